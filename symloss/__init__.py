@@ -1,0 +1,1 @@
+"""Derive, prove, compare and export loss functions from their formulas."""

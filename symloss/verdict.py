@@ -1,0 +1,63 @@
+"""What was proved about one property, and why."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+# Numbers are strings in SymPy's syntax, such as "delta", "3*sqrt(3)/8" or "oo".
+Value = bool | int | str
+
+
+@dataclass(frozen=True)
+class Case:
+    """A value proved for the parameters that satisfy `when`."""
+
+    when: str
+    value: Value
+    reason: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`value` is set only if it is proved for every allowed value of the parameters.
+
+    Otherwise `cases` holds what was proved under conditions. If they leave a gap, `complete` is
+    false and `reason` says what stood in the way.
+    """
+
+    value: Value | None
+    reason: str
+    cases: tuple[Case, ...] = ()
+    complete: bool = True
+    witness: tuple[str, ...] = ()
+    at_defaults: Verdict | None = None  # Beside an incomplete verdict on a catalogue loss.
+    applicable: bool = True
+
+    def __bool__(self) -> bool:
+        if self.value is None:
+            kind = "conditional" if self.cases else "unknown" if self.applicable else "inapplicable"
+            raise TypeError(f"This verdict is {kind}, so it is neither true nor false: {self}")
+        if not isinstance(self.value, bool):
+            raise TypeError(f"This verdict is {self.value}, not true or false. Use its .value.")
+        return self.value
+
+    def __str__(self) -> str:
+        if self.value is not None:
+            return f"{self.value} ({self.reason})"
+        parts = [f"{case.value} if {case.when}" for case in self.cases]
+        if not self.applicable:
+            parts.append(f"not applicable ({self.reason})")
+        elif not self.complete:
+            parts.append(f"{'otherwise ' if parts else ''}unknown ({self.reason})")
+        return "; ".join(parts)
+
+    def to_dict(self) -> dict[str, Any]:
+        optional = {
+            "cases": [vars(case).copy() for case in self.cases],
+            "witness": list(self.witness),
+            "at_defaults": None if self.at_defaults is None else self.at_defaults.to_dict(),
+        }
+        found = {"value": self.value, "reason": self.reason}
+        found |= {key: item for key, item in optional.items() if item}
+        return found if self.applicable else found | {"applicable": False}
