@@ -1,0 +1,1 @@
+"""Exact smooth expressions: their derivatives, factors, identities and enclosures."""

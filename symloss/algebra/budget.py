@@ -1,0 +1,43 @@
+"""Giving up honestly. Work is counted, not timed, so a verdict is the same on every machine."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# FLINT's precision is shared by all threads, so they take turns.
+LOCK = threading.RLock()
+
+
+class Undecided(Exception):
+    """No proof was found either way. The message says what stood in the way."""
+
+
+class OutOfBudget(Undecided):
+    def __init__(self) -> None:
+        super().__init__("the proof takes more work than its budget allows")
+
+
+class _Meter(threading.local):
+    left = float("inf")
+
+
+_meter = _Meter()
+
+
+def spend(units: int) -> None:
+    """Count work. A unit is about one operation on balls, or a microsecond."""
+    _meter.left -= units
+    if _meter.left < 0:
+        raise OutOfBudget
+
+
+@contextmanager
+def allowance(units: int) -> Iterator[None]:
+    """Run a block on a budget of its own, within what is left of the enclosing one."""
+    with LOCK:
+        before = _meter.left
+        granted = _meter.left = min(units, before)
+        try:
+            yield
+        finally:
+            _meter.left = before - (granted - _meter.left)

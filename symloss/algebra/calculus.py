@@ -1,0 +1,93 @@
+"""Derivatives and substitution."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.functions import FUNCTIONS, call
+from symloss.algebra.terms import (
+    CACHE,
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    as_fmpq,
+    monomial,
+    product,
+    total,
+)
+
+
+@lru_cache(CACHE)
+def derivative(term: Term, x: Atom) -> Term:
+    parts = []
+    for m, c in term.terms:
+        for atom, exponent in m:
+            if x in atom.symbols:
+                lowered = monomial(dict(m) | {atom: exponent - 1}, c * as_fmpq(exponent))
+                parts.append(lowered * _atom_derivative(atom, x))
+    return total(parts)
+
+
+def _atom_derivative(atom: Atom, x: Atom) -> Term:
+    if atom is x:
+        return ONE
+    if atom.head == "group":
+        return derivative(atom.arg, x)
+    if atom.head not in FUNCTIONS:
+        raise Undecided("a point with no closed form moves with the parameters")
+    return FUNCTIONS[atom.head].derivative(atom.arg) * derivative(atom.arg, x)
+
+
+def rewrite(term: Term, rule: Callable[[Atom, Exponent], Term | None]) -> Term:
+    """Replace each power of an atom in the monomials by what the rule returns, unless None."""
+    parts = []
+    for m, c in term.terms:
+        images = [rule(atom, exponent) for atom, exponent in m]
+        if ZERO not in images:
+            kept = {a: e for (a, e), image in zip(m, images, strict=True) if image is None}
+            parts.append(product([monomial(kept, c), *filter(None, images)]))
+    return total(parts)
+
+
+def rebuild(atom: Atom, *args: Term) -> Term:
+    """The atom with other arguments."""
+    if atom.head == "group":
+        return args[0]
+    return call(atom.head, args[0]) if atom.head in FUNCTIONS else Atom(atom.head, *args).term
+
+
+def substitute(term: Term, values: Mapping[Atom, Term]) -> Term:
+    """Replace symbols or other atoms. Raises ZeroDivisionError where that is plainly undefined."""
+    return _substitute(term, tuple(values.items()))
+
+
+@lru_cache(CACHE)
+def _substitute(term: Term, values: tuple[tuple[Atom, Term], ...]) -> Term:
+    known = dict(values)
+
+    def rule(atom: Atom, exponent: Exponent) -> Term | None:
+        if atom in known:
+            return known[atom] ** exponent
+        if not atom.args or not any(old.symbols <= atom.symbols for old in known):
+            return None
+        free = tuple(pair for pair in values if pair[0].symbols <= atom.symbols)
+        return rebuild(atom, *(_substitute(arg, free) for arg in atom.args)) ** exponent
+
+    return rewrite(term, rule)
+
+
+@lru_cache(CACHE)
+def in_kernels(term: Term) -> Term:
+    """The term without the functions that the prover knows only by their definitions."""
+
+    def rule(atom: Atom, exponent: Exponent) -> Term | None:
+        if atom.head != "group" and atom.head not in FUNCTIONS:
+            return None
+        function, argument = FUNCTIONS.get(atom.head), in_kernels(atom.arg)
+        if function and function.definition and not function.is_kernel:
+            return function.definition(argument) ** exponent
+        return None if argument is atom.arg else rebuild(atom, argument) ** exponent
+
+    return rewrite(term, rule)

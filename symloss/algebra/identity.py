@@ -1,0 +1,153 @@
+"""Proving that a term is zero, by rewriting it until equal things look alike."""
+
+from collections.abc import Callable
+from functools import cache
+
+from flint import fmpq
+
+from symloss.algebra.calculus import rebuild, rewrite, substitute
+from symloss.algebra.factoring import common_step, factor, fraction, remainder
+from symloss.algebra.functions import FUNCTIONS, call
+from symloss.algebra.terms import (
+    BOUND,
+    HALF,
+    ONE,
+    PI,
+    ZERO,
+    Atom,
+    Exponent,
+    Monomial,
+    Term,
+    as_exponent,
+    as_term,
+    distribute,
+    exp,
+    log,
+    primes,
+    product,
+    total,
+)
+
+# The sign of a term that is known not to vanish on the set in question.
+Sign = Callable[[Term], int]
+_MAX_MULTIPLE = 12
+
+
+def vanishes(term: Term, sign: Sign) -> bool:
+    """True proves that the term is zero. False proves nothing."""
+    return not factor(term).coefficient or canonical(term, sign) is ZERO
+
+
+def positive_factors(term: Term, sign: Sign) -> list[tuple[Term, Exponent]]:
+    """A positive term as powers of positive factors."""
+    coefficient, powers = factor(term)
+    if not coefficient:
+        return [(ZERO, 1)]
+    found: list[tuple[Term, Exponent]] = [(as_term(p), k) for p, k in primes(abs(coefficient))]
+    return found + [(a.term if a.is_positive(e) else sign(a.term) * a.term, e) for a, e in powers]
+
+
+def root(term: Term, exponent: Exponent, sign: Sign) -> Term:
+    """A power of a positive term, taken factor by factor, so that sqrt(x^2) is x or -x."""
+    return product(_denested(u, e * exponent) for u, e in positive_factors(term, sign))
+
+
+def _denested(base: Term, exponent: Exponent) -> Term:
+    """sqrt(a + b*sqrt(c)) is a sum of simple surds when a^2 - b^2*c is a square."""
+    if exponent.denominator == 2 and len(base.terms) == 2 and not base.terms[0][0]:
+        a, surd = base.summands()
+        gap = (a**2 - surd**2).rational
+        if gap and gap > 0 and base.terms[0][1] > 0 and (s := as_term(gap) ** HALF).rational:
+            side = 1 if base.terms[1][1] > 0 else -1
+            return (((a + s) / 2) ** HALF + side * ((a - s) / 2) ** HALF) ** exponent.numerator
+    return base**exponent
+
+
+def canonical(term: Term, sign: Sign) -> Term:
+    """An equal term, with logarithms and roots split and with arguments in one spelling."""
+
+    @cache
+    def normal(term: Term) -> Term:
+        return factor(_modulo_roots(expand_angles(rewrite(term, rule)))).term
+
+    @cache
+    def rule(atom: Atom, exponent: Exponent) -> Term | None:
+        if atom.head != "group" and atom.head not in FUNCTIONS:
+            return None
+        argument = normal(atom.arg)
+        if atom.head == "group":
+            return argument**exponent if exponent.denominator == 1 else root(argument, exponent, sign)
+        if atom.head == "log":
+            return logarithm(argument) ** exponent
+        if atom.head == "asinh":
+            return logarithm(normal(argument + (1 + argument**2) ** HALF)) ** exponent
+        numerator, denominator = fraction(argument)
+        argument = distribute(numerator, denominator**-1)
+        if atom.head == "exp":
+            return exp(argument * exponent)
+        if atom.head == "erfc" and argument.terms and argument.terms[-1][1] < 0:
+            return (2 - call("erfc", -argument)) ** exponent
+        return rebuild(atom, argument) ** exponent
+
+    def logarithm(argument: Term) -> Term:
+        return total(split_log(u) * e for u, e in positive_factors(argument, sign))
+
+    def split_log(u: Term) -> Term:
+        """Of a + b*sqrt(c) and its conjugate, only one keeps a logarithm of its own."""
+        surds = [a for m, _ in u.terms for a, e in m if a.head == "group" and e == HALF]
+        if len(u.terms) > 1 and surds:
+            outer = max(surds, key=lambda atom: atom.key)
+            flipped = rewrite(u, lambda a, e: -(a.term**e) if (a, e) == (outer, HALF) else None)
+            plain, surd = (u + flipped) / 2, (u - flipped) / 2
+            if plain.terms and plain.terms[-1][1] * surd.terms[-1][1] < 0:
+                norm = factor(distribute(u, flipped)).term
+                if len(norm.terms) == 1 and norm.size < u.size:
+                    side = sign(flipped)
+                    return logarithm(side * norm) - log(side * flipped)
+        return log(u)
+
+    return normal(term)
+
+
+def _modulo_roots(term: Term) -> Term:
+    """Reduce by the equation that defines each root in the term."""
+    for atom in term.all_atoms():
+        if atom.head == "root":
+            equation, _ = fraction(substitute(atom.arg, {BOUND: atom.term}))
+            numerator, denominator = fraction(term)
+            if equation is not ZERO:
+                reduced = remainder(numerator, equation)
+                if reduced.size < numerator.size or equation.atoms() == [atom]:
+                    term = reduced / denominator
+    return term
+
+
+def expand_angles(term: Term) -> Term:
+    """Write the sines and cosines of several related angles in those of their common parts."""
+    waves = [a for a in term.all_atoms() if a.head in ("sin", "cos")]
+    inverse = any(a.head in ("asin", "atan") for wave in waves for a in wave.arg.atoms())
+    if len({wave.arg for wave in waves}) < 2 and not inverse:
+        return term
+    multiples: dict[Monomial, set[Exponent]] = {}
+    for wave in waves:
+        for m, c in wave.arg.terms:
+            multiples.setdefault(m, set()).add(abs(as_exponent(c)))
+
+    def sine_and_cosine(angle: Term) -> tuple[Term, Term]:
+        sine, cosine = ZERO, ONE
+        for m, c in angle.terms:
+            step = common_step(multiples[m] | ({1} if m and m[0][0].args else set()))
+            count = abs(as_exponent(c)) // step
+            if count > _MAX_MULTIPLE or m == PI.terms[0][0]:
+                count = 1
+            part = Term({m: c / fmpq(count)})
+            s, k = call("sin", part), call("cos", part)
+            for _ in range(count):
+                sine, cosine = (
+                    distribute(sine, k) + distribute(cosine, s),
+                    distribute(cosine, k) - distribute(sine, s),
+                )
+        return sine, cosine
+
+    small = [wave for wave in waves if len(wave.arg.terms) <= 4]
+    return substitute(term, {w: sine_and_cosine(w.arg)[w.head == "cos"] for w in small})
