@@ -1,1 +1,28 @@
 """Derive, prove, compare and export loss functions from their formulas."""
+
+from importlib import import_module
+from typing import Any
+
+# Each public name and its module, which is imported on first use.
+_EXPORTS = {
+    "Analysis": "symloss.analysis",
+    "Loss": "symloss.model",
+    "LossError": "symloss.errors",
+    "Verdict": "symloss.verdict",
+    "analyze": "symloss.analysis",
+    "load_losses": "symloss.reading",
+    "loss": "symloss.reading",
+}
+
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'symloss' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_EXPORTS[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

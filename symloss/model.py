@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+from symloss.formula.printing import to_text
 from symloss.formula.tree import INFINITY, Node, apply
 
 
@@ -15,6 +17,10 @@ class Domain:
     upper: Node = INFINITY
     lower_closed: bool = False
     upper_closed: bool = False
+
+    def __str__(self) -> str:
+        ends = f"{to_text(self.lower, caret=True)}, {to_text(self.upper, caret=True)}"
+        return f"{'[' if self.lower_closed else '('}{ends}{']' if self.upper_closed else ')'}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Parameter:
     name: str
     value: Node | None = None
     default: Node | None = None
+    presumed_positive: bool = False  # Nothing was said of it, so `name > 0` is an assumption.
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,38 @@ class Loss:
     @property
     def free_parameters(self) -> tuple[str, ...]:
         return tuple(p.name for p in self.parameters if p.value is None)
+
+    @property
+    def title(self) -> str:
+        """The name, or else the formula."""
+        return self.name or to_text(self.formula, caret=True)
+
+    @property
+    def label(self) -> str:
+        """The title with the parameters' values, as in "huber(delta=1.5)"."""
+        given = ", ".join(f"{k}={to_text(v, caret=True)}" for k, v in self.values.items())
+        if not given:
+            return self.title
+        return f"{self.name}({given})" if self.name else f"{self.title} with {given}"
+
+    @property
+    def expression(self) -> Any:
+        """The formula in SymPy, unsimplified, in real symbols and with the values put in."""
+        from symloss.formula.symbolic import to_sympy
+
+        return to_sympy(self.formula.substitute(self.values))
+
+    def __str__(self) -> str:
+        facts = [f"{v.name} in {v.domain}" for v in self.variables if v.domain != Domain()]
+        facts += [f"{k} = {to_text(v, caret=True)}" for k, v in self.values.items()]
+        open_ended = [a for a in self.assumptions if not set(a.symbols()) <= set(self.values)]
+        facts += [to_text(assumption, caret=True) for assumption in open_ended]
+        heading = f"{self.name or 'L'}({', '.join(v.name for v in self.variables)})"
+        definition = f"{heading} = {to_text(self.formula, caret=True)}"
+        return f"{definition}, for {', '.join(facts)}" if facts else definition
+
+    def __repr__(self) -> str:
+        return f"<Loss {self}>"
 
     def at_defaults(self) -> Loss:
         """This loss with each free parameter that has a default set to it."""

@@ -1,0 +1,125 @@
+"""A tree as text, in the order it was typed and with no needless brackets."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from fractions import Fraction
+
+from symloss.formula.tree import RELATIONS, Node, apply, number
+
+# How tightly each kind of text holds together, loosest first.
+CHOICE, OR, AND, NOT, RELATION, SUM, PRODUCT, SIGNED, POWER, ATOM = range(10)
+
+Printed = tuple[str, int]
+
+_SYMPY_NAMES = {"abs": "Abs", "max": "Max", "min": "Min", "e": "E", "==": "Eq", "!=": "Ne"}
+
+
+def to_text(node: Node, caret: bool = False) -> str:
+    """The formula in SymPy's syntax or, with `caret`, as a person would type it."""
+    return _print(node, caret)[0]
+
+
+def number_text(value: Fraction, decimals: bool) -> str:
+    """A number as an integer or p/q or, if `decimals` and that is about as short, a decimal."""
+    # Decimal prints integers of any length, which str does not.
+    ratio = f"{Decimal(value.numerator):f}"
+    if value.denominator > 1:
+        ratio += f"/{Decimal(value.denominator):f}"
+    places = value.denominator.bit_length()
+    if not decimals or not value or pow(10, places, value.denominator):
+        return ratio
+    digits = f"{Decimal(int(abs(value) * 10**places)):f}"
+    kept = digits.rstrip("0")
+    exact = Decimal(f"{'-' * (value < 0)}{kept}e{len(digits) - len(kept) - places}")
+    plain, scientific = f"{exact:f}", f"{exact:e}".replace("+", "")
+    decimal = plain if len(plain) <= len(scientific) + 2 else scientific
+    return decimal if len(decimal) <= len(ratio) + 2 else ratio
+
+
+def negated(node: Node) -> Node | None:
+    """If the term is written with a leading minus, the term without it."""
+    if node.op == "neg":
+        return node.args[0]
+    if isinstance(node.value, Fraction) and node.value < 0:
+        return number(-node.value)
+    if node.op == "decimal" and str(node.value).startswith("-"):
+        return Node("decimal", value=str(node.value)[1:])
+    if node.op in ("mul", "div") and (first := negated(node.args[0])):
+        return apply(node.op, first, *node.args[1:])
+    return None
+
+
+def chains(conditions: tuple[Node, ...]) -> list[list[Node]]:
+    """The conditions, with neighbours such as 0 < q and q < 1 put together."""
+    groups: list[list[Node]] = []
+    for condition in conditions:
+        last = groups[-1][-1] if groups else None
+        if (
+            last
+            and last.op[0] in "<>"
+            and last.op[0] == condition.op[0]
+            and last.args[1] == condition.args[0]
+        ):
+            groups[-1].append(condition)
+        else:
+            groups.append([condition])
+    return groups
+
+
+def _print(node: Node, caret: bool) -> Printed:
+    def at(level: int, part: Node) -> str:
+        text, holds = _print(part, caret)
+        return text if holds >= level else f"({text})"
+
+    def later_factor(level: int, part: Node) -> str:
+        text = at(level, part)
+        return f"({text})" if text.startswith("-") else text
+
+    op, args = node.op, node.args
+    if node.value is not None:
+        value = node.value
+        text = number_text(value, caret) if isinstance(value, Fraction) else value
+        if op == "symbol":
+            return text, ATOM
+        return text, PRODUCT if "/" in text else SIGNED if text.startswith("-") else ATOM
+    if op == "add":
+        text = at(SUM, args[0])
+        for term in args[1:]:
+            rest = negated(term)
+            text += f" - {later_factor(PRODUCT, rest)}" if rest else f" + {at(SUM, term)}"
+        return text.replace(" + -", " - "), SUM
+    if op == "neg":
+        return f"-{later_factor(PRODUCT, args[0])}", PRODUCT
+    if op == "mul":
+        factors = [at(PRODUCT, args[0]), *(later_factor(PRODUCT, a) for a in args[1:])]
+        return "*".join(factors), PRODUCT
+    if op == "div":
+        return f"{at(PRODUCT, args[0])}/{later_factor(POWER, args[1])}", PRODUCT
+    if op == "pow":
+        return f"{at(ATOM, args[0])}{'^' if caret else '**'}{at(ATOM, args[1])}", POWER
+    if op in RELATIONS and (caret or op not in _SYMPY_NAMES):
+        return f"{at(SUM, args[0])} {op} {at(SUM, args[1])}", RELATION
+    if op in ("true", "false"):
+        return op.title(), ATOM
+    if op == "not":
+        return (f"not {at(NOT, args[0])}" if caret else f"~{at(ATOM, args[0])}"), NOT
+    if op in ("and", "or") and not caret:
+        return (" & " if op == "and" else " | ").join(at(ATOM, a) for a in args), OR
+    if op == "or":
+        return " or ".join(at(OR, a) for a in args), OR
+    if op == "and":
+        links = [
+            at(AND, first) + "".join(f" {c.op} {at(SUM, c.args[1])}" for c in rest)
+            for first, *rest in chains(args)
+        ]
+        return " and ".join(links), AND
+    if op == "piecewise":
+        *cases, (value_, condition) = pairs = list(zip(args[::2], args[1::2], strict=True))
+        if caret and cases and condition.op == "true":
+            branches = (f"{at(OR, v)} if {at(OR, c)} else " for v, c in cases)
+            return "".join(branches) + at(CHOICE, value_), CHOICE
+        listed = ", ".join(f"({at(CHOICE, v)}, {at(CHOICE, c)})" for v, c in pairs)
+        return f"Piecewise({listed})", ATOM
+    name = op if caret else _SYMPY_NAMES.get(op, op)
+    return (f"{name}({', '.join(at(CHOICE, a) for a in args)})" if args else name), ATOM

@@ -1,0 +1,164 @@
+"""From what a user wrote to trees: formulas, assumptions, domains and parameter values."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Rational, Real
+
+from symloss.errors import LossError
+from symloss.formula.constants import rational, truth
+from symloss.formula.tree import INFINITY, Node, apply, number
+from symloss.model import Domain, Loss
+from symloss.parse import functions, limits
+from symloss.parse.calls import Calls, Parsed
+from symloss.parse.messages import quoted
+from symloss.parse.typed import Parser
+
+__all__ = ["Parsed", "parse_assumptions", "parse_domain", "parse_formula", "parse_value"]
+
+
+def parse_formula(source: object, losses: Mapping[str, Loss] | None = None) -> Parsed:
+    """Read typed text, LaTeX or a SymPy expression, in which any of `losses` may be called."""
+    calls = Calls(losses if losses is not None else {})
+    arguments: tuple[str, ...] = ()
+    if not isinstance(source, str):
+        formula = _from_sympy(source, "A loss is a name, a formula or a SymPy expression")
+    elif _is_latex(source):
+        from symloss.parse.latex import read_latex
+
+        formula, arguments = read_latex(source, calls)
+    else:
+        parser = Parser(source, calls)
+        arguments = parser.heading()
+        formula = parser.number()
+        parser.finish()
+    if functions.is_condition(formula):
+        raise LossError(functions.NUMBER_NEEDED)
+    parsed = calls.parsed(formula, arguments)
+    _check_finite(formula, "To rule out part of the line, give a domain.")
+    return parsed
+
+
+def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]]:
+    """The conditions in text such as "0 < a < b, c real", and the names that it speaks of."""
+    names: list[str] = []
+    if not isinstance(source, str):
+        condition = _from_sympy(source, "An assumption is text such as 'q > 0'")
+    elif _is_latex(source):
+        from symloss.parse.latex import read_latex
+
+        condition, _ = read_latex(source, Calls())
+    else:
+        parser, parts = Parser(source), list[Node]()
+        while not parts or parser.skip(",") or parser.skip(";"):
+            if parser.next.kind == "name" and parser.ahead(1).text == "real":
+                names.append(parser.take().text)
+                parser.take()
+                parts.append(functions.TRUE)
+            else:
+                if parser.next.kind == "name" and parser.next.text not in functions.CONSTANTS:
+                    names += [parser.next.text] * (parser.ahead(1).kind != "(")
+                parts.append(parser.condition())
+        parser.finish()
+        condition = functions.logical("and", *parts)
+    if not functions.is_condition(condition):
+        raise LossError("An assumption is a condition, such as q > 0.")
+    limits.check_tree(condition)
+    _check_finite(condition, "It can only be compared with.")
+    conditions = condition.args if condition.op == "and" else (condition,)
+    kept = tuple(c for c in conditions if c.op != "true")
+    return kept, tuple(dict.fromkeys([*names, *condition.symbols()]))
+
+
+def parse_domain(source: object, variable: str) -> Domain:
+    """Read an interval, "(0, 1]", or bounds on the variable, "0 < p <= 1"."""
+    if isinstance(source, Domain):
+        return source
+    if not isinstance(source, str):
+        raise LossError("A domain is text such as '(0, 1]', which says which ends belong to it.")
+    parser = Parser(source)
+    if any(token.kind in ("<", "<=", ">", ">=", "in") for token in parser.tokens):
+        domain = _bounds(parse_assumptions(source)[0], variable)
+    else:
+        domain = parser.interval()
+        parser.finish()
+    for end, infinity in ((domain.lower, functions.MINUS_INFINITY), (domain.upper, INFINITY)):
+        limits.check_tree(end)
+        if end != infinity:
+            _check_finite(end, "A domain can only start at -oo or end at oo.")
+        if variable in end.symbols():
+            raise LossError(f"The domain's ends cannot depend on the variable {variable}.")
+    if truth(apply("<", domain.lower, domain.upper)) is False:
+        raise LossError(f"The domain {domain} is empty: its lower end must be below its upper.")
+    return domain
+
+
+def parse_value(value: object) -> Node:
+    """A parameter's value, exactly. A float stands for its shortest decimal."""
+    if isinstance(value, Node):
+        node = value
+    elif isinstance(value, str):
+        node = parse_formula(value).formula
+    elif isinstance(value, bool):
+        raise LossError(f"{value} is not a number.")
+    elif isinstance(value, Rational):
+        node = number(Fraction(int(value.numerator), int(value.denominator)))
+    elif isinstance(value, Real | Decimal) and not _is_sympy(value):
+        decimal = Decimal(str(value))
+        if not decimal.is_finite():
+            raise LossError(f"{value} is not a finite number.")
+        node = number(limits.exact(decimal))
+    else:
+        node = parse_formula(_checked_sympy(value, "A value is a number or text")).formula
+    limits.check_tree(node)
+    if names := node.symbols():
+        raise LossError(f"A value must be a number, but {quoted(names[0])} is a name.")
+    exact = rational(node)
+    return node if exact is None else number(exact)
+
+
+def _bounds(conditions: tuple[Node, ...], variable: str) -> Domain:
+    ends: dict[str, tuple[Node, bool]] = {}
+    for condition in conditions:
+        sides = [arg.value for arg in condition.args]
+        if condition.op[0] not in "<>" or variable not in sides:
+            raise LossError(f"A domain is an interval, or bounds on the variable {variable}.")
+        on_left = sides[0] == variable
+        end = "upper" if on_left == (condition.op[0] == "<") else "lower"
+        if end in ends:
+            raise LossError(f"The domain has two {end} ends.")
+        ends[end] = condition.args[on_left], condition.op.endswith("=")
+    lower, lower_closed = ends.get("lower", (functions.MINUS_INFINITY, False))
+    upper, upper_closed = ends.get("upper", (INFINITY, False))
+    return Domain(lower, upper, lower_closed, upper_closed)
+
+
+def _check_finite(node: Node, advice: str) -> None:
+    if any(part.op == "oo" for part in node.walk()):
+        raise LossError(f"Infinity is not a number that a formula can take. {advice}")
+
+
+def _is_latex(text: str) -> bool:
+    # The control characters are \a, \b, \f and \v, as Python reads them outside a raw string.
+    return bool(re.search(r"[\\$\a\b\f\v]|[_^]\{", text))
+
+
+def _is_sympy(source: object) -> bool:
+    return "sympy" in sys.modules and isinstance(source, sys.modules["sympy"].Basic)
+
+
+def _checked_sympy(source: object, expected: str) -> object:
+    if not _is_sympy(source):
+        raise LossError(f"{expected}, not {type(source).__name__}.")
+    return source
+
+
+def _from_sympy(source: object, expected: str) -> Node:
+    _checked_sympy(source, expected)
+    from symloss.parse.symbolic import from_sympy
+
+    return from_sympy(source)

@@ -1,0 +1,37 @@
+"""Errors that point at a place, and suggestions for a mistyped name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from symloss.errors import LossError
+
+_CONTEXT = 36  # Characters shown on each side of the place, so that it fits 80 columns.
+
+
+def error_at(text: str, position: int, message: str) -> LossError:
+    """The message, then the text with a caret under the place."""
+    start = max(0, position - _CONTEXT) if len(text) > 2 * _CONTEXT else 0
+    stop = start + 2 * _CONTEXT
+    before = "..." * (start > 0) + text[start:position]
+    line = before + text[position:stop] + "..." * (stop < len(text))
+    return LossError(f"{message}\n  {_printable(line)}\n  {' ' * len(before)}^")
+
+
+def quoted(text: str) -> str:
+    """A user's text, made safe and short enough for a message."""
+    return f"'{_printable(text[:60])}{'...' * (len(text) > 60)}'"
+
+
+def suggestion(word: str, names: Iterable[str]) -> str:
+    """A sentence offering the nearest names, with a leading space; empty if none is near."""
+    by_lower = {name.lower(): name for name in reversed(list(names))}
+    word = word[:60].lower()
+    near = [word] if word in by_lower else get_close_matches(word, by_lower, n=3, cutoff=0.7)
+    near = near or [name for name in by_lower if len(word) > 2 and word in name][:3]
+    return f" Did you mean {' or '.join(by_lower[name] for name in near)}?" if near else ""
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)

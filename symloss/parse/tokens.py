@@ -1,0 +1,122 @@
+"""Typed text as tokens. Unicode spellings end here: later steps see only ASCII."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from typing import NamedTuple
+
+from symloss.errors import LossError
+from symloss.formula.names import GREEK
+from symloss.parse import limits
+from symloss.parse.messages import error_at
+
+_SIGNS = {
+    **dict.fromkeys("−–—‐‑‒", "-"),
+    **dict.fromkeys("·⋅∙•×∗", "*"),
+    **dict.fromkeys("÷⁄∕", "/"),
+    **dict.fromkeys("∣‖∥", "|"),
+    **dict.fromkeys("\u200b\u200c\u200d\u2060\u2061\ufeff", " "),
+    **{"\u2062": "*", "ˆ": "^", "⩽": "≤", "⩾": "≥", "≦": "≤", "≧": "≥", "ℝ": "R"},
+}
+_OPERATORS = {
+    **{"**": "^", "≤": "<=", "≥": ">=", "≠": "!=", ":=": "=", "₊": "_+", "∈": "in"},
+    **{"&": "and", "&&": "and", "∧": "and", "∨": "or", "~": "not", "¬": "not"},
+}
+_KEYWORDS = {"if", "else", "and", "or", "not", "in"}
+_LIBRARIES = r"np|numpy|torch|nn|functional|F|math|jnp|jax|lax|tf|K|scipy|special|sp|sympy"
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+_TOKEN = re.compile(
+    rf"""(?P<space>\s+)
+    | (?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?)
+    | (?P<fraction>[¼-¾⅐-⅞])
+    | (?P<superscript>[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱʰʲʳʷʸˡˢˣᵃᵇᵈᵉᵍᵏᵐᵒᵖᵗᵘᵛᵝᵞᵟᶜᶠᶻ]+)
+    | (?P<library>(?:(?:{_LIBRARIES})\.)+(?=[A-Za-z]))
+    | (?P<name>(?:ŷ|y\u0302|∞|[{"".join(GREEK)}]|[A-Za-z](?:[A-Za-z0-9]|_(?!\+))*)
+        (?:_?[₀-₉]+|(?<=[^\x00-\x7f])(?:_[A-Za-z0-9]+|[0-9]+)|(?<=_)[{"".join(GREEK)}])?)
+    | (?P<operator>\*\*|//|[<>=!:]=|&&|_\+|[-+*/^<>=()\[\]{{}},;:|&~√≤≥≠₊∈∧∨¬])""",
+    re.VERBOSE,
+)
+_HINTS = {
+    "%": "There is no remainder or percent operator.",
+    "!": "Write 'not' to negate a condition; there is no factorial.",
+    "?": "Write a choice as 'a if condition else b'.",
+    ".": "Write a method such as r.abs() as a function, abs(r), and a product with *.",
+    "#": "A formula cannot hold a comment.",
+    **dict.fromkeys("'\"`‘’“”", "Leave out the quotation marks."),
+}
+
+
+class Token(NamedTuple):
+    kind: str  # number, name, superscript, end, or the operator or keyword itself.
+    text: str
+    start: int
+    end: int
+    value: Fraction = Fraction(0)
+
+
+def plain(text: str) -> str:
+    """The text with look-alike characters (italic letters, dashes) replaced one for one."""
+    return text if text.isascii() else "".join(map(_plain_character, text))
+
+
+def _plain_character(character: str) -> str:
+    if character in _SIGNS:
+        return _SIGNS[character]
+    if unicodedata.decomposition(character).startswith(("<super>", "<sub>", "<circle>")):
+        return character
+    simple = unicodedata.normalize("NFKC", character)
+    return _SIGNS.get(simple, simple) if len(simple) == 1 else character
+
+
+def ascii_name(name: str) -> str:
+    """The name that a formula gives to δ, c₁ or ŷ."""
+    if name.isascii():
+        return name
+    name = re.sub("_?(?<![₀-₉])(?=[₀-₉])", "_", plain(name), count=1)
+    name = unicodedata.normalize("NFKC", name).replace("ŷ", "y_hat").replace("∞", "oo")
+    return "".join(GREEK.get(character, character) for character in name)
+
+
+def read_number(digits: str) -> Fraction:
+    try:
+        return limits.exact(Decimal(digits))
+    except InvalidOperation:  # The exponent is beyond even Decimal.
+        raise LossError(limits.TOO_MANY_DIGITS) from None
+
+
+def tokenize(text: str) -> list[Token]:
+    """All of the text's tokens, then one of kind `end`."""
+    limits.check_length(text)
+    simple, tokens, start = plain(text), [], 0
+    while start < len(text):
+        match = _TOKEN.match(simple, start)
+        if match is None:
+            raise error_at(text, start, _unknown_character(simple[start]))
+        kind, word, end = match.lastgroup, match.group(), match.end()
+        if kind == "number":
+            try:
+                tokens.append(Token("number", word, start, end, read_number(word)))
+            except LossError as error:
+                raise error_at(text, start, str(error)) from None
+        elif kind == "fraction":
+            value = Fraction(unicodedata.normalize("NFKC", word).replace("⁄", "/"))
+            tokens.append(Token("number", word, start, end, value))
+        elif kind == "superscript":
+            lowered = unicodedata.normalize("NFKC", word).replace("−", "-")
+            tokens.append(Token("superscript", lowered, start, end))
+        elif kind == "name":
+            tokens.append(Token(word if word in _KEYWORDS else kind, ascii_name(word), start, end))
+        elif kind == "operator":
+            tokens.append(Token(_OPERATORS.get(word, word), word, start, end))
+        start = end
+    return [*tokens, Token("end", "", start, start)]
+
+
+def _unknown_character(character: str) -> str:
+    name = unicodedata.name(character, "unnamed").lower()
+    shown = f"'{character}'" if character.isprintable() else f"U+{ord(character):04X}"
+    described = shown if character.isascii() else f"{shown} ({name})"
+    return f"The character {described} has no meaning here. {_HINTS.get(character, '')}".strip()

@@ -1,0 +1,342 @@
+"""The parser of typed formulas: Python's expressions, and the mathematics that people add."""
+
+from __future__ import annotations
+
+import re
+
+from symloss.errors import LossError
+from symloss.formula.names import GREEK_NAMES
+from symloss.formula.tree import INFINITY, RELATIONS, Node, apply, number, symbol
+from symloss.model import Domain
+from symloss.parse import functions, limits
+from symloss.parse.calls import Calls
+from symloss.parse.cursor import CLOSING, Cursor
+from symloss.parse.functions import CONSTANTS, is_condition, joined, logical, negative, relation
+from symloss.parse.messages import suggestion
+from symloss.parse.tokens import Token, ascii_name, read_number
+
+_CHOICE, _OR, _AND, _NOT, _RELATION, _SUM = range(6)
+_REALS = ("R", "real", "reals", "Reals")
+
+
+class Parser(Cursor):
+    """Each method reads one construct, starting at the next token."""
+
+    def __init__(self, text: str, calls: Calls | None = None) -> None:
+        super().__init__(text)
+        self.calls = calls or Calls()
+        self.depth = 0
+        self.in_bars = False
+
+    def heading(self) -> tuple[str, ...]:
+        """Skip a leading `L(r) =`, `loss =` or `lambda r:`, and return the arguments it names."""
+        shape = "".join("n" if t.kind == "name" else t.kind[:2] for t in self.tokens[:40])
+        match = re.match(r"n(?:\((?P<names>n(?:,n)*)(?:;n(?:,n)*)?\))?=(?!=)", shape)
+        if self.next.text == "lambda":
+            match = match or re.match(r"n(?P<names>n(?:,n)*):", shape)
+        if match is None or self.next.text in functions.FUNCTIONS:
+            return ()
+        start, stop = match.span("names")
+        if start < 0 and any(t.text == self.next.text for t in self.tokens[1:]):
+            return ()  # An equation such as r = 2*r, which is then refused.
+        self.index = match.end()
+        return tuple(token.text for token in self.tokens[start:stop:2])
+
+    def number(self, level: int = _CHOICE) -> Node:
+        return self._as_number(self.next, self.expression(level))
+
+    def condition(self, level: int = _CHOICE) -> Node:
+        return self._as_condition(self.next, self.expression(level))
+
+    def interval(self) -> Domain:
+        if self.next.text in _REALS:
+            self.take()
+            return Domain()
+        if self.next.kind not in ("(", "["):
+            raise self.unexpected("an interval such as (0, 1]")
+        opening, lower = self.take(), self.number()
+        self.expect(",", "a comma between the interval's ends")
+        upper = self.number()
+        if self.next.kind not in (")", "]"):
+            raise self.unexpected("')' or ']'")
+        lower_closed = opening.kind == "[" and lower != functions.MINUS_INFINITY
+        return Domain(lower, upper, lower_closed, self.take().kind == "]" and upper != INFINITY)
+
+    def expression(self, level: int = _CHOICE) -> Node:
+        """A number or condition whose operators bind at least as tightly as `level`."""
+        start = self.next
+        self._descend()
+        if level <= _NOT and self.skip("not"):
+            node = apply("not", self.condition(_NOT))
+        else:
+            node = self._sum()
+            if level <= _RELATION:
+                node = self._comparisons(start, node)
+        for op, binding in (("and", _AND), ("or", _OR)):
+            parts = [node]
+            while level <= binding and (self.skip(op) or (op == "or" and self._skip_or_bar())):
+                self._as_condition(start, node)
+                parts.append(self.condition(binding + 1))
+            node = logical(op, *parts) if len(parts) > 1 else node
+        if level == _CHOICE and self.next.kind == "if":
+            node = self._choice(self._as_number(start, node))
+        self.depth -= 1
+        return node
+
+    def _skip_or_bar(self) -> bool:
+        return not self.in_bars and self.skip("|")
+
+    def _choice(self, value: Node) -> Node:
+        cases: list[Node] = []
+        while self.skip("if"):
+            cases += [value, self.condition(_OR)]
+            self.expect("else", "'else'")
+            value = self.number(_OR)
+        return apply("piecewise", *cases[:-2], *functions.choice(cases[-1], cases[-2], value).args)
+
+    def _comparisons(self, start: Token, left: Node) -> Node:
+        links = []
+        while self.next.kind in RELATIONS:
+            op, right = self.take().kind, self.number(_SUM)
+            links.append(relation(op, self._as_number(start, left), right))
+            left = right
+        if not links and self.skip("in"):
+            left, span = self._as_number(start, left), self.interval()
+            links.append(relation("<=" if span.lower_closed else "<", span.lower, left))
+            links.append(relation("<=" if span.upper_closed else "<", left, span.upper))
+        return logical("and", *links) if links else left
+
+    def _sum(self) -> Node:
+        start, terms = self.next, [self._product()]
+        while self.next.kind in ("+", "-"):
+            self._as_number(start, terms[0])
+            sign = self.take()
+            term = self._as_number(self.next, self._product())
+            terms.append(negative(term) if sign.kind == "-" else term)
+        return joined("add", *terms)
+
+    def _product(self) -> Node:
+        start = last = self.next
+        factors, op = [self._factor()], "*"
+        while True:
+            if self.next.kind in ("*", "/"):
+                op = self.take().kind
+            elif self._juxtaposed(factors[-1]):
+                self._check_juxtaposition(last, after_slash=op == "/")
+            else:
+                return joined("mul", *factors)
+            self._as_number(start, factors[0])
+            last = self.next
+            factor = self._as_number(last, self._factor())
+            if op == "/":
+                factors = [apply("div", joined("mul", *factors), factor)]
+            else:
+                factors.append(factor)
+
+    def _juxtaposed(self, left: Node) -> bool:
+        if self.next.kind == "|":  # As in 2|r|, but not in a > 0 | b > 0.
+            glued = self.next.end == self.ahead(1).start and self.ahead(1).kind != "end"
+            return glued and not self.in_bars and not is_condition(left)
+        return self.next.kind in ("number", "name", "(", "√")
+
+    def _check_juxtaposition(self, first: Token, after_slash: bool) -> None:
+        """Allow 2r and (1 - p)^2 log(p), but nothing that can be read in two ways."""
+        left, right = self.previous, self.next
+        glued, pair = left.end == right.start, left.text + right.text
+        before = self.tokens[self.index - 2] if self.index > 1 else left
+        bare = left.kind in ("number", "name") and left is not first
+        if right.kind == "number" or "\n" in self.text[left.end : right.start]:
+            problem = "An operator is missing here, such as * or ^."
+        elif after_slash:
+            problem = "a/b c can mean (a/b)*c or a/(b*c). Add brackets or a *."
+        elif bare and (before.kind == "√" or (before.kind == "^" and glued)):
+            problem = "It is unclear where the root or exponent ends. Add brackets or a *."
+        elif bare and before.kind in ("-", "+") and before is not first:
+            problem = "It is unclear where the exponent ends. Add brackets or a *."
+        elif left.kind == "|" and right.kind != "(" and self.ahead(1).kind == "|":
+            problem = "It is unclear which bars are pairs. Write abs(...) or add a *."
+        elif left.kind == "name" and len(left.text) > 1 and not _is_letter(left.text):
+            problem = f"An operator is missing after {left.text}. To multiply, write *."
+        elif left.kind == "number" and glued and self._number_suffix(pair):
+            problem = f"{pair} can be a number or a product. To multiply, write *."
+        else:
+            return
+        raise self.error(right, problem)
+
+    def _number_suffix(self, pair: str) -> bool:
+        """Whether the pair looks like 2e-r, 0x1F, 2j or 0.5f."""
+        if re.fullmatch(r"[\d._]+[eE]", pair):
+            return self.ahead(1).kind not in ("^", "superscript")
+        return bool(re.fullmatch(r"0[xXbBoO]\w+|[\d._]+[jJ]|\d*\.\d*[fF]", pair))
+
+    def _factor(self) -> Node:
+        start = self.next
+        if start.kind in ("-", "+"):
+            self.take()
+            operand = self._nested_factor()
+            return negative(operand) if start.kind == "-" else operand
+        node = self._atom()
+        if self.skip("_+"):
+            node = functions.call("relu", [self._as_number(start, node)])
+        if self.next.kind == "superscript":
+            node = functions.power(self._as_number(start, node), self._superscript())
+        elif self.skip("^"):
+            if self.next.text == "1" and (self.ahead(1).kind, self.ahead(2).kind) == (
+                "/",
+                "number",
+            ):
+                raise self.error(self.next, "A fraction as an exponent needs brackets: r^(1/2).")
+            node = functions.power(self._as_number(start, node), self._nested_factor())
+        return node
+
+    def _nested_factor(self) -> Node:
+        self._descend()
+        node = self._as_number(self.next, self._factor())
+        self.depth -= 1
+        return node
+
+    def _superscript(self) -> Node:
+        token = self.take()
+        match = re.fullmatch(r"([-+]?)(\d{0,9})([^\W\d]?)", token.text)
+        if match is None or not (match[2] or match[3]) or self.next.kind == "^":
+            raise self.error(token, "Write this exponent with ^ and brackets, as in e^(1 - z).")
+        factors = [number(read_number(match[2]))] if match[2] else []
+        if name := ascii_name(match[3]):
+            factors.append(CONSTANTS.get(name) or symbol(name))
+        exponent = joined("mul", *factors)
+        return negative(exponent) if match[1] == "-" else exponent
+
+    def _atom(self) -> Node:
+        token = self.next
+        if token.kind == "number":
+            return number(self.take().value)
+        if token.kind == "name":
+            return self._name()
+        if token.kind == "√":
+            return self._root()
+        if token.kind not in CLOSING:
+            raise self.unexpected("a number, a name or '('")
+        self.take()
+        outer, self.in_bars = self.in_bars, token.kind == "|"
+        node = apply("abs", self.number()) if self.in_bars else self.expression()
+        self.in_bars = outer
+        self.close(token)
+        return node
+
+    def _root(self) -> Node:
+        self.take()
+        self._descend()
+        radicand = self._as_number(self.next, self._atom())
+        self.depth -= 1
+        if self.next.kind in ("^", "superscript"):
+            raise self.error(self.next, "Is the power inside the root or outside? Use sqrt(...).")
+        return apply("sqrt", radicand)
+
+    def _name(self) -> Node:
+        token = self.take()
+        name = token.text
+        if self.next.kind == "(" or (self.next.kind in ("{", "[") and name in functions.FUNCTIONS):
+            return self._piecewise() if name == "Piecewise" else self._call(token)
+        if name in functions.FUNCTIONS and self.next.kind in ("^", "superscript"):
+            raise self.error(token, f"Put the power after the argument, as in {name}(r)^2.")
+        if name in functions.FUNCTIONS:
+            raise self.error(token, f"{name} is a function and needs brackets, as in {name}(r).")
+        if name in ("nan", "NaN", "None", "zoo"):
+            raise self.error(token, f"{name} is not a real number.")
+        if name in self.calls.losses and len(name) > 3:
+            raise self.error(token, f"{name} is a loss. To use it in a formula, write {name}(r).")
+        return CONSTANTS.get(name) or symbol(name)
+
+    def _call(self, token: Token) -> Node:
+        name = token.text
+        if not self.calls.knows(name):
+            hint = suggestion(name, [*functions.FUNCTIONS, "Piecewise", *self.calls.losses])
+            if _is_letter(name) or name in CONSTANTS or not hint:
+                hint = f" To multiply, write {name}*(...)."
+                hint += " For the logistic function, write sigmoid(...)." * (name == "sigma")
+            raise self.error(token, f"There is no function called {name}.{hint}")
+        opening, outer, self.in_bars = self.take(), self.in_bars, False
+        args: list[Node] = []
+        named: dict[str, Node] = {}
+        commas = []
+        while self.next.kind not in (CLOSING[opening.kind], "end"):
+            if self._keyword_follows(name, named):
+                key = self.take().text
+                self.take()
+                named[key] = self._argument(name)
+            elif named:
+                raise self.error(self.next, "An argument without a name follows a named one.")
+            else:
+                args.append(self._argument(name))
+            if not self.skip(","):
+                break
+            commas.append(self.index - 1)
+        self.in_bars = outer
+        self.close(opening)
+        self._check_commas(name, len(args), commas)
+        try:
+            return self.calls.expand(name, args, named)
+        except LossError as error:
+            raise self.error(token, str(error)) from None
+
+    def _keyword_follows(self, function: str, named: dict[str, Node]) -> bool:
+        if (self.next.kind, self.ahead(1).kind) != ("name", "=") or function == "where":
+            return False
+        if self.next.text in named:
+            raise self.error(self.next, f"{self.next.text} is given twice.")
+        return True
+
+    def _argument(self, function: str) -> Node:
+        if self.next.text == "None" and function in ("clip", "clamp"):
+            self.take()
+            if self.next.kind not in (",", ")"):
+                raise self.unexpected("',' or ')'")
+            return functions.NONE
+        return self.expression()
+
+    def _check_commas(self, name: str, count: int, commas: list[int]) -> None:
+        """Refuse log(r + 0,5), where a decimal comma would pass for a separator."""
+        spaced = any(self.tokens[i].end < self.tokens[i + 1].start for i in commas)
+        for i in commas:
+            left, comma, right = self.tokens[i - 1 : i + 2]
+            glued = right.start - left.end == 1 and (left.text + right.text).isdigit()
+            if glued and (spaced or count == 2) and self.calls.accepts(name, count - 1):
+                problem = "Is this a decimal comma? Write a point, or a space after the comma."
+                raise self.error(comma, problem)
+
+    def _piecewise(self) -> Node:
+        opening, outer, self.in_bars = self.take(), self.in_bars, False
+        cases: list[Node] = []
+        while not cases or (self.skip(",") and self.next.kind != ")"):
+            pair = self.next
+            self.expect("(", "a pair (value, condition)")
+            cases.append(self.number())
+            self.expect(",", "a comma and a condition")
+            cases.append(self.condition())
+            self.close(pair)
+        self.in_bars = outer
+        self.close(opening)
+        return apply("piecewise", *cases)
+
+    def _descend(self) -> None:
+        self.depth += 1
+        if self.depth > limits.MAX_DEPTH:
+            raise self.error(self.next, limits.TOO_DEEP)
+
+    def _as_number(self, start: Token, node: Node) -> Node:
+        if is_condition(node):
+            raise self.error(start, functions.NUMBER_NEEDED)
+        return node
+
+    def _as_condition(self, start: Token, node: Node) -> Node:
+        if is_condition(node):
+            return node
+        if self.next.kind == "=":
+            raise self.unexpected("a comparison")
+        raise self.error(start, functions.CONDITION_NEEDED)
+
+
+def _is_letter(name: str) -> bool:
+    """Whether the name is one Latin or Greek letter, with or without a subscript."""
+    stem = name.partition("_")[0]
+    return len(stem) == 1 or stem in GREEK_NAMES
