@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from symloss.errors import LossError
+from symloss.formula.constants import truth
 from symloss.formula.printing import to_text
 from symloss.formula.tree import INFINITY, Node, apply
 
@@ -79,7 +81,7 @@ class Loss:
 
     @property
     def expression(self) -> Any:
-        """The formula in SymPy, unsimplified, in real symbols and with the values put in."""
+        """The formula in SymPy, in real symbols and with the values put in."""
         from symloss.formula.symbolic import to_sympy
 
         return to_sympy(self.formula.substitute(self.values))
@@ -97,6 +99,17 @@ class Loss:
         return f"<Loss {self}>"
 
     def at_defaults(self) -> Loss:
-        """This loss with each free parameter that has a default set to it."""
+        """This loss with each free parameter that has a default set to it.
+
+        Raises `LossError` if a default breaks an assumption, as it can beside other values.
+        """
         filled = (replace(p, value=p.value or p.default) for p in self.parameters)
-        return replace(self, parameters=tuple(filled))
+        loss = replace(self, parameters=tuple(filled))
+        given, values = self.values, loss.values
+        for assumption in self.assumptions:
+            defaulted = [n for n in assumption.symbols() if n in values and n not in given]
+            if defaulted and truth(assumption.substitute(values)) is False:
+                default = f"{defaulted[0]} = {to_text(values[defaulted[0]], caret=True)}"
+                needed = to_text(assumption, caret=True)
+                raise LossError(f"The default {default} breaks {needed}. Give it another value.")
+        return loss

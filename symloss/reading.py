@@ -2,13 +2,115 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections.abc import Iterable
+
+from symloss import catalog
+from symloss.errors import LossError
 from symloss.model import Loss
-from symloss.parse import parse_formula
-from symloss.parse.roles import new_loss, refined
+from symloss.parse import limits, parse_formula, parse_settings
+from symloss.parse.messages import quoted, within
+from symloss.parse.roles import assumed_names, could_be_variable, given_names, new_loss, refined
+from symloss.parse.tokens import ascii_name
+
+_FILE = re.compile(r"(?P<path>.*\.toml)(?::(?P<name>.*))?", re.IGNORECASE)
+_NAME = re.compile(r"(?P<name>\w[\w '’–-]*+)(?P<arguments>\([^()]*+(?:\([^()]*+\)[^()]*+)*+\))?")
 
 
-def loss(source, /, *, var=None, domain=None, assume=(), **values):
-    assume = [assume] if isinstance(assume, str) else assume
+def loss(
+    source: object,
+    /,
+    *,
+    var: str | None = None,
+    domain: str | None = None,
+    assume: object = (),
+    **values: object,
+) -> Loss:
+    """Read a loss, or raise a `LossError` that says what is wrong and where.
+
+    Args:
+        source: A catalogue name, `"huber(delta=2)"`, a typed or LaTeX formula, a SymPy
+            expression, a loss file's path (`"file.toml:name"` if it has several), or a `Loss`.
+        var: The variable. By default the first present of r, z, f, x and p, or the only name.
+        domain: The variable's interval, such as `"(0, 1]"`.
+        assume: Conditions on the parameters, such as `["q > 0"]`.
+        values: The parameters' values. A parameter without one is left free.
+    """
+    if isinstance(assume, str) or not isinstance(assume, Iterable):
+        assume = [] if assume is None else [assume]
+    assumptions = list(assume)
+    if isinstance(source, str):
+        limits.check_length(source)
+        source = source.strip()
+    if (found := _look_up(source, var)) is None:
+        declared = {*assumed_names(assumptions), *given_names(values)}
+        parsed = parse_formula(source, catalog.builtin(), declared)
+        found, var = new_loss(parsed, var, declared), None
+    return _validated(refined(found, var, domain, assumptions, values))
+
+
+def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:
+    """Every loss in a loss file, by name and in the file's order."""
+    losses, checked = catalog.read_file(path), {}
+    for entry in losses.entries:
+        found = losses[entry.name]
+        with within(entry.place()):
+            checked[entry.name] = _validated(found)
+    return checked
+
+
+def _validated(found: Loss) -> Loss:
+    return found
+
+
+def _look_up(source: object, var: str | None) -> Loss | None:
+    """The loss that the source names, or None if it is a formula."""
     if isinstance(source, Loss):
-        return refined(source, var, domain, assume, values)
-    return new_loss(parse_formula(source), var, domain, assume, values)
+        return source
+    if isinstance(source, os.PathLike):
+        source = os.fsdecode(source)
+        if not _FILE.fullmatch(source):
+            return _from_file(source, None)
+    if not isinstance(source, str):
+        return None
+    if file := _FILE.fullmatch(source):
+        return _from_file(file["path"], file["name"])
+    match = _NAME.fullmatch(source)
+    if match is None or re.search(r"\s[-–]|[-–]\s", match["name"]):
+        return None
+    losses, name = catalog.builtin(), match["name"].strip()
+    words = [ascii_name(word) for word in re.split(r"[\s–-]+", name)]
+    if name in losses and var not in words:
+        return _with_settings(losses[name], source, match.start("arguments"))
+    if match["arguments"] or any(word == var or could_be_variable(word) for word in words):
+        return None
+    if not any(len(word) > 1 and word[0].isalpha() for word in words):
+        return None
+    hint = losses.suggestion(name) or " `symloss list` shows them all."
+    raise LossError(f"There is no loss called {quoted(name)} in the catalogue.{hint}")
+
+
+def _from_file(path: str, wanted: str | None) -> Loss:
+    losses = catalog.read_file(path)
+    first, *others = losses
+    listed = ", ".join([first, *others[:9], *["..."] * (len(others) > 9)])
+    if not wanted:
+        if others:
+            raise LossError(f"{path} has several losses: {listed}. Name one, as in {path}:{first}.")
+        return losses[first]
+    name = wanted.partition("(")[0]
+    if name not in losses:
+        hint = losses.suggestion(name) or f" It has {listed}."
+        raise LossError(f"There is no loss called {quoted(name)} in {path}.{hint}")
+    if (found := _with_settings(losses[name], wanted, wanted.find("("))) is None:
+        raise LossError(f"Give only parameters after the name, as in {path}:{name}(c=2).")
+    return found
+
+
+def _with_settings(named: Loss, text: str, bracket: int) -> Loss | None:
+    """The loss of `huber(delta=2)`; None for `huber(r, delta=2)`, which is a formula."""
+    if bracket < 0:
+        return named
+    settings = parse_settings(text, bracket, named)
+    return None if settings is None else refined(named, values=settings)

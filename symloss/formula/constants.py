@@ -44,7 +44,13 @@ def rational(node: Node) -> Fraction | None:
 
 
 def truth(condition: Node) -> bool | None:
-    """Whether a comparison of two rational numbers holds; None for any other condition."""
+    """Whether a condition holds, if comparing rational numbers settles it."""
+    if condition.op == "not":
+        inner = truth(condition.args[0])
+        return None if inner is None else not inner
+    if condition.op in ("and", "or"):
+        parts, decisive = set(map(truth, condition.args)), condition.op == "or"
+        return decisive if decisive in parts else None if None in parts else not decisive
     if condition.op not in RELATIONS:
         return {"true": True, "false": False}.get(condition.op)
     left, right = map(rational, condition.args)

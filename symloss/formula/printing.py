@@ -5,7 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from fractions import Fraction
 
-from symloss.formula.tree import RELATIONS, Node, apply, number
+from symloss.formula.tree import RELATIONS, Node, apply, cases, number
 
 # How tightly each kind of text holds together, loosest first.
 CHOICE, OR, AND, NOT, RELATION, SUM, PRODUCT, SIGNED, POWER, ATOM = range(10)
@@ -115,10 +115,10 @@ def _print(node: Node, caret: bool) -> Printed:
         ]
         return " and ".join(links), AND
     if op == "piecewise":
-        *cases, (value_, condition) = pairs = list(zip(args[::2], args[1::2], strict=True))
-        if caret and cases and condition.op == "true":
-            branches = (f"{at(OR, v)} if {at(OR, c)} else " for v, c in cases)
-            return "".join(branches) + at(CHOICE, value_), CHOICE
+        *earlier, (last, condition) = pairs = cases(node)
+        if caret and earlier and condition.op == "true":
+            branches = (f"{at(OR, v)} if {at(OR, c)} else " for v, c in earlier)
+            return "".join(branches) + at(CHOICE, last), CHOICE
         listed = ", ".join(f"({at(CHOICE, v)}, {at(CHOICE, c)})" for v, c in pairs)
         return f"Piecewise({listed})", ATOM
     name = op if caret else _SYMPY_NAMES.get(op, op)

@@ -11,6 +11,8 @@ compares or evaluates numbers.
 | div, pow, and each of `RELATIONS`  | two                                                  |
 | neg, not, and each of `FUNCTIONS`  | one                                                  |
 | piecewise                          | value, condition, value, condition, ...; first wins  |
+
+Results may also hold `decimal`, whose `value` is rounded digits as text, and calls such as `ceiling`.
 """
 
 from __future__ import annotations
@@ -59,6 +61,11 @@ def symbol(name: str) -> Node:
 
 def apply(op: str, *args: Node) -> Node:
     return Node(op, args)
+
+
+def cases(piecewise: Node) -> list[tuple[Node, Node]]:
+    """The (value, condition) pairs of a piecewise node."""
+    return list(zip(piecewise.args[::2], piecewise.args[1::2], strict=True))
 
 
 TRUE = Node("true")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational, Real
@@ -15,22 +16,28 @@ from symloss.formula.tree import INFINITY, Node, apply, number
 from symloss.model import Domain, Loss
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls, Parsed
-from symloss.parse.messages import quoted
+from symloss.parse.messages import error_at, quoted
 from symloss.parse.typed import Parser
 
-__all__ = ["Parsed", "parse_assumptions", "parse_domain", "parse_formula", "parse_value"]
+# What \frac, \beta, \tau and \right become where a backslash starts an escape.
+_LOST_BACKSLASH = re.compile(
+    r"[\a\b\f\v](?=[a-z])|\t(?:au|ext|anh?|heta|imes|frac|ilde)(?![a-z(])|\r(?:ight|ho|[vV]ert)"
+)
 
 
-def parse_formula(source: object, losses: Mapping[str, Loss] | None = None) -> Parsed:
+def parse_formula(
+    source: object, losses: Mapping[str, Loss] | None = None, declared: Collection[str] = ()
+) -> Parsed:
     """Read typed text, LaTeX or a SymPy expression, in which any of `losses` may be called."""
-    calls = Calls(losses if losses is not None else {})
+    calls = Calls(losses if losses is not None else {}, declared)
     arguments: tuple[str, ...] = ()
+    signs: tuple[Node, ...] = ()
     if not isinstance(source, str):
-        formula = _from_sympy(source, "A loss is a name, a formula or a SymPy expression")
+        formula, signs = _from_sympy(source, "A loss is a name, a formula or a SymPy expression")
     elif _is_latex(source):
-        from symloss.parse.latex import read_latex
+        from symloss.parse.latex import read_formula
 
-        formula, arguments = read_latex(source, calls)
+        formula, arguments = read_formula(source, calls)
     else:
         parser = Parser(source, calls)
         arguments = parser.heading()
@@ -40,18 +47,37 @@ def parse_formula(source: object, losses: Mapping[str, Loss] | None = None) -> P
         raise LossError(functions.NUMBER_NEEDED)
     parsed = calls.parsed(formula, arguments)
     _check_finite(formula, "To rule out part of the line, give a domain.")
-    return parsed
+    return replace(parsed, signs=signs)
+
+
+def parse_settings(text: str, bracket: int, loss: Loss) -> dict[str, Node] | None:
+    """The values in `huber(delta=2)`, from the bracket on. None if the variable is there too."""
+    if _is_latex(text):
+        return None
+    parser = Parser(" " * bracket + text[bracket:])
+    parser.text = text
+    variables = {variable.name for variable in loss.variables}
+    names = [token.text for token in parser.tokens if token.kind == "name"]
+    by_name = (parser.ahead(1).kind, parser.ahead(2).kind) == ("name", "=")
+    if names and (not by_name or variables & set(names)):
+        return None
+    args, named = parser.arguments("")
+    parser.finish()
+    if args:
+        example = f"({loss.parameters[0].name}=2)" if loss.parameters else "(r)"
+        raise parser.error(parser.tokens[1], f"Name the argument, as in {loss.title}{example}.")
+    return named
 
 
 def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]]:
     """The conditions in text such as "0 < a < b, c real", and the names that it speaks of."""
     names: list[str] = []
     if not isinstance(source, str):
-        condition = _from_sympy(source, "An assumption is text such as 'q > 0'")
+        condition, _ = _from_sympy(source, "An assumption is text such as 'q > 0'")
     elif _is_latex(source):
-        from symloss.parse.latex import read_latex
+        from symloss.parse.latex import read_conditions
 
-        condition, _ = read_latex(source, Calls())
+        condition = read_conditions(source)
     else:
         parser, parts = Parser(source), list[Node]()
         while not parts or parser.skip(",") or parser.skip(";"):
@@ -80,9 +106,10 @@ def parse_domain(source: object, variable: str) -> Domain:
         return source
     if not isinstance(source, str):
         raise LossError("A domain is text such as '(0, 1]', which says which ends belong to it.")
+    source = re.sub(r"\\(?=infty|pi)", " ", source)
     parser = Parser(source)
     if any(token.kind in ("<", "<=", ">", ">=", "in") for token in parser.tokens):
-        domain = _bounds(parse_assumptions(source)[0], variable)
+        domain = domain_between(parse_assumptions(source)[0], variable)
     else:
         domain = parser.interval()
         parser.finish()
@@ -121,7 +148,8 @@ def parse_value(value: object) -> Node:
     return node if exact is None else number(exact)
 
 
-def _bounds(conditions: tuple[Node, ...], variable: str) -> Domain:
+def domain_between(conditions: Sequence[Node], variable: str) -> Domain:
+    """The interval that bounds such as 0 < p and p <= 1 leave."""
     ends: dict[str, tuple[Node, bool]] = {}
     for condition in conditions:
         sides = [arg.value for arg in condition.args]
@@ -143,8 +171,11 @@ def _check_finite(node: Node, advice: str) -> None:
 
 
 def _is_latex(text: str) -> bool:
-    # The control characters are \a, \b, \f and \v, as Python reads them outside a raw string.
-    return bool(re.search(r"[\\$\a\b\f\v]|[_^]\{", text))
+    limits.check_length(text)
+    if lost := _LOST_BACKSLASH.search(text):
+        advice = "Write LaTeX as r'...' in Python, and in 'single quotes' in TOML."
+        raise error_at(text, lost.start(), f"A backslash was read as an escape here. {advice}")
+    return bool(re.search(r"[\\$]|[_^]\{", text))
 
 
 def _is_sympy(source: object) -> bool:
@@ -157,7 +188,7 @@ def _checked_sympy(source: object, expected: str) -> object:
     return source
 
 
-def _from_sympy(source: object, expected: str) -> Node:
+def _from_sympy(source: object, expected: str) -> tuple[Node, tuple[Node, ...]]:
     _checked_sympy(source, expected)
     from symloss.parse.symbolic import from_sympy
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import Parameter, Signature
 from keyword import iskeyword
@@ -21,6 +21,7 @@ class Parsed:
     arguments: tuple[str, ...] = ()  # The names in a leading "L(r) =".
     assumptions: tuple[Node, ...] = ()  # The parameter ranges of the losses that it calls.
     notes: tuple[str, ...] = ()
+    signs: tuple[Node, ...] = ()  # What SymPy symbols say of themselves, such as x > 0.
 
 
 @dataclass
@@ -28,13 +29,29 @@ class Calls:
     """Expands calls, and keeps what the called losses bring with them."""
 
     losses: Mapping[str, Loss] = field(default_factory=dict)
+    declared: Collection[str] = ()  # Names that are parameters, even if a loss has them too.
     assumptions: list[Node] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    written: int = 0  # The size of all that calls have written out so far.
 
     def knows(self, name: str) -> bool:
         return name in functions.FUNCTIONS or name in self.losses
 
+    def check_name(self, name: str) -> None:
+        """Refuse a name that cannot be a parameter or a variable."""
+        if name in functions.FUNCTIONS:
+            raise LossError(f"{name} is a function and needs brackets, as in {name}(r).")
+        if name in ("nan", "NaN", "None", "zoo"):
+            raise LossError(f"{name} is not a real number.")
+        if len(name.replace("_", "")) > 2 and name not in self.declared and name in self.losses:
+            raise LossError(
+                f"{name} is a loss. To use it in a formula, write {name}(r). "
+                "To use the name for a parameter, give it a value or an assumption."
+            )
+
     def accepts(self, name: str, count: int) -> bool:
+        if not self.knows(name):
+            return False
         try:
             self._signature(name).bind(*range(count))
         except TypeError:
@@ -58,18 +75,24 @@ class Calls:
             else:
                 raise LossError(f"{name} needs a value for {p.name}, which has no default.")
         for stated in loss.assumptions:
-            assumption = stated.substitute(values)
-            limits.check_tree(assumption)
+            assumption = self._written_out(stated, values)
             if truth(assumption) is False:
                 raise LossError(f"{name} needs {to_text(stated, caret=True)}.")
             if truth(assumption) is None:
                 self.assumptions.append(assumption)
-        return loss.formula.substitute(values)
+        return self._written_out(loss.formula, values)
 
     def parsed(self, formula: Node, arguments: tuple[str, ...] = ()) -> Parsed:
         limits.check_tree(formula)
         assumptions, notes = dict.fromkeys(self.assumptions), dict.fromkeys(self.notes)
         return Parsed(formula, arguments, tuple(assumptions), tuple(notes))
+
+    def _written_out(self, node: Node, values: Mapping[str, Node]) -> Node:
+        node = node.substitute(values)
+        self.written += limits.check_tree(node)
+        if self.written > 4 * limits.MAX_SIZE:  # Nested calls count their arguments again.
+            raise LossError(limits.TOO_LARGE)
+        return node
 
     def _signature(self, name: str) -> Signature:
         if name in functions.FUNCTIONS:

@@ -20,7 +20,11 @@ FALSE, E, NONE = Node("false"), Node("e"), Node("none")
 MINUS_INFINITY = apply("neg", INFINITY)
 
 CONSTANTS = {
-    **{"pi": Node("pi"), "e": E, "E": E, "True": TRUE, "False": FALSE},
+    "pi": Node("pi"),
+    "e": E,
+    "E": E,
+    "True": TRUE,
+    "False": FALSE,
     **dict.fromkeys(("oo", "inf", "Inf", "infty", "infinity", "Infinity"), INFINITY),
 }
 

@@ -21,7 +21,8 @@ MAX_DIGITS = 1_000  # Of a number, written out or computed.
 MAX_POWER = 2_000  # A constant exponent, or the product of nested ones.
 MAX_EXP = 1_000_000  # A constant inside exp, sinh, cosh or sech.
 MAX_NAMES = 1_000
-MAX_FILE_BYTES = 10_000_000
+MAX_FILE_LENGTH = 2_000_000  # Characters in a loss file.
+MAX_CALLS = 20  # Losses of a file that call one another in a chain.
 
 TOO_DEEP = f"The formula is nested too deeply: the limit is {MAX_DEPTH} levels."
 TOO_LARGE = f"The formula is too large: the limit is {MAX_SIZE:,} operations and operands."
@@ -60,8 +61,8 @@ def exact(value: Decimal) -> Fraction:
     return Fraction(value)
 
 
-def check_tree(root: Node) -> None:
-    """Refuse a tree beyond the limits, without doing the work that it asks for."""
+def check_tree(root: Node) -> int:
+    """The tree's size. One beyond the limits is refused before the work it asks for is done."""
     level, size, names = [root], 1, set()
     for _ in range(MAX_DEPTH):
         size += sum(len(node.args) for node in level)
@@ -75,6 +76,7 @@ def check_tree(root: Node) -> None:
     if len(names) > MAX_NAMES:
         raise LossError(f"The formula has {len(names):,} names: the limit is {MAX_NAMES:,}.")
     _extent(root)
+    return size
 
 
 def _extent(node: Node) -> _Extent:

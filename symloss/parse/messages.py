@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from symloss.errors import LossError
@@ -17,6 +18,24 @@ def error_at(text: str, position: int, message: str) -> LossError:
     before = "..." * (start > 0) + text[start:position]
     line = before + text[position:stop] + "..." * (stop < len(text))
     return LossError(f"{message}\n  {_printable(line)}\n  {' ' * len(before)}^")
+
+
+@contextmanager
+def pointing_at(text: str, position: int) -> Iterator[None]:
+    """Give any error inside a caret at this place."""
+    try:
+        yield
+    except LossError as error:
+        raise error_at(text, position, str(error)) from None
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where any error inside arose."""
+    try:
+        yield
+    except LossError as error:
+        raise LossError(f"{place}: {error}") from None
 
 
 def quoted(text: str) -> str:

@@ -3,72 +3,69 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number, symbol
 from symloss.model import Domain, Loss, Parameter, Variable
-from symloss.parse import Parsed, limits, parse_assumptions, parse_domain, parse_value
+from symloss.parse import domain_between, limits, parse_assumptions, parse_domain, parse_value
+from symloss.parse.calls import Parsed
 from symloss.parse.functions import CONSTANTS
-from symloss.parse.messages import quoted, suggestion
-from symloss.parse.tokens import ascii_name
+from symloss.parse.messages import quoted, suggestion, within
+from symloss.parse.tokens import ascii_name, checked_name
 
 _USUAL_VARIABLES = ("r", "z", "f", "x", "p")
 _DEFAULT_DOMAINS = {"p": Domain(number(0), number(1), upper_closed=True)}
 _PREDICTIONS = ("y_hat", "yhat", "y_pred", "ypred", "y_predicted", "pred", "preds", "prediction")
 _TARGETS = ("y", "y_true", "ytrue", "target", "targets", "label", "labels")
+_NAME_THE_VARIABLE = f"Name the variable with var, or call it one of {', '.join(_USUAL_VARIABLES)}."
 
 
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Say where any error inside arose."""
-    try:
-        yield
-    except LossError as error:
-        raise LossError(f"{place}: {error}") from None
-
-
-def new_loss(
-    parsed: Parsed,
-    var: str | None,
-    domain: object,
-    assume: Iterable[object],
-    values: Mapping[str, object],
-) -> Loss:
-    """The loss that a formula stands for, with what the user said about it."""
-    assume = list(assume)
-    assumed = _assumptions(assume)[1]
-    given = {ascii_name(key) for name in values for key in (name, name.removesuffix("_"))}
-    if var is None and not given & {*_PREDICTIONS, *_TARGETS[1:]}:
-        parsed = _with_usual_names(parsed, set(assumed))
-    name, notes = _choose_variable(parsed, var, given, assumed)
-    variable = Variable(name, _DEFAULT_DOMAINS.get(name, Domain()))
-    mentioned = dict.fromkeys(n for a in (parsed.formula, *parsed.assumptions) for n in a.symbols())
-    constrained = {n for assumption in parsed.assumptions for n in assumption.symbols()}
-    if name in constrained:
+def new_loss(parsed: Parsed, var: str | None, declared: Collection[str]) -> Loss:
+    """The loss that a formula stands for. `declared` names have a value or an assumption."""
+    if var is None:
+        parsed = _with_usual_names(_without_indices(parsed, declared), declared)
+    name, notes = _choose_variable(parsed, var, declared)
+    if any(name in assumption.symbols() for assumption in parsed.assumptions):
         raise LossError(f"A called loss's parameter cannot depend on the variable {name}.")
-    if name == "f" and "y" in mentioned:
+    variable = Variable(name, _DEFAULT_DOMAINS.get(name, Domain()))
+    if bounds := [sign for sign in parsed.signs if name in sign.symbols() and sign.op != "!="]:
+        variable = Variable(name, domain_between(bounds, name), domain_given=True)
+    assumptions = (*parsed.assumptions, *(s for s in parsed.signs if name not in s.symbols()))
+    mentioned = dict.fromkeys(n for a in (parsed.formula, *assumptions) for n in a.symbols())
+    constrained = {n for assumption in assumptions for n in assumption.symbols()}
+    if name == "f" and "y" in mentioned and "y" not in constrained:
         constrained.add("y")
-        if "y" not in given and "y" not in assumed:
+        if "y" not in declared:
             notes.append("y is the target, and may be any real number.")
-    parameters = [
+    parameters = tuple(
         Parameter(n, presumed_positive=n not in constrained) for n in mentioned if n != name
-    ]
-    notes = [*parsed.notes, *notes]
-    loss = Loss(
-        parsed.formula, (variable,), tuple(parameters), parsed.assumptions, notes=tuple(notes)
     )
-    return refined(loss, None, domain, assume, values)
+    return Loss(parsed.formula, (variable,), parameters, assumptions, notes=(*parsed.notes, *notes))
+
+
+def assumed_names(assume: Iterable[object]) -> list[str]:
+    return _assumptions(assume)[1]
+
+
+def given_names(values: Iterable[str]) -> set[str]:
+    """The names that these keywords may stand for: Python spells lambda as lambda_."""
+    return {ascii_name(key) for name in values for key in (name, name.removesuffix("_"))}
+
+
+def could_be_variable(name: str) -> bool:
+    """Whether a bare word is a formula's usual variable, and so not a mistyped loss."""
+    return name in (*_USUAL_VARIABLES, *_PREDICTIONS, *CONSTANTS)
 
 
 def refined(
     loss: Loss,
-    var: str | None,
-    domain: object,
-    assume: Iterable[object],
-    values: Mapping[str, object],
+    var: str | None = None,
+    domain: object = None,
+    assume: Iterable[object] = (),
+    values: Mapping[str, object] | None = None,
 ) -> Loss:
     """The loss with more said about it. What is said replaces what was only presumed."""
     presumed = [p.name for p in loss.parameters if p.presumed_positive]
@@ -77,7 +74,7 @@ def refined(
     notes = [note for note in loss.notes if note not in remarks]
     parameters = {p.name: p for p in loss.parameters}
 
-    if var is not None and (name := _variable_name(var)) != loss.variable.name:
+    if var is not None and (name := checked_name(str(var))) != loss.variable.name:
         if name in parameters:
             raise LossError(f"{name} is a parameter of {loss.title}, not its variable.")
         formula = loss.formula.substitute({loss.variable.name: symbol(name)})
@@ -93,7 +90,7 @@ def refined(
     for name in assumed:
         _check_parameter(loss, parameters, name, "An assumption speaks of")
         parameters[name] = replace(parameters[name], presumed_positive=False)
-    for key, value in values.items():
+    for key, value in (values or {}).items():
         name = ascii_name(key)
         if name not in parameters and name.removesuffix("_") in parameters:
             name = name.removesuffix("_")
@@ -110,11 +107,11 @@ def refined(
         notes=(*notes, *map(_positive_note, presumed)),
     )
     if values:
-        check_limits(loss)
+        _check_limits(loss)
     return loss
 
 
-def check_limits(loss: Loss) -> None:
+def _check_limits(loss: Loss) -> None:
     """Values can take a formula past the limits, as q = 1e10 does to r^q."""
     ends = [end for v in loss.variables for end in (v.domain.lower, v.domain.upper)]
     values = loss.values
@@ -154,14 +151,20 @@ def _check_parameter(loss: Loss, parameters: Collection[str], name: str, subject
     raise LossError(f"{subject} {quoted(name)}, not a parameter of {quoted(loss.title)}.{hint}")
 
 
-def _variable_name(var: object) -> str:
-    name = ascii_name(str(var).strip())
-    if name in CONSTANTS or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-        raise LossError(f"{quoted(name)} cannot be the name of a variable.")
-    return name
+def _without_indices(parsed: Parsed, declared: Collection[str]) -> Parsed:
+    """Read p_t as p, and y_i - y_hat_i as y - y_hat, where a paper numbers its samples."""
+    names = parsed.formula.symbols()
+    stems = {name: re.sub("_[ijnt]$", "", name) for name in names}
+    counts = Counter(stems.values())
+    renamed = {
+        name: stem
+        for name, stem in stems.items()
+        if stem in (*_USUAL_VARIABLES, "y", "y_hat") and counts[stem] == 1 and name not in declared
+    }
+    return _renamed(parsed, renamed, {})
 
 
-def _with_usual_names(parsed: Parsed, keep: set[str]) -> Parsed:
+def _with_usual_names(parsed: Parsed, declared: Collection[str]) -> Parsed:
     """Read (y_true - y_pred)^2 as (y - f)^2."""
     names = parsed.formula.symbols()
     predictions = [name for name in names if name in (*_PREDICTIONS, "f")]
@@ -169,27 +172,34 @@ def _with_usual_names(parsed: Parsed, keep: set[str]) -> Parsed:
     if len(predictions) != 1 or len(targets) > 1 or {"r", "z"} & set(names):
         return parsed
     renamed = {predictions[0]: "f", **dict.fromkeys(targets, "y")}
-    renamed = {old: new for old, new in renamed.items() if old != new}
-    if keep & set(renamed):
+    if any(old != new and old in declared for old, new in renamed.items()):
         return parsed
-    nodes = {old: symbol(new) for old, new in renamed.items()}
-    meaning = {"f": "the prediction f", "y": "the target y"}
+    return _renamed(parsed, renamed, {"f": "the prediction f", "y": "the target y"})
+
+
+def _renamed(parsed: Parsed, names: Mapping[str, str], meanings: Mapping[str, str]) -> Parsed:
+    names = {old: new for old, new in names.items() if old != new}
+    if not names:
+        return parsed
+    nodes = {old: symbol(new) for old, new in names.items()}
+    notes = (f"{old} is read as {meanings.get(new, new)}." for old, new in names.items())
     return Parsed(
         parsed.formula.substitute(nodes),
-        tuple(renamed.get(name, name) for name in parsed.arguments),
+        tuple(names.get(name, name) for name in parsed.arguments),
         tuple(assumption.substitute(nodes) for assumption in parsed.assumptions),
-        (*parsed.notes, *(f"{old} is read as {meaning[new]}." for old, new in renamed.items())),
+        (*parsed.notes, *notes),
+        tuple(sign.substitute(nodes) for sign in parsed.signs),
     )
 
 
 def _choose_variable(
-    parsed: Parsed, var: str | None, given: set[str], assumed: list[str]
+    parsed: Parsed, var: str | None, declared: Collection[str]
 ) -> tuple[str, list[str]]:
     """The variable's name, and a note if it was not an obvious choice."""
     names = parsed.formula.symbols()
-    undeclared = [name for name in names if name not in given and name not in assumed]
+    undeclared = [name for name in names if name not in declared]
     if var is not None or len(parsed.arguments) == 1:
-        name = _variable_name(parsed.arguments[0] if var is None else var)
+        name = checked_name(parsed.arguments[0] if var is None else str(var))
         if name not in names and undeclared:
             listed = ", ".join(names)
             raise LossError(f"The variable {name} is not in the formula, which has {listed}.")
@@ -198,19 +208,19 @@ def _choose_variable(
 
     pool = [name for name in parsed.arguments if name in names] or names
     usual = [name for name in (*_USUAL_VARIABLES[:3], *_PREDICTIONS, "x", "p") if name in pool]
-    # With a value, p is more likely an exponent than a probability that was given one by mistake.
-    usual = [name for name in usual if name not in given] or [n for n in usual if n != "p"]
+    # With a value or a range, p is more likely an exponent than a probability, if another name is.
+    usual = [name for name in usual if name not in declared] or [
+        name for name in usual if name != "p" or not undeclared
+    ]
     if usual:
         _check_lost_powers(usual[0], undeclared)
         return usual[0], []
-    candidates = [name for name in pool if name in undeclared] or [
-        name for name in pool if name not in given
-    ]
+    candidates = [name for name in pool if name in undeclared]
     if len(candidates) > 1:
-        raise LossError(
-            f"Which of {', '.join(candidates[:10])} is the variable? "
-            f"Name it with var, or call it one of {', '.join(_USUAL_VARIABLES)}."
-        )
+        listed = ", ".join(candidates[:10])
+        raise LossError(f"Which of {listed} is the variable? {_NAME_THE_VARIABLE}")
+    if not candidates and names:
+        raise LossError(f"Every name in the formula is a parameter. {_NAME_THE_VARIABLE}")
     if not candidates:
         return "r", ["The formula has no variable, so it is taken as a constant function of r."]
     for letter in _USUAL_VARIABLES:

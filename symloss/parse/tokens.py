@@ -11,7 +11,8 @@ from typing import NamedTuple
 from symloss.errors import LossError
 from symloss.formula.names import GREEK
 from symloss.parse import limits
-from symloss.parse.messages import error_at
+from symloss.parse.functions import CONSTANTS, FUNCTIONS
+from symloss.parse.messages import error_at, pointing_at, quoted
 
 _SIGNS = {
     **dict.fromkeys("−–—‐‑‒", "-"),
@@ -19,11 +20,28 @@ _SIGNS = {
     **dict.fromkeys("÷⁄∕", "/"),
     **dict.fromkeys("∣‖∥", "|"),
     **dict.fromkeys("\u200b\u200c\u200d\u2060\u2061\ufeff", " "),
-    **{"\u2062": "*", "ˆ": "^", "⩽": "≤", "⩾": "≥", "≦": "≤", "≧": "≥", "ℝ": "R"},
+    "\u2062": "*",
+    "ˆ": "^",
+    "⩽": "≤",
+    "⩾": "≥",
+    "≦": "≤",
+    "≧": "≥",
+    "ℝ": "R",
 }
 _OPERATORS = {
-    **{"**": "^", "≤": "<=", "≥": ">=", "≠": "!=", ":=": "=", "₊": "_+", "∈": "in"},
-    **{"&": "and", "&&": "and", "∧": "and", "∨": "or", "~": "not", "¬": "not"},
+    "**": "^",
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    ":=": "=",
+    "₊": "_+",
+    "∈": "in",
+    "&": "and",
+    "&&": "and",
+    "∧": "and",
+    "∨": "or",
+    "~": "not",
+    "¬": "not",
 }
 _KEYWORDS = {"if", "else", "and", "or", "not", "in"}
 _LIBRARIES = r"np|numpy|torch|nn|functional|F|math|jnp|jax|lax|tf|K|scipy|special|sp|sympy"
@@ -80,6 +98,15 @@ def ascii_name(name: str) -> str:
     return "".join(GREEK.get(character, character) for character in name)
 
 
+def checked_name(text: str) -> str:
+    """A name from outside a formula, if a formula could hold it."""
+    name = ascii_name(text.strip())
+    reserved = name in CONSTANTS or name in FUNCTIONS or name in _KEYWORDS
+    if reserved or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        raise LossError(f"{quoted(name)} cannot be the name of a variable or a parameter.")
+    return name
+
+
 def read_number(digits: str) -> Fraction:
     try:
         return limits.exact(Decimal(digits))
@@ -97,10 +124,8 @@ def tokenize(text: str) -> list[Token]:
             raise error_at(text, start, _unknown_character(simple[start]))
         kind, word, end = match.lastgroup, match.group(), match.end()
         if kind == "number":
-            try:
+            with pointing_at(text, start):
                 tokens.append(Token("number", word, start, end, read_number(word)))
-            except LossError as error:
-                raise error_at(text, start, str(error)) from None
         elif kind == "fraction":
             value = Fraction(unicodedata.normalize("NFKC", word).replace("⁄", "/"))
             tokens.append(Token("number", word, start, end, value))

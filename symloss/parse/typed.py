@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from symloss.errors import LossError
 from symloss.formula.names import GREEK_NAMES
 from symloss.formula.tree import INFINITY, RELATIONS, Node, apply, number, symbol
 from symloss.model import Domain
@@ -12,7 +11,7 @@ from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
 from symloss.parse.cursor import CLOSING, Cursor
 from symloss.parse.functions import CONSTANTS, is_condition, joined, logical, negative, relation
-from symloss.parse.messages import suggestion
+from symloss.parse.messages import pointing_at, suggestion
 from symloss.parse.tokens import Token, ascii_name, read_number
 
 _CHOICE, _OR, _AND, _NOT, _RELATION, _SUM = range(6)
@@ -239,12 +238,8 @@ class Parser(Cursor):
             return self._piecewise() if name == "Piecewise" else self._call(token)
         if name in functions.FUNCTIONS and self.next.kind in ("^", "superscript"):
             raise self.error(token, f"Put the power after the argument, as in {name}(r)^2.")
-        if name in functions.FUNCTIONS:
-            raise self.error(token, f"{name} is a function and needs brackets, as in {name}(r).")
-        if name in ("nan", "NaN", "None", "zoo"):
-            raise self.error(token, f"{name} is not a real number.")
-        if name in self.calls.losses and len(name) > 3:
-            raise self.error(token, f"{name} is a loss. To use it in a formula, write {name}(r).")
+        with pointing_at(self.text, token.start):
+            self.calls.check_name(name)
         return CONSTANTS.get(name) or symbol(name)
 
     def _call(self, token: Token) -> Node:
@@ -255,6 +250,12 @@ class Parser(Cursor):
                 hint = f" To multiply, write {name}*(...)."
                 hint += " For the logistic function, write sigmoid(...)." * (name == "sigma")
             raise self.error(token, f"There is no function called {name}.{hint}")
+        args, named = self.arguments(name)
+        with pointing_at(self.text, token.start):
+            return self.calls.expand(name, args, named)
+
+    def arguments(self, name: str) -> tuple[list[Node], dict[str, Node]]:
+        """What a call of `name` has in its brackets: by position, and by name."""
         opening, outer, self.in_bars = self.take(), self.in_bars, False
         args: list[Node] = []
         named: dict[str, Node] = {}
@@ -274,10 +275,7 @@ class Parser(Cursor):
         self.in_bars = outer
         self.close(opening)
         self._check_commas(name, len(args), commas)
-        try:
-            return self.calls.expand(name, args, named)
-        except LossError as error:
-            raise self.error(token, str(error)) from None
+        return args, named
 
     def _keyword_follows(self, function: str, named: dict[str, Node]) -> bool:
         if (self.next.kind, self.ahead(1).kind) != ("name", "=") or function == "where":
