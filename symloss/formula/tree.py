@@ -12,7 +12,7 @@ compares or evaluates numbers.
 | neg, not, and each of `FUNCTIONS`  | one                                                  |
 | piecewise                          | value, condition, value, condition, ...; first wins  |
 
-Results may also hold `decimal`, whose `value` is rounded digits as text, and calls such as `ceiling`.
+Results may also hold `decimal`, whose `value` is rounded digits as text, and other calls.
 """
 
 from __future__ import annotations

@@ -34,6 +34,8 @@ def parse_formula(
     signs: tuple[Node, ...] = ()
     if not isinstance(source, str):
         formula, signs = _from_sympy(source, "A loss is a name, a formula or a SymPy expression")
+    elif not source.strip():
+        raise LossError("The formula is empty.")
     elif _is_latex(source):
         from symloss.parse.latex import read_formula
 

@@ -9,8 +9,9 @@ from keyword import iskeyword
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
+from symloss.formula.names import PREDICTIONS, TARGETS
 from symloss.formula.printing import to_text
-from symloss.formula.tree import Node
+from symloss.formula.tree import Node, symbol
 from symloss.model import Loss
 from symloss.parse import functions, limits
 
@@ -49,6 +50,13 @@ class Calls:
                 "To use the name for a parameter, give it a value or an assumption."
             )
 
+    def prediction(self, name: str, argument: str) -> Node | None:
+        """The symbol f, if `name(argument)` is a model's output such as f(x_i)."""
+        if (name.partition("_")[0], argument.partition("_")[0]) != ("f", "x"):
+            return None
+        self.notes.append("f(x) is read as the prediction f.")
+        return symbol("f")
+
     def accepts(self, name: str, count: int) -> bool:
         if not self.knows(name):
             return False
@@ -64,6 +72,12 @@ class Calls:
         loss = self.losses[name]
         keywords = {_keyword(key): value for key, value in named.items()}
         bound = functions.bind(name, self._signature(name), args, keywords).arguments
+        for p, arg in zip(loss.parameters, args[len(loss.variables) :], strict=False):
+            if arg.value in ("f", *PREDICTIONS, *TARGETS) and p.name != "y":
+                raise LossError(
+                    f"{name} takes one variable, as in {name}(f - y), and then {p.name}. "
+                    f"If that is meant, write {p.name}={arg.value}."
+                )
         values = {v.name: bound[_keyword(v.name)] for v in loss.variables}
         for p in loss.parameters:
             if given := bound.get(_keyword(p.name)):

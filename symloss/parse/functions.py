@@ -135,6 +135,11 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "softplus": _softplus,
     "relu": lambda x: apply("max", ZERO, x),
     "clip": _clip,
+    "clamp_min": lambda x, min: _clip(x, min=min),
+    "clamp_max": lambda x, max: _clip(x, max=max),
+    "zeros_like": lambda x: ZERO,
+    "ones_like": lambda x: ONE,
+    "tensor": lambda x: x,
     "atanh": lambda x: div(log(div(add(ONE, x), minus(ONE, x))), TWO),
     "acosh": lambda x: log(add(x, sqrt(minus(square(x), ONE)))),
     "sec": lambda x: div(ONE, apply("cos", x)),
@@ -183,6 +188,7 @@ NUMBER_NEEDED = (
     "A number is needed here, not a condition. For 1 where it holds and 0 elsewhere, "
     "write indicator(condition)."
 )
+ONE_SAMPLE = "Write the loss of one sample, without the sum or the mean."
 CONDITION_NEEDED = "A condition such as r > 0 is needed here, not a number."
 
 

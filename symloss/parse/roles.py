@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from symloss.errors import LossError
+from symloss.formula.names import PREDICTIONS, TARGETS, USUAL_VARIABLES
 from symloss.formula.tree import Node, apply, number, symbol
 from symloss.model import Domain, Loss, Parameter, Variable
 from symloss.parse import domain_between, limits, parse_assumptions, parse_domain, parse_value
@@ -16,11 +17,8 @@ from symloss.parse.functions import CONSTANTS
 from symloss.parse.messages import quoted, suggestion, within
 from symloss.parse.tokens import ascii_name, checked_name
 
-_USUAL_VARIABLES = ("r", "z", "f", "x", "p")
 _DEFAULT_DOMAINS = {"p": Domain(number(0), number(1), upper_closed=True)}
-_PREDICTIONS = ("y_hat", "yhat", "y_pred", "ypred", "y_predicted", "pred", "preds", "prediction")
-_TARGETS = ("y", "y_true", "ytrue", "target", "targets", "label", "labels")
-_NAME_THE_VARIABLE = f"Name the variable with var, or call it one of {', '.join(_USUAL_VARIABLES)}."
+_NAME_THE_VARIABLE = f"Name the variable with var, or call it one of {', '.join(USUAL_VARIABLES)}."
 
 
 def new_loss(parsed: Parsed, var: str | None, declared: Collection[str]) -> Loss:
@@ -57,7 +55,7 @@ def given_names(values: Iterable[str]) -> set[str]:
 
 def could_be_variable(name: str) -> bool:
     """Whether a bare word is a formula's usual variable, and so not a mistyped loss."""
-    return name in (*_USUAL_VARIABLES, *_PREDICTIONS, *CONSTANTS)
+    return name in (*USUAL_VARIABLES, *PREDICTIONS, *CONSTANTS)
 
 
 def refined(
@@ -159,7 +157,7 @@ def _without_indices(parsed: Parsed, declared: Collection[str]) -> Parsed:
     renamed = {
         name: stem
         for name, stem in stems.items()
-        if stem in (*_USUAL_VARIABLES, "y", "y_hat") and counts[stem] == 1 and name not in declared
+        if stem in (*USUAL_VARIABLES, "y", "y_hat") and counts[stem] == 1 and name not in declared
     }
     return _renamed(parsed, renamed, {})
 
@@ -167,8 +165,8 @@ def _without_indices(parsed: Parsed, declared: Collection[str]) -> Parsed:
 def _with_usual_names(parsed: Parsed, declared: Collection[str]) -> Parsed:
     """Read (y_true - y_pred)^2 as (y - f)^2."""
     names = parsed.formula.symbols()
-    predictions = [name for name in names if name in (*_PREDICTIONS, "f")]
-    targets = [name for name in names if name in _TARGETS]
+    predictions = [name for name in names if name in (*PREDICTIONS, "f")]
+    targets = [name for name in names if name in TARGETS]
     if len(predictions) != 1 or len(targets) > 1 or {"r", "z"} & set(names):
         return parsed
     renamed = {predictions[0]: "f", **dict.fromkeys(targets, "y")}
@@ -207,7 +205,7 @@ def _choose_variable(
         return name, []
 
     pool = [name for name in parsed.arguments if name in names] or names
-    usual = [name for name in (*_USUAL_VARIABLES[:3], *_PREDICTIONS, "x", "p") if name in pool]
+    usual = [name for name in (*USUAL_VARIABLES[:3], *PREDICTIONS, "x", "p") if name in pool]
     # With a value or a range, p is more likely an exponent than a probability, if another name is.
     usual = [name for name in usual if name not in declared] or [
         name for name in usual if name != "p" or not undeclared
@@ -223,7 +221,7 @@ def _choose_variable(
         raise LossError(f"Every name in the formula is a parameter. {_NAME_THE_VARIABLE}")
     if not candidates:
         return "r", ["The formula has no variable, so it is taken as a constant function of r."]
-    for letter in _USUAL_VARIABLES:
+    for letter in USUAL_VARIABLES:
         _check_lost_powers(letter, undeclared)
     return candidates[0], [f"{candidates[0]} is taken as the variable."]
 

@@ -11,6 +11,7 @@ import sympy
 from sympy.core.function import AppliedUndef
 
 from symloss.errors import LossError
+from symloss.formula.printing import negated
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, number, symbol
 from symloss.parse import functions, limits
 from symloss.parse.functions import ONE, ZERO, joined, negative
@@ -60,7 +61,7 @@ class _Reader:
             return number(Fraction(e.p, e.q))
         if isinstance(e, sympy.Float):
             return number(limits.exact(_decimal(e)))
-        if isinstance(e, sympy.Atom) and e in _CONSTANTS:
+        if not e.args and e in _CONSTANTS:
             return _CONSTANTS[e]
         if isinstance(e, sympy.Piecewise):
             return apply("piecewise", *(self.read(x, depth + 1) for pair in e.args for x in pair))
@@ -71,8 +72,8 @@ class _Reader:
         args = [self.read(arg, depth + 1) for arg in e.args]
         if e.is_Relational:
             return functions.relation(e.rel_op, *args)
-        if kind == "Add":
-            return joined("add", *args)
+        if kind == "Add":  # SymPy keeps -1 + r where a person writes r - 1.
+            return joined("add", *sorted(args, key=lambda term: negated(term) is not None))
         if kind == "Mul":
             return _product(args)
         return _power(*args) if kind == "Pow" else functions.call(kind, args)

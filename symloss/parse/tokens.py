@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from symloss.errors import LossError
-from symloss.formula.names import GREEK
+from symloss.formula.names import GREEK, GREEK_NAMES
 from symloss.parse import limits
 from symloss.parse.functions import CONSTANTS, FUNCTIONS
 from symloss.parse.messages import error_at, pointing_at, quoted
@@ -105,6 +105,12 @@ def checked_name(text: str) -> str:
     if reserved or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise LossError(f"{quoted(name)} cannot be the name of a variable or a parameter.")
     return name
+
+
+def is_letter(name: str) -> bool:
+    """Whether the name is one Latin or Greek letter, with or without a subscript."""
+    stem = name.partition("_")[0]
+    return len(stem) == 1 or stem in GREEK_NAMES
 
 
 def read_number(digits: str) -> Fraction:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from symloss.formula.names import GREEK_NAMES
 from symloss.formula.tree import INFINITY, RELATIONS, Node, apply, number, symbol
 from symloss.model import Domain
 from symloss.parse import functions, limits
@@ -12,7 +11,7 @@ from symloss.parse.calls import Calls
 from symloss.parse.cursor import CLOSING, Cursor
 from symloss.parse.functions import CONSTANTS, is_condition, joined, logical, negative, relation
 from symloss.parse.messages import pointing_at, suggestion
-from symloss.parse.tokens import Token, ascii_name, read_number
+from symloss.parse.tokens import Token, ascii_name, is_letter, read_number
 
 _CHOICE, _OR, _AND, _NOT, _RELATION, _SUM = range(6)
 _REALS = ("R", "real", "reals", "Reals")
@@ -30,6 +29,9 @@ class Parser(Cursor):
     def heading(self) -> tuple[str, ...]:
         """Skip a leading `L(r) =`, `loss =` or `lambda r:`, and return the arguments it names."""
         shape = "".join("n" if t.kind == "name" else t.kind[:2] for t in self.tokens[:40])
+        if model := re.match(r"n\((?:n,)?n\(n\)(?:,n)?\)=(?!=)", shape):  # L(y, f(x)) =
+            self.index = model.end()
+            return ()
         match = re.match(r"n(?:\((?P<names>n(?:,n)*)(?:;n(?:,n)*)?\))?=(?!=)", shape)
         if self.next.text == "lambda":
             match = match or re.match(r"n(?P<names>n(?:,n)*):", shape)
@@ -146,6 +148,8 @@ class Parser(Cursor):
         bare = left.kind in ("number", "name") and left is not first
         if right.kind == "number" or "\n" in self.text[left.end : right.start]:
             problem = "An operator is missing here, such as * or ^."
+        elif not glued and re.match(r"\(\d+\)\W*$", self.text[right.start : right.start + 9]):
+            problem = "Is this an equation's number? Leave it out, or to multiply, write *."
         elif after_slash:
             problem = "a/b c can mean (a/b)*c or a/(b*c). Add brackets or a *."
         elif bare and (before.kind == "√" or (before.kind == "^" and glued)):
@@ -154,7 +158,7 @@ class Parser(Cursor):
             problem = "It is unclear where the exponent ends. Add brackets or a *."
         elif left.kind == "|" and right.kind != "(" and self.ahead(1).kind == "|":
             problem = "It is unclear which bars are pairs. Write abs(...) or add a *."
-        elif left.kind == "name" and len(left.text) > 1 and not _is_letter(left.text):
+        elif left.kind == "name" and len(left.text) > 1 and not is_letter(left.text):
             problem = f"An operator is missing after {left.text}. To multiply, write *."
         elif left.kind == "number" and glued and self._number_suffix(pair):
             problem = f"{pair} can be a number or a product. To multiply, write *."
@@ -180,10 +184,8 @@ class Parser(Cursor):
         if self.next.kind == "superscript":
             node = functions.power(self._as_number(start, node), self._superscript())
         elif self.skip("^"):
-            if self.next.text == "1" and (self.ahead(1).kind, self.ahead(2).kind) == (
-                "/",
-                "number",
-            ):
+            halved = self.next.text == "1" and self.ahead(1).kind == "/"
+            if halved and self.previous.text == "^" and self.ahead(2).kind == "number":
                 raise self.error(self.next, "A fraction as an exponent needs brackets: r^(1/2).")
             node = functions.power(self._as_number(start, node), self._nested_factor())
         return node
@@ -215,11 +217,15 @@ class Parser(Cursor):
             return self._root()
         if token.kind not in CLOSING:
             raise self.unexpected("a number, a name or '('")
+        position = self.index
         self.take()
         outer, self.in_bars = self.in_bars, token.kind == "|"
         node = apply("abs", self.number()) if self.in_bars else self.expression()
         self.in_bars = outer
         self.close(token)
+        neighbours = {self.tokens[position - 1].kind, self.next.kind}
+        if is_condition(node) and neighbours & set("+-*/"):  # r*(r > 0), as NumPy reads it.
+            return functions.call("indicator", [node])
         return node
 
     def _root(self) -> Node:
@@ -234,6 +240,10 @@ class Parser(Cursor):
     def _name(self) -> Node:
         token = self.take()
         name = token.text
+        one_word = (self.next.kind, self.ahead(2).kind) == ("(", ")")
+        if one_word and (prediction := self.calls.prediction(name, self.ahead(1).text)):
+            self.index += 3
+            return prediction
         if self.next.kind == "(" or (self.next.kind in ("{", "[") and name in functions.FUNCTIONS):
             return self._piecewise() if name == "Piecewise" else self._call(token)
         if name in functions.FUNCTIONS and self.next.kind in ("^", "superscript"):
@@ -246,7 +256,9 @@ class Parser(Cursor):
         name = token.text
         if not self.calls.knows(name):
             hint = suggestion(name, [*functions.FUNCTIONS, "Piecewise", *self.calls.losses])
-            if _is_letter(name) or name in CONSTANTS or not hint:
+            if name in ("mean", "sum", "reduce_mean", "reduce_sum"):
+                hint = f" {functions.ONE_SAMPLE}"
+            elif is_letter(name) or name in CONSTANTS or not hint:
                 hint = f" To multiply, write {name}*(...)."
                 hint += " For the logistic function, write sigmoid(...)." * (name == "sigma")
             raise self.error(token, f"There is no function called {name}.{hint}")
@@ -332,9 +344,3 @@ class Parser(Cursor):
         if self.next.kind == "=":
             raise self.unexpected("a comparison")
         raise self.error(start, functions.CONDITION_NEEDED)
-
-
-def _is_letter(name: str) -> bool:
-    """Whether the name is one Latin or Greek letter, with or without a subscript."""
-    stem = name.partition("_")[0]
-    return len(stem) == 1 or stem in GREEK_NAMES
