@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Any
 
 from symloss.errors import LossError
 from symloss.parse import limits
@@ -118,7 +119,7 @@ def _checked(key: str, value: object) -> object:
         if not isinstance(value, str):
             raise LossError("This must be text in quotation marks.")
         return value.strip() if key == "formula" else " ".join(value.split())
-    items = value if isinstance(value, list) else [value]
+    items: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise LossError("This must be a list of texts, each in quotation marks.")
     for alias in items if key == "aliases" else ():

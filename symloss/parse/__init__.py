@@ -12,7 +12,7 @@ from numbers import Rational, Real
 
 from symloss.errors import LossError
 from symloss.formula.constants import rational, truth
-from symloss.formula.tree import INFINITY, Node, apply, number
+from symloss.formula.tree import INFINITY, TRUE, Node, apply, number
 from symloss.model import Domain, Loss
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls, Parsed
@@ -86,7 +86,7 @@ def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]
             if parser.next.kind == "name" and parser.ahead(1).text == "real":
                 names.append(parser.take().text)
                 parser.take()
-                parts.append(functions.TRUE)
+                parts.append(TRUE)
             else:
                 if parser.next.kind == "name" and parser.next.text not in functions.CONSTANTS:
                     names += [parser.next.text] * (parser.ahead(1).kind != "(")

@@ -94,14 +94,19 @@ def _extent(node: Node) -> _Extent:
     if node.op == "add":
         digits = sum(map(math.log10, {value.denominator for value in fractions}))
     if node.op == "pow" and (exponent := parts[1].value) is not None:
-        if abs(exponent) > MAX_POWER or (power := parts[0].power * abs(exponent)) > MAX_POWER:
+        times = max(exponent, -exponent)
+        if times > MAX_POWER or (power := parts[0].power * times) > MAX_POWER:
             raise _refusal(node, f"An exponent is too large: the limit is {MAX_POWER:,}.")
         power = max(power, parts[0].power)
         if isinstance(parts[0].value, Fraction):
-            digits = _digits(parts[0].value) * abs(exponent)
+            digits = _digits(parts[0].value) * times
     if digits > 2 * MAX_DIGITS:  # A bound, before cancellation; the result is checked below.
         raise _refusal(node, TOO_MANY_DIGITS)
-    if node.op in ("exp", "sinh", "cosh", "sech") and constant and abs(values[0]) > MAX_EXP:
+    if (
+        node.op in ("exp", "sinh", "cosh", "sech")
+        and constant
+        and not -MAX_EXP <= values[0] <= MAX_EXP
+    ):
         raise _refusal(node, f"A constant is too large: the limit in {node.op} is {MAX_EXP:,}.")
 
     if not constant:

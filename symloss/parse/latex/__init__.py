@@ -11,7 +11,7 @@ from lark import Lark, UnexpectedToken
 
 from symloss.errors import LossError
 from symloss.formula.tree import Node
-from symloss.parse import functions
+from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
 from symloss.parse.latex.lexer import BRACED, lex
 from symloss.parse.latex.meaning import Meaning
@@ -39,16 +39,18 @@ _HEADING = re.compile(
 
 def read_formula(text: str, calls: Calls) -> tuple[Node, tuple[str, ...]]:
     """The formula, and the arguments that a leading `L(r) =` names."""
-    visible, name = _unwrapped(text), ""
+    visible = _unwrapped(text)
+    names: list[str] = []
     arguments: tuple[str, ...] = ()
-    for _ in range(3):  # As in CE(p, y) = CE(p_t) = ...
-        if (heading := _HEADING.match(visible)) and _is_a_name(heading["name"]):
-            name = "" if heading["arguments"] else heading["name"].strip()
-            arguments = _arguments(heading["arguments"] or "")
-            visible = _blanked(visible, *heading.span())
-    tree = _parse(text, visible, calls)
-    formula = Meaning(text, calls).of(tree)
-    if functions.is_condition(formula) or name in formula.symbols():
+    while len(names) < 3 and (heading := _HEADING.match(visible)) and _is_a_name(heading["name"]):
+        if names and not heading["arguments"]:  # CE(p, y) = CE(p_t) = ... but not L = r = 2.
+            break
+        names.append("" if heading["arguments"] else heading["name"].strip())
+        arguments = _arguments(heading["arguments"] or "")
+        visible = _blanked(visible, *heading.span())
+    formula = Meaning(text, calls).of(_parse(text, visible, calls))
+    limits.check_tree(formula)
+    if functions.is_condition(formula) or set(names) & set(formula.symbols()):
         raise LossError("This is an equation or a condition. Give one formula, as in L(r) = r^2.")
     return formula, arguments
 
@@ -63,7 +65,7 @@ def _grammar() -> Lark:
 
 
 def _parse(text: str, visible: str, calls: Calls) -> Any:
-    parser = _grammar().parse_interactive()
+    parser: Any = _grammar().parse_interactive()
     try:
         for token in lex(text, visible, calls):
             parser.feed_token(token)
@@ -94,9 +96,8 @@ def _unwrapped(text: str) -> str:
     text = _PROSE.sub(prose, plain(text))
     for _ in range(3):
         if wrapper := _WRAPPER.match(text):
-            text = _blanked(
-                _blanked(text, *wrapper.span("open")), wrapper.start("close"), len(text)
-            )
+            text = _blanked(text, *wrapper.span("open"))
+            text = _blanked(text, wrapper.start("close"), len(text))
     return text
 
 

@@ -68,10 +68,11 @@ class Factors:
         """Check that the factor multiplies the next one, or else read them as f(x) or σ(z)."""
         after = later[-1]
         inner = after.items[0]
-        numeral = after.kind == "NUMBER" or (after.kind == "group" and inner.op == "number")
+        numeral = after.kind == "NUMBER" or (after.kind == "group" and str(inner.value).isdigit())
         if numeral and not after.exponent:  # A lost caret in r 2, or an equation's number (2).
             raise self._error(after.start, r"An operator is missing here, such as \cdot or ^.")
-        if factor.kind == "NUMBER" and after.kind == "fraction" and not inner.symbols():
+        ratio = after.kind == "fraction" and all(arg.op == "number" for arg in inner.args)
+        if factor.kind == "NUMBER" and ratio and not factor.exponent:
             raise self._error(after.start, r"Is this a mixed number? Put + or \cdot before it.")
         if factor.kind != "NAME" or after.kind != "group" or factor.exponent:
             return factor

@@ -68,9 +68,8 @@ class Meaning:
             return TRUE
         opening, lower, upper, closing = interval.children
         above = relation("<=" if opening == "[" else "<", self.number(lower), x)
-        return logical(
-            "and", above, relation("<=" if closing == "]" else "<", x, self.number(upper))
-        )
+        below = relation("<=" if closing == "]" else "<", x, self.number(upper))
+        return logical("and", above, below)
 
     def _sum(self, *parts: Any) -> Node:
         if len(parts) == 1:
