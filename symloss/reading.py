@@ -85,7 +85,7 @@ def _look_up(source: object, var: str | None) -> Loss | None:
         return _with_settings(losses[name], source, match.start("arguments"))
     if match["arguments"] or any(word == var or could_be_variable(word) for word in words):
         return None
-    if not any(len(word) > 1 and word[0].isalpha() for word in words):
+    if not re.search("[A-Za-z][A-Za-z0-9]", name) or re.search("[²³¹⁰-⁹]", name):
         return None
     hint = losses.suggestion(name) or " `symloss list` shows them all."
     raise LossError(f"There is no loss called {quoted(name)} in the catalogue.{hint}")

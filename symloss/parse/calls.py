@@ -33,6 +33,7 @@ class Calls:
     declared: Collection[str] = ()  # Names that are parameters, even if a loss has them too.
     assumptions: list[Node] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    conventions: dict[str, str] = field(default_factory=dict)  # By the name that each uses up.
     written: int = 0  # The size of all that calls have written out so far.
 
     def knows(self, name: str) -> bool:
@@ -54,7 +55,7 @@ class Calls:
         """The symbol f, if `name(argument)` is a model's output such as f(x_i)."""
         if (name.partition("_")[0], argument.partition("_")[0]) != ("f", "x"):
             return None
-        self.notes.append("f(x) is read as the prediction f.")
+        self.conventions[argument] = "f(x) is read as the prediction f"
         return symbol("f")
 
     def accepts(self, name: str, count: int) -> bool:
@@ -98,8 +99,10 @@ class Calls:
 
     def parsed(self, formula: Node, arguments: tuple[str, ...] = ()) -> Parsed:
         limits.check_tree(formula)
-        assumptions, notes = dict.fromkeys(self.assumptions), dict.fromkeys(self.notes)
-        return Parsed(formula, arguments, tuple(assumptions), tuple(notes))
+        for name in set(self.conventions).intersection(formula.symbols()):
+            raise LossError(f"{self.conventions[name]}, so {name} cannot also stand alone.")
+        notes = dict.fromkeys([*self.notes, *(f"{c}." for c in self.conventions.values())])
+        return Parsed(formula, arguments, tuple(dict.fromkeys(self.assumptions)), tuple(notes))
 
     def _written_out(self, node: Node, values: Mapping[str, Node]) -> Node:
         node = node.substitute(values)

@@ -102,11 +102,8 @@ def _extent(node: Node) -> _Extent:
             digits = _digits(parts[0].value) * times
     if digits > 2 * MAX_DIGITS:  # A bound, before cancellation; the result is checked below.
         raise _refusal(node, TOO_MANY_DIGITS)
-    if (
-        node.op in ("exp", "sinh", "cosh", "sech")
-        and constant
-        and not -MAX_EXP <= values[0] <= MAX_EXP
-    ):
+    exponential = constant and node.op in ("exp", "sinh", "cosh", "sech")
+    if exponential and not -MAX_EXP <= values[0] <= MAX_EXP:
         raise _refusal(node, f"A constant is too large: the limit in {node.op} is {MAX_EXP:,}.")
 
     if not constant:

@@ -45,6 +45,7 @@ def test_a_label_reads_back_as_its_loss(entry):
         ("1-z", None),
         ("y_true-y_pred", None),
         ("r", None),
+        ("δr²", None),
         ("huber(r)", None),
     ],
 )

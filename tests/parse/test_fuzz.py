@@ -1,4 +1,4 @@
-"""Damaged input gives a loss or a LossError. SYMLOSS_FUZZ sets the number of inputs of each kind."""
+"""Damaged input gives a loss or a LossError. SYMLOSS_FUZZ sets how many of each kind to try."""
 
 import os
 import random

@@ -43,6 +43,8 @@ REFUSED = [
     (r"r^2 \qquad (3)", "operator is missing", "(3)"),
     (r"r^2, \quad \delta > 0", "comma", r"\delta"),
     (r"$r^2$ $r$", "dollar signs", "$ $"),
+    (r"\varepsilon r^2 + \epsilon", "one name", r"\varepsilon"),
+    (r"\text{if } r", "cannot stand", "if"),
     (r"\input{r}", "no meaning", r"\input"),
 ]
 
@@ -76,6 +78,12 @@ def test_conventions_that_were_relied_on_are_noted():
     notes = " ".join(symloss.loss(r"-\log \sigma(y f(x))").notes)
     assert "logistic function" in notes
     assert "prediction f" in notes
+
+
+@pytest.mark.parametrize("text", [r"\sigma(2r)^2 + \sigma^2", "$f(x)^2 + x$"])
+def test_a_convention_is_refused_where_its_name_has_another_use(text):
+    with pytest.raises(LossError, match="cannot also stand alone"):
+        symloss.loss(text)
 
 
 def test_assumptions_and_domains_in_latex():

@@ -2,7 +2,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from parse.agreement import agreeing_points
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
+from parse.agreement import agreeing_points, evaluate
 
 import symloss
 from symloss import LossError
@@ -71,6 +73,7 @@ REFUSED = [
     ("np.mean(r**2)", "one sample", "mean"),
     ("r.abs()", "as a function", ".abs"),
     ("2j*r", "number or a product", "j*r"),
+    ("pseudo-huber(r)", "pseudo_huber", "-huber"),
     ("huber + r", "is a loss", "huber"),
     ("1 + huber(r, delta=-1)", "needs delta > 0", "huber"),
     ("F.huber_loss(y_pred, y_true)", "takes one variable", "huber_loss"),
@@ -82,6 +85,31 @@ REFUSED = [
 @pytest.mark.parametrize(("text", "plain"), SAME)
 def test_spellings_of_one_formula_agree(text, plain):
     assert agreeing_points(parse_formula(text).formula, parse_formula(plain).formula)
+
+
+PYTHON = st.recursive(
+    st.sampled_from(["r", "2.0", "0.5", "3.0"]),
+    lambda parts: (
+        st.builds("{} {} {}".format, parts, st.sampled_from(["+", "-", "*", "/", "**"]), parts)
+        | st.builds(str.format, st.sampled_from(["-{}", "+{}", "({})", "abs({})"]), parts)
+        | st.builds("{} if not ({}) < 1 or 0 < r <= ({}) and r > 1 else {}".format, *[parts] * 4)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@given(text=PYTHON, r=st.sampled_from([-1.5, 0.25, 2.0]))
+def test_operators_bind_as_in_python(text, r):
+    try:
+        wanted = float(eval(text, {"r": r}))
+        found = evaluate(parse_formula(text).formula, {"r": r})
+    except LossError as error:
+        assert "the limit" in str(error)
+    except (ArithmeticError, TypeError, ValueError):
+        reject()  # Not a real number at this point.
+    else:
+        assert found == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize(("text", "cause", "place"), REFUSED)

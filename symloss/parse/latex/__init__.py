@@ -15,7 +15,7 @@ from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
 from symloss.parse.latex.lexer import BRACED, lex
 from symloss.parse.latex.meaning import Meaning
-from symloss.parse.latex.vocabulary import FONTS, INVISIBLE
+from symloss.parse.latex.vocabulary import FONTS, INVISIBLE, VARIANTS
 from symloss.parse.messages import error_at, quoted
 from symloss.parse.tokens import plain
 
@@ -25,7 +25,10 @@ _WRAPPER = re.compile(
     rf".*?(?P<close>\$\$?|\\[\])]|\\end\{{{_DISPLAY}\}})[\s.,;]*+\Z",
     re.DOTALL,
 )
-_PROSE = re.compile(rf"{FONTS}\s*+({BRACED})")
+_WIKIPEDIA = re.compile(
+    r"\s*+(?P<open>\{\\(?:display|text)style).*(?P<close>\})[\s.,;]*+\Z", re.DOTALL
+)
+_PROSE = re.compile(rf"(?P<outer>\{{)?{FONTS}\s*+(?P<words>{BRACED})(?(outer)\}})")
 _KEYWORD = re.compile(r"\b(?:if|for|when|and|or|else|elsewhere|otherwise)\b|o\.w\.", re.IGNORECASE)
 _HEADING = re.compile(
     rf"""(?:{INVISIBLE})*+
@@ -88,14 +91,17 @@ def _unwrapped(text: str) -> str:
     """The text without the display around it, and with `\\text{if $x$}` as `if x`."""
 
     def prose(match: re.Match[str]) -> str:
-        if not _KEYWORD.search(match[1]):
+        if not _KEYWORD.search(match["words"]):
             return match[0]
-        inner = _KEYWORD.sub(lambda word: word[0].lower(), match[1][1:-1].replace("$", " "))
+        inner = _KEYWORD.sub(lambda word: word[0].lower(), match["words"][1:-1].replace("$", " "))
         return f"{inner} ".rjust(len(match[0]))
 
+    for letter in VARIANTS:
+        if rf"\{letter}" in text and (position := text.find(rf"\var{letter}")) >= 0:
+            raise error_at(text, position, f"Both forms of {letter} are one name. Rename one.")
     text = _PROSE.sub(prose, plain(text))
     for _ in range(3):
-        if wrapper := _WRAPPER.match(text):
+        if wrapper := _WRAPPER.match(text) or _WIKIPEDIA.match(text):
             text = _blanked(text, *wrapper.span("open"))
             text = _blanked(text, wrapper.start("close"), len(text))
     return text

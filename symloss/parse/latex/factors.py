@@ -80,7 +80,7 @@ class Factors:
         if name == "I" and is_condition(inner):
             return self._call(Factor("FUNCTION", factor.start.update(value="indicator")), later)
         if name == "sigma" and len(after.items) == 1 and inner.op not in ("add", "div"):
-            self.calls.notes.append("sigma(...) is read as the logistic function.")
+            self.calls.conventions["sigma"] = "sigma(...) is read as the logistic function"
             sigmoid = Factor("FUNCTION", factor.start.update(value="sigmoid"))
             return self._call(sigmoid, later)
         stem = name.partition("_")[0]
@@ -89,6 +89,7 @@ class Factors:
         named_like_one = stem in _FUNCTION_LETTERS or not is_letter(name)
         if after.start == "(" and (named_like_one or inner.op == "symbol" or len(after.items) > 1):
             problem = rf"There is no function called {name}. To multiply, put \cdot after it."
+            problem += r" For the logistic function, write \mathrm{sigmoid}." * (name == "sigma")
             raise self._error(factor.start, problem)
         return factor
 

@@ -9,6 +9,7 @@ from lark import Token
 
 from symloss.errors import LossError
 from symloss.formula.names import GREEK_NAMES
+from symloss.formula.tree import FUNCTIONS
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
 from symloss.parse.latex.vocabulary import ADVICE, CLOSERS, FONTS, INVISIBLE, TERMINALS
@@ -100,7 +101,7 @@ class _Lexer:
         return ("FUNCTION", name) if called and len(name) > 2 and self.calls.knows(name) else None
 
     def _unknown(self, word: str) -> tuple[str, str]:
-        commands = [*TERMINALS, *(rf"\{name}" for name in functions.FUNCTIONS)]
+        commands = [*TERMINALS, *(rf"\{name}" for name in (*FUNCTIONS, "max", "min"))]
         advice = f" {ADVICE[word]}" if word in ADVICE else suggestion(word, commands)
         raise self._error(f"{quoted(word)} has no meaning in a loss's formula.{advice}")
 
@@ -187,7 +188,7 @@ def _without_layout(tokens: list[Token]) -> list[Token]:
                 kept.pop()
         elif token.type == "RBRACE" and kept[-1].type in ("_COMMA", "STOP"):
             kept.pop()
-        if token.type != "_WHEN" or (kept and kept[-1].type not in ("BEGIN", "_NEWROW")):
+        if token != "&" or kept[-1].type not in ("BEGIN", "_NEWROW"):
             kept.append(token)
     while kept and kept[-1].type in ("_COMMA", "STOP", "_NEWROW"):
         kept.pop()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from symloss.formula.names import GREEK, GREEK_NAMES
 from symloss.parse.functions import ONE_SAMPLE
 
+VARIANTS = ("epsilon", "phi", "theta", "rho")  # Each also has a \var form.
+
 _SPELLINGS = {
     ("SIGN", "+"): "+",
     ("SIGN", "-"): "-",
@@ -52,7 +54,7 @@ TERMINALS = {
     **{word: terminal for terminal, words in _SPELLINGS.items() for word in words.split()},
     **{letter: ("NAME", name) for letter, name in GREEK.items()},
     **{rf"\{name}": ("NAME", name) for name in GREEK_NAMES},
-    **{rf"\var{name}": ("NAME", name) for name in ("epsilon", "phi", "theta", "rho")},
+    **{rf"\var{name}": ("NAME", name) for name in VARIANTS},
 }
 CLOSERS = {
     "LPAR": "RPAR",
