@@ -61,7 +61,9 @@ def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:
 
 
 def _validated(found: Loss) -> Loss:
-    return found
+    from symloss.pieces import validate  # It brings in flint, which bad input need not wait for.
+
+    return validate(found)
 
 
 def _look_up(source: object, var: str | None) -> Loss | None:

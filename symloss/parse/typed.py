@@ -249,12 +249,8 @@ class Parser(Cursor):
         if name in functions.FUNCTIONS and self.next.kind in ("^", "superscript"):
             raise self.error(token, f"Put the power after the argument, as in {name}(r)^2.")
         whole = f"{name}_{self.ahead(1).text}"
-        if (
-            self.next.kind == "-"
-            and len(name) > 2
-            and self.ahead(2).kind == "("
-            and whole in self.calls.losses
-        ):
+        hyphenated = len(name) > 2 and (self.next.kind, self.ahead(2).kind) == ("-", "(")
+        if hyphenated and whole in self.calls.losses:
             raise self.error(self.next, f"Is this a minus? To call the loss, write {whole}(r).")
         with pointing_at(self.text, token.start):
             self.calls.check_name(name)
