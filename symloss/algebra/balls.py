@@ -250,7 +250,9 @@ def _with_sign(f: Term, end: Term, start: Term, side: int) -> fmpq:
     raise Undecided("a zero lies too near the end of its interval")
 
 
-def approach(end: Term, side: int, start: Term = ZERO, point: Point | None = None) -> Iterator[fmpq]:
+def approach(
+    end: Term, side: int, start: Term = ZERO, point: Point | None = None
+) -> Iterator[fmpq]:
     """Rationals ever nearer to an end, from its `side` (1 is the right), and nearer than `start`."""
     for k in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048):
         with precision(64 + 2 * k):

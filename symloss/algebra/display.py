@@ -129,10 +129,20 @@ def _fraction(above: list[Node], below: list[Node]) -> Node:
 
 def _monomial(m: Monomial, c: fmpq) -> Node:
     if not m:
-        return number(as_exponent(c))
+        return _rational(as_exponent(c))
+    if c == -1 and len(m) == 1 and m[0][0].head == "max":
+        return apply("min", *(to_node(tidy(-arg)) for arg in m[0][0].args))
     above, below = _quotient(m, abs(c))
     node = _fraction(above, below)
     return apply("neg", node) if c < 0 else node
+
+
+def _rational(value: Exponent) -> Node:
+    """A number node may print as a decimal, which suits 4.685 but not 1/2."""
+    if value.denominator == 1 or value.denominator % 10 == 0:
+        return number(value)
+    ratio = apply("div", number(abs(value.numerator)), number(value.denominator))
+    return ratio if value > 0 else apply("neg", ratio)
 
 
 def _quotient(m: Monomial, c: fmpq) -> tuple[list[Node], list[Node]]:
@@ -192,7 +202,7 @@ def _exponentials(powers: dict[Atom, Exponent]) -> list[Node]:
 def _raised(base: Node, exponent: Exponent) -> Node:
     if exponent == HALF:
         return apply("sqrt", base)
-    return base if exponent == 1 else apply("pow", base, number(exponent))
+    return base if exponent == 1 else apply("pow", base, _rational(exponent))
 
 
 def _atom(atom: Atom) -> Node:

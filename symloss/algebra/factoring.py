@@ -52,15 +52,14 @@ class Ring:
 
     def __init__(self, monomials: Iterable[Powers]) -> None:
         exponents: dict[Atom, set[Exponent]] = {}
-        pending = list(monomials)
+        pending, opened = list(monomials), set()
         while pending:
             for atom, exponent in pending.pop().items():
                 whole = self._expanded(atom, exponent)
-                if whole and atom not in exponents:
+                if whole and atom not in opened:
+                    opened.add(atom)
                     pending.extend(dict(m) for m, _ in atom.arg.terms)
-                elif whole:
-                    pending.extend(dict(m) for m, _ in atom.arg.terms if 0 not in exponents[atom])
-                exponents.setdefault(atom, set()).update({exponent - whole, *[0] * bool(whole)})
+                exponents.setdefault(atom, set()).add(exponent - whole)
         atoms = sorted(exponents, key=lambda atom: atom.key, reverse=True)
         self.generators = [(a, step) for a in atoms for step in _steps(exponents[a] - {0})]
         self.context = fmpq_mpoly_ctx.get(("g", max(1, len(self.generators))), "lex")
@@ -73,9 +72,11 @@ class Ring:
         if atom.head != "group" or exponent < 1:
             return 0
         small = len(atom.arg.terms) ** min(exponent / 2, 20) < 1e5 and exponent <= _MAX_DEGREE / 2
-        return floor(exponent) if small and _is_polynomial(atom.arg) else 0
+        return floor(exponent) if small and is_polynomial(atom.arg) else 0
 
-    def polynomial(self, terms: Iterable[tuple[Iterable[tuple[Atom, Exponent]], fmpq]]) -> fmpq_mpoly:
+    def polynomial(
+        self, terms: Iterable[tuple[Iterable[tuple[Atom, Exponent]], fmpq]]
+    ) -> fmpq_mpoly:
         result = self.context.constant(0)
         for m, c in terms:
             part = self.context.constant(c)
@@ -143,7 +144,7 @@ def _bounded(polynomial: fmpq_mpoly) -> fmpq_mpoly:
 
 
 @lru_cache(CACHE)
-def _is_polynomial(term: Term) -> bool:
+def is_polynomial(term: Term) -> bool:
     return all(e > 0 for m, _ in term.terms for _, e in m)
 
 
@@ -252,3 +253,22 @@ def resultant(first: Term, second: Term, eliminated: Atom) -> Term:
         raise Undecided("a degree is too high to eliminate")
     one, other = ring.polynomial(first.terms), ring.polynomial(second.terms)
     return ring.term(_bounded(one.resultant(other, indices[0])))
+
+
+def coefficients_in(term: Term, atom: Atom) -> dict[Exponent, Term] | None:
+    """The coefficient of each power of an atom, or None if it also occurs inside other atoms."""
+    if any(other.args and atom in other.term.all_atoms()[:-1] for other in term.atoms()):
+        return None
+    if atom.head == "symbol" and any(a.head == "root" and atom in a.symbols for a in term.atoms()):
+        return None
+    parts: dict[Exponent, list[Term]] = {}
+    for m, c in term.terms:
+        powers = dict(m)
+        parts.setdefault(powers.pop(atom, 0), []).append(monomial(powers, c))
+    return {exponent: total(summands) for exponent, summands in parts.items()}
+
+
+def linear_in(term: Term, atom: Atom) -> tuple[Term, Term] | None:
+    """The slope and the intercept, if the term is of degree one in the atom."""
+    parts = coefficients_in(term, atom)
+    return (parts[1], parts.get(0, ZERO)) if parts and parts.keys() - {0} == {1} else None

@@ -52,6 +52,11 @@ def root(term: Term, exponent: Exponent, sign: Sign) -> Term:
     return product(_denested(u, e * exponent) for u, e in positive_factors(term, sign))
 
 
+def logarithm(term: Term, sign: Sign) -> Term:
+    """The logarithm of a positive term, taken factor by factor."""
+    return total(log(u) * e for u, e in positive_factors(term, sign))
+
+
 def _denested(base: Term, exponent: Exponent) -> Term:
     """sqrt(a + b*sqrt(c)) is a sum of simple surds when a^2 - b^2*c is a square."""
     if exponent.denominator == 2 and len(base.terms) == 2 and not base.terms[0][0]:
@@ -76,11 +81,13 @@ def canonical(term: Term, sign: Sign) -> Term:
             return None
         argument = normal(atom.arg)
         if atom.head == "group":
-            return argument**exponent if exponent.denominator == 1 else root(argument, exponent, sign)
+            return (
+                argument**exponent if exponent.denominator == 1 else root(argument, exponent, sign)
+            )
         if atom.head == "log":
-            return logarithm(argument) ** exponent
+            return split_factors(argument) ** exponent
         if atom.head == "asinh":
-            return logarithm(normal(argument + (1 + argument**2) ** HALF)) ** exponent
+            return split_factors(normal(argument + (1 + argument**2) ** HALF)) ** exponent
         numerator, denominator = fraction(argument)
         argument = distribute(numerator, denominator**-1)
         if atom.head == "exp":
@@ -89,7 +96,7 @@ def canonical(term: Term, sign: Sign) -> Term:
             return (2 - call("erfc", -argument)) ** exponent
         return rebuild(atom, argument) ** exponent
 
-    def logarithm(argument: Term) -> Term:
+    def split_factors(argument: Term) -> Term:
         return total(split_log(u) * e for u, e in positive_factors(argument, sign))
 
     def split_log(u: Term) -> Term:
@@ -103,7 +110,7 @@ def canonical(term: Term, sign: Sign) -> Term:
                 norm = factor(distribute(u, flipped)).term
                 if len(norm.terms) == 1 and norm.size < u.size:
                     side = sign(flipped)
-                    return logarithm(side * norm) - log(side * flipped)
+                    return split_factors(side * norm) - log(side * flipped)
         return log(u)
 
     return normal(term)

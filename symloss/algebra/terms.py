@@ -337,7 +337,9 @@ def collect(term: Term, *symbols: Atom) -> dict[Term, Term]:
     found: dict[Monomial, list[Term]] = {}
     for m, c in term.terms:
         inside = tuple(p for p in m if not p[0].symbols.isdisjoint(symbols))
-        found.setdefault(inside, []).append(monomial({a: e for a, e in m if (a, e) not in inside}, c))
+        found.setdefault(inside, []).append(
+            monomial({a: e for a, e in m if (a, e) not in inside}, c)
+        )
     return {Term({m: fmpq(1)}): total(parts) for m, parts in found.items()}
 
 

@@ -1,0 +1,42 @@
+"""Rewriting a term so that its exponentials are small, rather than huge, near a given point."""
+
+from functools import cache
+
+from symloss.algebra.balls import Point, enclose, precision
+from symloss.algebra.calculus import rebuild, rewrite
+from symloss.algebra.functions import FUNCTIONS, call
+from symloss.algebra.terms import ONE, Atom, Exponent, Term, distribute, log, monomial
+
+
+def orient(term: Term, point: Point) -> Term:
+    """An equal term. Far to the right, log(1 + exp(x)) becomes x + log(1 + exp(-x))."""
+
+    @cache
+    def rule(atom: Atom, exponent: Exponent) -> Term | None:
+        if not atom.symbols or (atom.head != "group" and atom.head not in FUNCTIONS):
+            return None
+        argument = rewrite(atom.arg, rule)
+        if atom.head in ("group", "log") and len(argument.terms) > 1:
+            scale = dominant_exponential(argument, point)
+            rest = distribute(argument, scale**-1)
+            if atom.head == "log":
+                return (log(scale) + log(rest)) ** exponent
+            return scale**exponent * rest**exponent
+        with precision(64):
+            if atom.head == "erfc" and enclose(argument, point) < 0:
+                return (2 - call("erfc", -argument)) ** exponent
+        return rebuild(atom, argument) ** exponent
+
+    heads = {atom.head for atom in term.all_atoms()}
+    return rewrite(term, rule) if heads & {"exp", "erfc"} else term
+
+
+def dominant_exponential(term: Term, point: Point) -> Term:
+    """Of the summands' exponential factors, the one that is largest at the point."""
+    parts = (monomial({a: e for a, e in m if a.head == "exp" and a.symbols}) for m, _ in term.terms)
+    best, *others = dict.fromkeys([*parts] or [ONE])
+    with precision(64):
+        for other in others:
+            if enclose(log(other / best), point) > 0:
+                best = other
+    return best

@@ -1,0 +1,105 @@
+"""A loss over all the values that its parameters may take."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import TypeVar
+
+from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.terms import MINUS_OO, OO, symbol
+from symloss.errors import LossError
+from symloss.formula.printing import to_text
+from symloss.formula.tree import Node
+from symloss.model import Domain, Loss, Variable
+from symloss.pieces.build import build
+from symloss.pieces.curve import Curve
+from symloss.pieces.evaluate import Evaluator, Undefined
+from symloss.prove.region import Region, explore
+
+T = TypeVar("T")
+_BUDGET = 6_000_000
+
+
+class Family:
+    """`allowed` covers the assumptions. `cells` is the same, cut finer so that each has a curve."""
+
+    def __init__(self, formula: Node, variable: Variable, allowed: list[Region]) -> None:
+        self.formula, self.variable, self.allowed = formula, variable, allowed
+
+    def curve(self, region: Region) -> Curve | LossError:
+        def attempt() -> Curve | LossError:
+            try:
+                return build(self.formula, self.variable, region)
+            except LossError as error:
+                return error
+
+        found = region.remember((build, self.formula, self.variable), attempt)
+        return found.within(region) if isinstance(found, Curve) else found
+
+    @cached_property
+    def cells(self) -> list[tuple[Region, Curve | LossError | Undecided]]:
+        with allowance(_BUDGET):
+            return [cell for region in self.allowed for cell in explore(region, self.curve)]
+
+    def explore(self, question: Callable[[Curve], T]) -> list[tuple[Region, T | Undecided]]:
+        """The answer in each part of the regions where the loss is defined."""
+
+        def job(region: Region) -> T:
+            curve = self.curve(region)
+            if isinstance(curve, LossError):
+                raise Undecided(str(curve))
+            return question(curve)
+
+        found: list[tuple[Region, T | Undecided]] = []
+        with allowance(_BUDGET):
+            for region, curve in self.cells:
+                if not isinstance(curve, LossError):
+                    found += (
+                        [(region, curve)] if isinstance(curve, Undecided) else explore(region, job)
+                    )
+        return found
+
+
+def family(loss: Loss) -> Family:
+    values, variable = loss.values, loss.variable
+    lower, upper = (
+        end.substitute(values) for end in (variable.domain.lower, variable.domain.upper)
+    )
+    domain = Domain(lower, upper, variable.domain.lower_closed, variable.domain.upper_closed)
+    for assumption in loss.assumptions:
+        names = assumption.symbols()
+        if set(names) <= set(values) and not allowed_regions((), (assumption.substitute(values),)):
+            given = " and ".join(f"{n} = {to_text(values[n], caret=True)}" for n in names)
+            rule = to_text(assumption, caret=True)
+            raise LossError(
+                f"{given} is out of range: {rule} must hold." if given else f"{rule} is false."
+            )
+    return _family(
+        loss.formula.substitute(values),
+        Variable(variable.name, domain, variable.domain_given),
+        loss.free_parameters,
+        tuple(a.substitute(values) for a in loss.assumptions if set(a.symbols()) - set(values)),
+    )
+
+
+@lru_cache(8)
+def _family(
+    formula: Node, variable: Variable, names: tuple[str, ...], rules: tuple[Node, ...]
+) -> Family:
+    if allowed := allowed_regions(names, rules):
+        return Family(formula, variable, allowed)
+    listed = ", ".join(to_text(rule, caret=True) for rule in rules)
+    raise LossError(f"The assumptions contradict each other: no values satisfy {listed}.")
+
+
+def allowed_regions(names: tuple[str, ...], rules: tuple[Node, ...]) -> list[Region]:
+    """Regions that cover all the values at which the rules hold."""
+
+    def satisfied(region: Region) -> bool:
+        try:
+            return all(map(Evaluator(region).holds, rules))
+        except Undefined:
+            return False
+
+    with allowance(_BUDGET):
+        everything = Region({symbol(name): (MINUS_OO, OO) for name in names})
+        return [region for region, holds in explore(everything, satisfied) if holds is not False]

@@ -1,0 +1,22 @@
+"""Intervals, in words."""
+
+from symloss.algebra.display import text
+from symloss.algebra.terms import Term
+from symloss.prove.region import Span
+
+
+def interval(lo: Term, hi: Term, closed: tuple[bool, bool] = (False, False)) -> str:
+    return f"{'[' if closed[0] else '('}{text(lo)}, {text(hi)}{']' if closed[1] else ')'}"
+
+
+def bounds(span: Span) -> str:
+    """Such as "0 < r < 1", or nothing for the whole line."""
+    name = span.x.name
+    if span.hi.is_infinite:
+        return "" if span.lo.is_infinite else f"{name} > {text(span.lo)}"
+    upper = f"{name} < {text(span.hi)}"
+    return upper if span.lo.is_infinite else f"{text(span.lo)} < {upper}"
+
+
+def place(span: Span) -> str:
+    return f"for {condition}" if (condition := bounds(span)) else "everywhere"

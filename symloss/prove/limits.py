@@ -1,0 +1,154 @@
+"""How a smooth term behaves at one end of a span. `side` is -1 for the lower end, 1 for the upper."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from flint import fmpq
+
+from symloss.algebra.balls import accurate, approach, exact, precision, visible_sign
+from symloss.algebra.calculus import derivative, in_kernels, substitute
+from symloss.algebra.factoring import factor
+from symloss.algebra.identity import canonical
+from symloss.algebra.orient import orient
+from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term, total
+from symloss.prove.region import Region, Span
+from symloss.prove.scales import S, fastest, growth
+from symloss.prove.series import Expander, Oscillating, Shallow, phases
+
+T = TypeVar("T")
+_COUNTS = (2, 4, 7, 12)
+
+
+def is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
+    """Whether every part of f is analytic at a point, so that the point can be put in."""
+    return region.remember((is_regular, f, at), lambda: _is_regular(f, x, at, region))
+
+
+def _is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
+    for atom, exponent in dict.fromkeys(p for m, _ in f.terms for p in m if x in p[0].symbols):
+        if atom is not x and not is_regular(atom.arg, x, at, region):
+            return False
+        guards = [atom.arg] if atom.head == "log" else []
+        guards += [1 - atom.arg**2] if atom.head in ("asin", "acos") else []
+        guards += [atom.term] if atom.head != "exp" and (exponent < 0 or exponent % 1) else []
+        if not all(region.sign(substitute(guard, {x: at})) for guard in guards):
+            return False
+    return True
+
+
+def limit(f: Term, span: Span, side: int) -> Term | None:
+    """The limit, which may be infinite, or None if there is none."""
+    end = span.end(side)
+    if not end.is_infinite and is_regular(f, span.x, end, span.region):
+        return substitute(f, {span.x: end})
+    return _at_end(_behaviour, f, span, side)[0]
+
+
+def escapes(f: Term, span: Span, side: int) -> set[int]:
+    """1 if f is unbounded above there, and -1 if it is unbounded below."""
+    end = span.end(side)
+    if not end.is_infinite and is_regular(f, span.x, end, span.region):
+        return set()
+    return _at_end(_behaviour, f, span, side)[1]
+
+
+def side_sign(f: Term, span: Span, side: int) -> int:
+    """The sign of f near enough to the end."""
+    if span.x not in f.symbols:
+        return span.region.sign(f)
+    end = span.end(side)
+    if not end.is_infinite and is_regular(f, span.x, end, span.region):
+        if sign := span.region.sign(substitute(f, {span.x: end})):
+            return sign
+    return _at_end(_eventual_sign, f, span, side)
+
+
+def expansion(f: Term, span: Span, side: int, count: int) -> list[tuple[Term, Term]]:
+    """The first scales and coefficients, in s = |x| or s = 1/|x - end|. Fewer only if f ends."""
+
+    def first_terms(expander: Expander, term: Term) -> list[tuple[Term, Term]]:
+        found, rest = [], expander.expand(term)
+        for _ in range(count):
+            scale, coefficient, rest = expander.split_lead(rest)
+            if phases(coefficient):
+                raise Oscillating
+            if coefficient is not ZERO:
+                found.append((scale, coefficient))
+        return found
+
+    return _at_end(first_terms, f, span, side)
+
+
+def last_zero(f: Term, span: Span, side: int) -> fmpq:
+    """A point with no zero of f at it or between it and the end. f has no parameters."""
+    end = span.end(side)
+
+    def search(expander: Expander, term: Term) -> fmpq:
+        for at in approach(end, -side, as_term(span.point[span.x])):
+            with precision(128):
+                gap = as_term(abs(at)) if end.is_infinite else 1 / (side * (end - at))
+                start = gap.rational if gap.rational is not None else _below(gap)
+                if at * side > 0 or not end.is_infinite:
+                    if start > 1 and expander.keeps_sign(term, start):
+                        return at
+        raise Shallow
+
+    return _at_end(search, f, span, side)
+
+
+def _below(value: Term) -> fmpq:
+    return exact(accurate(value).lower())
+
+
+def _at_end(question: Callable[[Expander, Term], T], f: Term, span: Span, side: int) -> T:
+    """Ask of ever longer expansions, and of ever tidier forms of f, until enough terms survive."""
+    region, end = span.region, span.end(side)
+
+    def answer() -> T:
+        moved = side * S.term if end.is_infinite else end - side / S.term
+        term = orient(substitute(in_kernels(f), {span.x: moved}), region.point | {S: fmpq(2**64)})
+        for count in _COUNTS:
+            with suppress(Shallow):
+                return question(_expander(region, count), term)
+            term = factor(term).term
+            if count == _COUNTS[1]:
+                term = canonical(term, lambda u: side_sign(u, Span(S, ZERO, OO, region), 1))
+        raise Shallow
+
+    return region.remember((question, f, end, side), answer)
+
+
+def _expander(region: Region, count: int) -> Expander:
+    return region.remember((Expander, count, region), lambda: Expander(region, count))
+
+
+def _eventual_sign(expander: Expander, term: Term) -> int:
+    return expander.steady_sign(expander.split_lead(expander.expand(term))[1])
+
+
+def _behaviour(expander: Expander, term: Term) -> tuple[Term | None, set[int]]:
+    region, series = expander.region, expander.expand(term)
+    while True:
+        top = fastest([ZERO, *series.terms, *series.errors], region)
+        if any(scale in series.errors for scale in top):
+            raise Shallow
+        coefficient = total(series.terms.get(scale, ZERO) for scale in top)
+        if growth(top[0], ZERO, region) == 0:
+            if phases(coefficient) and len(_signs_taken(coefficient, varying=True)) < 2:
+                raise Oscillating
+            return None if phases(coefficient) else coefficient, set()
+        if phases(coefficient) and len(_signs_taken(coefficient, varying=False)) == 2:
+            return None, {-1, 1}
+        if sign := expander.steady_sign(coefficient):
+            return sign * OO, {sign}
+        series = series._replace(terms={m: c for m, c in series.terms.items() if m not in top})
+
+
+def _signs_taken(coefficient: Term, varying: bool) -> set[int]:
+    """Signs that waves in one phase, or their slope, take. Such waves return to every value."""
+    phase, *others = phases(coefficient)
+    wave = derivative(coefficient, phase) if varying else coefficient
+    if others or len(wave.symbols) > 1:
+        return set()
+    return {visible_sign(wave, {phase: fmpq(k * k, 7)}, most_bits=64) for k in range(40)} - {0}

@@ -1,0 +1,243 @@
+"""Zeros in closed form. Each function returns at least all zeros in the span, or None."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import pairwise
+from math import floor
+
+from flint import fmpq, fmpq_poly
+
+from symloss.algebra.balls import enclose, exact, precision, simplest_between
+from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.calculus import derivative, rewrite, substitute
+from symloss.algebra.factoring import common_step, factor, fraction, linear_in, resultant
+from symloss.algebra.functions import FUNCTIONS, call
+from symloss.algebra.identity import expand_angles, logarithm, root
+from symloss.algebra.terms import (
+    BOUND,
+    HALF,
+    ONE,
+    PI,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    as_term,
+    collect,
+    log,
+    merged,
+    symbol,
+    total,
+)
+from symloss.prove.evident import evident_sign
+from symloss.prove.limits import limit
+from symloss.prove.region import Region, Span
+
+Solutions = list[Term] | None
+_MOST_TURNS = 100
+_ELIMINATED = symbol("_eliminated")
+
+
+class Endless(Undecided):
+    def __init__(self) -> None:
+        super().__init__("a wave changes sign too many times to list")
+
+
+def solve(f: Term, span: Span) -> Solutions:
+    spend(30 * f.size)
+    coefficient, powers = factor(f)
+    found = []
+    for atom, exponent in powers:
+        if exponent > 0 and not atom.is_positive(exponent):
+            if span.x in atom.symbols:
+                found.append(_solve_factor(atom.term, span))
+            elif not span.region.sign(atom.term):
+                return None
+    return _joined(found) if coefficient else None
+
+
+def implicit(f: Term, x: Atom, lo: Term, hi: Term, direction: int) -> Term:
+    """The one zero between lo and hi, where f crosses upwards (1) or downwards (-1)."""
+    # Mirror images get the same root, so that an even function's two sides cancel.
+    if hi.rational is not None and hi.rational <= 0:
+        return -Atom("root", -direction * substitute(f, {x: -BOUND.term}), -hi, -lo).term
+    return Atom("root", direction * substitute(f, {x: BOUND.term}), lo, hi).term
+
+
+def _joined(found: Iterable[Solutions]) -> Solutions:
+    points: list[Term] = []
+    for solutions in found:
+        if solutions is None:
+            return None
+        points += solutions
+    return points
+
+
+def _solve_factor(f: Term, span: Span) -> Solutions:
+    if (shape := _as_polynomial(f, span.x)) is None:
+        return _solve_norm(f, span)
+    unknown, coefficients = shape
+    if len(unknown) > 1 and not _has_logarithm(unknown, span):
+        return _solve_norm(f, span)
+    values = _polynomial_roots(coefficients, span.region)
+    return None if values is None else _joined(_solve_power(unknown, v, span) for v in values)
+
+
+def _as_polynomial(f: Term, x: Atom) -> tuple[dict[Atom, Exponent], dict[int, Term]] | None:
+    """A product of powers, and the coefficients by degree of f as a polynomial in it."""
+    parts = collect(f, x)
+    rows = [dict(part.terms[0][0]) for part in parts]
+    if len(rows) == 1:
+        return (rows[0], {1: next(iter(parts.values()))}) if len(rows[0]) == 1 else None
+    base = min(rows, key=len)
+    offsets = [merged(row.items(), ((a, -e) for a, e in base.items())) for row in rows]
+    direction = {a: e for a, e in max(offsets, key=lambda o: any(o.values())).items() if e}
+    lead = next(iter(direction))
+    ratios = [Fraction(offset.get(lead, 0), direction[lead]) for offset in offsets]
+    for offset, ratio in zip(offsets, ratios, strict=True):
+        if any(offset.get(a, 0) != ratio * direction.get(a, 0) for a in [*offset, *direction]):
+            return None
+    step = common_step(ratios)
+    degrees = [(ratio - min(ratios)) // step for ratio in ratios]
+    return {a: e * step for a, e in direction.items()}, dict(
+        zip(degrees, parts.values(), strict=True)
+    )
+
+
+def _polynomial_roots(coefficients: dict[int, Term], region: Region) -> Solutions:
+    top = max(coefficients)
+    if not region.sign(coefficients[top]):
+        lower = {k: c for k, c in coefficients.items() if k < top}
+        return _polynomial_roots(lower, region) if lower else None
+    c, b, a = (coefficients.get(k, ZERO) for k in range(3))
+    if top <= 1:
+        return [factor(-c / b).term] if top else []
+    if top == 2:
+        discriminant = b**2 - 4 * a * c
+        sign = region.sign(discriminant)
+        spread = root(discriminant, HALF, region.sign) if sign > 0 else ZERO
+        return [factor((side * spread - b) / (2 * a)).term for side in (-1, 1) if sign >= 0]
+    rationals = [coefficients.get(k, ZERO).rational for k in range(top + 1)]
+    return None if None in rationals else _real_roots(fmpq_poly(rationals))
+
+
+def _real_roots(polynomial: fmpq_poly) -> list[Term]:
+    spend(20 * polynomial.degree() ** 2)
+    polynomial //= polynomial.gcd(polynomial.derivative())
+    f = total(BOUND.term**k * c for k, c in enumerate(polynomial.coeffs()))
+    with precision(64):
+        balls = [z.real for z, _ in polynomial.complex_roots() if z.imag == 0]
+    if not balls:
+        return []
+    edges = sorted((exact(b) - exact(b.rad()), exact(b) + exact(b.rad())) for b in balls)
+    gaps = pairwise([(None, None), *edges, (None, None)])
+    cuts = [simplest_between(left[1], right[0]) for left, right in gaps]
+    return [
+        implicit(f, BOUND, as_term(lo), as_term(hi), 1 if polynomial(hi) > 0 else -1)
+        for lo, hi in pairwise(cuts)
+    ]
+
+
+def _has_logarithm(powers: dict[Atom, Exponent], span: Span) -> bool:
+    """Whether taking logarithms can leave an equation without exponentials."""
+    bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
+    signed = all(a.is_positive(e) or evident_sign(a.term, bounds) for a, e in powers.items())
+    return signed and any(atom.head == "exp" for atom in powers)
+
+
+def _solve_power(powers: dict[Atom, Exponent], value: Term, span: Span) -> Solutions:
+    """Where a product of powers of atoms takes a value."""
+    region, (atom, exponent) = span.region, next(iter(powers.items()))
+    if len(powers) == 1 and exponent == 1 and atom.head != "exp":
+        return _solve_atom(atom, value, span)
+    sign = region.sign(value)
+    if len(powers) > 1 or atom.head == "exp":
+        signs = {a: 1 if a.is_positive(e) else span.sign(a.term) for a, e in powers.items()}
+        if sign != (-1) ** sum(e.numerator for a, e in powers.items() if signs[a] < 0):
+            return []
+        logarithms = total(log(signs[a] * a.term) * e for a, e in powers.items())
+        return solve(logarithms - logarithm(sign * value, region.sign), span)
+    if sign == 0:
+        return [] if exponent < 0 or atom.is_positive(exponent) else _solve_atom(atom, ZERO, span)
+    odd = exponent.denominator == 1 and exponent % 2 == 1
+    if sign < 0 and not odd:
+        return []
+    size = root(sign * value, Fraction(1, exponent), region.sign)
+    sides = (sign,) if odd or exponent.denominator != 1 else (-1, 1)
+    return _joined(_solve_atom(atom, side * size, span) for side in sides)
+
+
+def _solve_atom(atom: Atom, value: Term, span: Span) -> Solutions:
+    if atom is span.x:
+        return [value]
+    if atom.head == "group":
+        return solve(atom.arg - value, span)
+    if atom.head in ("sin", "cos"):
+        return _solve_wave(atom, value, span)
+    function = FUNCTIONS.get(atom.head)
+    if function is None or function.ends is None:
+        return None
+    if (
+        span.region.compare(value, function.ends[0]) * span.region.compare(value, function.ends[1])
+        >= 0
+    ):
+        return []
+    if value is function.landmark[1]:
+        return solve(atom.arg - function.landmark[0], span)
+    return solve(atom.arg - function.inverse(value), span) if function.inverse else None
+
+
+def _solve_wave(atom: Atom, value: Term, span: Span) -> Solutions:
+    region, angle = span.region, atom.arg
+    if region.compare(value, ONE) > 0 or region.compare(value, -ONE) < 0:
+        return []
+    turning = [] if linear_in(angle, span.x) else solve(derivative(angle, span.x), span)
+    if turning is None:
+        return None
+    peaks = [substitute(angle, {span.x: point}) for point in turning if point in span]
+    reached = [limit(angle, span, -1), limit(angle, span, 1), *peaks]
+    if any(end is None or end.is_infinite for end in reached):
+        raise Endless
+    lowest, *_, highest = [*region.sorted(filter(None, reached))] * 2
+    first = call("asin", value)
+    bases = [first, PI - first] if atom.head == "sin" else [PI / 2 - first, first - PI / 2]
+    angles = []
+    for base in bases:
+        with precision(64):
+            turn = floor(exact(enclose((lowest - base) / (2 * PI), region.point)) + fmpq(1, 99))
+        while region.compare(base + 2 * turn * PI, lowest) > 0:
+            turn -= 1
+        while region.compare(base + 2 * turn * PI, highest) <= 0:
+            angles.append(base + 2 * turn * PI)
+            turn += 1
+            if len(angles) > 2 * _MOST_TURNS:
+                raise Endless
+    return _joined(solve(angle - target, span) for target in angles)
+
+
+def _solve_norm(f: Term, span: Span) -> Solutions:
+    """Multiply by conjugates, until a root or a sine is gone."""
+    if (expanded := expand_angles(f)) is not f and len(
+        {a.arg for a in _waves(expanded, span)}
+    ) == 1:
+        return solve(expanded, span)
+    y, waves = _ELIMINATED.term, _waves(f, span)
+    surds = [a for a in f.atoms() if a.head == "group" and span.x in a.symbols]
+    if surds:
+        atom = max(surds, key=lambda a: a.key)
+        degree = common_step(dict(m).get(atom, 0) for m, _ in f.terms).denominator
+        equation = y**degree - atom.arg
+    elif len(waves) == 2 and waves[0].arg is waves[1].arg:
+        atom, degree = Atom("sin", waves[0].arg), 1
+        equation = y**2 + call("cos", atom.arg) ** 2 - 1
+    else:
+        return None
+    nested = any(atom in a.arg.all_atoms() for a in f.atoms() if a.args)
+    if nested or degree > 4 or f.size > 150 or (surds and degree == 1):
+        return None
+    lifted = rewrite(f, lambda a, e: y ** (e * degree) if a is atom else None)
+    return solve(resultant(lifted, fraction(equation)[0], _ELIMINATED), span)
+
+
+def _waves(f: Term, span: Span) -> list[Atom]:
+    return [a for a in f.all_atoms() if a.head in ("sin", "cos") and span.x in a.symbols]
