@@ -10,6 +10,7 @@ _EXPORTS = {
     "LossError": "symloss.errors",
     "Verdict": "symloss.verdict",
     "analyze": "symloss.analysis",
+    "lambdify": "symloss.export",
     "load_losses": "symloss.reading",
     "loss": "symloss.reading",
 }
