@@ -1,0 +1,204 @@
+"""Floating-point expressions: what the stabiliser builds and every target prints.
+
+Expressions are interned, so equal subexpressions are one object and are computed once. Building
+one applies only identities that change no rounding.
+
+| `op`                         | `args`                                             |
+|------------------------------|----------------------------------------------------|
+| input, constant              | none; `value` is a name or a float                 |
+| add, sub, mul, div, power    | two; the base of a power is not negative           |
+| neg, and each of `FUNCTIONS` | one; erfcx(u) is exp(u^2) erfc(u), for u >= 0      |
+| horner                       | one; `value` holds the coefficients, highest first |
+| minimum, maximum             | two; NaN in the first gives NaN out                |
+| clip                         | value, lowest, highest                             |
+| <, <=, >, >=, ==, and, or    | two                                                |
+| isnan                        | one                                                |
+| where                        | condition, then, otherwise                         |
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from typing import ClassVar
+from weakref import WeakValueDictionary
+
+# Each function's parity (1 if even, -1 if odd) and its cost, in additions.
+FUNCTIONS = {
+    **{"abs": (1, 1), "sign": (-1, 3), "sqrt": (0, 5)},
+    **{"exp": (0, 12), "expm1": (0, 13), "log": (0, 16), "log1p": (0, 16)},
+    **{"sin": (-1, 20), "cos": (1, 20), "arctan": (-1, 24), "arcsin": (-1, 30), "arccos": (0, 30)},
+    **{"sinh": (-1, 16), "cosh": (1, 15), "tanh": (-1, 16), "arcsinh": (-1, 28)},
+    **{"erf": (-1, 56), "erfc": (0, 46), "erfcx": (0, 32)},
+}
+_COSTS = {"input": 0, "constant": 0, "neg": 0.5, "div": 3, "where": 3, "power": 36}
+_COSTS |= {name: cost for name, (_, cost) in FUNCTIONS.items()}
+CONDITIONS = ("<", "<=", ">", ">=", "==", "and", "or", "isnan")
+
+Payload = str | float | tuple[float, ...] | None
+
+
+class Expr:
+    __slots__ = ("__weakref__", "args", "op", "value")
+    _interned: ClassVar[WeakValueDictionary[object, Expr]] = WeakValueDictionary()
+    op: str
+    args: tuple[Expr, ...]
+    value: Payload
+
+    def __new__(cls, op: str, args: tuple[Expr, ...] = (), value: Payload = None) -> Expr:
+        key = (op, args, value)
+        self = cls._interned.get(key)
+        if self is None:
+            self = cls._interned[key] = super().__new__(cls)
+            self.op, self.args, self.value = key
+        return self
+
+    def __repr__(self) -> str:
+        return f"{self.op}{self.args}" if self.args else str(self.value)
+
+    @property
+    def number(self) -> float | None:
+        return self.value if isinstance(self.value, float) else None
+
+    @property
+    def is_negated(self) -> bool:
+        """Whether it is written with a leading minus, so that its negation is as simple."""
+        if self.op in ("mul", "div"):
+            return self.args[0].is_negated
+        return self.op == "neg" or (self.number or 0) < 0
+
+    def __neg__(self) -> Expr:
+        if self.number is not None:
+            return constant(-self.number)
+        if self.op == "neg":
+            return self.args[0]
+        if self.op == "sub":
+            return self.args[1] - self.args[0]
+        if self.op in ("mul", "div") and (self.is_negated or _leads_with_number(self)):
+            return _BUILDERS[self.op](-self.args[0], self.args[1])
+        return Expr("neg", (self,))
+
+    def __add__(self, other: Expr | float) -> Expr:
+        other = wrap(other)
+        if ZERO in (self, other):
+            return other if self is ZERO else self
+        if other.is_negated:
+            return Expr("sub", (self, -other))
+        return Expr("sub", (other, -self)) if self.is_negated else Expr("add", (self, other))
+
+    def __sub__(self, other: Expr | float) -> Expr:
+        other = wrap(other)
+        if other.is_negated or ZERO in (self, other):
+            return self + -other
+        return Expr("sub", (self, other))
+
+    def __mul__(self, other: Expr | float) -> Expr:
+        left, right = self, wrap(other)
+        if right.number is not None:
+            left, right = right, left
+        if left.number in (1, -1):
+            return right if left.number == 1 else -right
+        if left.number is not None and right.number is not None:
+            return constant(left.number * right.number)
+        if right.op == "neg":
+            return -left * right.args[0] if left.number else -(left * right.args[0])
+        return -(left.args[0] * right) if left.op == "neg" else Expr("mul", (left, right))
+
+    def __truediv__(self, other: Expr | float) -> Expr:
+        if wrap(other) is ONE:
+            return self
+        return -(self.args[0] / other) if self.op == "neg" else Expr("div", (self, wrap(other)))
+
+    def __radd__(self, other: float) -> Expr:
+        return wrap(other) + self
+
+    def __rsub__(self, other: float) -> Expr:
+        return wrap(other) - self
+
+    def __rmul__(self, other: float) -> Expr:
+        return wrap(other) * self
+
+    def __rtruediv__(self, other: float) -> Expr:
+        return wrap(other) / self
+
+    def substitute(self, replacements: Mapping[Expr, Expr]) -> Expr:
+        built = dict(replacements)
+        for node in ordered([self], known=replacements):
+            built[node] = node.with_args([built[arg] for arg in node.args])
+        return built[self]
+
+    def with_args(self, args: Sequence[Expr]) -> Expr:
+        if tuple(args) == self.args:
+            return self
+        build = _BUILDERS.get(self.op)
+        return build(*args) if build else Expr(self.op, tuple(args), self.value)
+
+
+def _leads_with_number(product: Expr) -> bool:
+    while product.op in ("mul", "div"):
+        product = product.args[0]
+    return product.number is not None
+
+
+def constant(value: float) -> Expr:
+    # One NaN and one zero, so that interning finds them.
+    return Expr("constant", value=math.nan if math.isnan(value) else float(value) + 0.0)
+
+
+def named(name: str) -> Expr:
+    return Expr("input", value=name)
+
+
+def wrap(value: Expr | float) -> Expr:
+    return value if isinstance(value, Expr) else constant(value)
+
+
+def call(op: str, *args: Expr | float) -> Expr:
+    return Expr(op, tuple(map(wrap, args)))
+
+
+def where(condition: Expr, then: Expr | float, otherwise: Expr | float) -> Expr:
+    same = wrap(then) is wrap(otherwise)
+    return wrap(then) if same else call("where", condition, then, otherwise)
+
+
+def horner(x: Expr, coefficients: Sequence[float]) -> Expr:
+    """A polynomial, lowest coefficient first."""
+    if len(coefficients) > 3:
+        return Expr("horner", (x,), tuple(reversed(coefficients)))
+    first, *rest = coefficients
+    return first + x * horner(x, rest) if rest else constant(first)
+
+
+def ordered(roots: Iterable[Expr], known: Container[Expr] = ()) -> list[Expr]:
+    """The nodes needed to compute `roots` from `known`, each once and after its arguments."""
+    seen: set[Expr] = set()
+    order = []
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            order.append(node)
+        elif node not in seen and node not in known:
+            seen.add(node)
+            stack += [(node, True), *((arg, False) for arg in reversed(node.args))]
+    return order
+
+
+def cost(roots: Iterable[Expr], known: Container[Expr] = ()) -> float:
+    """About how many additions it takes to compute `roots` from `known`."""
+    return sum(
+        len(node.value) if isinstance(node.value, tuple) else _COSTS.get(node.op, 1)
+        for node in ordered(roots, known)
+    )
+
+
+ZERO, ONE, NAN = constant(0), constant(1), constant(math.nan)
+_BUILDERS: dict[str, Callable[..., Expr]] = {
+    "add": Expr.__add__,
+    "sub": Expr.__sub__,
+    "mul": Expr.__mul__,
+    "div": Expr.__truediv__,
+    "neg": Expr.__neg__,
+    "where": where,
+}

@@ -1,0 +1,176 @@
+"""The forms in which a loss is called: on its own variable, or on a target and a prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations_with_replacement
+
+from symloss.algebra.calculus import derivative
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import ONE, ZERO, symbol
+from symloss.errors import LossError
+from symloss.export import expr
+from symloss.export.expr import NAN, Expr, call, named, where
+from symloss.export.program import Accuracy, Partial, Program, Result, combine
+from symloss.export.stabilise import curves, stabilise
+from symloss.export.stabilise.lowering import to_float
+from symloss.formula import tree
+from symloss.formula.tree import Node, apply, number
+from symloss.model import Domain, Loss, Variable
+from symloss.pieces.evaluate import Evaluator
+from symloss.prove.region import Region
+
+FORMS = ("variable", "prediction", "logit")
+TARGET, PREDICTION = named("target"), named("prediction")
+
+Results = dict[Partial, Result]
+_POSITIVE = call(">", TARGET, 0)
+_LABELS = "The target is 1 for the positive class, and 0 or -1 for the other."
+
+
+@lru_cache(64)
+def build(
+    loss: Loss, form: str | None = None, arguments: tuple[str, ...] = (), autodiff: bool = False
+) -> Program:
+    """The program of a loss. For `autodiff` it has derivatives in every input, not just one."""
+    if len(loss.variables) != 1:
+        raise LossError(f"{loss.title} has several variables.")
+    has_target = loss.variable.name == "f" and "y" in loss.free_parameters and "y" not in arguments
+    form = form or ("prediction" if has_target else "variable")
+    if form not in FORMS:
+        raise LossError(f"There is no form {form!r}. Choose one of {', '.join(FORMS)}.")
+    arguments = tuple(dict.fromkeys(arguments))
+    loss, defaults = _bound(loss, arguments, has_target and form != "variable")
+    builder = _Builder(arguments, autodiff)
+    if form == "variable":
+        inputs, results = (loss.variable.name,), builder.derivatives(loss)
+        return Program((f"{loss}.",), inputs, results, builder.accuracy, defaults)
+    if clash := {"target", "prediction"} & set(arguments):
+        raise LossError(f"An argument cannot be called {clash.pop()} in this form.")
+    pair, meaning, has_labels = _pair_form(loss, form)
+    results = pair(builder, loss)
+    description = (f"{loss}.", f"{meaning} {_LABELS}" if has_labels else meaning)
+    if has_labels:
+        is_label = call("or", call("==", call("abs", TARGET), 1), call("==", TARGET, 0))
+        results = {p: combine(lambda e: where(is_label, e, NAN), r) for p, r in results.items()}
+    inputs = ("target", "prediction")
+    return Program(description, inputs, results, builder.accuracy, defaults, has_labels)
+
+
+def _bound(
+    loss: Loss, arguments: Sequence[str], has_target: bool
+) -> tuple[Loss, dict[str, float | None]]:
+    """The loss with only its arguments and its target left free, and the arguments' defaults."""
+    loss, names = loss.at_defaults(), [p.name for p in loss.parameters]
+    for name in arguments:
+        if name not in names:
+            known = f"Its parameters are {', '.join(names)}." if names else "It has none."
+            raise LossError(f"{name} is not a parameter of {loss.title}. {known}")
+    for name in loss.free_parameters:
+        if name not in arguments and not (has_target and name == "y"):
+            raise LossError(f"{name} has no value. Give it one, or keep it as an argument.")
+    exact = Evaluator(Region()).term
+    defaults = {a: to_float(exact(loss.values[a])) if a in loss.values else None for a in arguments}
+    freed = (replace(p, value=None) if p.name in arguments else p for p in loss.parameters)
+    return replace(loss, parameters=tuple(freed)), defaults
+
+
+def _pair_form(loss: Loss, form: str) -> tuple[Callable[[_Builder, Loss], Results], str, bool]:
+    """How the form is built, what its variable means, and whether its target is a label."""
+    match loss.variable.name, form:
+        case "r", "prediction":
+            return _Builder.residual, "Here r = prediction - target.", False
+        case "z", "prediction":
+            return _Builder.margin, "Here z is the prediction, negated for the negative class.", True
+        case "p", "prediction":
+            return _Builder.probability, "The prediction is the positive class's probability.", True
+        case "p", "logit":
+            return _Builder.logit, "The prediction is the positive class's logit.", True
+        case "f", "prediction" if "y" in loss.free_parameters:
+            return _Builder.explicit, "Here f is the prediction and y the target.", False
+    if form == "logit":
+        raise LossError(f"Only a loss of a probability p has a logit form, and {loss.title} is not.")
+    raise LossError(
+        f"{loss.title} does not say how a target enters. Write it in the residual r, the margin z, "
+        "the probability p, or the prediction f and a target y that has no value."
+    )
+
+
+def _composed(loss: Loss, inner: Node, domain: Domain) -> Loss:
+    name = loss.variable.name
+    formula = loss.formula.substitute({name: inner})
+    return replace(loss, formula=formula, variables=(Variable(name, domain),))
+
+
+def _depends_on_difference(loss: Loss) -> bool:
+    """Whether a loss of f and y is a function of f - y."""
+    f, y = symbol("f"), symbol("y")
+    for box in curves(loss):
+        pieces, ends = box.answer.pieces, [j.at for j in box.answer.joints if not j.at.is_infinite]
+        drifts = [derivative(p.formula, f) + derivative(p.formula, y) for p in pieces]
+        drifts += [derivative(end, y) - ONE for end in ends]
+        drifts += [derivative(value or ZERO, y) for value in box.answer.values]
+        bounded = not all(end.at.is_infinite for end in box.sides[y])
+        if bounded or any(factor(drift).coefficient for drift in drifts):
+            return False
+    return True
+
+
+class _Builder:
+    def __init__(self, arguments: tuple[str, ...], autodiff: bool) -> None:
+        self.arguments, self.autodiff, self.accuracy = arguments, autodiff, Accuracy()
+
+    def derivatives(self, loss: Loss) -> Results:
+        names = [loss.variable.name, *loss.free_parameters * self.autodiff]
+        partials = [p for k in range(3) for p in combinations_with_replacement(names, k)]
+        results, accuracy = stabilise(loss, partials)
+        self.accuracy += accuracy
+        return results
+
+    def _through(self, loss: Loss, inner: Expr, slope: Expr) -> Results:
+        """The derivatives of L(inner) in the prediction, where inner's slope is 1 or -1."""
+        x, found = loss.variable.name, {}
+        for partial, result in self.derivatives(loss).items():
+            result = result.substitute({named(x): inner})
+            renamed = tuple("prediction" if name == x else name for name in partial)
+            found[renamed] = combine(slope.__mul__, result) if partial.count(x) == 1 else result
+        return found
+
+    def residual(self, loss: Loss) -> Results:
+        found = self._through(loss, PREDICTION - TARGET, expr.ONE)
+        for partial, result in list(found.items()) if self.autodiff else ():
+            for k in range(1, partial.count("prediction") + 1):
+                found[("target",) * k + partial[k:]] = combine(Expr.__neg__, result) if k == 1 else result
+        return found
+
+    def margin(self, loss: Loss) -> Results:
+        label = where(_POSITIVE, 1, -1)
+        return self._through(loss, label * PREDICTION, label)
+
+    def logit(self, loss: Loss) -> Results:
+        odds = apply("exp", apply("neg", tree.symbol("p")))
+        return self.margin(_composed(loss, apply("div", number(1), apply("add", number(1), odds)), Domain()))
+
+    def probability(self, loss: Loss) -> Results:
+        """L(1 - p) is stabilised by itself, because forming 1 - p would lose a small p."""
+
+        def complement(node: Node) -> Node:
+            return apply("add", number(1), apply("neg", node))
+
+        span = loss.variable.domain
+        ends = (apply("neg", e) if any(n.op == "oo" for n in e.walk()) else complement(e) for e in (span.upper, span.lower))
+        mirrored = _composed(loss, complement(tree.symbol("p")), Domain(*ends, span.upper_closed, span.lower_closed))
+        positive, negative = (self._through(each, PREDICTION, expr.ONE) for each in (loss, mirrored))
+        return {p: combine(lambda a, b: where(_POSITIVE, a, b), positive[p], negative[p]) for p in positive}
+
+    def explicit(self, loss: Loss) -> Results:
+        if _depends_on_difference(loss):
+            fixed = (replace(p, value=number(0)) if p.name == "y" else p for p in loss.parameters)
+            return self.residual(replace(loss, parameters=tuple(fixed)))
+        found = self._through(loss, PREDICTION, expr.ONE)
+        return {
+            tuple("target" if name == "y" else name for name in partial): result.substitute({named("y"): TARGET})
+            for partial, result in found.items()
+        }

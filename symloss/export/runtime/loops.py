@@ -1,0 +1,92 @@
+"""Compiling a kernel into a loop.
+
+A kernel is ordinary arithmetic. It runs once, on `Lanes`, and Numba compiles the instructions that
+this leaves behind. So every function is inlined and vectorised, whatever maths library there is.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils
+
+from symloss.export.runtime.lanes import Lanes
+
+Kernel = Callable[..., Any]
+# Several registers at a time, so that their chains of dependent instructions overlap.
+_VECTOR_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
+
+
+def _write_loop(vector: Lanes, kernel: Kernel, count: int, span: Any, operands: list[Any]) -> None:
+    """Fill the last `count` operands over a span. An operand is a pointer or one number."""
+    builder, (start, stop) = vector.builder, span
+    step, name = start.type(vector.count), f"v{vector.count}f{vector.info.bits}.p0"
+    size, words = vector.info.bits // 8, ir.VectorType(ir.IntType(32), vector.count)
+
+    def transfer(index: Any, whole: Callable[[], None], part: Callable[[Any], None]) -> None:
+        left = builder.sub(stop, index)
+        with builder.if_else(builder.icmp_signed(">=", left, step), likely=True) as (full, last):
+            with full:
+                whole()
+            with last:
+                limit = vector.spread(builder.trunc(left, words.element))
+                part(builder.icmp_signed("<", words(list(range(vector.count))), limit))
+
+    def at(pointer: Any, index: Any) -> Any:
+        return builder.bitcast(builder.gep(pointer, [index]), vector.type.as_pointer())
+
+    def load(operand: Any, index: Any) -> Lanes:
+        if operand.type == vector.type.element:
+            return vector.holding(vector.spread(operand))
+        slot, source = cgutils.alloca_once(builder, vector.type), at(operand, index)
+        padding = vector.spread(builder.load(builder.gep(operand, [index])))
+
+        def part(mask: Any) -> None:
+            args = source, words.element(size), mask, padding
+            builder.store(vector.llvm(f"llvm.masked.load.{name}", vector.type, *args), slot)
+
+        transfer(index, lambda: builder.store(builder.load(source, align=size), slot), part)
+        return vector.holding(builder.load(slot))
+
+    def store(result: Lanes, operand: Any, index: Any) -> None:
+        args = result.value, at(operand, index), words.element(size)
+        transfer(
+            index,
+            lambda: builder.store(*args[:2], align=size),
+            lambda mask: vector.llvm(f"llvm.masked.store.{name}", ir.VoidType(), *args, mask),
+        )
+
+    with cgutils.for_range_slice(builder, start, stop, step) as (index, _):
+        found = kernel(*[load(operand, index) for operand in operands[:-count]])
+        for result, operand in zip(found if count > 1 else [found], operands[-count:], strict=True):
+            store(result, operand, index)
+
+
+@functools.cache
+def _compile(kernel: Kernel, count: int) -> Callable[..., None]:
+    """loop(start, stop, *inputs, *outputs), for contiguous arrays of one type, or floats."""
+
+    @numba.extending.intrinsic  # type: ignore[untyped-decorator]
+    def body(_: Any, start: Any, stop: Any, operands: Any) -> Any:
+        dtype = operands[-1].dtype
+
+        def write(context: Any, builder: Any, _: Any, args: Any) -> None:
+            def opened(kind: Any, value: Any) -> Any:
+                if isinstance(kind, numba.types.Array):
+                    return context.make_array(kind)(context, builder, value).data
+                return context.cast(builder, value, kind, dtype)
+
+            vector = Lanes(builder, np.finfo(dtype.name), 8 * _VECTOR_BYTES // dtype.bitwidth)
+            values = cgutils.unpack_tuple(builder, args[2])
+            _write_loop(vector, kernel, count, args[:2], list(map(opened, operands, values)))
+
+        return numba.void(start, stop, operands), write
+
+    @numba.njit(nogil=True, no_cfunc_wrapper=True, _nrt=False)  # type: ignore[untyped-decorator]
+    def loop(start: int, stop: int, *operands: Any) -> None:
+        body(start, stop, operands)
+
+    return loop  # type: ignore[no-any-return]

@@ -1,0 +1,69 @@
+"""Support for the jax target: kernels as differentiable operations."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.custom_derivatives import SymbolicZero
+
+from symloss.export.runtime.common import Reduction, _check_weighting
+
+# The kernel of each derivative, by the positions of the inputs that it is taken in.
+_PARTIALS: dict[str, Callable[..., Array]] = {}
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _partial(taken: str, *inputs: Array) -> Array:
+    """A derivative of the loss, whose own derivatives are the next kernels."""
+    with np.errstate(over="ignore"):  # A constant for float64's far tails overflows float32.
+        result = _PARTIALS[taken](*inputs).astype(inputs[0].dtype)
+    return jnp.broadcast_to(result, jnp.broadcast_shapes(*(x.shape for x in inputs)))
+
+
+def _forward(taken: str, inputs: Sequence[Array], tangents: Sequence[Any]) -> tuple[Array, Array]:
+    if len(taken) == 2:
+        raise NotImplementedError("this loss has no exported third derivative")
+    result, changes = _partial(taken, *inputs), []
+    for position, tangent in enumerate(tangents):
+        further = "".join(sorted(taken + chr(48 + position)))
+        if further in _PARTIALS and not isinstance(tangent, SymbolicZero):
+            changes.append(_partial(further, *inputs) * tangent)
+    return result, sum(changes[1:], changes[0]) if changes else jnp.zeros_like(result)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _compiled(taken: str, least: type, *inputs: Array) -> Array:
+    if any(jnp.iscomplexobj(x) for x in inputs):
+        raise TypeError("a loss takes real numbers, not complex ones")
+    dtype = jnp.result_type(float, *[x for x in inputs if jnp.issubdtype(x.dtype, jnp.floating)])
+    working = jax.dtypes.canonicalize_dtype(np.float64 if dtype.itemsize > 4 else least)
+    _partial.defjvp(_forward, symbolic_zeros=True)
+    return _partial(taken, *(x.astype(working) for x in inputs)).astype(dtype)
+
+
+def _apply(taken: str, *inputs: Any, least: type = np.float32) -> Array:
+    """A derivative, in the inputs' type. Integers and Python's floats follow the other inputs."""
+    arrays = [x if isinstance(x, Array | float) else jnp.asarray(x) for x in inputs]
+    result: Array = _compiled(taken, least, *arrays)
+    return result
+
+
+def _weighted(result: Array, weight: Any, reduction: Reduction) -> Array:
+    """Each element's share in the reduced loss."""
+    weight = None if weight is None else jnp.asarray(weight, result.dtype)
+    _check_weighting(weight, result, reduction)
+    if weight is not None:
+        result = result * (weight / weight.mean() if reduction == "mean" else weight)
+    return result * (1 / max(1, result.size)) if reduction == "mean" else result
+
+
+def _reduced(value: Array, weight: Any, reduction: Reduction) -> Array:
+    if reduction != "mean":
+        value = _weighted(value, weight, reduction)
+        return value if reduction == "none" else value.sum()
+    mean = _weighted(value, weight, "none").mean()
+    return mean if weight is None else mean / jnp.asarray(weight, mean.dtype).mean()

@@ -1,0 +1,53 @@
+"""Turning a loss into expressions that are accurate over the whole range of the floats.
+
+Each smooth piece is searched by itself, and the pieces are then put together at their joints.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from symloss.algebra.budget import LOCK, Undecided
+from symloss.algebra.terms import Atom, Term
+from symloss.errors import LossError
+from symloss.export.program import Accuracy, Partial, Result, combine
+from symloss.export.stabilise.assembly import Assembly
+from symloss.export.stabilise.parameters import selected
+from symloss.model import Loss
+from symloss.pieces import Curve, family
+from symloss.pieces.conditions import Box, merge, same_term
+
+
+def _terms(curve: Curve) -> list[Term | None]:
+    return [*(p.formula for p in curve.pieces), *(j.at for j in curve.joints), *curve.values]
+
+
+def _same_curve(general: Curve, special: Curve, values: Mapping[Atom, Term]) -> bool:
+    pairs = zip(_terms(general), _terms(special), strict=True)
+    return len(general.pieces) == len(special.pieces) and all(
+        same_term(a, b, values) if a and b else a is b for a, b in pairs
+    )
+
+
+def curves(loss: Loss) -> list[Box[Curve]]:
+    """The loss's curve on each set of values of its free parameters."""
+    cells = family(loss).cells
+    for _, found in cells:
+        if isinstance(found, Undecided):
+            raise LossError(f"{loss.title} cannot be cut into smooth pieces: {found}.")
+    if defined := [(region, found) for region, found in cells if isinstance(found, Curve)]:
+        return merge(defined, _same_curve)
+    raise next(found for _, found in cells if isinstance(found, LossError))
+
+
+def stabilise(loss: Loss, partials: Sequence[Partial]) -> tuple[dict[Partial, Result], Accuracy]:
+    """The derivatives of a loss, in its variable and its free parameters, and their accuracy."""
+    with LOCK:
+        boxes = curves(loss)
+        assemblies = [Assembly(box, partials) for box in boxes]
+        results = {
+            partial: combine(
+                lambda *exprs: selected(zip(boxes, exprs, strict=True)),
+                *(assembly.result(k) for assembly in assemblies),
+            )
+            for k, partial in enumerate(partials)
+        }
+        return results, sum((assembly.accuracy() for assembly in assemblies), Accuracy())

@@ -1,0 +1,156 @@
+"""Putting a curve's pieces together, so that its joints, its ends and NaN come out right too."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from symloss.algebra.calculus import derivative, in_kernels
+from symloss.algebra.terms import ZERO, Term
+from symloss.export.expr import NAN, Expr, call, named, ordered, where
+from symloss.export.program import Accuracy, Partial, Range, Result, combine
+from symloss.export.stabilise.joints import Requirement
+from symloss.export.stabilise.lowering import to_float
+from symloss.export.stabilise.parameters import draws, value_at
+from symloss.export.stabilise.piece import StablePiece, differentiated
+from symloss.export.stabilise.rounding import Floats
+from symloss.export.stabilise.search import settle
+from symloss.export.stabilise.symmetry import unfold
+from symloss.pieces import Curve, Joint, Piece
+from symloss.pieces.conditions import Box, same_term
+
+_COMMON_SIZE = 16.0  # Most inputs are smaller than this, or than twice the farthest joint.
+_COMMON_MARGIN = 1e-6  # And few are nearer than this to an end of the domain.
+_LEAST, _MOST = 1e-37, 1e38  # Sizes that float32 holds.
+
+
+def _same(a: Term | None, b: Term | None) -> bool:
+    return same_term(in_kernels(a), in_kernels(b), {}) if a and b else a is b
+
+
+def _right_half(curve: Curve) -> Curve | None:
+    """The curve for x >= 0, if it is seen to be even."""
+    image = curve.mirrored()
+    pairs = [
+        *((a.at, b.at) for a, b in zip(curve.joints, image.joints, strict=True)),
+        *((a.formula, b.formula) for a, b in zip(curve.pieces, image.pieces, strict=True)),
+        *zip(curve.values, image.values, strict=True),
+    ]
+    if not all(_same(a, b) for a, b in pairs):
+        return None
+    middle, is_split = divmod(len(curve.pieces) + 1, 2)
+    if is_split:
+        return Curve(curve.pieces[middle:], curve.values[middle:])
+    centre = curve.pieces[middle - 1]
+    half = Piece(centre.span.part(ZERO, centre.span.hi), centre.formula)
+    return Curve((half, *curve.pieces[middle:]), (centre.at(ZERO), *curve.values[middle:]))
+
+
+class Assembly:
+    """The derivatives of one curve. Only the right half of an even curve is searched."""
+
+    def __init__(self, box: Box[Curve], partials: Sequence[Partial]) -> None:
+        half, regions = _right_half(box.answer), [region for region, _ in box.cells]
+        self.box, self.partials, self.is_mirrored = box, partials, half is not None
+        self.curve, self.x = half or box.answer, named(box.answer.x.name)
+        self._draws = draws(regions)
+        common = self._common_inputs()
+        self.pieces = [
+            StablePiece(piece, partials, regions, self._draws, common) for piece in self.curve.pieces
+        ]
+        settle([piece.search for piece in self.pieces if piece.search])
+
+    def _common_inputs(self) -> tuple[float, float]:
+        lo, *joints, hi = (value_at(joint.at, self._draws[-1]) for joint in self.curve.joints)
+        size = max(_COMMON_SIZE, *(2 * abs(x) for x in (lo, *joints, hi, 0) if math.isfinite(x)))
+        margin = _COMMON_MARGIN * min(1, hi - lo)
+        return max(-size, lo + margin), min(size, hi - margin)
+
+    def accuracy(self) -> Accuracy:
+        return sum((piece.accuracy(self.is_mirrored) for piece in self.pieces), Accuracy())
+
+    def result(self, k: int) -> Result:
+        partial, last = self.partials[k], len(self.pieces) - 1
+        is_odd = self.is_mirrored and partial.count(str(self.x.value)) == 1
+        parts = [piece.result(k, i == 0, i == last) for i, piece in enumerate(self.pieces)]
+        start, *joints, stop = self.curve.joints
+        result = parts.pop()
+        for joint in reversed(joints):
+            result = self._joined(joint, partial, parts.pop(), result)
+        result = self._ended(Requirement(stop, partial, self.box, False), 1, result)
+        result = self._ended(Requirement(start, partial, self.box, is_odd), -1, result)
+        if self.is_mirrored:
+            ranges = tuple(r._replace(key=unfold(r.key, self.x, False)) for r in result.ranges)
+            result = Result(*(unfold(e, self.x, is_odd) for e in (result.general, result.usual)), ranges)
+        result = replace(result, ranges=tuple(map(_in_float32, result.ranges)))
+        return self._passing_nan(result)
+
+    def _joined(self, joint: Joint, partial: Partial, left: Result, right: Result) -> Result:
+        need = Requirement(joint, partial, self.box, False)
+        side = need.best([left.general, right.general])
+        extreme = self._extreme(joint, partial) if side is not None else None
+
+        def join(a: Expr, b: Expr) -> Expr:
+            if extreme:
+                return call(extreme, *sorted((a, b), key=lambda e: self.x not in ordered([e])))
+            joined = where(call("<" if side else "<=", self.x, need.at), a, b)
+            if side is None and need.wanted:
+                return where(call("==", self.x, need.at), need.wanted, joined)
+            return joined
+
+        return combine(join, left, right)
+
+    def _extreme(self, joint: Joint, partial: Partial) -> str | None:
+        """Whether the last two pieces are lines that meet, and so a maximum or a minimum."""
+        left, right = (differentiated(piece.formula, partial) for piece, _ in joint.sides())
+        slopes = [derivative(term, self.curve.x) for term in (left, right)]
+        if joint is not self.curve.joints[-2] or any(slope.symbols for slope in slopes):
+            return None
+        bend = slopes[1] - slopes[0]
+        if bend is ZERO or not _same(right - left, bend * (self.curve.x.term - joint.at)):
+            return None
+        return "maximum" if to_float(bend) > 0 else "minimum"
+
+    def _ended(self, need: Requirement, side: int, result: Result) -> Result:
+        """The result with its limit at an end of the domain, and NaN beyond."""
+        general, end = result.general, need.at.number
+        key, edge = (self.x - need.at, 0.0) if end is None else (self.x, end)
+        if need.wanted and need.best([general]) is None:
+            general = where(call("==", self.x, need.at), need.wanted, general)
+            edge = _just_inside(edge, side)
+        if math.isfinite(end or 0) and not (self.is_mirrored and side < 0):
+            general = where(call("<=" if side > 0 else ">=", self.x, need.at), general, NAN)
+        if general is result.general:
+            return result
+        inside = Range(key, -math.inf, edge) if side > 0 else Range(key, edge, math.inf)
+        return Result(general, result.usual, (*result.ranges, inside))
+
+    def _passing_nan(self, result: Result) -> Result:
+        values = {named(p.name): value for p, value in self._draws[-1].items()}
+        values[self.x] = self.pieces[-1].sample.lo + 1e-3 if self.pieces[-1].sample.lo > -math.inf else 1
+        for name in values:
+            floats = Floats(values | {name: math.nan}, np.float64)
+            if not np.isnan(floats.value(result.general)):
+                general = where(call("isnan", name), NAN, result.general)
+                result = Result(general, result.usual, (*result.ranges, Range(name, -math.inf, math.inf)))
+        return result
+
+
+def _just_inside(end: float, side: int) -> float:
+    if math.isinf(end):
+        return side * _MOST
+    return float(f"{end - side * 2e-6 * abs(end):.7g}") or -side * _LEAST
+
+
+def _in_float32(span: Range) -> Range:
+    """The range, narrowed to ends that float32 can tell from zero and from infinity."""
+
+    def upper(end: float) -> float:
+        if 0 < abs(end) < _LEAST:
+            return 0.0 if end > 0 else -_LEAST
+        return min(end, _MOST) if math.isfinite(end) else end
+
+    return Range(span.key, -upper(-span.lowest), upper(span.highest))

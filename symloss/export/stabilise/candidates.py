@@ -1,0 +1,105 @@
+"""The ways to compute a term that are worth measuring, from the plainest to the most desperate."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+
+from flint import arb, fmpq
+
+from symloss.algebra.balls import taylor
+from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.calculus import in_kernels, substitute
+from symloss.algebra.display import tidy
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import ZERO, Atom, Term, symbol
+from symloss.export.expr import Expr, call, horner, named
+from symloss.export.fitting import fit
+from symloss.export.stabilise.dominance import Probe
+from symloss.export.stabilise.lowering import Style, lower, to_float
+from symloss.export.stabilise.series import expand
+
+Point = Mapping[Atom, fmpq]
+
+_BUDGET = 60_000
+_MAX_SIZE = 1500
+_STEP = symbol("_step")
+
+
+def _lowered(x: Atom, *forms: Callable[[], Term]) -> Iterator[Expr]:
+    """Each form that can be had within a budget, in each style."""
+    for form in forms:
+        with suppress(Undecided, ZeroDivisionError), allowance(_BUDGET):
+            term = form()
+            found = [lower(term, x, style) for style in Style] if term.size < _MAX_SIZE else []
+            yield from found
+
+
+def _factored(term: Term) -> Term:
+    return factor(term).term if term.size < _MAX_SIZE else term
+
+
+def spellings(term: Term, x: Atom) -> list[Expr]:
+    """Rewrites that hold everywhere."""
+    forms = (lambda: tidy(term), lambda: _factored(term), lambda: tidy(in_kernels(term)))
+    return [lower(term, x), *_lowered(x, lambda: term, *forms)]
+
+
+def _mirrored(
+    build: Callable[[Term, Probe], list[Expr]], term: Term, x: Atom, point: Point
+) -> list[Expr]:
+    """Build on the positive side. In abs(x), the two sides can share their work."""
+    side, variable = 1 if point[x] > 0 else -1, named(x.name)
+    found = build(substitute(term, {x: side * x.term}), Probe({**point, x: side * point[x]}))
+    sizes = (side * variable, call("abs", variable))
+    return [expr.substitute({variable: size}) for size in sizes for expr in found]
+
+
+def rewrites(term: Term, x: Atom, point: Point) -> list[Expr]:
+    """Exact rewrites that suit a point."""
+
+    def build(term: Term, probe: Probe) -> list[Expr]:
+        fitted = probe.dominated
+        return list(
+            _lowered(
+                x,
+                lambda: fitted(term),
+                lambda: fitted(tidy(term)),
+                lambda: fitted(_factored(fitted(term))),
+                lambda: fitted(_factored(in_kernels(fitted(term)))),
+            )
+        )
+
+    return _mirrored(build, term, x, point)
+
+
+def series(term: Term, x: Atom, point: Point, origin: Term) -> list[Expr]:
+    """Series that are accurate at a point: in x or 1/x, and in the distance from an origin."""
+
+    def build(term: Term, probe: Probe) -> list[Expr]:
+        return list(_lowered(x, lambda: expand(probe.dominated(term), probe, x, ZERO, x.term)))
+
+    if origin is ZERO:
+        return _mirrored(build, term, x, point)
+    side = 1 if point[x] > arb(to_float(origin)) else -1
+    probe = _Shifted(point, x, origin, side)
+    found = _lowered(_STEP, partial(expand, term, probe, x, origin, side * _STEP.term))
+    step = side * (named(x.name) - to_float(origin))
+    return [expr.substitute({named(_STEP.name): step}) for expr in found]
+
+
+class _Shifted(Probe):
+    """A probe that also knows the step from an origin, which need not be rational."""
+
+    def __init__(self, point: Point, x: Atom, origin: Term, side: int) -> None:
+        super().__init__(point)
+        self._step = {_STEP: side * (x.term - origin)}
+
+    def _value(self, term: Term) -> arb:
+        return super()._value(substitute(term, self._step))
+
+
+def fitted(term: Term, x: Atom, lo: float, hi: float) -> list[Expr]:
+    """A polynomial that matches the term between two points."""
+    centre, radius = lo / 2 + hi / 2, hi / 2 - lo / 2
+    coefficients = fit(lambda t: taylor(term, x, centre + radius * t, 1)[0])
+    return [horner((named(x.name) - centre) * (1 / radius), coefficients)] if coefficients else []

@@ -1,0 +1,300 @@
+"""From an exact `Term` to floating-point operations, in one of a few styles."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from enum import IntEnum
+from fractions import Fraction
+from functools import lru_cache, reduce
+
+import numpy as np
+
+from symloss.algebra import terms
+from symloss.algebra.balls import enclose, precision
+from symloss.algebra.display import tidy
+from symloss.algebra.factoring import common_step, factor
+from symloss.algebra.terms import CACHE, HALF, Atom, Exponent, Term, collect, monomial, total
+from symloss.export.expr import ONE, ZERO, Expr, call, constant, horner, named
+
+Powers = dict[Atom, Exponent]
+
+_NAMES = {"atan": "arctan", "asin": "arcsin", "acos": "arccos", "asinh": "arcsinh"}
+_MAX_PRODUCT = 12  # A higher power is not multiplied out.
+
+
+class Style(IntEnum):
+    """Each style takes the precautions of the one before it too."""
+
+    PLAIN = 0
+    CAREFUL = 1  # Against cancellation: expm1, log1p, conjugates, half angles and erfcx.
+    GUARDED = 2  # Against overflow inside a product, and against the rounding of exponents.
+
+
+@lru_cache(CACHE)
+def to_float(term: Term) -> float:
+    """The nearest float to a constant. One that 4096 bits cannot tell from zero is zero."""
+    for bits in (96, 512, 4096):
+        with precision(bits):
+            ball = enclose(term)
+        if ball.rel_accuracy_bits() > 60:
+            return float(ball)
+    return 0.0 if ball.is_finite() else math.nan
+
+
+@lru_cache(CACHE)
+def lower(term: Term, x: Atom, style: Style = Style.PLAIN) -> Expr:
+    """The term's operations. What multiplies the same function of `x` is added up first."""
+    if not term.symbols:
+        return constant(to_float(term))
+    lowering = _Lowering(x, style)
+    if len(term.terms) == 1:
+        m, c = term.terms[0]
+        return lowering.product(dict(m), terms.as_term(c))
+    return lowering.sum(term)
+
+
+class _Lowering:
+    def __init__(self, x: Atom, style: Style) -> None:
+        self.x, self.style = x, style
+
+    def __call__(self, term: Term) -> Expr:
+        return lower(term, self.x, self.style)
+
+    def sum(self, term: Term) -> Expr:
+        varying = [self.x] if self.x in term.symbols else term.symbols
+        parts = collect(term, *varying)
+        if len(parts) == 1:
+            ((part, coefficient),) = parts.items()
+            return self.scaled(part, coefficient)
+        if polynomial := self.polynomial(parts):
+            return polynomial
+        if self.style >= Style.CAREFUL:
+            if common := _common_powers(parts):
+                rest = total(part / monomial(common) for part in term.summands())
+                return self.product(common, terms.ONE) * self(rest)
+            if cancelled := self.without_ones(parts):
+                return cancelled
+        return _added(self.scaled(part, coefficient) for part, coefficient in parts.items())
+
+    def scaled(self, part: Term, coefficient: Term) -> Expr:
+        if coefficient.symbols and len(coefficient.terms) > 1:
+            return self(coefficient) * self(part)
+        m, c = coefficient.terms[0] if len(coefficient.terms) == 1 else ((), None)
+        scale = coefficient if c is None else terms.as_term(c)
+        return self.product(dict(part.terms[0][0] + m), scale)
+
+    def polynomial(self, parts: dict[Term, Term]) -> Expr | None:
+        """Horner's rule, for a long sum of the powers of one atom."""
+        rows = [dict(part.terms[0][0]) for part in parts]
+        atoms = {atom for row in rows for atom in row}
+        if len(rows) < 4 or not atoms:
+            return None
+        atom = max(atoms, key=lambda a: (len({row.get(a, 0) for row in rows}), a.key))
+        exponents = sorted({row.get(atom, 0) for row in rows}, key=abs)
+        step = common_step(e - exponents[0] for e in exponents) * (1 if exponents[-1] > 0 else -1)
+        if len(exponents) < 3 or exponents[1] * exponents[-1] < 0 or exponents[0] * step < 0:
+            return None
+        degree = (exponents[-1] - exponents[0]) // step
+        if degree > 3 * len(exponents):
+            return None
+        coefficients = [terms.ZERO] * (degree + 1)
+        for row, (part, coefficient) in zip(rows, parts.items(), strict=True):
+            exponent = row.get(atom, 0)
+            coefficients[(exponent - exponents[0]) // step] += (
+                coefficient * part / atom.term**exponent
+            )
+        base = self(atom.term**step)
+        if any(coefficient.symbols for coefficient in coefficients):
+            inner = reduce(lambda high, low: low + base * high, map(self, reversed(coefficients)))
+        else:
+            inner = _balanced_horner(base, coefficients)
+        return self(atom.term ** exponents[0]) * inner
+
+    def without_ones(self, parts: dict[Term, Term]) -> Expr | None:
+        """A sum such as exp(u) - 1, with the constants cancelled before anything is rounded."""
+        heads, tails = [], []
+        for part, coefficient in parts.items():
+            if split := self.near_constant(dict(part.terms[0][0])):
+                heads.append(coefficient * split[0])
+                tails.append(self(heads[-1]) * split[1] if split[1] is not ZERO else ZERO)
+            else:
+                tails.append(self.scaled(part, coefficient))
+        rest = total(heads)
+        cancels = not (factor(rest).coefficient if rest.symbols else to_float(rest))
+        return _added(tails) if heads and cancels else None
+
+    def near_constant(self, powers: Powers) -> tuple[Term, Expr] | None:
+        """c and t such that a product is c (1 + t), where t is accurate however small it is."""
+        match list(powers.items()):
+            case []:
+                return terms.ONE, ZERO
+            case [(atom, 1)] if atom.head in ("cos", "cosh"):
+                half = call(atom.head.replace("cos", "sin"), self(atom.arg / 2))
+                return terms.ONE, (-2 if atom.head == "cos" else 2) * (half * half)
+            case [(atom, 1)] if atom.head == "erfc":
+                return terms.ONE, -call("erf", self(atom.arg))
+            case [(atom, e)] if e == HALF and (split := self.one_plus(atom)):
+                root = self(atom.term**HALF / split[0] ** HALF)
+                return split[0] ** HALF, split[1] / (1 + root)
+        head, logarithms = terms.ONE, []
+        for atom, exponent in powers.items():
+            if atom.head == "exp":
+                logarithms.append(self(atom.arg * exponent))
+            elif split := self.one_plus(atom):
+                head *= split[0] ** exponent
+                logarithms.append(float(exponent) * call("log1p", split[1]))
+            elif exponent.denominator != 1:
+                logarithms.append(float(exponent) * call("log", self.atom(atom)))
+            else:
+                return None
+        return head, call("expm1", _added(logarithms))
+
+    def one_plus(self, atom: Atom) -> tuple[Term, Expr] | None:
+        """c > 0 and u such that a group is c (1 + u)."""
+        head = collect(atom.arg, self.x).get(terms.ONE) if atom.head == "group" else None
+        if head is None or head.symbols or to_float(head) <= 0:
+            return None
+        return head, self(total(part / head for part in (atom.arg - head).summands()))
+
+    def product(self, powers: Powers, scale: Term) -> Expr:
+        factors = self.paired(powers)
+        exponentials = self.exponentials(powers)
+        scale *= monomial({atom: powers.pop(atom) for atom in list(powers) if not atom.symbols})
+        for atom, exponent in powers.items():
+            if abs(exponent) > _MAX_PRODUCT and self.style and (split := self.one_plus(atom)):
+                scale *= split[0] ** exponent
+                exponentials.append(call("exp", float(exponent) * call("log1p", split[1])))
+            else:
+                factors.append((self.atom(atom), exponent))
+        factors += [(exponential, 1) for exponential in exponentials]
+        multiplied = _guarded_product if self.style == Style.GUARDED else _plain_product
+        return multiplied(to_float(scale), factors)
+
+    def paired(self, powers: Powers) -> list[tuple[Expr, Exponent]]:
+        """Take out sinh/cosh as tanh, and erfc with the exponential that levels it as erfcx."""
+        found: list[tuple[Expr, Exponent]] = []
+        for atom, exponent in list(powers.items()):
+            if atom.head == "sinh" and exponent.denominator == 1:
+                partner = Atom("cosh", atom.arg)
+                if (count := min(exponent, -powers.get(partner, 0))) > 0:
+                    powers[atom], powers[partner] = exponent - count, powers[partner] + count
+                    found.append((call("tanh", self(atom.arg)), count))
+            elif atom.head == "erfc" and atom.symbols and self.style:
+                level = terms.exp(atom.arg**2 * exponent).terms[0][0]
+                if any(powers.get(a, 0) * e > 0 for a, e in level):
+                    del powers[atom]
+                    powers.update({a: powers.get(a, 0) - e for a, e in level})
+                    found.append((call("erfcx", self(atom.arg)), exponent))
+        for atom in [atom for atom, exponent in powers.items() if not exponent]:
+            del powers[atom]
+        return found
+
+    def exponentials(self, powers: Powers) -> list[Expr]:
+        """Take out the exponentials as one exp, and exp(q log(u))/u as the power u^(q - 1)."""
+        atoms = [atom for atom in powers if atom.head == "exp"]
+        if not any(atom.symbols for atom in atoms):
+            return []
+        argument, exponents = terms.ZERO, dict[Term, Term]()
+        for atom in atoms:
+            part = atom.arg * powers.pop(atom)
+            logs = [a for a, e in part.terms[0][0] if a.head == "log" and e == 1]
+            if len(logs := [a for a in logs if self.x in a.symbols]) == 1 and (
+                self.x not in (exponent := part / logs[0].term).symbols
+            ):
+                exponents[logs[0].arg] = exponents.get(logs[0].arg, terms.ZERO) + exponent
+            else:
+                argument += part
+        found = [] if argument is terms.ZERO else [call("exp", self(_shortest(argument)))]
+        for base, exponent in exponents.items():
+            if self.style != Style.GUARDED:
+                exponent += powers.pop(base.atom or Atom("group", base), 0)
+            if self.style and base.terms[0] == ((), 1) and base.terms[-1][1] > 0:
+                found.append(call("exp", self(exponent) * call("log1p", self(base - 1))))
+            else:
+                found.append(call("power", self(base), self(exponent)))
+        return found
+
+    def atom(self, atom: Atom) -> Expr:
+        if atom.head == "symbol":
+            return named(atom.name)
+        if atom.head == "group":
+            return self(atom.arg)
+        if atom.head == "log" and len(atom.arg.terms) > 1 and atom.arg.terms[0] == ((), 1):
+            return call("log1p", self(atom.arg - 1))
+        if atom.head == "log" and self.style:
+            parts = collect(atom.arg - 1, self.x)
+            if len(parts) > 1 and (rise := self.without_ones(parts)):
+                return call("log1p", rise)
+        return call(_NAMES.get(atom.head, atom.head), self(atom.arg))
+
+
+def _shortest(term: Term) -> Term:
+    """The factored form only where it is much shorter, as it is for an expanded square."""
+    return tidy(term) if len(term.terms) > 2 else term
+
+
+def _common_powers(parts: Iterable[Term]) -> Powers:
+    first, *rows = (dict(part.terms[0][0]) for part in parts)
+    shared = (a for a, e in first.items() if all(row.get(a, 0) * e > 0 for row in rows))
+    return {atom: min((row[atom] for row in (first, *rows)), key=abs) for atom in shared}
+
+
+def _added(summands: Iterable[Expr]) -> Expr:
+    """A sum in the order a person would write it: 1 + u, but u - 0.5."""
+    listed = sorted(summands, key=lambda e: (e.number is not None) * (-1 if e is ONE else 1))
+    return reduce(Expr.__add__, listed)
+
+
+def _balanced_horner(base: Expr, coefficients: list[Term]) -> Expr:
+    """A polynomial, in a variable that is scaled if float32 could not hold the coefficients."""
+    with precision(64):
+        first, last = (abs(enclose(coefficients[i])).log() for i in (0, -1))
+        growth = float(last - first) / math.log(2)
+    shift = round(growth / (len(coefficients) - 1)) if 80 < abs(growth) < math.inf else 0
+    scale = terms.as_term(2) ** shift
+    return horner(to_float(scale) * base, [to_float(c / scale**k) for k, c in enumerate(coefficients)])
+
+
+def _raised(base: Expr, exponent: Exponent) -> Expr:
+    """A positive power."""
+    if exponent.denominator == 1 and (exponent <= _MAX_PRODUCT or exponent % 2):
+        if exponent == 1:
+            return base
+        lesser = _raised(base, exponent - 1 if exponent % 2 else exponent // 2)
+        return lesser * (base if exponent % 2 else lesser)
+    if exponent.denominator == 1:
+        return call("power", call("abs", base), float(exponent))
+    if exponent.denominator in (2, 4):
+        return _raised(call("sqrt", base), 2 * exponent)
+    return call("power", base, float(exponent))
+
+
+def _plain_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr:
+    """One quotient. Every power of a base has the same fractional part, so that it is shared."""
+    above, below = [constant(scale)], [ONE]
+    for base, exponent in factors:
+        fraction = exponent % 1
+        if exponent < 0 and fraction == HALF:
+            fraction = -HALF
+        for part in filter(None, (exponent - fraction, fraction)):
+            (above if part > 0 else below).append(_raised(base, abs(part)))
+    return reduce(Expr.__mul__, above) / reduce(Expr.__mul__, below)
+
+
+def _guarded_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr:
+    """One factor at a time, multiplying and dividing by turns, with each exponent held exactly."""
+    result, steps = constant(scale), []
+    for base, exponent in factors:
+        whole = int(exponent) if abs(exponent) <= _MAX_PRODUCT or not exponent % 1 else 0
+        if abs(whole) > _MAX_PRODUCT:
+            base, whole = _raised(base, abs(whole)), 1 if whole > 0 else -1
+        elif (fraction := exponent - whole).denominator in (2, 4):
+            root = _raised(base, abs(fraction))
+            result = result * (root if fraction > 0 else 1 / root)
+        elif fraction:
+            head = float(np.float32(fraction))
+            for part in filter(None, (head, float(fraction - Fraction(head)))):
+                result *= call("power", base, part)
+        steps += [((k + 0.5) / abs(whole), base if whole > 0 else 1 / base) for k in range(abs(whole))]
+    return reduce(Expr.__mul__, (step for _, step in sorted(steps, key=lambda s: s[0])), result)

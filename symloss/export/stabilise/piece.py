@@ -1,0 +1,149 @@
+"""One smooth piece: the search for its derivatives, and what that finds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+import numpy as np
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.calculus import derivative, substitute
+from symloss.algebra.display import text
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, monomial, symbol
+from symloss.export.expr import Expr, call, named, where
+from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Range, Result, Shortfall
+from symloss.export.stabilise import points
+from symloss.export.stabilise.lowering import lower
+from symloss.export.stabilise.parameters import Draw, value_at
+from symloss.export.stabilise.sample import Row, Sample
+from symloss.export.stabilise.search import Search, Stretch
+from symloss.pieces import Piece
+from symloss.prove.region import Region
+
+_DRAWS_AT_A_POINT = 3
+
+
+def differentiated(term: Term, partial: Partial) -> Term:
+    return reduce(derivative, map(symbol, partial), term)
+
+
+def _linear_forms(term: Term, x: Atom) -> Iterator[tuple[Term, Term]]:
+    """Each a and b for which something in the term is a function of a x + b."""
+    yield ONE, ZERO
+    for atom in term.all_atoms():
+        parts = collect(atom.arg, x) if atom.args else {}
+        for part, scale in parts.items():
+            if part is x.term**2:
+                powers = factor(scale).powers
+                yield monomial({a: e * HALF for a, e in powers if a.symbols}), ZERO
+            elif part is x.term and parts.keys() <= {part, ONE}:
+                yield scale, parts.get(ONE, ZERO)
+
+
+def _key(piece: Piece, regions: Sequence[Region]) -> tuple[Term, Term]:
+    """The a and b that leave the parameters least entangled with u = a x + b."""
+    x = piece.span.x
+
+    def entanglement(form: tuple[Term, Term]) -> float:
+        try:
+            if {region.order(form[0], ZERO) for region in regions} not in ({1}, {-1}):
+                return math.inf
+            atoms = substitute(piece.formula, {x: (x.term - form[1]) / form[0]}).all_atoms()
+        except Undecided:
+            return math.inf
+        return sum(x in atom.symbols and len(atom.symbols) > 1 for atom in atoms)
+
+    forms = _linear_forms(piece.formula, x) if piece.formula.symbols - {x} else [(ONE, ZERO)]
+    return min(forms, key=entanglement)
+
+
+class StablePiece:
+    """A piece's derivatives, each as stretches along a key: x, or a x + b if parameters vary."""
+
+    def __init__(
+        self,
+        piece: Piece,
+        partials: Sequence[Partial],
+        regions: Sequence[Region],
+        draws: Sequence[Draw],
+        common: tuple[float, float],
+    ) -> None:
+        x, self.partials = piece.span.x, partials
+        scale, shift = _key(piece, regions)
+        self.key = scale * x.term + shift
+        terms = [differentiated(piece.formula, partial) for partial in partials]
+        terms = [substitute(term, {x: (x.term - shift) / scale}) for term in terms]
+        others = sorted({s for term in terms for s in term.symbols} - {x}, key=lambda s: s.name)
+        ends = [piece.span.lo, piece.span.hi]
+        spans = [
+            sorted(value_at(scale, d) * value_at(end, d) + value_at(shift, d) for end in ends)
+            for d in draws
+        ]
+        rng = np.random.default_rng(0)
+
+        def values_of_others(u: float) -> set[Row]:
+            rows = [tuple(d[p] for p in others) for d, s in zip(draws, spans) if s[0] < u < s[1]]
+            return {rows[i] for i in rng.permutation(len(rows))[:_DRAWS_AT_A_POINT]}
+
+        lo, hi = min(lo for lo, _ in spans), max(hi for _, hi in spans)
+        self.sample = Sample(terms, [x, *others], lo, hi, values_of_others)
+        self.sample.add(points.ladder(lo, hi))
+        keyed = (substitute(self.key, {x: end}) for end in ends if not end.is_infinite)
+        origins = [end for end in keyed if not end.symbols]
+        self.search = Search(self.sample, origins, common) if len(self.sample.rows) > 1 else None
+
+    def _stretches(self, k: int) -> list[Stretch]:
+        if self.search:
+            return self.search.chosen[k]
+        return [Stretch(lower(self.sample.terms[k], self.sample.x), math.inf, True)]
+
+    def result(self, k: int, is_first: bool, is_last: bool) -> Result:
+        """Term k. At an end of the domain, the stretches that few inputs reach are not usual."""
+        stretches, u = self._stretches(k), named(self.sample.x.name)
+        common = [i for i, stretch in enumerate(stretches) if stretch.is_common]
+        first = common[0] if common and is_first else 0
+        last = common[-1] if common and is_last else len(stretches) - 1
+        general = usual = _chain(u, stretches[first : last + 1])
+        lowest, highest = -math.inf, math.inf
+        if first:
+            lowest = stretches[first - 1].end
+            general = where(_below(u, lowest), _chain(u, stretches[:first]), general)
+        if beyond := stretches[last + 1 :]:
+            highest = stretches[last].end
+            general = where(call(">", u, highest), _chain(u, beyond), general)
+        ranges = () if general is usual else (Range(u, lowest, highest),)
+        return Result(general, usual, ranges).substitute({u: lower(self.key, self.sample.x)})
+
+    def accuracy(self, is_mirrored: bool) -> Accuracy:
+        if not self.search:
+            return Accuracy()
+        sample, found = self.sample, Accuracy(len(self.sample.rows))
+        key = f"|{text(self.key)}|" if is_mirrored else text(self.key)
+        for k, partial in enumerate(self.partials):
+            wide, narrow = sample.errors(_chain(named(sample.x.name), self._stretches(k)), k, False)
+            missed, shortfalls = wide > CONTRACT, []
+            if missed.any():
+                lo, hi = sample.xs[missed][[0, -1]]
+                place = f"{key} = {lo:.6g}" if lo == hi else f"some {key} from {lo:.6g} to {hi:.6g}"
+                shortfalls.append(Shortfall(_name(partial, sample.x), place, float(wide.max())))
+            errors = np.concatenate([wide, narrow])
+            worst = float(errors[errors <= CONTRACT].max(initial=0))
+            found += Accuracy(0, worst, tuple(shortfalls), bool(np.any(narrow[~missed] > CONTRACT)))
+        return found
+
+
+def _name(partial: Partial, x: Atom) -> str:
+    return ORDERS[len(partial)] if set(partial) <= {x.name} else f"derivative in {', '.join(partial)}"
+
+
+def _below(u: Expr, end: float) -> Expr:
+    """An end that float32 rounds to zero leaves zero on its own side."""
+    return call("<" if end < 0 else "<=", u, end)
+
+
+def _chain(u: Expr, stretches: Sequence[Stretch]) -> Expr:
+    first, *rest = stretches
+    return where(_below(u, first.end), first.expr, _chain(u, rest)) if rest else first.expr

@@ -1,0 +1,146 @@
+"""The true values of some terms at points of an interval, and how far an expression is off."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+from flint import arb, fmpq
+
+from symloss.algebra.balls import precision, taylor
+from symloss.algebra.calculus import derivative
+from symloss.algebra.terms import Atom, Term
+from symloss.export.expr import Expr, named
+from symloss.export.program import CONTRACT
+from symloss.export.stabilise.points import narrowed
+from symloss.export.stabilise.rounding import Array, Floats
+
+DTYPES = (np.float64, np.float32)
+Row = tuple[float, ...]  # x, then the other symbols' values.
+
+_BITS = (128, 400, 1200, 2400, 4800)
+_EPS = 2.0**-52
+_FLOOR = 2.0**-970 / CONTRACT
+
+
+def rational(x: float) -> fmpq:
+    return fmpq(*x.as_integer_ratio())
+
+
+class Sample:
+    """Points in order of x. With other symbols, `others(x)` gives the values to try them at."""
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        symbols: Sequence[Atom],
+        lo: float,
+        hi: float,
+        others: Callable[[float], Iterable[Row]] = lambda _: [()],
+    ) -> None:
+        self.terms, self.symbols, self.lo, self.hi, self._others = terms, symbols, lo, hi, others
+        self.x = symbols[0]
+        self._successive = len(symbols) == 1 and all(
+            second is derivative(first, self.x) for first, second in pairwise(terms)
+        )
+        self._known: dict[Row, list[tuple[float, float, float]]] = {}
+        self._seen: set[float] = set()
+        self.rows: list[Row] = []
+
+    def add(self, points: Iterable[float]) -> bool:
+        """Take in the points that are new and inside the interval, and say if there were any."""
+        new = {x for x in points if self.lo < x < self.hi} - self._seen
+        self._seen |= new
+        for row in [(x, *others) for x in sorted(new) for others in self._others(x)]:
+            self._known[row] = self._reference(row)
+        if new and self._known:
+            self._tabulate()
+        return bool(new and self._known)
+
+    def _tabulate(self) -> None:
+        self.rows = sorted(self._known)
+        columns = np.array(self.rows).T
+        self.xs, self._starts = np.unique(columns[0], return_index=True)
+        # Each term's value, the unit of its error in float64, and the sign of its slope.
+        self.truth, self.unit, self.rising = np.array([self._known[r] for r in self.rows]).T
+        for truth in (*self.truth, *self.truth[:, ::-1]):
+            for i in np.flatnonzero(np.isnan(truth[1:])):
+                if np.isinf(truth[i]):  # Beyond an overflow, it is too large even for a ball.
+                    truth[i + 1] = truth[i]
+        inputs = {named(s.name): column for s, column in zip(self.symbols, columns, strict=True)}
+        self._floats = [Floats(inputs, dtype) for dtype in DTYPES]
+        self._held = [
+            np.all([floats.value(name) == column for name, column in inputs.items()], axis=0)
+            for floats in self._floats
+        ]
+        ends = [narrowed(self.lo), narrowed(self.hi)]
+        self._held[1] &= ~np.isin(columns[0], ends)  # In float32 these count as the ends.
+        self._errors: dict[tuple[Expr, int, bool], Array] = {}
+
+    def point(self, row: Row) -> dict[Atom, fmpq]:
+        return dict(zip(self.symbols, map(rational, row), strict=True))
+
+    def _reference(self, row: Row) -> list[tuple[float, float, float]]:
+        found = [(math.nan, math.inf, 0.0)] * len(self.terms)
+        point = self.point(row)
+        for bits in _BITS:
+            with precision(bits):
+                for k, (value, slopes) in enumerate(self._balls(point)):
+                    moves = ((s * v).abs_lower() for s, v in zip(slopes, row, strict=True))
+                    unit = sum((m for m in moves if m.is_finite()), value.abs_lower()) * _EPS
+                    if value.rad() * 16 < unit + _FLOOR:
+                        rising = 1 if slopes[0] > 0 else -1 if slopes[0] < 0 else 0
+                        found[k] = (float(value), float(unit), rising)
+            if not any(math.isnan(value) for value, _, _ in found):
+                break
+        return found
+
+    def _balls(self, point: Mapping[Atom, fmpq]) -> list[tuple[arb, list[arb]]]:
+        """Each term's value, and its slope in each symbol."""
+        if self._successive:
+            series = taylor(self.terms[0], self.x, arb(point[self.x]), len(self.terms) + 1)
+            orders = [c * math.factorial(k) for k, c in enumerate(series)]
+            return [(value, [slope]) for value, slope in pairwise(orders)]
+        found = [[taylor(t, s, arb(v), 2, point) for s, v in point.items()] for t in self.terms]
+        return [(lines[0][0], [slope for _, slope in lines]) for lines in found]
+
+    def row_errors(self, expr: Expr, k: int, bounded: bool = True) -> Array:
+        """The error as term k, in units, for each float type and row; with its bound, if asked."""
+        if (expr, k, bounded) not in self._errors:
+            pairs = zip(self._floats, self._held, strict=True)
+            errors = [np.where(held, self._error(f, expr, k, bounded), 0) for f, held in pairs]
+            self._errors[expr, k, bounded] = np.array(errors)
+        return self._errors[expr, k, bounded]
+
+    def errors(self, expr: Expr, k: int, bounded: bool = True) -> Array:
+        """The same, for each float type and x."""
+        return np.maximum.reduceat(self.row_errors(expr, k, bounded), self._starts, axis=1)
+
+    def _error(self, floats: Floats, expr: Expr, k: int, bounded: bool) -> Array:
+        got, truth = floats.value(expr), self.truth[k]
+        eps, tiny, most = (float(v) for v in (floats.info.eps, floats.info.tiny, floats.info.max))
+        with np.errstate(all="ignore"):
+            error = np.abs(got - truth) + (floats.bound(expr) if bounded else 0)
+            error = np.fmax(error / (self.unit[k] * (eps / _EPS) + tiny / eps / CONTRACT), 0)
+            # An overflow may come a little early, but it has to come.
+            early = np.where(np.sign(got) * truth < most / 1e4, np.inf, 0)
+            error = np.where(np.isinf(got), early, np.where(np.abs(truth) / 2 > most, np.inf, error))
+        return np.where(np.isnan(got), np.inf, error)
+
+    def overflow_edges(self, expr: Expr) -> list[float]:
+        """Where an expression starts to overflow. It may be wrong from there to the next point."""
+        found = []
+        for floats, held in zip(self._floats, self._held, strict=True):
+            finite, rows = np.isfinite(floats.value(expr))[held], np.array(self.rows)[held]
+            for i in np.flatnonzero(finite[1:] != finite[:-1])[:4] if len(self.symbols) == 1 else ():
+                good, bad = rows[i : i + 2, 0][:: 1 if finite[i] else -1]
+                for _ in range(3 if np.sign(good) == np.sign(bad) else 0):
+                    with np.errstate(over="ignore"):
+                        grid = np.geomspace(good, bad, 48)
+                    values = Floats({named(self.x.name): grid}, floats.dtype).value(expr)
+                    first = max(1, int(np.argmin(np.isfinite(values))))
+                    good, bad = grid[first - 1 : first + 1]
+                found.append(float(floats.dtype(bad)))
+        return found

@@ -1,0 +1,210 @@
+"""Finding accurate expressions for smooth terms on one interval.
+
+Candidates are made only for the inputs that the earlier ones leave uncovered. Whatever is chosen
+is then checked on points that it was not chosen on, and those it fails on join the search.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.calculus import derivative, substitute
+from symloss.algebra.terms import BOUND, ZERO, Atom, Term, as_term
+from symloss.export import expr
+from symloss.export.expr import Expr, constant, cost, ordered
+from symloss.export.program import CONTRACT
+from symloss.export.stabilise import candidates, points
+from symloss.export.stabilise.cover import cover, uncovered
+from symloss.export.stabilise.lowering import to_float
+from symloss.export.stabilise.rounding import Array
+from symloss.export.stabilise.sample import Row, Sample, rational
+
+_ROUNDS = 4
+_FRESH_POINTS = 48
+_MAX_LANDMARKS = 12
+_MAX_PROBES = 24  # For each term and kind of candidate.
+_APPROXIMATION_COST = 12  # An exact formula is worth a few more operations than a series.
+
+
+class Stretch(NamedTuple):
+    """An expression, and how far up it is used."""
+
+    expr: Expr
+    end: float
+    is_common: bool
+
+
+class Search:
+    """The search on one sample. Most inputs are expected to lie in the `common` interval."""
+
+    def __init__(self, sample: Sample, ends: Iterable[Term], common: tuple[float, float]) -> None:
+        self.sample, self.x, self._common = sample, sample.x, common
+        self._origins = {to_float(end): end for end in ends if not end.is_infinite}
+        self._rng = np.random.default_rng(0)
+        self._tried: list[dict[str, set[object]]] = [{} for _ in sample.terms]
+        self.chosen: list[list[Stretch]] = [[] for _ in sample.terms]
+        self._penalties: list[dict[Expr, float]] = [{} for _ in sample.terms]
+        if len(sample.symbols) == 1:
+            self._add_landmarks()
+        for k, term in enumerate(sample.terms):
+            self._offer(k, candidates.spellings(term, self.x))
+            self._offer(k, [expr.ZERO, constant(math.inf), constant(-math.inf)], 1)
+            if self.x in term.symbols and any(atom.args for atom in term.atoms()):
+                for i in {self._common_gaps().start, self._common_gaps().stop}:
+                    self._try_rewrites(k, i)
+
+    def _offer(self, k: int, found: Iterable[Expr], penalty: float = 0) -> None:
+        for candidate in found:
+            if self.sample.lo >= 0:
+                variable = expr.named(self.x.name)
+                candidate = candidate.substitute({expr.call("abs", variable): variable})
+            self._penalties[k].setdefault(candidate, penalty)
+
+    def _add_landmarks(self) -> None:
+        """Crowd points around turning points that hide a double zero or a narrow peak."""
+        sample, turns = self.sample, []
+        for k, rising in enumerate(sample.rising):
+            known = np.flatnonzero((rising != 0) & (sample.xs != 0))
+            for i, j in pairwise(known):
+                if rising[i] != rising[j] and (sample.xs[i] > 0 or sample.xs[j] < 0):
+                    turns.append((k, int(rising[j]), sample.xs[i].item(), sample.xs[j].item()))
+        turns.sort(key=lambda turn: abs(math.log(abs(turn[2]))))
+        found = []
+        for k, sign, a, b in turns[:_MAX_LANDMARKS]:
+            slope = substitute(sign * derivative(sample.terms[k], self.x), {self.x: BOUND.term})
+            root = Atom("root", slope, as_term(rational(a)), as_term(rational(b))).term
+            with suppress(Undecided), allowance(40_000):
+                found.append((k, to_float(root), a, b))
+                self._origins.setdefault(found[-1][1], root)
+        sample.add(x for _, x, _, _ in found)
+        crowd = []
+        for k, *xs in found:
+            at, *beside = sample.unit[k][np.searchsorted(sample.xs, xs)].tolist()
+            if not min(beside) / 8 <= at <= max(beside) * 8:
+                crowd += points.around(xs[0], abs(xs[0]))
+        sample.add(crowd)
+
+    def _common_gaps(self) -> range:
+        first, last = np.searchsorted(self.sample.xs, self._common).clip(0, len(self.sample.xs) - 1)
+        return range(first, last)
+
+    def _errors(self, k: int) -> Array:
+        return np.array([self.sample.errors(candidate, k) for candidate in self._penalties[k]])
+
+    def _is_new(self, k: int, kind: str, key: object) -> bool:
+        tried = self._tried[k].setdefault(kind, set())
+        is_new = key not in tried and len(tried) < _MAX_PROBES
+        if is_new:
+            tried.add(key)
+        return is_new
+
+    def _hardest_row(self, k: int, i: int) -> Row:
+        sample = self.sample
+        rows = [j for j, row in enumerate(sample.rows) if row[0] == sample.xs[i]]
+        if len(rows) > 1:
+            least = np.min([sample.row_errors(c, k).max(axis=0) for c in self._penalties[k]], 0)
+            rows.sort(key=lambda j: -least[j])
+        return sample.rows[rows[0]]
+
+    def _try_rewrites(self, k: int, i: int) -> bool:
+        row = self._hardest_row(k, i)
+        if is_new := row[0] != 0 and self._is_new(k, "rewrites", row):
+            self._offer(k, candidates.rewrites(self.sample.terms[k], self.x, self.sample.point(row)))
+        return is_new
+
+    def _try_series(self, k: int, i: int) -> bool:
+        row = self._hardest_row(k, i)
+        near = [x for x in self._origins if 0 < abs(x - row[0]) < abs(row[0]) / 2]
+        origins = [self._origins[min(near, key=lambda x: abs(x - row[0]))]] if near else []
+        if is_new := row[0] != 0 and self._is_new(k, "series", row):
+            for origin in (ZERO, *origins):
+                found = candidates.series(self.sample.terms[k], self.x, self.sample.point(row), origin)
+                self._offer(k, found, _APPROXIMATION_COST)
+        return is_new
+
+    def _try_fit(self, k: int, first: int, last: int) -> bool:
+        """Fit a polynomial to as much of the start of a run as one will serve."""
+        sample = self.sample
+        if len(sample.symbols) > 1 or not self._is_new(k, "fits", sample.xs[first]):
+            return False
+        while last > first:
+            for found in candidates.fitted(sample.terms[k], self.x, *sample.xs[[first, last]].tolist()):
+                if not uncovered(sample.errors(found, k)[None, :, first : last + 1]):
+                    self._offer(k, [found], _APPROXIMATION_COST)
+                    return True
+            last = first + (last - first) * 2 // 3
+        return False
+
+    def _gaps(self, k: int) -> list[tuple[int, int]]:
+        """The uncovered runs, the most common inputs first."""
+        centre = sum(self._common_gaps()[:1]) + len(self._common_gaps()) / 2
+        return sorted(uncovered(self._errors(k)), key=lambda run: abs(sum(run) / 2 - centre))
+
+    def extend(self) -> None:
+        """Make candidates for whatever is uncovered, for as long as there is something to try."""
+        for k in range(len(self.sample.terms)):
+            for attempt in (self._try_rewrites, self._try_series):
+                while any(
+                    [attempt(k, i) for a, b in self._gaps(k)[:6] for i in (a, b, (a + b) // 2)]
+                ):
+                    pass
+
+    def patch(self) -> None:
+        """Divide the gaps at the edges of what is uncovered. If that is not enough, fit."""
+        for _ in range(2):
+            xs, runs = self.sample.xs.tolist(), map(self._gaps, range(len(self.sample.terms)))
+            edges = {i for each in runs for a, b in each[:6] for i in (a, b - 1)}
+            if self.sample.add(x for i in edges for x in points.between(xs[i], xs[i + 1])):
+                self.extend()
+        for k in range(len(self.sample.terms)):
+            while any(self._try_fit(k, *run) for run in self._gaps(k)):
+                pass
+
+    def choose(self, k: int, computed: Container[Expr]) -> None:
+        """Cover the interval for one term, given what is computed anyway."""
+        listed, common, xs = list(self._penalties[k]), self._common_gaps(), self.sample.xs
+        costs = [
+            0.75 * cost([each], computed) + 0.25 * cost([each]) + penalty
+            for each, penalty in self._penalties[k].items()
+        ]
+        runs = cover(self._errors(k), costs, common)
+        starts = [0, *(last for _, last in runs)]
+        self.chosen[k] = [
+            Stretch(listed[c], points.shortest(xs[last].item()), first < common.stop and last > common.start)
+            for (c, last), first in zip(runs, starts, strict=False)
+        ]
+        self.chosen[k][-1] = self.chosen[k][-1]._replace(end=self.sample.hi)
+
+    def holds_elsewhere(self) -> bool:
+        """Check the choice on new points, and say whether nothing more could be done for it."""
+        sample, before = self.sample, set(self.sample.xs.tolist())
+        edges = [x for each in self.chosen for s in each for x in sample.overflow_edges(s.expr)]
+        sample.add(edges + points.scattered(sample.xs, _FRESH_POINTS, self._rng))
+        new = np.array([x not in before for x in sample.xs.tolist()])
+        for k, stretches in enumerate(self.chosen):
+            used = np.searchsorted([stretch.end for stretch in stretches], sample.xs[new])
+            errors = np.array([sample.errors(s.expr, k).max(axis=0)[new] for s in stretches])
+            if np.any(errors[used, np.arange(len(used))] > CONTRACT):
+                return False
+        return True
+
+
+def settle(searches: Sequence[Search]) -> None:
+    """Choose on every interval, so that intervals and terms share as much work as they can."""
+    slots = [(search, k) for search in searches for k in range(len(search.chosen))]
+    pending = list(searches)
+    for _ in range(_ROUNDS):
+        for search in pending:
+            search.extend()
+            search.patch()
+        for slot in 2 * [slot for slot in slots if slot[0] in pending]:
+            others = (s for each, k in slots if (each, k) != slot for s in each.chosen[k])
+            slot[0].choose(slot[1], set(ordered(s.expr for s in others if s.is_common)))
+        pending = [search for search in pending if not search.holds_elsewhere()]

@@ -1,0 +1,1 @@
+"""The printers: each turns a `Program` into the text of a standalone module."""

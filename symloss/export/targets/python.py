@@ -1,0 +1,243 @@
+"""The Python targets. Each is a table of spellings, and says how its kernels are called."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from symloss.export.definitions import DEFINITIONS
+from symloss.export.expr import FUNCTIONS, Expr, constant, named, ordered
+from symloss.export.program import ORDERS, Program, Range, Result, common_ranges
+from symloss.export.targets.bundle import bundle
+from symloss.export.targets.header import header
+from symloss.export.targets.statements import ATOM, Language, Statements, identifier
+
+
+@dataclass(frozen=True)
+class Target:
+    language: Language
+    runtime: tuple[str, ...]  # The runtime modules that it draws on.
+    lanes: str  # The type that a kernel computes on.
+    array: str  # The type of a result.
+    array_like: str  # The type of an input.
+    shape: str
+    float64: str
+    differentiable: bool = False  # Whether it attaches derivatives for autodiff.
+
+
+def _language(module: str, lacking: Iterable[str], **special: str) -> Language:
+    arities = dict.fromkeys(FUNCTIONS.keys() - set(lacking), 1) | {"isnan": 1, "clip": 3, "where": 3}
+    arities |= dict.fromkeys(("power", "minimum", "maximum"), 2)
+    calls = {f: f"{module}{f}({', '.join(['{0}', '{1}', '{2}'][:n])})" for f, n in arities.items()}
+    common = {"and": "{0} & {1}", "or": "{0} | {1}", "horner": "_horner({0}, (\n{1}\n))"}
+    common |= {"inf": f"{module or 'math.'}inf", "nan": f"{module or 'math.'}nan"}
+    common |= {"full": f"{module}full_like({{like}}, {{0}})", "copy": "{0}"}
+    return Language(calls | common | special)
+
+
+_SPECIAL = ("erf", "erfc", "erfcx")
+TARGETS = {
+    "numpy": Target(
+        _language("np.", _SPECIAL, copy="{0}.copy()"),
+        ("common", "arrays", "on_numpy"),
+        *("Any", "Array", "ArrayLike", "np.shape({})", "np.float64"),
+    ),
+    "native": Target(
+        _language("", DEFINITIONS),
+        ("common", "arrays", "lanes", "elementary", "loops", "on_native"),
+        *("Lanes", "Array", "ArrayLike", "np.shape({})", "np.float64"),
+    ),
+    "torch": Target(
+        _language(
+            "torch.",
+            (),
+            erfcx="torch.special.erfcx({0})",
+            power="torch.pow({0}, {1})",
+            minimum="torch.clamp({0}, max={1})",
+            maximum="torch.clamp({0}, min={1})",
+            choice="torch.where({0}, {like}.new_ones(()) * {1}, {2})",
+            copy="{0}.clone()",
+        ),
+        ("common", "on_torch"),
+        *("Tensor", "Tensor", "Any", "torch.as_tensor({}).shape", "torch.float64"),
+        differentiable=True,
+    ),
+    "jax": Target(
+        _language("jnp.", ["erfcx"], erf="jax.lax.erf({0})", erfc="jax.lax.erfc({0})"),
+        ("common", "on_jax"),
+        *("Array", "Array", "Any", "np.shape({})", "np.float64"),
+        differentiable=True,
+    ),
+}
+# Each public function: the results it returns, and its docstring.
+_FUNCTIONS = {
+    "value": (ORDERS[:1], "The loss."),
+    "gradient": (ORDERS[1:2], "The first derivative in {}."),
+    "hessian": (ORDERS[2:], "The second derivative in {}."),
+    "derivatives": (ORDERS[1:], "The gradient and the Hessian, sharing their work."),
+    "evaluate": (ORDERS, "The value, the gradient and the Hessian, sharing their work."),
+}
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [textwrap.indent(line, "    ") for line in lines]
+
+
+def _listed(opening: str, parts: Sequence[str], closing: str, width: int = 90) -> list[str]:
+    if len(line := f"{opening}{', '.join(parts)}{closing}") <= width:
+        return [line]
+    return [opening, *_indented(f"{part}," for part in parts), closing]
+
+
+def _returning(parts: Sequence[str]) -> list[str]:
+    line = f"return {', '.join(parts)}"
+    return [line] if len(line) < 88 or len(parts) == 1 else _listed("return (", parts, ")")
+
+
+def _several(kind: str, count: int) -> str:
+    return kind if count == 1 else f"tuple[{', '.join([kind] * count)}]"
+
+
+def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], target: str) -> str:
+    """A function of ready arrays that returns the results. Rare inputs take a branch of it."""
+    spec = TARGETS[target]
+    ranges = () if target == "jax" else common_ranges(results.values())
+    general = [result.general for result in results.values()]
+    usual = [result.usual for result in results.values()] if ranges else []
+    keys = [r.key for r in ranges for _ in "lh"]
+    code = Statements(spec.language, inputs, [*usual, *general, *keys])
+
+    def returned(exprs: Sequence[Expr]) -> list[str]:
+        """Each result as an array of its own."""
+        texts, spellings = [], spec.language.spellings
+        for i, expr in enumerate(exprs):
+            aliased = expr.op == "input" or expr in exprs[:i]
+            form = spellings["full" if expr.number is not None else "copy"]
+            text = code.text(expr)
+            texts.append(form.format(text, like=code.like) if aliased or not expr.args else text)
+        return texts
+
+    if len(results) > 1 or ranges:
+        for label, expr in zip(results, usual or general, strict=True):
+            code.name(expr, label)
+    if not ranges:
+        last = returned(general)
+        body = code.take() + _returning(last)
+    else:
+        test, last = _test(code, ranges, target), returned(usual)
+        body, rare = code.take(), returned(general)
+        branch = _indented(code.take() + _returning(rare))
+        if target == "native":
+            several = last[0] if len(last) == 1 else f"({', '.join(last)})"
+            body += ["", f"def general() -> {_several(spec.lanes, len(last))}:", *branch, ""]
+            body.append(f"return ({test}).unless_all({several}, general)")
+        else:
+            body += [f"if not {test}:", *branch, *_returning(last)]
+    typed = [f"{identifier(each)}: {spec.lanes}" for each in inputs]
+    signature = _listed(f"def {name}(", typed, f") -> {_several(spec.lanes, len(results))}:")
+    return "\n".join(signature + _indented(body))
+
+
+def _test(code: Statements, ranges: Sequence[Range], target: str) -> str:
+    """The condition under which the usual results stand."""
+    tests = []
+    for key, lowest, highest in ranges:
+        x, (lo, hi) = code.text(key, ATOM), (code.text(constant(v)) for v in (lowest, highest))
+        if target == "torch":
+            tests.append(f"_within({x}, {lo}, {hi})")
+            continue
+        forms = ("{}.min() >= {}", "{}.max() <= {}") if target == "numpy" else ("{} >= {}", "{} <= {}")
+        sides = [math.isfinite(lowest) or math.isinf(highest), math.isfinite(highest)]
+        tests += [f.format(x, end) for f, end, used in zip(forms, (lo, hi), sides, strict=True) if used]
+    if len(tests) == 1:
+        return tests[0]
+    return " & ".join(f"({t})" for t in tests) if target == "native" else f"({' and '.join(tests)})"
+
+
+def definitions(exprs: Iterable[Expr], target: str) -> list[str]:
+    """The functions that the expressions use and the target lacks."""
+    spellings, found, pending = TARGETS[target].language.spellings, {}, list(exprs)
+    while pending:
+        for op in (node.op for node in ordered([pending.pop()])):
+            if op in DEFINITIONS and op not in spellings and op not in found:
+                pending.append(body := DEFINITIONS[op](named("x")))
+                found[op] = kernel(f"_{op}", ["x"], {op: Result(body, body)}, target)
+    return list(found.values())
+
+
+def _key(program: Program, partial: Iterable[str]) -> str:
+    positions = [*program.inputs, *program.arguments]
+    return "".join(sorted(chr(48 + positions.index(name)) for name in partial))
+
+
+def _partials(program: Program, target: str) -> list[str]:
+    """A kernel for each derivative that autodiff may ask for, and the table of them."""
+    inputs, kernels, rows = [*program.inputs, *program.arguments], [], []
+    names = {(program.variable,) * k: f"_{name}" for k, name in enumerate(ORDERS)}
+    written: dict[Expr, str] = {}
+    for partial in dict.fromkeys([*names, *program.results]):
+        result = program.results[partial]
+        name = names.get(partial) or f"_d_{'_'.join(map(identifier, partial))}"
+        if partial not in names and result.general in written:
+            name = written[result.general]
+        else:
+            kernels.append(kernel(name, inputs, {name[1:]: result}, target))
+            written |= {-result.general: f"lambda *inputs: -{name}(*inputs)", result.general: name}
+        rows.append(f'    "{_key(program, partial)}": {name},')
+    table = f"_PARTIALS: dict[str, Callable[..., {TARGETS[target].lanes}]] = {{"
+    comment = "# Each derivative's kernel, by the positions of the inputs that it is taken in."
+    return [*kernels, "\n".join([comment, table, *rows, "}"])]
+
+
+def _public(program: Program, name: str, target: str) -> str:
+    spec, (orders, summary) = TARGETS[target], _FUNCTIONS[name]
+    inputs, is_pair = [identifier(each) for each in program.inputs], len(program.inputs) == 2
+    keywords = [
+        f"{identifier(each)}: {spec.array_like}{'' if default is None else f' = {default!r}'}"
+        for each, default in program.arguments.items()
+    ]
+    passed = [*inputs, *map(identifier, program.arguments)]
+    passed += [f"least={spec.float64}"] * program.accuracy.needs_float64
+    returns, body = _several(spec.array, len(orders)), [f'"""{summary.format(inputs[-1])}"""']
+    if is_pair:
+        keywords += [f"weight: {spec.array_like} | None = None", 'reduction: Reduction = "none"']
+        body.append(f"_check_shapes({', '.join(map(spec.shape.format, inputs))})")
+        body += [f"_check_labels({inputs[0]})"] * (program.has_labels and not spec.differentiable)
+    if target == "native":
+        keywords.append(f"out: {returns} | None = None")
+        passed.insert(0, "out")
+    if spec.differentiable:
+        keys = (_key(program, [program.variable] * ORDERS.index(order)) for order in orders)
+        calls = [f'_apply("{key}", {", ".join(passed)})' for key in keys]
+    else:
+        calls = [f"_apply(_{name}, {len(orders)}, {', '.join(passed)})"]
+    if is_pair:
+        if len(calls) < len(orders):
+            body.append(f"{', '.join(orders)} = {calls[0]}")
+            calls = list(orders)
+        finish = ("_reduced" if order == "value" else "_weighted" for order in orders)
+        calls = [f"{f}({c}, weight, reduction)" for f, c in zip(finish, calls, strict=True)]
+    typed = [f"{each}: {spec.array_like}" for each in inputs] + ["*"] * bool(keywords) + keywords
+    signature = _listed(f"def {name}(", typed, f") -> {returns}:")
+    return "\n".join(signature + _indented(body + _returning(calls)))
+
+
+def code(program: Program, target: str) -> str:
+    """The kernels and the public functions, for `bundle` to complete."""
+    names = [name for name in _FUNCTIONS if name != "derivatives" or len(program.inputs) == 2]
+    if TARGETS[target].differentiable:
+        kernels = _partials(program, target)
+    else:
+        inputs, orders = [*program.inputs, *program.arguments], program.orders
+        kernels = [
+            kernel(f"_{name}", inputs, {order: orders[order] for order in _FUNCTIONS[name][0]}, target)
+            for name in names
+        ]
+    helpers = definitions((result.general for result in program.results.values()), target)
+    return "\n\n\n".join([*kernels, *helpers, *(_public(program, name, target) for name in names)])
+
+
+def module(program: Program, target: str) -> str:
+    return bundle(f'"""{header(program)}\n"""', code(program, target), TARGETS[target].runtime)
