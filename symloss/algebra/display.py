@@ -11,6 +11,7 @@ from symloss.algebra.balls import accurate
 from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
 from symloss.algebra.functions import QUOTIENTS
+from symloss.algebra.identity import Sign, canonical
 from symloss.algebra.terms import (
     CACHE,
     HALF,
@@ -211,3 +212,12 @@ def _atom(atom: Atom) -> Node:
     if atom.head == "group":
         return to_node(atom.arg)
     return apply(atom.head, *map(to_node, atom.args))
+
+
+def simplest(term: Term, sign: Sign) -> Term:
+    """Like `tidy`, but a constant may also have its roots and logarithms rearranged."""
+    forms = [tidy(term)]
+    if 2 < term.size < 200 and all(a.head not in ("max", "abs") for a in term.all_atoms()):
+        with suppress(Undecided, KeyError):
+            forms.append(tidy(canonical(term, sign)))
+    return min(forms, key=lambda form: (_is_implicit(form), form.size))

@@ -130,7 +130,7 @@ def _eventual_sign(expander: Expander, term: Term) -> int:
 def _behaviour(expander: Expander, term: Term) -> tuple[Term | None, set[int]]:
     region, series = expander.region, expander.expand(term)
     while True:
-        top = fastest([ZERO, *series.terms, *series.errors], region)
+        top = fastest({ZERO: None} | series.terms | series.errors, region)
         if any(scale in series.errors for scale in top):
             raise Shallow
         coefficient = total(series.terms.get(scale, ZERO) for scale in top)

@@ -1,0 +1,140 @@
+"""Everything that is proved of one loss. Each verdict is worked out when first asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from symloss.algebra.budget import Undecided, allowance
+from symloss.errors import LossError
+from symloss.formula.printing import to_text
+from symloss.formula.tree import Node
+from symloss.model import Domain, Loss
+from symloss.parse.messages import suggestion
+from symloss.pieces import Curve, family
+from symloss.properties import CORE, PROPERTIES
+from symloss.properties.cases import verdict
+from symloss.properties.derivatives import Derivatives, derivatives, piecewise
+from symloss.properties.efficiency import efficient_scale
+from symloss.properties.finding import Finding
+from symloss.reading import loss as read_loss
+from symloss.verdict import Verdict
+
+_KINDS = {"z": "margin z", "r": "residual r"}
+
+
+def analyze(source: object, /, **options: Any) -> Analysis:
+    """Analyse a `Loss`, or whatever `symloss.loss` reads, with the same options."""
+    loss = source if isinstance(source, Loss) and not options else read_loss(source, **options)
+    return Analysis(loss)
+
+
+class Analysis:
+    """`analysis.convex` and `analysis["convex"]` are the same `Verdict`."""
+
+    core = tuple(CORE)
+    titles = {name: entry.title for name, entry in PROPERTIES.items()}
+
+    def __init__(self, loss: Loss) -> None:
+        self.loss = loss
+        self._verdicts: dict[str, Verdict] = {}
+
+    def __getitem__(self, name: str) -> Verdict:
+        if name not in self.titles:
+            hint = suggestion(name, self.titles) or f" There are: {', '.join(self.titles)}."
+            raise LossError(f"There is no property {name!r}.{hint}")
+        if name not in self._verdicts:
+            self._verdicts[name] = self._decide(name)
+        return self._verdicts[name]
+
+    def __getattr__(self, name: str) -> Verdict:
+        if name not in self.titles:
+            raise AttributeError(f"An analysis has no {name!r}.{suggestion(name, self.titles)}")
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.titles]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.loss,), {"_verdicts": self._verdicts}
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.loss}>"
+
+    def __str__(self) -> str:
+        return "\n".join([str(self.loss), *(f"{self.titles[n]}: {self[n]}" for n in self.core)])
+
+    @cached_property
+    def derivatives(self) -> tuple[Derivatives, ...]:
+        """The pieces and kinks, for each range of the parameters in which they differ."""
+        try:
+            with allowance(3_000_000):
+                return derivatives(family(self.loss))
+        except Undecided:
+            return ()
+
+    @property
+    def gradient(self) -> str | None:
+        """In SymPy's syntax. None if the loss could not be cut into pieces."""
+        node = self.derivative(1)
+        return node and to_text(node)
+
+    @property
+    def hessian(self) -> str | None:
+        node = self.derivative(2)
+        return node and to_text(node)
+
+    def derivative(self, order: int) -> Node | None:
+        """The gradient (1) or the Hessian (2), as a tree."""
+        return piecewise(self.derivatives, self.loss.variable.name, order)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The jumps, since a jump between pieces is usually a slip."""
+        jumps = self["jumps"]
+        if jumps.value is not None:
+            return () if jumps.value == "none" else (f"{jumps.reason}.",)
+        cases = (case for case in jumps.cases if case.value != "none")
+        return tuple(f"If {case.when}: {case.reason}." for case in cases)
+
+    def scale_for_efficiency(self, efficiency: float) -> Verdict:
+        """The k for which L(r/k) has a given efficiency under unit Gaussian noise."""
+        if not 0 < efficiency < 1:
+            raise LossError(f"An efficiency lies between 0 and 1, unlike {efficiency}.")
+        return self._verdict(partial(efficient_scale, wanted=efficiency), "r")
+
+    def to_dict(self, properties: Iterable[str] | None = None) -> dict[str, Any]:
+        """What `--format json` prints. `properties` defaults to the core ones."""
+        loss = self.loss
+        return {
+            "name": loss.name,
+            "formula": to_text(loss.formula),
+            "variable": loss.variable.name,
+            "domain": str(loss.variable.domain),
+            "parameters": {p.name: p.value and to_text(p.value) for p in loss.parameters},
+            "assumptions": [to_text(assumption) for assumption in loss.assumptions],
+            "notes": list(loss.notes),
+            "warnings": list(self.warnings),
+            "gradient": self.gradient,
+            "hessian": self.hessian,
+            "properties": {n: self[n].to_dict() for n in (properties or self.core)},
+        }
+
+    def _decide(self, name: str) -> Verdict:
+        return self._verdict(PROPERTIES[name].decide, PROPERTIES[name].variable)
+
+    def _verdict(self, decide: Callable[[Curve], Finding], kind: str | None) -> Verdict:
+        variable = self.loss.variable
+        if kind and (variable.name != kind or variable.domain != Domain()):
+            reason = f"it is a property of losses of the {_KINDS[kind]}, on the whole line"
+            return Verdict(None, reason, applicable=False)
+        found = verdict(family(self.loss), decide)
+        defaults = self.loss.at_defaults()
+        if found.complete or defaults == self.loss:
+            return found
+        try:
+            return replace(found, at_defaults=verdict(family(defaults), decide))
+        except LossError:  # What the user assumed rules the defaults out.
+            return found

@@ -1,0 +1,91 @@
+"""From findings on many regions to one verdict, with its cases in their simplest form."""
+
+from collections.abc import Callable, Mapping
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.display import has_closed_form, simplest, to_node
+from symloss.algebra.terms import Atom, Term
+from symloss.formula.printing import to_text
+from symloss.pieces import Curve, Family
+from symloss.pieces.conditions import Box, any_of, merge, outline, same_term
+from symloss.properties.finding import Finding, Phrase
+from symloss.prove.region import Region
+from symloss.verdict import Case, Value, Verdict
+
+_MOST_REASONS = 3
+
+
+def verdict(family: Family, decide: Callable[[Curve], Finding]) -> Verdict:
+    cells = family.explore(lambda curve: _writable(decide(curve), curve.region))
+    found = sorted(
+        ((r, f) for r, f in cells if isinstance(f, Finding)), key=lambda c: len(c[0].fixed)
+    )
+    obstacles = list(dict.fromkeys(str(f) for _, f in cells if isinstance(f, Undecided)))
+    whole, *several = outline(family.allowed)
+    given = None if several else whole
+    if not obstacles and all(_agree(found[0][1], f, region.fixed) for region, f in found):
+        finding = found[0][1]
+        witness = tuple(map(_written, finding.witness))
+        return Verdict(_value(finding), _reason(found, given), witness=witness)
+    groups: dict[Value, list[Box[Finding]]] = {}
+    for box in merge(found, _agree):
+        groups.setdefault(_value(box.answer), []).append(box)
+    cases = []
+    for value, boxes in sorted(groups.items(), key=lambda group: group[0] is not True):
+        when = any_of([box.condition(given) for box in boxes])
+        cases.append(
+            Case(to_text(when), value, _reason([c for b in boxes for c in b.cells], given))
+        )
+    reason = obstacles[0] if obstacles else "it depends on the parameters"
+    return Verdict(None, reason, tuple(cases), complete=not obstacles)
+
+
+def _writable(finding: Finding, region: Region) -> Finding:
+    def plain(term: Term) -> Term:
+        if not has_closed_form(term):
+            raise Undecided("its value has no closed form in the parameters")
+        term = simplest(term, region.sign)
+        to_node(term)  # Raises Undecided now, if a decimal cannot be certified.
+        return term
+
+    value = finding.value
+    if isinstance(value, Term):
+        value = Phrase("{}", (value,))
+    if isinstance(value, Phrase):
+        value = Phrase(value.template, tuple(map(plain, value.terms)))
+    return finding._replace(value=value)
+
+
+def _written(term: Term) -> str:
+    return to_text(to_node(term))
+
+
+def _value(finding: Finding) -> Value:
+    value = finding.value
+    assert not isinstance(value, Term)
+    return (
+        value.template.format(*map(_written, value.terms)) if isinstance(value, Phrase) else value
+    )
+
+
+def _agree(general: Finding, special: Finding, values: Mapping[Atom, Term]) -> bool:
+    a, b = general.value, special.value
+    if isinstance(a, Phrase) and isinstance(b, Phrase):
+        pairs = zip(a.terms, b.terms, strict=False)
+        return a.template == b.template and all(same_term(s, t, values) for s, t in pairs)
+    return type(a) is type(b) and a == b
+
+
+def _reason(cells: list[tuple[Region, Finding]], given: Box[None] | None) -> str:
+    """One reason if it holds throughout, and otherwise each with its condition."""
+    regions: dict[str, list[Region]] = {}
+    for region, finding in sorted(cells, key=lambda cell: len(cell[0].fixed)):
+        regions.setdefault(finding.reason, []).append(region)
+    if len(regions) == 1:
+        return next(iter(regions))
+    parts = []
+    for reason, where in list(regions.items())[:_MOST_REASONS]:
+        when = any_of([box.condition(given) for box in outline(where)])
+        parts.append(f"for {to_text(when, caret=True)}, {reason}")
+    rest = ["the other cases are proved one by one"] * (len(regions) > _MOST_REASONS)
+    return "; ".join(parts + rest)

@@ -1,0 +1,89 @@
+"""Whether one loss is another times a positive factor, plus a constant."""
+
+from itertools import combinations
+
+from symloss.algebra.balls import visible_sign
+from symloss.algebra.budget import Undecided
+from symloss.algebra.display import text
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import ONE, ZERO, Term
+from symloss.pieces import Curve, Piece
+from symloss.properties.finding import Finding, listed
+from symloss.properties.symmetry import nonzero
+from symloss.properties.witness import Points, inside, sought
+from symloss.prove.limits import limit
+
+
+def equivalent(first: Curve, second: Curve) -> Finding:
+    """L = a M + b with a > 0, on the same domain."""
+    region = first.region
+    ends = zip(*((c.joints[0], c.joints[-1]) for c in (first, second)), strict=True)
+    if any(region.compare(a.at, b.at) or bool(a.value) != bool(b.value) for a, b in ends):
+        return Finding(False, "their domains differ")
+    weight = _weight(first, second)
+    level = constant_value(first.minus(second, weight)) if weight else None
+    if weight and level:
+        scaled = "M" if weight is ONE else f"{_bracketed(weight)}*M"
+        offset = (
+            f" + {_bracketed(level)}".replace("+ -", "- ") if region.order(level, ZERO) != 0 else ""
+        )
+        return Finding(True, f"L = {scaled}{offset}")
+    points = sought(first, lambda: _misfit(first, second))
+    where = f" at {first.x.name} = {listed(map(text, points))} at once" if points else ""
+    return Finding(False, f"no positive factor and constant make them agree{where}", points)
+
+
+def constant_value(curve: Curve) -> Term | None:
+    """The one value of a curve, or None if it has several."""
+    slopes = Curve(
+        tuple(Piece(p.span, p.term(1)) for p in curve.pieces), (None,) * len(curve.values)
+    )
+    if nonzero(slopes):
+        return None
+    levels = [*filter(None, curve.values), *(piece.limit(-1) for piece in curve.pieces)]
+    if None in levels:
+        raise Undecided("a constant could not be evaluated")
+    distinct = curve.region.sorted(filter(None, levels))
+    return factor(distinct[0]).term if len(distinct) == 1 else None
+
+
+def _bracketed(term: Term) -> str:
+    return f"({text(term)})" if " " in text(term) else text(term)
+
+
+def _weight(first: Curve, second: Curve) -> Term | None:
+    """The only positive factor that could do, or None."""
+    region = first.region
+    for piece in reversed(second.pieces):
+        if nonzero(Curve((Piece(piece.span, piece.term(1)),), (None, None))):
+            # The last piece of the first curve that starts below this one's upper end.
+            mine = [p for p in first.pieces if region.compare(p.span.lo, piece.span.hi) < 0][-1]
+            ratio = limit(factor(mine.term(1) / piece.term(1)).term, piece.span, 1)
+            usable = ratio is not None and not ratio.is_infinite and region.sign(ratio) > 0
+            return factor(ratio).term if ratio and usable else None
+    points = [
+        p for j in second.joints for p in (j.at, *(inside(j.right.span)[1:2] if j.right else ()))
+    ]
+    values = [(a, b) for p in points if (a := first.value(p)) and (b := second.value(p))]
+    for (a, b), (c, d) in combinations(values, 2):
+        if region.compare(b, d):
+            return ratio if region.sign(ratio := (a - c) / (b - d)) > 0 else None
+    return ONE
+
+
+def _misfit(first: Curve, second: Curve) -> Points | None:
+    """Two points that the losses rank differently, or three that are not in proportion."""
+    both = first.minus(second, ONE)
+    points = [p for piece in both.pieces for p in inside(piece.span)]
+    points += [j.at for j in both.joints if j.value and j.at.rational is not None]
+    points = sorted(points, key=lambda p: p.rational.height_bits() if p.rational else 0)[:12]
+    values = {p: (first.value(p) or ZERO, second.value(p) or ZERO) for p in points}
+    for trio in combinations(points, 3):
+        (a, b), (c, d), (e, f) = (values[p] for p in trio)
+        if visible_sign((c - a) * (f - b) - (e - a) * (d - b), most_bits=1024):
+            return tuple(first.region.sorted(trio))
+    for pair in combinations(points, 2):
+        (a, b), (c, d) = (values[p] for p in pair)
+        if first.region.compare(a, c) != first.region.compare(b, d):
+            return tuple(first.region.sorted(pair))
+    return None

@@ -1,0 +1,98 @@
+"""Convex means: no jump, no drop in slope at a joint, and L'' never negative on a piece."""
+
+from functools import partial
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.display import text
+from symloss.algebra.terms import Term
+from symloss.pieces import Curve, Joint, Piece
+from symloss.pieces.places import place
+from symloss.properties.finding import Finding, at, break_at, over, spelled, towards
+from symloss.properties.witness import above_chord, inside, point_with_sign, sought
+from symloss.prove.limits import side_sign
+from symloss.prove.region import Span, first_found
+
+
+def convex(curve: Curve) -> Finding:
+    """L(b) is never above the chord from a to c, for a < b < c in the domain."""
+
+    def decide() -> Finding:
+        searches = [partial(fault_at, curve, joint) for joint in curve.joints]
+        searches += [partial(_bends_down, curve, piece) for piece in curve.pieces]
+        searches += [partial(_ends_bent, curve, p, side) for p in curve.pieces for side in (-1, 1)]
+        return first_found(searches) or Finding(True, _why_convex(curve))
+
+    return curve.region.remember((convex, curve, curve.region), decide)
+
+
+def strictly_convex(curve: Curve) -> Finding:
+    """L(b) is always below that chord."""
+
+    def straight(piece: Piece) -> Finding | None:
+        if piece.chart(2)[0].sign != 0:
+            return None
+        witness = sought(curve, lambda: inside(piece.span))
+        return Finding(False, f"L is linear {place(piece.span)}", witness)
+
+    def bent() -> Finding | None:
+        found = convex(curve)
+        return None if found.value else found._replace(reason=f"L is not convex: {found.reason}")
+
+    searches = [bent, *(partial(straight, piece) for piece in curve.pieces)]
+    return first_found(searches) or Finding(True, "L is convex, and L'' = 0 on no interval")
+
+
+def fault_at(curve: Curve, joint: Joint) -> Finding | None:
+    """Why L is not convex around a joint, if that is the joint's doing."""
+    region, reason = curve.region, None
+    if joint.left and joint.right:
+        reason = break_at(curve, joint, 0)
+        left, right = (None, None) if reason else joint.limits(1)
+        if left and right and region.compare(left, right) > 0:
+            reason = f"the slope drops from {text(left)} to {text(right)} {at(curve, joint.at)}"
+    elif joint.value and (limit := joint.limits()[0]) and region.compare(joint.value, limit) < 0:
+        # At an end of its domain a convex function may jump, but only upwards.
+        reason = f"L drops to {text(joint.value)} {at(curve, joint.at)}"
+    return _refuted(curve, reason, joint.at, curve.domain) if reason else None
+
+
+def _bends_down(curve: Curve, piece: Piece) -> Finding | None:
+    stretches = piece.chart(2)
+    for stretch in sorted(reversed(stretches), key=lambda s: s.sign is None):
+        if -1 in stretch.seen:
+            span = piece.span.part(stretch.lo, stretch.hi)
+            centre = sought(curve, lambda: _bent_point(piece, span))  # noqa: B023
+            reason = f"{spelled(piece, 2)} < 0 {over(piece, stretch)}"
+            return _refuted(curve, reason, centre[0], span) if centre else Finding(False, reason)
+    for stretch in stretches:
+        if stretch.sign is None:
+            raise Undecided(f"the sign of L'' is not known: {stretch.obstacle}")
+    return None
+
+
+def _bent_point(piece: Piece, span: Span) -> tuple[Term, ...]:
+    point = point_with_sign(piece.term(2), span, (-1,))
+    return (point,) if point else ()
+
+
+def _ends_bent(curve: Curve, piece: Piece, side: int) -> Finding | None:
+    """With free parameters, one end can settle what the whole chart would need cases for."""
+    try:
+        piece.chart(2)
+    except Undecided:
+        if side_sign(piece.term(2), piece.span, side) < 0:
+            return Finding(False, f"{spelled(piece, 2)} < 0 {towards(piece, side)}")
+    return None
+
+
+def _refuted(curve: Curve, reason: str, centre: Term, span: Span) -> Finding:
+    return Finding(False, reason, sought(curve, lambda: above_chord(curve, centre, span)))
+
+
+def _why_convex(curve: Curve) -> str:
+    first, *others = curve.pieces
+    flat = all(piece.chart(2)[0].sign == 0 for piece in curve.pieces)
+    if others:
+        pieces = "L is linear on each piece" if flat else "L'' >= 0 on each piece"
+        return f"{pieces}, and the slope never drops at a joint"
+    return "L is linear" if flat else f"{spelled(first, 2)} >= 0 {place(first.span)}"

@@ -1,0 +1,97 @@
+"""What a loss looks like at the ends of its domain and at its minimum."""
+
+from symloss.algebra.calculus import substitute
+from symloss.algebra.terms import ZERO, Atom, Term, exp, total
+from symloss.pieces import Curve, Joint, Piece
+from symloss.properties.bounds import greatest, highest
+from symloss.properties.convexity import convex
+from symloss.properties.finding import Finding, Phrase, at, shown, towards
+from symloss.properties.landmarks import EMPTY, lowest_points
+from symloss.prove.chart import is_zero
+from symloss.prove.limits import expansion, limit
+from symloss.prove.scales import S, growth
+
+_MOST_TERMS = 6
+
+
+def end_form(curve: Curve, side: int) -> Finding:
+    piece = curve.pieces[-1 if side > 0 else 0]
+    end, x = piece.span.end(side), curve.x.term
+    s = Atom("abs", x).term if end.is_infinite else 1 / (side * (end - x))
+    form, error = _leading(piece, side)
+    return Finding(substitute(form, {S: s}), f"{error} {towards(piece, side)}")
+
+
+def form_at_minimum(curve: Curve) -> Finding:
+    """The least value and the next term, if there is one minimiser."""
+    runs = lowest_points(curve)
+    if len(runs) != 1 or runs[0].lo is not runs[0].hi:
+        return Finding(EMPTY, "L has several minimisers" if runs else "L has no minimiser")
+    point, x = runs[0].lo, curve.x.term
+    place = curve.locate(point)
+    if isinstance(place, Piece):
+        left, right = (Piece(span, place.formula) for span in place.span.cut([point]))
+        place = Joint(point, None, left, right)
+    assert place
+    forms = {side: _leading(piece, side)[0] for piece, side in place.sides()}
+    sided = [substitute(form, {S: 1 / (side * (point - x))}) for side, form in forms.items()]
+    reason = f"these are the leading terms {at(curve, point)}"
+    if is_zero(sided[0] - sided[-1], place.right.span if place.right else curve.pieces[-1].span):
+        return Finding(sided[-1], reason)
+    if forms[1] is forms[-1]:
+        return Finding(substitute(forms[1], {S: 1 / Atom("abs", x - point).term}), reason)
+    template = f"Piecewise(({{}}, {curve.x.name} < {{}}), ({{}}, True))"
+    return Finding(Phrase(template, (sided[0], point, sided[1])), reason)
+
+
+def _leading(piece: Piece, side: int) -> tuple[Term, str]:
+    """The terms that do not vanish or, if those are constant, one more; and what that leaves out."""
+    region, terms = piece.span.region, list[tuple[Term, Term]]()
+    for count in range(1, _MOST_TERMS + 1):
+        grows = bool(terms) and growth(terms[0][0], ZERO, region) > 0
+        if grows and _rest_vanishes(piece, side, _sum(terms)):
+            return _sum(terms), "L differs from this by terms that vanish"
+        terms = expansion(piece.formula, piece.span, side, count)
+        if len(terms) < count:
+            return _sum(terms), "L equals this"
+        if not grows and growth(terms[-1][0], ZERO, region) < 0:
+            break
+    return _sum(terms), "L differs from this by smaller terms"
+
+
+def _rest_vanishes(piece: Piece, side: int, form: Term) -> bool:
+    x, end = piece.span.x.term, piece.span.end(side)
+    s = side * x if end.is_infinite else 1 / (side * (end - x))
+    rest = limit(piece.formula - substitute(form, {S: s}), piece.span, side)
+    return rest is not None and piece.span.region.compare(rest, ZERO) == 0
+
+
+def _sum(terms: list[tuple[Term, Term]]) -> Term:
+    return total(coefficient * exp(scale) for scale, coefficient in terms)
+
+
+def redescending(curve: Curve) -> Finding:
+    """L' is not zero throughout, and tends to 0 at each infinite end of the domain."""
+    ends = [
+        (p, s)
+        for p, s in ((curve.pieces[0], -1), (curve.pieces[-1], 1))
+        if p.span.end(s).is_infinite
+    ]
+    if not ends:
+        return Finding(False, "the domain has no infinite end")
+    for piece, side in ends:
+        slope = piece.limit(side, 1)
+        if slope is None or curve.region.compare(slope, ZERO):
+            behaviour = f"-> {shown(slope)}" if slope else "has no limit"
+            return Finding(False, f"L' {behaviour} {towards(piece, side)}")
+    if all(piece.chart(1)[0].sign == 0 for piece in curve.pieces):
+        return Finding(False, "L' = 0 on every piece")
+    return Finding(True, "L' -> 0 at each infinite end, so gross errors lose their influence")
+
+
+def strong_convexity(curve: Curve) -> Finding:
+    """The greatest m >= 0 for which L - m x^2/2 is convex, or 0 if L is not convex."""
+    if not convex(curve).value:
+        return Finding(ZERO, "L is not convex")
+    best = highest(curve, 2, (-1,))
+    return Finding(-greatest(best), f"L'' is least {' or '.join(p.where(curve) for p in best)}")

@@ -1,0 +1,97 @@
+"""Where a loss rises and falls."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.terms import Term, as_term
+from symloss.pieces import Curve
+from symloss.properties.convexity import convex
+from symloss.properties.finding import Finding, at, over
+from symloss.properties.witness import Points, around, inside, peak, sought
+from symloss.prove.chart import Stretch, samples
+from symloss.prove.region import first_found
+
+
+class Move(NamedTuple):
+    """A stretch of one piece, or a jump into or out of a joint, whose ends are then the same."""
+
+    stretch: Stretch
+    piece: int | None
+
+    def where(self, curve: Curve) -> str:
+        if self.piece is None:
+            return at(curve, self.stretch.lo)
+        return over(curve.pieces[self.piece], self.stretch)
+
+
+def moves(curve: Curve) -> list[Move]:
+    """From left to right. The sign is the direction."""
+
+    def jump(point: Term, start: Term | None, stop: Term | None) -> list[Move]:
+        if start is None or stop is None:
+            return [Move(Stretch(point, point, None, (), "L keeps oscillating"), None)]
+        sign = curve.region.compare(stop, start)
+        return [Move(Stretch(point, point, sign, (sign,)), None)] if sign else []
+
+    found = []
+    for index, joint in enumerate(curve.joints):
+        if joint.left and joint.value:
+            found += jump(joint.at, joint.left.limit(1), joint.value)
+        if joint.right and joint.value:
+            found += jump(joint.at, joint.value, joint.right.limit(-1))
+        if joint.right:
+            found += [Move(stretch, index) for stretch in joint.right.chart(1)]
+    return found
+
+
+def known(found: list[Move]) -> list[Move]:
+    for move in found:
+        if move.stretch.sign is None:
+            raise Undecided(f"the sign of L' is not known: {move.stretch.obstacle}")
+    return found
+
+
+def quasiconvex(curve: Curve) -> Finding:
+    """L(b) is never above both L(a) and L(c), for a < b < c in the domain."""
+
+    def from_convexity() -> Finding | None:
+        return Finding(True, "L is convex") if convex(curve).value else None
+
+    def from_moves() -> Finding:
+        rise, found = None, moves(curve)
+        for move, sign in ((move, sign) for move in found for sign in move.stretch.seen):
+            if sign > 0:
+                rise = move
+            elif sign < 0 and rise:
+                reason = f"L rises {rise.where(curve)}, and then falls {move.where(curve)}"
+                return Finding(False, reason, _peak_between(curve, rise, move))
+        return Finding(True, _valley(curve, known(found)))
+
+    found = first_found([from_moves, from_convexity])
+    assert found
+    return found
+
+
+def _valley(curve: Curve, found: list[Move]) -> str:
+    falls = [move for move in found if move.stretch.sign == -1]
+    rises = any(move.stretch.sign == 1 for move in found)
+    if falls and rises:
+        return f"L stops falling {at(curve, falls[-1].stretch.hi)}, and does not rise before that"
+    return "L never rises" if falls else "L never falls" if rises else "L is constant"
+
+
+def _peak_between(curve: Curve, rise: Move, fall: Move) -> Points:
+    def points(move: Move) -> Iterator[list[Term]]:
+        lo, hi, sign, *_ = move.stretch
+        span = curve.domain.part(lo, hi)
+        if move.piece is None:
+            yield from islice(around(lo, curve.domain), 1, None, 2)
+        elif sign is None:
+            yield [as_term(q) for q in sorted(samples(span), key=lambda q: q.height_bits())[:16]]
+        else:
+            yield from [list(inside(span))] * 16
+
+    rounds = (a + b for a, b in zip(points(rise), points(fall), strict=False))
+    return sought(curve, lambda: peak(curve, rounds))
