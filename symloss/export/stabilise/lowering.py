@@ -88,7 +88,7 @@ class _Lowering:
         """Horner's rule, for a long sum of the powers of one atom."""
         rows = [dict(part.terms[0][0]) for part in parts]
         atoms = {atom for row in rows for atom in row}
-        if len(rows) < 4 or not atoms:
+        if len(rows) < 3 or not atoms:
             return None
         atom = max(atoms, key=lambda a: (len({row.get(a, 0) for row in rows}), a.key))
         exponents = sorted({row.get(atom, 0) for row in rows}, key=abs)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from symloss.export.expr import FUNCTIONS, ZERO, Expr, call, ordered, where
+from symloss.export.expr import FUNCTIONS, ZERO, Expr, call, cost, ordered, where
 
 
 def unfold(expr: Expr, x: Expr, odd: bool) -> Expr:
@@ -14,9 +14,8 @@ def unfold(expr: Expr, x: Expr, odd: bool) -> Expr:
         if node is x:
             return size
         loses_sign = node.op in ("mul", "div") or FUNCTIONS.get(node.op, (0,))[0] == 1
-        if loses_sign and (found := all_odd(node.args)):
-            return node.with_args(found)
-        return node.with_args([even(arg) for arg in node.args])
+        forms = [all_odd(node.args) if loses_sign else None, [even(arg) for arg in node.args]]
+        return min((node.with_args(f) for f in forms if f is not None), key=lambda e: cost([e]))
 
     def all_odd(args: tuple[Expr, ...]) -> list[Expr] | None:
         found = [signed for arg in args if (signed := naturally_odd(arg))]

@@ -29,7 +29,8 @@ def _defined(statement: ast.stmt) -> str | None:
 @cache
 def _contents(module: str) -> tuple[dict[str, _Definition], dict[str, tuple[str, str]]]:
     """A module's definitions with their comments, and each import's origin and statement."""
-    text = (files("symloss.export.runtime") / f"{module}.py").read_text(encoding="utf-8")
+    package, _, stem = module.rpartition(".")
+    text = (files(package or "symloss.export.runtime") / f"{stem}.py").read_text(encoding="utf-8")
     lines, definitions, imports, start = text.splitlines(), {}, {}, 0
     for statement in ast.parse(text).body:
         source, start = "\n".join(lines[start : statement.end_lineno]), statement.end_lineno or 0
@@ -60,7 +61,7 @@ def _import_block(imports: set[tuple[str, str]]) -> str:
 def bundle(docstring: str, code: str, modules: Sequence[str], imports: Sequence[str] = ()) -> str:
     """A whole module: the code, followed by what it needs from the named runtime modules.
 
-    `imports` names further modules that the code may use.
+    A module elsewhere is named in full. `imports` names further modules that the code may use.
     """
     definitions = {k: v for module in modules for k, v in _contents(module)[0].items()}
     known = {k: v for module in modules for k, v in _contents(module)[1].items()}
