@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from symloss.export.runtime.lanes import Lanes, Operand
 
 # The head has trailing zero bits, so that its product with an exponent is exact.
-_LN2_HEAD, _LN2_TAIL = {32: 0.693359375, 64: 0.6931471803691238}, {
-    32: -2.1219444005469057e-4,
-    64: 1.9082149292705877e-10,
-}
+_LN2_HEAD = {32: 0.693359375, 64: 0.6931471803691238}
+_LN2_TAIL = {32: -2.1219444005469057e-4, 64: 1.9082149292705877e-10}
 _HALF_PI = {
     32: (1.5707963705062866, -4.371138828673793e-8, -1.7151245100058819e-15),
     64: (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -80,8 +80,9 @@ class Assembly:
         result = parts.pop()
         for joint in reversed(joints):
             result = self._joined(joint, partial, parts.pop(), result)
-        result = self._ended(Requirement(stop, partial, self.box, False), 1, result)
-        result = self._ended(Requirement(start, partial, self.box, is_odd), -1, result)
+        ends = {-1: Requirement(start, partial, self.box, is_odd)}
+        ends[1] = Requirement(stop, partial, self.box, False)
+        result = self._ended(ends, result)
         if self.is_mirrored:
             ranges = tuple(r._replace(key=unfold(r.key, self.x, False)) for r in result.ranges)
             result = Result(*(unfold(e, self.x, is_odd) for e in (result.general, result.usual)), ranges)
@@ -114,19 +115,22 @@ class Assembly:
             return None
         return "maximum" if to_float(bend) > 0 else "minimum"
 
-    def _ended(self, need: Requirement, side: int, result: Result) -> Result:
-        """The result with its limit at an end of the domain, and NaN beyond."""
-        general, end = result.general, need.at.number
-        key, edge = (self.x - need.at, 0.0) if end is None else (self.x, end)
-        if need.wanted and need.best([general]) is None:
-            general = where(call("==", self.x, need.at), need.wanted, general)
-            edge = _just_inside(edge, side)
-        if math.isfinite(end or 0) and not (self.is_mirrored and side < 0):
-            general = where(call("<=" if side > 0 else ">=", self.x, need.at), general, NAN)
-        if general is result.general:
-            return result
-        inside = Range(key, -math.inf, edge) if side > 0 else Range(key, edge, math.inf)
-        return Result(general, result.usual, (*result.ranges, inside))
+    def _ended(self, ends: Mapping[int, Requirement], result: Result) -> Result:
+        """The result with its limits at the ends of the domain, and NaN beyond them."""
+        general, ranges, inside = result.general, list(result.ranges), []
+        for side, need in ends.items():
+            end = need.at.number
+            key, edge = (self.x - need.at, 0.0) if end is None else (self.x, end)
+            if is_wrong := need.wanted is not None and need.best([general]) is None:
+                general = where(call("==", self.x, need.at), need.wanted or NAN, general)
+                edge = _just_inside(edge, side)
+            if is_edge := math.isfinite(end or 0) and not (self.is_mirrored and side < 0):
+                inside.append(call("<=" if side > 0 else ">=", self.x, need.at))
+            if is_wrong or is_edge:
+                ranges.append(Range(key, -math.inf, edge) if side > 0 else Range(key, edge, math.inf))
+        if inside:
+            general = where(call("and", *inside) if len(inside) > 1 else inside[0], general, NAN)
+        return Result(general, result.usual, tuple(ranges))
 
     def _passing_nan(self, result: Result) -> Result:
         values = {named(p.name): value for p, value in self._draws[-1].items()}

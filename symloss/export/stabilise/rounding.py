@@ -49,6 +49,7 @@ class Floats:
         with np.errstate(all="ignore"):
             self._values = {name: np.asarray(a).astype(dtype) for name, a in inputs.items()}
         self._shape = np.broadcast_shapes(*(a.shape for a in self._values.values()))
+        self._capped = dict(self._values)
         self._bounds: dict[Expr, Any] = dict.fromkeys(inputs, dtype(0))
 
     def value(self, expr: Expr) -> Array:
@@ -58,13 +59,16 @@ class Floats:
         return np.broadcast_to(self._values[expr], self._shape)
 
     def bound(self, expr: Expr) -> Array:
-        """An absolute bound. What has overflowed counts as exact, until something divides by it."""
-        self.value(expr)
+        """An absolute bound. What has overflowed may be anything from the greatest float up."""
+        value, most = self.value(expr), self.info.max
         with np.errstate(all="ignore"):
             for node in self._missing(expr, self._bounds):
                 bound = np.fmax(self._propagate(node), 0)
                 self._bounds[node] = np.where(np.isinf(self._values[node]), 0, bound)
-        return np.broadcast_to(self._bounds[expr], self._shape)
+                capped = self._compute(node, *(self._capped[a] for a in node.args))
+                is_truth = node.op in CONDITIONS
+                self._capped[node] = capped if is_truth else np.fmin(np.fmax(capped, -most), most)
+            return np.asarray(self._bounds[expr] + np.abs(self._capped[expr] - value))
 
     @staticmethod
     def _missing(expr: Expr, known: Mapping[Expr, object]) -> list[Expr]:
@@ -111,9 +115,8 @@ class Floats:
         if op == "mul":
             return np.abs(a) * db + (np.abs(b) + db) * da + rounding
         if op == "div":
-            lost = np.isinf(b) * np.abs(a) / self.info.max
-            return da / np.abs(b) + size * (db / np.abs(b)) + lost + rounding
-        lost = np.where(np.isinf(a), self.info.max**b, np.where(a == 0, (da > 0) * da**b, 0))
+            return da / np.abs(b) + size * (db / np.abs(b)) + rounding
+        lost = np.where(a == 0, (da > 0) * da**b, 0)
         moved = size * (np.abs(b) * (da / a) + np.abs(np.log(a)) * db)
         return np.fmax(moved, 0) + np.fmax(lost, 0) + 3 * rounding
 

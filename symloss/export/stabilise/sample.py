@@ -129,6 +129,13 @@ class Sample:
             error = np.where(np.isinf(got), early, np.where(np.abs(truth) / 2 > most, np.inf, error))
         return np.where(np.isnan(got), np.inf, error)
 
+    def looseness(self, expr: Expr, k: int) -> float:
+        """The share of rows at which an expression needs the |x g'| in the unit to pass."""
+        errors, unit = self.row_errors(expr, k)[0], self.unit[k] + _FLOOR
+        with np.errstate(all="ignore"):
+            strict = errors * (unit / (_EPS * np.abs(self.truth[k]) + _FLOOR))
+        return float(np.mean((errors <= CONTRACT) & (strict > CONTRACT)))
+
     def overflow_edges(self, expr: Expr) -> list[float]:
         """Where an expression starts to overflow. It may be wrong from there to the next point."""
         found = []

@@ -30,6 +30,7 @@ _ROUNDS = 4
 _FRESH_POINTS = 48
 _MAX_LANDMARKS = 12
 _MAX_PROBES = 24  # For each term and kind of candidate.
+_LOOSENESS_COST = 50
 _APPROXIMATION_COST = 12  # An exact formula is worth a few more operations than a series.
 
 
@@ -167,13 +168,18 @@ class Search:
             while any(self._try_fit(k, *run) for run in self._gaps(k)):
                 pass
 
+    def _price(self, candidate: Expr, k: int, computed: Container[Expr]) -> float:
+        """Mostly the work it adds. Accuracy beyond the contract and plain numbers count too."""
+        work = 0.75 * cost([candidate], computed) + 0.25 * cost([candidate])
+        sizes = [abs(node.number) for node in ordered([candidate]) if node.number]
+        oddness = sum(not 1e-6 < size < 1e6 for size in sizes) / 2
+        looseness = _LOOSENESS_COST * self.sample.looseness(candidate, k)
+        return work + oddness + looseness + self._penalties[k][candidate]
+
     def choose(self, k: int, computed: Container[Expr]) -> None:
         """Cover the interval for one term, given what is computed anyway."""
         listed, common, xs = list(self._penalties[k]), self._common_gaps(), self.sample.xs
-        costs = [
-            0.75 * cost([each], computed) + 0.25 * cost([each]) + penalty
-            for each, penalty in self._penalties[k].items()
-        ]
+        costs = [self._price(each, k, computed) for each in listed]
         runs = cover(self._errors(k), costs, common)
         starts = [0, *(last for _, last in runs)]
         self.chosen[k] = [

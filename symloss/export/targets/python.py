@@ -134,7 +134,8 @@ def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], targ
             body += ["", f"def general() -> {_several(spec.lanes, len(last))}:", *branch, ""]
             body.append(f"return ({test}).unless_all({several}, general)")
         else:
-            body += [f"if not {test}:", *branch, *_returning(last)]
+            rarely = test.removeprefix("not ") if test.startswith("not ") else f"not {test}"
+            body += [f"if {rarely}:", *branch, *_returning(last)]
     typed = [f"{identifier(each)}: {spec.lanes}" for each in inputs]
     signature = _listed(f"def {name}(", typed, f") -> {_several(spec.lanes, len(results))}:")
     return "\n".join(signature + _indented(body))
@@ -148,6 +149,8 @@ def _test(code: Statements, ranges: Sequence[Range], target: str) -> str:
         if target == "torch":
             tests.append(f"_within({x}, {lo}, {hi})")
             continue
+        if target == "numpy" and math.isinf(lowest) and math.isinf(highest) and len(ranges) == 1:
+            return f"not np.isnan({x}).any()"
         forms = ("{}.min() >= {}", "{}.max() <= {}") if target == "numpy" else ("{} >= {}", "{} <= {}")
         sides = [math.isfinite(lowest) or math.isinf(highest), math.isfinite(highest)]
         tests += [f.format(x, end) for f, end, used in zip(forms, (lo, hi), sides, strict=True) if used]
