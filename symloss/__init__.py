@@ -8,11 +8,15 @@ _EXPORTS = {
     "Analysis": "symloss.analysis",
     "Loss": "symloss.model",
     "LossError": "symloss.errors",
+    "Table": "symloss.report.table",
     "Verdict": "symloss.verdict",
     "analyze": "symloss.analysis",
+    "equivalent": "symloss.equivalence",
     "lambdify": "symloss.export",
     "load_losses": "symloss.reading",
+    "lookalikes": "symloss.equivalence",
     "loss": "symloss.reading",
+    "table": "symloss.report.table",
 }
 
 __all__ = sorted(_EXPORTS)

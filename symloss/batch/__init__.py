@@ -1,0 +1,1 @@
+"""Analyse many losses, on all cores."""

@@ -1,0 +1,54 @@
+"""What every command shares: how arguments are split, and how a run ends."""
+
+from __future__ import annotations
+
+import io
+import re
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from symloss.errors import LossError
+
+BAD_INPUT = 2
+
+
+class Command(TyperCommand):
+    """A command that reads `-log(p)` as a formula, and ends on a `LossError` with its message."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = [p for p in self.get_params(ctx) if p.param_type_name == "option"]
+        flags = {name for option in options for name in option.opts}
+        valued = {name for o in options if not getattr(o, "is_flag", False) for name in o.opts}
+
+        def is_formula(previous: str, word: str) -> bool:
+            attached = word[:2] in valued and re.fullmatch(r"-[\w./=-]+", word)  # As in -j4.
+            is_option = word in flags or attached or re.fullmatch(r"--([a-zA-Z].*)?|-", word)
+            return word.startswith("-") and previous not in valued and not is_option
+
+        # A leading space hides the minus from the option parser, and means nothing in a formula.
+        pairs = zip(["", *args], args, strict=False)
+        return super().parse_args(ctx, [" " * is_formula(*pair) + pair[1] for pair in pairs])
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()  # Here Typer deals with a closed pipe; at exit nothing would.
+        except LossError as error:
+            message = str(error)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message = f"{error.filename or 'The output'}: {error.strerror or error}."
+        else:
+            return result
+        print(f"Error: {message}", file=sys.stderr)
+        raise typer.Exit(BAD_INPUT)
+
+
+def run(app: typer.Typer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's letters.
+    app(prog_name="symloss")

@@ -1,0 +1,1 @@
+"""Format what was decided. Nothing here decides anything."""
