@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -131,10 +132,7 @@ class Analysis:
             reason = f"it is a property of losses of the {_KINDS[kind]}, on the whole line"
             return Verdict(None, reason, applicable=False)
         found = verdict(family(self.loss), decide)
-        defaults = self.loss.at_defaults()
-        if found.complete or defaults == self.loss:
-            return found
-        try:
-            return replace(found, at_defaults=verdict(family(defaults), decide))
-        except LossError:  # What the user assumed rules the defaults out.
-            return found
+        with suppress(LossError):  # What the user assumed may rule the defaults out.
+            if not found.complete and (defaults := self.loss.at_defaults()) != self.loss:
+                return replace(found, at_defaults=verdict(family(defaults), decide))
+        return found

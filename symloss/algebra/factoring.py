@@ -257,7 +257,7 @@ def resultant(first: Term, second: Term, eliminated: Atom) -> Term:
 
 def coefficients_in(term: Term, atom: Atom) -> dict[Exponent, Term] | None:
     """The coefficient of each power of an atom, or None if it also occurs inside other atoms."""
-    if any(other.args and atom in other.term.all_atoms()[:-1] for other in term.atoms()):
+    if any(atom in arg.all_atoms() for other in term.atoms() for arg in other.args):
         return None
     if atom.head == "symbol" and any(a.head == "root" and atom in a.symbols for a in term.atoms()):
         return None

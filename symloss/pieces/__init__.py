@@ -7,7 +7,7 @@ from symloss.algebra.display import text, tidy, to_node
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.model import Domain, Loss
-from symloss.pieces.conditions import any_of, outline
+from symloss.pieces.conditions import describe
 from symloss.pieces.curve import Curve, Joint, Piece
 from symloss.pieces.evaluate import Evaluator
 from symloss.pieces.family import Family, family
@@ -45,9 +45,7 @@ def validate(loss: Loss) -> Loss:
             for at in c.filled
         ]
         if errors:
-            given, *several = outline(whole.allowed)
-            boxes = outline(region for region, _ in errors)
-            left_out = any_of([box.condition(None if several else given) for box in boxes])
+            left_out = describe((region for region, _ in errors), whole.allowed)
             notes.append(f"It is undefined for {to_text(left_out, caret=True)}, which is left out.")
         if generic and not loss.variable.domain_given:
             loss = _narrowed(loss, whole, generic)

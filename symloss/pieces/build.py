@@ -73,7 +73,8 @@ def _parts(formula: Node, start: _Point, span: Span, stop: _Point) -> list[_Part
         except Cut as cut:
             if len(found) + len(pending) + len(cut.points) >= MOST_PIECES:
                 raise LossError(f"The formula has more than {MOST_PIECES} pieces.") from None
-            points = [_point(formula, span, at, cut.switch) for at in cut.points]
+            ordered = span.region.sorted(cut.points)
+            points = [_point(formula, span, at, cut.points[at]) for at in ordered]
             pending += reversed(list(zip([start, *points], [*points, stop], strict=True)))
     return found
 

@@ -1,12 +1,11 @@
 """A formula as one smooth term, on a span or at a point."""
 
-from collections.abc import Iterable
 from fractions import Fraction
 from functools import reduce
 
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import substitute
-from symloss.algebra.factoring import factor
+from symloss.algebra.factoring import factor, linear_in
 from symloss.algebra.functions import QUOTIENTS, call
 from symloss.algebra.identity import positive_factors, root
 from symloss.algebra.terms import (
@@ -34,10 +33,10 @@ _CONSTANTS = {"pi": PI, "e": exp(ONE), "oo": OO}
 
 
 class Cut(Exception):
-    """The formula is not one smooth term on the span. `switch` changes sign at the points."""
+    """The formula is not one smooth term on the span. A point may name a term that is zero there."""
 
-    def __init__(self, points: Iterable[Term], switch: Term | None = None) -> None:
-        self.points, self.switch = list(points), switch
+    def __init__(self, points: dict[Term, Term | None]) -> None:
+        self.points = points
 
 
 class Undefined(Exception):
@@ -84,7 +83,22 @@ class Evaluator:
                 if self.holds(condition):
                     return self.term(value)
             raise Undefined(node, "has no case that applies")
-        return _CONSTANTS.get(node.op) or self._apply(node, *map(self.term, node.args))
+        return _CONSTANTS.get(node.op) or self._apply(node, *self._arguments(node))
+
+    def _arguments(self, node: Node) -> list[Term]:
+        """All the arguments' cuts are raised at once, so that a long sum is not read once a cut."""
+        terms, points = [], {}
+        for arg in node.args:
+            try:
+                terms.append(self.term(arg))
+            except Cut as cut:
+                points.update(cut.points)
+            except Undefined:
+                if not points:
+                    raise
+        if points:
+            raise Cut(points)
+        return terms
 
     def _apply(self, node: Node, u: Term, *others: Term) -> Term:
         match node.op:
@@ -163,15 +177,24 @@ class OnSpan(Evaluator):
     def sign(self, term: Term, strict: bool = False) -> int:
         if self.span.x not in term.symbols:
             return self.region.sign(term)
+        if (line := linear_in(term, self.span.x)) and line[0].rational is not None:
+            return self._sign_of_line(term, *line)
         first, *others = stretches = chart(term, self.span)
         for stretch in stretches:
             if stretch.sign is None:
                 raise Undecided(stretch.obstacle)
         if others:
-            raise Cut((stretch.lo for stretch in others), term)
+            raise Cut({stretch.lo: term for stretch in others})
         if strict and first.sign and (points := zeros(term, self.span)):
-            raise Cut(points)
+            raise Cut(dict.fromkeys(points))
         return first.seen[0]
+
+    def _sign_of_line(self, term: Term, slope: Term, intercept: Term) -> int:
+        zero = -intercept / slope
+        if zero in self.span:
+            raise Cut({zero: term})
+        beyond = self.region.order(zero, self.span.hi) in (0, 1)
+        return self.region.sign(slope) * (-1 if beyond else 1)
 
 
 class AtPoint(Evaluator):

@@ -1,5 +1,6 @@
 """From findings on many regions to one verdict, with its cases in their simplest form."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from symloss.algebra.budget import Undecided
@@ -7,7 +8,7 @@ from symloss.algebra.display import has_closed_form, simplest, to_node
 from symloss.algebra.terms import Atom, Term
 from symloss.formula.printing import to_text
 from symloss.pieces import Curve, Family
-from symloss.pieces.conditions import Box, any_of, merge, outline, same_term
+from symloss.pieces.conditions import describe, merge, same_term
 from symloss.properties.finding import Finding, Phrase
 from symloss.prove.region import Region
 from symloss.verdict import Case, Value, Verdict
@@ -21,21 +22,20 @@ def verdict(family: Family, decide: Callable[[Curve], Finding]) -> Verdict:
         ((r, f) for r, f in cells if isinstance(f, Finding)), key=lambda c: len(c[0].fixed)
     )
     obstacles = list(dict.fromkeys(str(f) for _, f in cells if isinstance(f, Undecided)))
-    whole, *several = outline(family.allowed)
-    given = None if several else whole
+    given = family.allowed
     if not obstacles and all(_agree(found[0][1], f, region.fixed) for region, f in found):
         finding = found[0][1]
         witness = tuple(map(_written, finding.witness))
         return Verdict(_value(finding), _reason(found, given), witness=witness)
-    groups: dict[Value, list[Box[Finding]]] = {}
+    groups: dict[Value, list[tuple[Region, Finding]]] = {}
     for box in merge(found, _agree):
-        groups.setdefault(_value(box.answer), []).append(box)
-    cases = []
-    for value, boxes in sorted(groups.items(), key=lambda group: group[0] is not True):
-        when = any_of([box.condition(given) for box in boxes])
-        cases.append(
-            Case(to_text(when), value, _reason([c for b in boxes for c in b.cells], given))
+        groups.setdefault(_value(box.answer), []).extend(box.cells)
+    cases = [
+        Case(
+            to_text(describe((region for region, _ in group), given)), value, _reason(group, given)
         )
+        for value, group in sorted(groups.items(), key=lambda group: group[0] is not True)
+    ]
     reason = obstacles[0] if obstacles else "it depends on the parameters"
     return Verdict(None, reason, tuple(cases), complete=not obstacles)
 
@@ -76,16 +76,27 @@ def _agree(general: Finding, special: Finding, values: Mapping[Atom, Term]) -> b
     return type(a) is type(b) and a == b
 
 
-def _reason(cells: list[tuple[Region, Finding]], given: Box[None] | None) -> str:
+def _reason(cells: list[tuple[Region, Finding]], given: list[Region]) -> str:
     """One reason if it holds throughout, and otherwise each with its condition."""
     regions: dict[str, list[Region]] = {}
     for region, finding in sorted(cells, key=lambda cell: len(cell[0].fixed)):
-        regions.setdefault(finding.reason, []).append(region)
+        general = (reason for reason in regions if _covers(reason, finding.reason, region))
+        regions.setdefault(next(general, finding.reason), []).append(region)
     if len(regions) == 1:
         return next(iter(regions))
-    parts = []
-    for reason, where in list(regions.items())[:_MOST_REASONS]:
-        when = any_of([box.condition(given) for box in outline(where)])
-        parts.append(f"for {to_text(when, caret=True)}, {reason}")
+    parts = [
+        f"for {to_text(describe(where, given), caret=True)}, {reason}"
+        for reason, where in list(regions.items())[:_MOST_REASONS]
+    ]
     rest = ["the other cases are proved one by one"] * (len(regions) > _MOST_REASONS)
     return "; ".join(parts + rest)
+
+
+def _covers(general: str, special: str, region: Region) -> bool:
+    """Whether two reasons are one sentence, with a parameter's name and with its value."""
+    names = {p.name for p in (*region.fixed, *region.bounds)}
+    one, other = (re.findall(r"\b[A-Za-z]\w*\b(?!\()|[<>]=?", text) for text in (general, special))
+    mentions_fixed = any(p.name in one for p in region.fixed)
+    return mentions_fixed and [w for w in one if w not in names] == [
+        w for w in other if w not in names
+    ]

@@ -1,9 +1,11 @@
 """Whether one loss is another times a positive factor, plus a constant."""
 
+from contextlib import suppress
 from itertools import combinations
 
 from symloss.algebra.balls import visible_sign
 from symloss.algebra.budget import Undecided
+from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ONE, ZERO, Term
@@ -11,7 +13,9 @@ from symloss.pieces import Curve, Piece
 from symloss.properties.finding import Finding, listed
 from symloss.properties.symmetry import nonzero
 from symloss.properties.witness import Points, inside, sought
-from symloss.prove.limits import limit
+from symloss.prove.limits import limit, side_sign
+from symloss.prove.region import first_found
+from symloss.prove.series import Shallow
 
 
 def equivalent(first: Curve, second: Curve) -> Finding:
@@ -21,7 +25,9 @@ def equivalent(first: Curve, second: Curve) -> Finding:
     if any(region.compare(a.at, b.at) or bool(a.value) != bool(b.value) for a, b in ends):
         return Finding(False, "their domains differ")
     weight = _weight(first, second)
-    level = constant_value(first.minus(second, weight)) if weight else None
+    level = None
+    if weight and not _differ_at_ends(first, second, weight):
+        level = constant_value(first.minus(second, weight))
     if weight and level:
         scaled = "M" if weight is ONE else f"{_bracketed(weight)}*M"
         offset = (
@@ -45,6 +51,19 @@ def constant_value(curve: Curve) -> Term | None:
         raise Undecided("a constant could not be evaluated")
     distinct = curve.region.sorted(filter(None, levels))
     return factor(distinct[0]).term if len(distinct) == 1 else None
+
+
+def _differ_at_ends(first: Curve, second: Curve, weight: Term) -> bool:
+    """The end pieces overlap however the joints lie, so comparing them needs no cases."""
+
+    def differ(index: int, side: int) -> bool | None:
+        mine, theirs = first.pieces[index], second.pieces[index]
+        gap = factor(in_kernels(mine.term(1) - weight * theirs.term(1))).term
+        with suppress(Shallow):
+            return bool(side_sign(gap, mine.span, side)) or None
+        return None
+
+    return bool(first.region.bounds and first_found([lambda: differ(-1, 1), lambda: differ(0, -1)]))
 
 
 def _bracketed(term: Term) -> str:

@@ -8,7 +8,7 @@ from symloss.algebra.display import has_closed_form, simplest, tidy, to_node
 from symloss.algebra.terms import Atom, Term
 from symloss.formula.tree import TRUE, Node, apply, symbol
 from symloss.pieces import Curve, Family
-from symloss.pieces.conditions import merge, outline, same_term
+from symloss.pieces.conditions import describe, merge, same_term
 from symloss.properties.finding import break_at
 
 
@@ -43,12 +43,9 @@ def derivatives(family: Family) -> tuple[Derivatives, ...]:
     """The most general first. Empty if the pieces cannot be found or written."""
     curves = [(r, c) for r, c in family.cells if isinstance(c, Curve)]
     writable = [(r, c) for r, c in curves if all(has_closed_form(j.at) for j in c.joints)]
-    whole, *several = outline(family.allowed)
     boxes = merge(sorted(writable, key=lambda cell: len(cell[0].fixed)), _agree)
     return tuple(
-        Derivatives(
-            box.condition(None if several else whole), _rows(box.answer), _kinks(box.answer)
-        )
+        Derivatives(describe(box.regions, family.allowed), _rows(box.answer), _kinks(box.answer))
         for box in boxes
     )
 

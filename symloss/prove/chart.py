@@ -109,7 +109,7 @@ def _sign_changes(u: Term, span: Span) -> list[Term]:
     try:
         return factor_zeros(u, span)
     except Endless:
-        length = period(u, span)
+        length = period(u, span) if span.lo.is_infinite or span.hi.is_infinite else None
         if length is not None and len(_complete(u, span.part(-length, length))) == 1:
             return []
         raise

@@ -118,7 +118,7 @@ def _generator_range(atom: Atom, step: Exponent, known: _Known) -> Range:
         near = (value - 2 * slack, value - slack), (value + slack, value + 2 * slack)
         return as_term(simplest_between(*near[0])), as_term(simplest_between(*near[1]))
     sign = 1 if atom.is_positive(step) else _atom_sign(atom, known)
-    if step == 1 and atom.head not in ("group", "root"):
+    if step == 1 and atom.head != "group":
         lo, hi = _range(atom, known)
         lo = lo if _is_plain(lo) else ZERO if sign > 0 else MINUS_OO
         return lo, hi if _is_plain(hi) else ZERO if sign < 0 else OO

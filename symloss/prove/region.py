@@ -84,6 +84,8 @@ class Region:
             return 0
         if a.is_infinite or b.is_infinite:
             return 1 if a is OO or b is MINUS_OO else -1
+        if a.rational is not None and b.rational is not None:
+            return 1 if a.rational > b.rational else -1
         return self.sign(a - b)
 
     def order(self, a: Term, b: Term) -> int | None:

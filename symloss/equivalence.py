@@ -1,0 +1,167 @@
+"""Whether two losses are the same up to a positive factor and an added constant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from symloss import catalog
+from symloss.algebra.budget import Undecided
+from symloss.algebra.display import tidy, to_node
+from symloss.algebra.terms import symbol as atom
+from symloss.errors import LossError
+from symloss.formula.tree import Node, apply, symbol
+from symloss.model import Domain, Loss, Parameter
+from symloss.pieces import Curve, Family, family
+from symloss.properties import comparison
+from symloss.properties.cases import verdict
+from symloss.properties.finding import Finding
+from symloss.reading import loss as read_loss
+from symloss.verdict import Verdict
+
+# Functions that no rearrangement gets rid of, each under the name of its kind.
+_KINDS = {
+    **dict.fromkeys(("exp", "sinh", "cosh", "tanh", "sech"), "exp"),
+    **dict.fromkeys(("sin", "cos", "tan"), "sin"),
+    **dict.fromkeys(("asin", "acos", "atan"), "atan"),
+    **dict.fromkeys(("log", "asinh"), "log"),
+    **dict.fromkeys(("erf", "erfc"), "erf"),
+}
+_SWITCHES = {"abs", "sign", "max", "min", "<", "<=", ">", ">="}
+
+
+def equivalent(first: object, second: object) -> Verdict:
+    """Whether the first loss, L, is a M + b for the second, M, with a > 0.
+
+    A name that is a free parameter of both stands for the same value in both.
+    """
+    one, other = (_with_values(s if isinstance(s, Loss) else read_loss(s)) for s in (first, second))
+    for loss in (one, other):
+        if len(loss.variables) > 1 or _is_array(loss):
+            raise LossError(f"Only losses of one variable can be compared, unlike {loss.title}.")
+    mine, theirs = _side_by_side(one, other)
+    return verdict(mine, lambda curve: _compare(curve, theirs))
+
+
+def lookalikes(source: object) -> list[tuple[Loss, Verdict]]:
+    """The catalogue's losses, with values for their parameters, to which a loss is equivalent."""
+    loss = _with_values(source if isinstance(source, Loss) else read_loss(source))
+    if len(loss.variables) > 1 or _is_array(loss):
+        return []
+    found = []
+    for candidate in _candidates(loss):
+        with suppress(LossError):
+            for match in _fitted(loss, candidate):
+                if (proof := equivalent(loss, _over(match, loss))).value:
+                    found.append((match, proof))
+                    break
+    # A loss with fewer parameters is the more telling name.
+    return sorted(found, key=lambda pair: len(pair[0].parameters))
+
+
+def _is_array(loss: Loss) -> bool:
+    return bool(getattr(loss.variables[0], "shape", ()))
+
+
+def _with_values(loss: Loss) -> Loss:
+    """The loss with its values written in, so that only its free parameters keep their names."""
+    return _renamed(loss, loss.values, [p for p in loss.parameters if p.value is None])
+
+
+def _renamed(loss: Loss, images: dict[str, Node], parameters: list[Parameter]) -> Loss:
+    def moved(domain: Domain) -> Domain:
+        lower, upper = (end.substitute(images) for end in (domain.lower, domain.upper))
+        return replace(domain, lower=lower, upper=upper)
+
+    return replace(
+        loss,
+        formula=loss.formula.substitute(images),
+        variables=tuple(replace(v, domain=moved(v.domain)) for v in loss.variables),
+        parameters=tuple(parameters),
+        assumptions=tuple(a.substitute(images) for a in loss.assumptions),
+    )
+
+
+def _side_by_side(one: Loss, other: Loss) -> tuple[Family, Family]:
+    """Two families in one variable, over the same regions."""
+    name = one.variable.name
+    if name in other.free_parameters:
+        raise LossError(f"{name} is the variable of one loss, and a parameter of the other.")
+    shared = {
+        "parameters": tuple({p.name: p for p in (*one.parameters, *other.parameters)}.values()),
+        "assumptions": (*one.assumptions, *other.assumptions),
+    }
+    mine = family(replace(one, **shared))  # type: ignore[arg-type]
+    formula = other.formula.substitute({other.variable.name: symbol(name)})
+    return mine, Family(formula, replace(other.variable, name=name), mine.allowed)
+
+
+def _compare(curve: Curve, theirs: Family) -> Finding:
+    other = theirs.curve(curve.region)
+    if isinstance(other, LossError):
+        raise Undecided(str(other))
+    return comparison.equivalent(curve, other)
+
+
+def _candidates(loss: Loss) -> Iterator[Loss]:
+    """The catalogue's losses that are built of the same kinds of function."""
+    name, losses = loss.variable.name, catalog.builtin()
+    curves = [curve for _, curve in family(loss).cells if isinstance(curve, Curve)]
+    kinds, kinked = _kinds(loss), {len(curve.pieces) > 1 for curve in curves}
+    for candidate in losses.values():
+        if len(candidate.variables) > 1 or _is_array(candidate) or not curves:
+            continue
+        role = candidate.variable.name
+        fits = name == role or name not in "rzpf" or (name, role) == ("f", "r")
+        switches = bool(_SWITCHES & {node.op for node in _varying(candidate)})
+        if fits and _kinds(candidate) == kinds and switches <= max(kinked):
+            yield candidate
+
+
+def _varying(loss: Loss) -> Iterator[Node]:
+    return (node for node in loss.formula.walk() if loss.variable.name in node.symbols())
+
+
+def _kinds(loss: Loss) -> set[str | None]:
+    name = loss.variable.name
+    raised = ("exp" for n in _varying(loss) if n.op == "pow" and name in n.args[1].symbols())
+    return {*raised, *(_KINDS.get(node.op) for node in _varying(loss))} - {None}
+
+
+def _over(candidate: Loss, loss: Loss) -> Loss:
+    """A residual loss as one of the prediction f and the target y, if the other loss is that."""
+    if (loss.variable.name, candidate.variable.name) != (
+        "f",
+        "r",
+    ) or "y" not in loss.free_parameters:
+        return candidate
+    formula = candidate.formula.substitute(
+        {"r": apply("add", symbol("f"), apply("neg", symbol("y")))}
+    )
+    return replace(candidate, formula=formula, variables=(replace(candidate.variable, name="f"),))
+
+
+def _fitted(loss: Loss, candidate: Loss) -> Iterator[Loss]:
+    """The candidate, at values of its parameters for which it is equivalent somewhere."""
+    own = [p.name for p in candidate.parameters if p.name != "y" or "y" not in loss.free_parameters]
+    unknowns = {name: symbol(f"{name}_") for name in own}
+    parameters = [Parameter(f"{name}_") for name in own]
+    mine, theirs = _side_by_side(loss, _over(_renamed(candidate, unknowns, parameters), loss))
+
+    def matches(curve: Curve) -> bool:
+        other = theirs.curve(curve.region)
+        alike = isinstance(other, Curve) and len(other.pieces) in (1, len(curve.pieces))
+        return alike and _compare(curve, theirs).value is True
+
+    regions = [region for region, found in mine.explore(matches) if found is True]
+    for region in sorted(regions, key=lambda region: len(region.fixed))[:3]:
+        solved = {name: region.fixed.get(atom(f"{name}_")) for name in own}
+        values = {name: to_node(tidy(value)) for name, value in solved.items() if value}
+        defaults = {f"{p.name}_": values.get(p.name) or p.default for p in candidate.parameters}
+        known = {name: value for name, value in defaults.items() if value}
+        filled = (
+            replace(p, value=known[f"{p.name}_"].substitute(known)) if f"{p.name}_" in known else p
+            for p in candidate.parameters
+        )
+        yield replace(candidate, parameters=tuple(filled))
