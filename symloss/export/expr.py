@@ -33,6 +33,8 @@ FUNCTIONS = {
 }
 _COSTS = {"input": 0, "constant": 0, "neg": 0.5, "div": 3, "where": 3, "power": 36}
 _COSTS |= {name: cost for name, (_, cost) in FUNCTIONS.items()}
+_FAMILIES = (("sinh", "cosh", "tanh"), ("sin", "cos"), ("exp", "expm1"), ("erf", "erfc"))
+_KIN = {op: [other for other in family if other != op] for family in _FAMILIES for op in family}
 CONDITIONS = ("<", "<=", ">", ">=", "==", "and", "or", "isnan")
 
 Payload = str | float | tuple[float, ...] | None
@@ -187,10 +189,15 @@ def ordered(roots: Iterable[Expr], known: Container[Expr] = ()) -> list[Expr]:
 
 def cost(roots: Iterable[Expr], known: Container[Expr] = ()) -> float:
     """About how many additions it takes to compute `roots` from `known`."""
-    return sum(
-        len(node.value) if isinstance(node.value, tuple) else _COSTS.get(node.op, 1)
-        for node in ordered(roots, known)
-    )
+    total, nodes = 0.0, ordered(roots, known)
+    for i, node in enumerate(nodes):
+        # Some functions of one argument share most of their work.
+        kin = [Expr(op, node.args) for op in _KIN.get(node.op, ())]
+        if any(other in known or other in nodes[:i] for other in kin):
+            total += _COSTS["div"]
+        else:
+            total += len(node.value) if isinstance(node.value, tuple) else _COSTS.get(node.op, 1)
+    return total
 
 
 ZERO, ONE, NAN = constant(0), constant(1), constant(math.nan)

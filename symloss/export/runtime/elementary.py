@@ -4,7 +4,9 @@ Results below the least normal number are flushed to zero.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from numpy.polynomial import Chebyshev, Polynomial
 
 from symloss.export.runtime.lanes import Lanes, Operand
 
@@ -50,12 +52,20 @@ def sqrt(x: Lanes) -> Lanes:
     return x.intrinsic("sqrt")
 
 
-def _series(x: Lanes, coefficients: Sequence[float], single: int) -> Lanes:
-    """A polynomial, lowest coefficient first. float32 needs only the first `single`."""
-    *lower, total = map(x.like, coefficients[: single if x.info.bits == 32 else None])
-    for coefficient in reversed(lower):
-        total = total * x + coefficient
-    return total
+def _horner(x: Lanes, coefficients: Sequence[float]) -> Lanes:
+    """A polynomial, highest coefficient first. Pairing terms shortens the chain of dependencies."""
+    terms = [x.like(c) for c in reversed(coefficients)]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        terms, x = [low + x * high for low, high in pairs] + terms[len(terms) // 2 * 2 :], x * x
+    return terms[0]
+
+
+def _series(x: Lanes, term: Callable[[int], float], span: tuple[float, float], counts: tuple[int, int]) -> Lanes:
+    """A Taylor series, economised on a span to as many terms as float32 or float64 needs."""
+    series = Polynomial([term(n) for n in range(24)]).convert(span, Chebyshev)
+    short = series.truncate(counts[x.info.bits == 64]).convert(kind=Polynomial)
+    return _horner(x, short.coef.tolist()[::-1])
 
 
 def _rounded(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -71,7 +81,7 @@ def _half_power_of_two(bits: Lanes) -> Lanes:
 
 
 def _small_expm1(r: Lanes) -> Lanes:
-    return r + r * r * _series(r, [1 / math.factorial(n) for n in range(2, 14)], single=6)
+    return r + r * r * _series(r, lambda n: 1 / math.factorial(n + 2), (-0.35, 0.35), (5, 10))
 
 
 def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -101,7 +111,7 @@ def _exponent(x: Lanes) -> tuple[Lanes, Lanes]:
 
 def _small_log1p(f: Lanes) -> Lanes:
     s = f / (f + 2.0)
-    return f - s * (f - s * s * _series(s * s, [2 / n for n in range(3, 23, 2)], single=4))
+    return f - s * (f - s * s * _series(s * s, lambda n: 2 / (2 * n + 3), (0, 0.03), (3, 7)))
 
 
 def _log_parts(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -144,9 +154,9 @@ def _wave(x: Lanes, name: str) -> Lanes:
     r = x
     for part in _HALF_PI[x.info.bits]:
         r = k.intrinsic("fma", -part, r)
-    terms = [(-1) ** (n // 2) / math.factorial(n) for n in range(2, 18)]
-    sine = r + r * (r * r) * _series(r * r, terms[1::2], single=4)
-    cosine = 1.0 + r * r * _series(r * r, terms[::2], single=5)
+    u, span = -(r * r), (-0.62, 0.0)
+    sine = r + r * u * _series(u, lambda n: 1 / math.factorial(2 * n + 3), span, (4, 7))
+    cosine = 1.0 + u * _series(u, lambda n: 1 / math.factorial(2 * n + 2), span, (4, 7))
     quarter = bits.bitwise("add", int(name == "cos"))
     odd = quarter.bitwise("shl", x.info.bits - 1).bitwise("or_", x.like(1.0)) < 0.0
     flip = quarter.bitwise("lshr", 1).bitwise("shl", x.info.bits - 1)
@@ -168,6 +178,6 @@ def arctan(x: Lanes) -> Lanes:
     middle, far = a > math.sqrt(2) - 1, a > math.sqrt(2) + 1
     top = where(far, -1.0, where(middle, a - 1.0, a))
     t = top / where(far, a, where(middle, a + 1.0, 1.0))
-    terms = [(-1) ** n / (2 * n + 1) for n in range(1, 21)]
-    angle = t + t * (t * t) * _series(t * t, terms, single=9)
+    u = -(t * t)
+    angle = t + t * u * _series(u, lambda n: 1 / (2 * n + 3), (-0.172, 0), (5, 11))
     return (where(far, math.pi / 2, where(middle, math.pi / 4, 0.0)) + angle).intrinsic("copysign", x)

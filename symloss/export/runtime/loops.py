@@ -66,8 +66,8 @@ def _write_loop(vector: Lanes, kernel: Kernel, count: int, span: Any, operands: 
 
 
 @functools.cache
-def _compile(kernel: Kernel, count: int) -> Callable[..., None]:
-    """loop(start, stop, *inputs, *outputs), for contiguous arrays of one type, or floats."""
+def _compile(kernel: Kernel, count: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    """A loop and a threaded one, over flat arrays of one type or floats: inputs, then outputs."""
 
     @numba.extending.intrinsic  # type: ignore[untyped-decorator]
     def body(_: Any, start: Any, stop: Any, operands: Any) -> Any:
@@ -83,10 +83,14 @@ def _compile(kernel: Kernel, count: int) -> Callable[..., None]:
             values = cgutils.unpack_tuple(builder, args[2])
             _write_loop(vector, kernel, count, args[:2], list(map(opened, operands, values)))
 
-        return numba.void(start, stop, operands), write
+        return numba.void(numba.intp, numba.intp, operands), write
 
-    @numba.njit(nogil=True, no_cfunc_wrapper=True, _nrt=False)  # type: ignore[untyped-decorator]
-    def loop(start: int, stop: int, *operands: Any) -> None:
-        body(start, stop, operands)
+    def loop(*operands: Any) -> None:
+        body(0, operands[-1].size, operands)
 
-    return loop  # type: ignore[no-any-return]
+    def threaded(step: int, *operands: Any) -> None:
+        size = operands[-1].size
+        for i in numba.prange((size + step - 1) // step):
+            body(i * step, min(size, (i + 1) * step), operands)
+
+    return numba.njit(loop, nogil=True, _nrt=False), numba.njit(threaded, nogil=True, parallel=True)

@@ -1,9 +1,9 @@
 """Support for the native target: allocating results, and sharing a loop among threads."""
 
-import functools
+import multiprocessing
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numba
@@ -12,30 +12,34 @@ import numpy as np
 from symloss.export.runtime.arrays import Array, _blockwise
 from symloss.export.runtime.loops import Kernel, _compile
 
-_THREADED = 1 << 17  # Elements from which waking a thread pays.
-_CHUNK = 1 << 18  # Elements that a thread takes at a time.
+_LARGE = 1 << 14  # Elements from which alignment and threads pay.
+_HUGE_PAGE = 1 << 21
+_FLOAT32 = np.dtype(np.float32)
+_FLOAT64 = np.dtype(np.float64)
+# Numba's threads may serve only one caller at a time, and do not survive a fork.
+_TURN = threading.Lock()
+_PROCESS = os.getpid()
 
 
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """A pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, f"loss-{process}")
+def _allocate(like: Array) -> Array:
+    """An empty array. A large one starts on a cache line, and a huge one on a huge page."""
+    if like.size < _LARGE:
+        return np.empty_like(like)
+    unit = _HUGE_PAGE if like.nbytes >= 8 * _HUGE_PAGE else 64
+    space = np.empty((like.nbytes // unit + 2) * unit, np.uint8)
+    return np.ndarray(like.shape, like.dtype, space, -space.ctypes.data % unit)
 
 
-def _in_threads(loop: Callable[..., None], size: int, operands: Sequence[Any]) -> None:
-    threads = min(numba.config.NUMBA_NUM_THREADS, 2 * size // _THREADED)
-    step = min(_CHUNK, size // threads + 1)
-
-    def work(starts: Iterator[int]) -> None:
-        for start in starts:
-            loop(start, min(start + step, size), *operands)
-
-    starts = iter(list(range(0, size, step)))
-    helpers = [_pool(os.getpid()).submit(work, starts) for _ in range(threads - 1)]
-    work(starts)
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+def _run(kernel: Kernel, count: int, operands: Sequence[Any]) -> None:
+    (loop, threaded), size = _compile(kernel, count), operands[-1].size
+    is_main = size >= _LARGE and os.getpid() == _PROCESS and not multiprocessing.parent_process()
+    if not (is_main and _TURN.acquire(blocking=False)):
+        return loop(*operands)
+    try:
+        threads = min(numba.config.NUMBA_NUM_THREADS, 2 * size // _LARGE)
+        return threaded((size // (64 * threads) + 1) * 64, *operands)
+    finally:
+        _TURN.release()
 
 
 def _checked(out: Any, count: int, inputs: Sequence[Any]) -> list[Array]:
@@ -51,25 +55,25 @@ def _checked(out: Any, count: int, inputs: Sequence[Any]) -> list[Array]:
 
 def _apply(kernel: Kernel, count: int, out: Any, *inputs: Any, least: type = np.float32) -> Any:
     """A kernel's `count` results, written into `out` if that is given."""
-    loop, x = _compile(kernel, count), inputs[0]
+    x = inputs[0]
+    dtype = x.dtype if type(x) is np.ndarray and x.ndim else None
+    direct = dtype is _FLOAT64 or (dtype is _FLOAT32 and least is np.float32)
+    # The commonest call, with as little before its loop as can be.
+    if direct and out is None and len(inputs) == 1 and x.size < _LARGE:
+        loop, flat, size = _compile(kernel, count)[0], x.ravel(), x.size
+        if count == 1:
+            loop(flat, first := np.empty(size, dtype))
+            return first if x.ndim == 1 else first.reshape(x.shape)
+        found = np.empty(size, dtype), np.empty(size, dtype), np.empty(size, dtype)
+        loop(flat, *found)
+        return found if x.ndim == 1 else tuple([a.reshape(x.shape) for a in found])
     given = [] if out is None else _checked(out, count, inputs)
-    direct = type(x) is np.ndarray and x.ndim and x.dtype in (np.float64, least)
     for a in (*inputs, *given) if direct else ():
-        alike = type(a) is np.ndarray and a.shape == x.shape and a.dtype == x.dtype
+        alike = type(a) is np.ndarray and a.dtype is dtype and a.shape == x.shape
         direct = direct and (a.flags.c_contiguous if alike else type(a) is float)
-    if given and any(a is not b and np.may_share_memory(a, b) for a in given for b in inputs):
-        direct = False
-    if not direct:
-        results: Sequence[Array] = _blockwise(
-            lambda *blocks: loop(0, blocks[0].size, *blocks), inputs, given or [None] * count, least
-        )
+    if direct and not any(a is not b and np.may_share_memory(a, b) for a in given for b in inputs):
+        results: Sequence[Array] = given or [_allocate(x) for _ in range(count)]
+        _run(kernel, count, [a if type(a) is float else a.ravel() for a in (*inputs, *results)])
     else:
-        results = given or [np.empty(x.shape, x.dtype) for _ in range(count)]
-        operands = [*inputs, *results]
-        if x.ndim > 1:
-            operands = [a if type(a) is float else a.ravel() for a in operands]
-        if x.size < _THREADED:
-            loop(0, x.size, *operands)
-        else:
-            _in_threads(loop, x.size, operands)
+        results = _blockwise(_compile(kernel, count)[0], inputs, given or [None] * count, least)
     return tuple(results) if count > 1 else results[0]

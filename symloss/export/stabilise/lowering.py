@@ -129,6 +129,9 @@ class _Lowering:
         match list(powers.items()):
             case []:
                 return terms.ONE, ZERO
+            case [(atom, 1)] if atom.head == "cosh" and self.style == Style.GUARDED:
+                sinh = call("sinh", self(atom.arg))
+                return terms.ONE, sinh * (sinh / (1 + self.atom(atom)))
             case [(atom, 1)] if atom.head in ("cos", "cosh"):
                 half = call(atom.head.replace("cos", "sin"), self(atom.arg / 2))
                 return terms.ONE, (-2 if atom.head == "cos" else 2) * (half * half)
