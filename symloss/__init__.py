@@ -6,6 +6,8 @@ from typing import Any
 # Each public name and its module, which is imported on first use.
 _EXPORTS = {
     "Analysis": "symloss.analysis",
+    "LinearClassifier": "symloss.integrations.linear_models",
+    "LinearRegressor": "symloss.integrations.linear_models",
     "Loss": "symloss.model",
     "LossError": "symloss.errors",
     "Table": "symloss.report.table",

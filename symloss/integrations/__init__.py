@@ -1,0 +1,1 @@
+"""Training with a loss in other libraries. Each is imported only when it is used."""

@@ -1,0 +1,84 @@
+"""What the scikit-learn estimators share: a loss whose parameters can be searched, and classes."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+
+from symloss import reading
+from symloss.errors import LossError
+from symloss.integrations.criterion import Criterion, Floats
+from symloss.integrations.shapes import criterion
+
+
+class LossEstimator(BaseEstimator):
+    """`set_params(loss__delta=2)` sets a parameter of the loss, so a grid search can too."""
+
+    loss: object
+
+    def set_params(self, **params: Any) -> Self:
+        names = [name for name in params if name.startswith("loss__")]
+        values = {name.removeprefix("loss__"): params.pop(name) for name in names}
+        super().set_params(**params)
+        if values:
+            self.loss = reading.loss(self.loss, **values)
+        return self
+
+    def _criterion(self) -> Criterion:
+        return criterion(self.loss)
+
+    def _regression_criterion(self) -> Criterion:
+        found = self._criterion()
+        if found.shape.kind == "margin":
+            raise LossError(
+                f"{found.shape.label} is a loss for classification. Use it with a classifier, "
+                "or give this regressor a loss of the residual r."
+            )
+        return found
+
+
+def _has_probabilities(model: Any) -> bool:
+    found = getattr(model, "criterion_", None) or model._criterion()
+    if not found.has_probabilities:
+        raise AttributeError(found.why_no_probabilities)
+    return True
+
+
+class ScoreClassifier:
+    """Classes and probabilities from `_scores`: one column for two classes, or else one each."""
+
+    criterion_: Criterion
+
+    def _scores(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def _learn_classes(self, y: ArrayLike) -> NDArray[np.intp]:
+        check_classification_targets(y)
+        self.classes_, indices = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise LossError(f"There is only one class, {self.classes_[0]}, so nothing to learn.")
+        return indices
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores. With two classes there is one for each row, and positive means the second."""
+        scores = self._scores(X) - self.criterion_.threshold
+        return scores.ravel() if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Any:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probabilities under which the scores have the least expected loss."""
+        scores = self._scores(X)
+        chances = self.criterion_.probability(scores)
+        if len(self.classes_) == 2:
+            return np.column_stack([1 - chances, chances])
+        chances += np.finfo(float).tiny
+        return np.asarray(chances / chances.sum(1, keepdims=True))
