@@ -35,7 +35,9 @@ _MAX_MULTIPLE = 12
 
 def vanishes(term: Term, sign: Sign) -> bool:
     """True proves that the term is zero. False proves nothing."""
-    return not factor(term).coefficient or canonical(term, sign) is ZERO
+    if not factor(term).coefficient or _modulo_roots(term) is ZERO:
+        return True
+    return canonical(term, sign) is ZERO
 
 
 def positive_factors(term: Term, sign: Sign) -> list[tuple[Term, Exponent]]:
@@ -73,7 +75,10 @@ def canonical(term: Term, sign: Sign) -> Term:
 
     @cache
     def normal(term: Term) -> Term:
-        return factor(_modulo_roots(expand_angles(rewrite(term, rule)))).term
+        return factor(_modulo_roots(spelled(term))).term
+
+    def spelled(term: Term) -> Term:
+        return expand_angles(rewrite(term, rule))
 
     @cache
     def rule(atom: Atom, exponent: Exponent) -> Term | None:
@@ -88,6 +93,8 @@ def canonical(term: Term, sign: Sign) -> Term:
             return split_factors(argument) ** exponent
         if atom.head == "asinh":
             return split_factors(normal(argument + (1 + argument**2) ** HALF)) ** exponent
+        if atom.head in ("asin", "atan") and (angle := _undone(atom.head, argument, sign)):
+            return angle**exponent
         numerator, denominator = fraction(argument)
         argument = distribute(numerator, denominator**-1)
         if atom.head == "exp":
@@ -113,14 +120,23 @@ def canonical(term: Term, sign: Sign) -> Term:
                     return split_factors(side * norm) - log(side * flipped)
         return log(u)
 
-    return normal(term)
+    return factor(_modulo_roots(normal(term), spelled)).term
 
 
-def _modulo_roots(term: Term) -> Term:
+def _undone(name: str, argument: Term, sign: Sign) -> Term | None:
+    """The angle u, if the argument is its sine or tangent and it lies within a quarter turn."""
+    inverse = FUNCTIONS[name].inverse
+    for angle in (s * a.arg for a in argument.atoms() if a.head == "sin" for s in (1, -1)):
+        if inverse and inverse(angle) is argument and sign(PI**2 / 4 - angle**2) > 0:
+            return angle
+    return None
+
+
+def _modulo_roots(term: Term, spelled: Callable[[Term], Term] = lambda equation: equation) -> Term:
     """Reduce by the equation that defines each root in the term."""
     for atom in term.all_atoms():
         if atom.head == "root":
-            equation, _ = fraction(substitute(atom.arg, {BOUND: atom.term}))
+            equation, _ = fraction(spelled(substitute(atom.arg, {BOUND: atom.term})))
             numerator, denominator = fraction(term)
             if equation is not ZERO:
                 reduced = remainder(numerator, equation)

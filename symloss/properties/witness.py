@@ -3,9 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, count
 
-from flint import fmpq
+from flint import arb, fmpq
 
-from symloss.algebra.balls import accurate, between, exact, inner_ends, visible_sign
+from symloss.algebra.balls import (
+    accurate,
+    ball_sign,
+    between,
+    enclose,
+    exact,
+    inner_ends,
+    precision,
+    visible_sign,
+)
 from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.pieces import Curve
@@ -24,12 +33,24 @@ def sought(curve: Curve, search: Callable[[], Points | None]) -> Points:
 
 
 def point_with_sign(f: Term, span: Span, signs: tuple[int, ...]) -> Term | None:
+    """A simple point at which f has one of the signs, by a margin that floats show if possible."""
+
     def candidates() -> Iterator[fmpq]:
         yield span.point[span.x]
         yield from sorted(samples(span), key=lambda q: q.height_bits())
 
-    found = (q for q in candidates() if visible_sign(f, {span.x: q}, most_bits=4096) in signs)
-    return next(map(as_term, found), None)
+    best, margin = None, arb(0)
+    for bits in (64, 1024, 16384):
+        for q in candidates():
+            with precision(bits):
+                value = enclose(f, {span.x: q})
+            if ball_sign(value) in signs and (size := abs(value).lower()) > margin:
+                best, margin = as_term(q), size
+                if margin > fmpq(1, 1000):
+                    return best
+        if best:
+            break
+    return best
 
 
 def inside(span: Span) -> Points:

@@ -51,6 +51,13 @@ class Region:
         fact: T = self._facts[key]
         return fact
 
+    def recall(self, topic: Hashable) -> tuple[Any, ...]:
+        facts: tuple[Any, ...] = self._facts.get(topic, ())
+        return facts
+
+    def learn(self, topic: Hashable, fact: object) -> None:
+        self._facts[topic] = (*self.recall(topic), fact)
+
     def ancestors(self, parameter: Atom) -> set[Atom]:
         """The parameters that this one's interval depends on."""
         parents = {p for end in self.bounds[parameter] for p in end.symbols}
@@ -180,6 +187,10 @@ class Span:
         if self.region.order(point, self.hi) in (0, 1):
             return False
         return self.region.compare(self.lo, point) < 0 and self.region.compare(point, self.hi) < 0
+
+    def covers(self, other: Span) -> bool:
+        order = self.region.order
+        return order(self.lo, other.lo) in (-1, 0) and order(other.hi, self.hi) in (-1, 0)
 
     def part(self, lo: Term, hi: Term) -> Span:
         return replace(self, lo=lo, hi=hi)

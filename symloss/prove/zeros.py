@@ -40,7 +40,16 @@ def zeros(f: Term, span: Span) -> list[Term]:
 
 def factor_zeros(f: Term, span: Span) -> list[Term]:
     """The same for one irreducible factor, in any order."""
-    return span.region.remember((zeros, f, span), lambda: _by_tactics(f, span))
+    topic = (zeros, f, span.x)
+
+    def find() -> list[Term]:
+        for lo, hi, points in span.region.recall(topic):
+            if span.part(lo, hi).covers(span):
+                return [point for point in points if point in span]
+        span.region.learn(topic, (span.lo, span.hi, points := _by_tactics(f, span)))
+        return points
+
+    return span.region.remember((zeros, f, span), find)
 
 
 def period(f: Term, span: Span) -> Term | None:
