@@ -18,6 +18,7 @@ _EXPORTS = {
     "load_losses": "symloss.reading",
     "lookalikes": "symloss.equivalence",
     "loss": "symloss.reading",
+    "screen": "symloss.batch.screening",
     "table": "symloss.report.table",
 }
 

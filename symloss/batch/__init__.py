@@ -1,1 +1,1 @@
-"""Analyse many losses, on all cores."""
+"""Analyse many losses: read them, filter them, and share the work among processes."""

@@ -12,6 +12,8 @@ from symloss.cli.running import Command, run
 COMMANDS = [
     "analyze",
     "list",
+    "table",
+    "export",
 ]
 
 app = typer.Typer(

@@ -12,6 +12,7 @@ from symloss.errors import LossError
 if TYPE_CHECKING:
     from symloss.model import Loss
 
+FORMAT_HELP = "By default the one that the output's suffix stands for, or text."
 _LOSS = "a catalogue name, a formula (typed or LaTeX) or a loss file"
 
 OneLoss = Annotated[str, Argument(metavar="LOSS", help=f"The loss: {_LOSS}.")]

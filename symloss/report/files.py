@@ -13,6 +13,12 @@ from symloss.errors import LossError
 
 FilePath = str | os.PathLike[str]
 
+_SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json"}
+
+
+def format_of(path: FilePath | None) -> str:
+    return _SUFFIXES.get(Path(path or "").suffix.lower(), "text")
+
 
 def write(path: FilePath | None, content: str | bytes | Iterable[str]) -> None:
     """Write text, bytes or a stream of text to a file. Without a path, or with "-", print it."""

@@ -13,9 +13,19 @@ from symloss.formula.tree import TRUE, Node, apply, number, symbol
 Words = tuple[str | Node, ...]
 
 _OPERATORS: dict[type[ast.AST], str] = {
-    **{ast.Add: "add", ast.Sub: "add", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"},
-    **{ast.BitAnd: "and", ast.BitOr: "or", ast.USub: "neg", ast.Invert: "not"},
-    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    ast.Add: "add",
+    ast.Sub: "add",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.Pow: "pow",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.USub: "neg",
+    ast.Invert: "not",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
 }
 _NAMES = {"Abs": "abs", "Max": "max", "Min": "min", "Mod": "mod", "Eq": "==", "Ne": "!="}
 _CONSTANTS = {"oo": Node("oo"), "pi": Node("pi"), "E": Node("e"), "True": TRUE}

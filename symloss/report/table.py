@@ -1,22 +1,108 @@
-"""Losses side by side, a row for each and a column for each property."""
+"""Losses side by side, with a row for each and a column for each property."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from symloss import catalog
-from symloss.analysis import Analysis, analyze
-from symloss.batch.rows import Row
+from symloss.analysis import analyze
+from symloss.batch.properties import CORE, chosen
+from symloss.batch.rows import Job, Row
+from symloss.errors import LossError
+from symloss.model import Loss
+from symloss.parse.messages import quoted
+from symloss.report import table_formats
+from symloss.report.files import FilePath, format_of, write
+from symloss.report.table_formats import FORMATS
+
+_GLANCE = ("convex", "smoothness", "bounded", "lipschitz", "sidedness")
 
 
-@dataclass(frozen=True)
+def table(
+    losses: Iterable[object] | str | Loss | None = None,
+    properties: str | Iterable[str] | None = None,
+    *,
+    where: str | None = None,
+    **options: Any,
+) -> Table:
+    """Analyse a few losses in this process. For thousands, there is `symloss.screen`.
+
+    Args:
+        losses: Whatever `symloss.loss` reads. By default the whole catalogue.
+        properties: The columns. By default the core properties.
+        where: Keep only the losses proved to meet this, as in "convex and lipschitz".
+        options: Those of `symloss.loss`. A value or assumption goes to the losses that it fits.
+    """
+    job = Job.of(properties, where, options)
+    if isinstance(losses, str | Loss | os.PathLike):
+        losses = [losses]
+    found = job.settings.read_all(catalog.builtin() if losses is None else losses)
+    rows = (job.row(analyze(loss)) for loss in found)
+    return Table([row for row in rows if row.passes], properties and job.properties)
+
+
 class Table:
-    rows: tuple[Row, ...]
-    properties: tuple[str, ...]
+    """Rows, from `symloss.table` or `symloss.screen`, and the ways to write them.
+
+    Unless the properties were chosen, the formats for people show those that fit a page.
+    """
+
+    def __init__(self, rows: Iterable[Row], properties: Iterable[str] | None = None) -> None:
+        self.rows = tuple(rows)
+        present = next((tuple(row.verdicts) for row in self.rows if row.verdicts), CORE)
+        self.properties = chosen(properties or present)
+        self._chosen = bool(properties) or present != CORE
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __getitem__(self, place: int) -> Row:
+        return self.rows[place]
+
+    def __repr__(self) -> str:
+        return self.to_text().rstrip()
+
+    def _repr_markdown_(self) -> str:
+        """Notebooks typeset the mathematics."""
+        names = self._columns("markdown")
+        return "".join(table_formats.markdown(self.rows, names, self._numbered, typeset=True))
+
+    def to_text(self) -> str:
+        return self.render("text")
+
+    def to_markdown(self) -> str:
+        return self.render("markdown")
+
+    def to_csv(self) -> str:
+        return self.render("csv")
+
+    def to_latex(self) -> str:
+        return self.render("latex")
+
+    def to_json(self) -> str:
+        return self.render("json")
+
+    def render(self, format: str) -> str:
+        if format not in FORMATS:
+            raise LossError(f"There is no format {quoted(format)}. Use {', '.join(FORMATS)}.")
+        return "".join(FORMATS[format](self.rows, self._columns(format), self._numbered))
+
+    def save(self, path: FilePath, format: str | None = None) -> None:
+        """In the format that the file's suffix stands for, unless one is given."""
+        write(path, self.render(format or format_of(path)))
+
+    @property
+    def _numbered(self) -> bool:
+        return bool(self.rows) and all(row.line is not None for row in self.rows)
+
+    def _columns(self, format: str) -> tuple[str, ...]:
+        return self.properties if self._chosen else default_columns(format)
 
 
-def table(losses: Iterable[object] | None = None, properties: Iterable[str] | None = None) -> Table:
-    names = tuple(properties or Analysis.core)
-    found = (x if isinstance(x, Analysis) else analyze(x) for x in losses or catalog.builtin())
-    return Table(tuple(Row(a.loss.label, a.loss, {n: a[n] for n in names}) for a in found), names)
+def default_columns(format: str) -> tuple[str, ...]:
+    return CORE if format in ("csv", "json") else _GLANCE

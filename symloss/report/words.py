@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.report.notation import Words, read
-from symloss.verdict import Value, Verdict
+from symloss.verdict import Case, Value, Verdict
 
 UNKNOWN, NOT_APPLICABLE = "unknown", "not applicable"
-_CLASSES: dict[Value, str] = {-1: "discontinuous", "-1": "discontinuous", "oo": "C-infinity"}
+_CLASSES = {"-1": "discontinuous", "oo": "C-infinity"}
 
 
 class Clause(NamedTuple):
@@ -30,10 +31,7 @@ def clauses(name: str, verdict: Verdict) -> list[Clause]:
     if verdict.value is not None:
         words = value_words(name, verdict.value)
         return [Clause(words, verdict.reason, verdict.value, witness=verdict.witness)]
-    found = [
-        Clause((*value_words(name, c.value), " if ", *condition_words(c.when)), c.reason, c.value)
-        for c in verdict.cases
-    ]
+    found = [clause for case in verdict.cases for clause in _case_clauses(name, case)]
     if not verdict.complete or not found:
         words = (f"otherwise {UNKNOWN}" if found else UNKNOWN,)
         found.append(Clause(words, verdict.reason, kind="unknown"))
@@ -45,17 +43,18 @@ def clauses(name: str, verdict: Verdict) -> list[Clause]:
 
 def verdict_words(name: str, verdict: Verdict) -> Words:
     """The clauses in one line, as in "yes if q >= 1; no if q < 1"."""
-    return tuple(word for c in clauses(name, verdict) for word in ("; ", *c.words))[1:]
+    return joined((clause.words for clause in clauses(name, verdict)), "; ")
 
 
-def value_words(name: str, value: Value) -> Words:
+def value_words(name: str, value: Value | Node) -> Words:
     if isinstance(value, bool):
         return ("yes" if value else "no",)
+    words = (value,) if isinstance(value, Node) else read(str(value))
     if name != "smoothness":
-        return read(str(value))
-    if value in _CLASSES or str(value).isdigit():
-        return (_CLASSES.get(value) or f"C{value}",)
-    return ("Ck with k = (", *read(str(value)), ")")
+        return words
+    if (order := plain(words)) in _CLASSES or order.isdigit():
+        return (_CLASSES.get(order) or f"C{order}",)
+    return ("C(", *words, ")")
 
 
 def condition_words(condition: str | Node) -> Words:
@@ -63,9 +62,28 @@ def condition_words(condition: str | Node) -> Words:
     return tuple(word if isinstance(word, str) else _without_gaps(word) for word in words)
 
 
+def joined(parts: Iterable[Words], separator: str = ", ") -> Words:
+    return tuple(word for part in parts for word in (separator, *part))[1:]
+
+
 def plain(words: Words) -> str:
     """As a person would type it."""
     return "".join(w if isinstance(w, str) else to_text(w, caret=True) for w in words)
+
+
+def _case_clauses(name: str, case: Case) -> list[Clause]:
+    """A value that is itself a choice, such as the smoothness of abs(r)^q, makes two clauses."""
+    when = condition_words(case.when)
+    match read(str(case.value)) if name == "smoothness" else (), when:
+        case (Node("piecewise", (first, test, other, Node("true"))),), (Node() as given,):
+            both = condition_words(Node("and", (given, test)))
+            return [
+                Clause((*value_words(name, first), " if ", *both), case.reason, case.value),
+                Clause(
+                    (*value_words(name, other), " for any other ", given), case.reason, case.value
+                ),
+            ]
+    return [Clause((*value_words(name, case.value), " if ", *when), case.reason, case.value)]
 
 
 def _without_gaps(condition: Node) -> Node:

@@ -1,0 +1,140 @@
+"""Worker processes under watch, so that a formula that hangs or crashes costs only its row.
+
+A process pool would lose the whole chunk, and only a pool of our own could be given time limits.
+Here the task that an executor runs merely waits on a child process, which it can kill and replace.
+So threads, process pools and clusters are all protected alike, and no script needs a main guard.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from symloss.batch.rows import Item, Job, Row
+
+_ROWS_IN_A_LIFE = 1000  # Then a fresh process takes over, which bounds what caches can hold.
+_SECONDS_TO_START = 120
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "symloss.batch.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers.
+        )
+        self.rows = 0
+        self._started = False
+        self._replies: SimpleQueue[Row | Exception] = SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, job: Job, items: Sequence[Item]) -> None:
+        assert self._process.stdin
+        with suppress(OSError, ValueError):  # It has died, which `receive` will report.
+            self._process.stdin.write(b"".join(pickle.dumps((job, item)) for item in items))
+            self._process.stdin.flush()
+
+    def receive(self, timeout: float) -> Row:
+        """The next row. Raises `Empty` if it is late, and `EOFError` if the process has died."""
+        if not self._started:
+            if self._replies.get(timeout=_SECONDS_TO_START) != "ready":
+                raise ChildProcessError("A worker process could not start.")
+            self._started = True
+        reply = self._replies.get(timeout=min(timeout, threading.TIMEOUT_MAX))
+        if isinstance(reply, Exception):
+            raise reply
+        self.rows += 1
+        return reply
+
+    def kill(self) -> None:
+        assert self._process.stdin
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError):
+            self._process.stdin.close()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._replies.put(pickle.load(pipe))
+        self._replies.put(EOFError())
+
+
+class Crew:
+    """A worker for each thread that is in `run`, started when it is first needed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[Worker] = []
+        self._all: set[Worker] = set()
+        self._dismissed = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _resident_crew, ()
+
+    def run(self, job: Job, items: Sequence[Item], timeout: float) -> list[Row]:
+        """A row for each item, or for the first ones if the crew is dismissed meanwhile."""
+        rows: list[Row] = []
+        suspect = None  # A worker may be killed from outside, so an item gets a second chance.
+        while len(rows) < len(items) and (worker := self._hire()):
+            try:
+                worker.send(job, items[len(rows) :])
+                while len(rows) < len(items):
+                    rows.append(worker.receive(timeout))
+            except Empty:
+                late = f"It was stopped at the time limit of {timeout:g} s."
+                rows.append(items[len(rows)].failed(late))
+            except (EOFError, ChildProcessError) as error:
+                if suspect == len(rows) and not self._dismissed:
+                    if isinstance(error, ChildProcessError):
+                        raise
+                    rows.append(items[suspect].failed("It crashed the process that analysed it."))
+                else:
+                    suspect = len(rows)
+            else:
+                if worker.rows < _ROWS_IN_A_LIFE:
+                    self._idle.append(worker)
+                    worker = None
+            finally:
+                if worker:
+                    self._retire(worker)
+        return rows
+
+    def dismiss(self) -> None:
+        with self._lock:
+            self._dismissed = True
+        for worker in self._all.copy():
+            self._retire(worker)
+
+    def _hire(self) -> Worker | None:
+        with self._lock:
+            if self._dismissed:
+                return None
+            worker = self._idle.pop() if self._idle else Worker()
+            self._all.add(worker)
+            return worker
+
+    def _retire(self, worker: Worker) -> None:
+        worker.kill()
+        self._all.discard(worker)
+
+
+def _resident_crew() -> Crew:
+    """What a crew becomes in another process. Its workers end when that process does."""
+    return _crew_of(os.getpid())
+
+
+@cache
+def _crew_of(_process: int) -> Crew:
+    return Crew()

@@ -1,0 +1,119 @@
+"""A filter such as "convex and lipschitz", in a logic of true, false and undecided."""
+
+from __future__ import annotations
+
+import ast
+import re
+from contextlib import suppress
+
+from symloss.algebra.budget import Undecided, allowance
+from symloss.analysis import Analysis
+from symloss.batch import properties
+from symloss.errors import LossError
+from symloss.formula.tree import INFINITY, Node, apply, symbol
+from symloss.parse import parse_value
+from symloss.parse.messages import quoted, within
+from symloss.pieces.evaluate import Evaluator
+from symloss.prove.region import Region
+from symloss.verdict import Value
+
+_LONGEST = 1000
+_RELATIONS: dict[type[ast.AST], str] = {
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+}
+_INFINITIES = {"oo": INFINITY, "-oo": apply("neg", INFINITY)}
+_WORDS = ("bilateral", "unilateral", "asymmetric", "neither", "none")
+_FINITE_IF_BARE = ("lipschitz", "gradient_lipschitz")
+_EXAMPLE = '"convex and not bounded" or "smoothness >= 1"'
+
+
+class FilterError(LossError):
+    """The filter asks a question that no loss can answer, so it ends the run and not one row."""
+
+
+def parse(text: str) -> Node:
+    """The filter as a tree of and, or and not, over properties and their comparisons."""
+    source = " ".join(text.lower().split())
+    for name in properties.TITLES:
+        source = re.sub(rf"\b{name.replace('_', '[ _-]')}\b", name, source)
+    source = re.sub(r"(?<![<>=!])=(?!=)", "==", source).replace("^", "**")
+    with within("In the filter"):
+        if len(source) > _LONGEST:
+            raise LossError(f"It is too long: the limit is {_LONGEST:,} characters.")
+        try:
+            return _tree(ast.parse(source, mode="eval").body, source)
+        except (SyntaxError, RecursionError):
+            raise LossError(f"{quoted(text)} is not a condition such as {_EXAMPLE}.") from None
+
+
+def holds(test: Node, analysis: Analysis) -> bool | None:
+    """True or False if that is proved for every value of the parameters, and otherwise None."""
+    if test.op == "not":
+        inner = holds(test.args[0], analysis)
+        return None if inner is None else not inner
+    if test.op in ("and", "or"):
+        decisive = test.op == "or"
+        result: bool | None = not decisive
+        for part in test.args:
+            if (found := holds(part, analysis)) is decisive:
+                return decisive  # The later properties are never worked out.
+            if found is None:
+                result = None
+        return result
+    verdict = properties.verdict(analysis, test.symbols()[0])
+    values = [case.value for case in verdict.cases] if verdict.value is None else [verdict.value]
+    answers = {_passes(test, value) for value in values}
+    return answers.pop() if verdict.complete and len(answers) == 1 else None
+
+
+def _tree(part: ast.expr, source: str) -> Node:
+    match part:
+        case ast.BoolOp(op, values):
+            parts = (_tree(value, source) for value in values)
+            return apply("and" if isinstance(op, ast.And) else "or", *parts)
+        case ast.UnaryOp(ast.Not(), operand):
+            return apply("not", _tree(operand, source))
+        case ast.Name(name) if name in _FINITE_IF_BARE:
+            return apply("<", symbol(name), INFINITY)
+        case ast.Name(name) if name in _WORDS[:3]:
+            return apply("==", symbol("sidedness"), symbol(name))
+        case ast.Name(name):
+            return symbol(properties.checked(name))
+        case ast.Compare(ast.Name(name), [op], [right]) if type(op) in _RELATIONS:
+            text = str(ast.get_source_segment(source, right)).strip("'\"")
+            if text in _WORDS and isinstance(op, ast.Eq | ast.NotEq):
+                bound = symbol(text)
+            else:
+                bound = _number(re.sub(r"\binf(inity)?\b", "oo", text))
+            return apply(_RELATIONS[type(op)], symbol(properties.checked(name)), bound)
+    raise SyntaxError
+
+
+def _passes(test: Node, value: Value) -> bool | None:
+    name = test.symbols()[0]
+    if isinstance(value, bool) != (test.op == "symbol"):
+        wrong = "is true or false: write it alone, or after not"
+        if test.op == "symbol":
+            wrong = f"has a value, so compare it, as in {name} == {value}"
+        raise FilterError(f"In the filter: {name} {wrong}.")
+    if isinstance(value, bool):
+        return value
+    text, bound = str(value), test.args[1]
+    if bound.op == "symbol":
+        return (text == bound.value) == (test.op == "==")
+    if text in _WORDS:
+        return test.op == "!="
+    if bound in _INFINITIES.values() and not re.search(r"\boo\b", text):
+        text = "0"  # It is finite, even if it is a formula in the parameters.
+    with suppress(LossError, Undecided), allowance(100_000):
+        return Evaluator(Region()).holds(apply(test.op, _number(text), bound))
+    return None
+
+
+def _number(text: str) -> Node:
+    return _INFINITIES.get(text) or parse_value(text)

@@ -1,0 +1,42 @@
+"""`symloss export`: a loss as a module of code that stands alone."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from typing import Annotated
+
+from typer import Option
+
+from symloss.cli.options import Assume, Domain, OneLoss, Output, Param, Var, read_loss
+from symloss.report.files import write
+
+_TARGET = "numpy, torch, jax, native (Numba), c, xgboost or lightgbm."
+_FORM = (
+    "What the functions take: the loss's own variable (variable), a target and a prediction "
+    "(prediction), or a label and a logit (logit)."
+)
+_ARGUMENT = "Keep this parameter as an argument of the functions. Repeat for more."
+
+
+def command(
+    loss: OneLoss,
+    target: Annotated[str, Option("--to", metavar="TARGET", help=_TARGET)] = "numpy",
+    output: Output = None,
+    form: Annotated[str | None, Option("--form", metavar="FORM", help=_FORM)] = None,
+    argument: Annotated[
+        list[str] | None, Option("--argument", metavar="NAME", help=_ARGUMENT)
+    ] = None,
+    param: Param = None,
+    assume: Assume = None,
+    var: Var = None,
+    domain: Domain = None,
+) -> None:
+    """Write accurate code for a loss's value, gradient and Hessian."""
+    read = read_loss(loss, param, assume, var, domain)
+    from symloss.export import source
+
+    with warnings.catch_warnings(record=True) as caught:
+        write(output, source(read, target.lower(), form=form, arguments=argument or ()))
+    for warning in caught:
+        print(f"Warning: {warning.message}", file=sys.stderr)

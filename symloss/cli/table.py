@@ -1,0 +1,68 @@
+"""`symloss table`: many losses side by side, from the command line or from a file."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import closing
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Exit, Option
+
+from symloss.cli.interruption import Interruption
+from symloss.cli.options import FORMAT_HELP, Assume, Domain, Losses, Output, Param, Var, settings
+from symloss.cli.running import BAD_INPUT
+from symloss.errors import LossError
+from symloss.report.files import format_of, write
+
+Format = StrEnum("Format", "text markdown csv latex json")
+
+_OUTCOMES = ("kept", "rejected", "undecided", "failed")
+_FROM = "Screen a file with a loss on each line, a loss file, or - for standard input."
+_PROPERTIES = 'The columns, such as convex,lipschitz, or "core" or "all".'
+_WHERE = 'Keep the losses proved to meet this, such as "convex and lipschitz".'
+_JOBS = "With --from, the number of processes. By default one for each core."
+_TIMEOUT = "With --from, when to give up on one loss."
+
+
+def command(
+    losses: Losses = None,
+    source: Annotated[str | None, Option("--from", metavar="FILE", help=_FROM)] = None,
+    properties: Annotated[
+        list[str] | None, Option("--properties", metavar="NAMES", help=_PROPERTIES)
+    ] = None,
+    where: Annotated[str | None, Option("--where", metavar="TEST", help=_WHERE)] = None,
+    format: Annotated[Format | None, Option(case_sensitive=False, help=FORMAT_HELP)] = None,
+    output: Output = None,
+    param: Param = None,
+    assume: Assume = None,
+    var: Var = None,
+    domain: Domain = None,
+    jobs: Annotated[int | None, Option("--jobs", "-j", metavar="N", help=_JOBS)] = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help=_TIMEOUT)] = 30,
+) -> None:
+    """Tabulate the properties of several losses, or of the whole catalogue."""
+    from symloss.report.table import default_columns, table
+
+    options = settings(param, assume, var, domain)
+    style = format or format_of(output)
+    names = properties or default_columns(style)
+    if source is None:
+        write(output, table(losses or None, names, where=where, **options).render(style))
+        return
+    if losses:
+        raise LossError("Give losses or --from, not both.")
+    from symloss.batch.screening import screen
+    from symloss.report.table_formats import FORMATS
+
+    rows = screen(source, names, where=where, jobs=jobs, timeout=timeout, **options)
+    with closing(rows), Interruption() as interruption:
+        write(output, FORMATS[style](interruption.cut_short(rows), rows.properties, True))
+    counts = rows.counts
+    if where or output or interruption.signal or counts["failed"] or not counts:
+        tally = ", ".join(f"{counts[o]:,} {o}" for o in _OUTCOMES if counts[o] or o == "kept")
+        start = "Stopped after" if interruption.signal else "Screened"
+        print(f"{start} {counts.total():,}: {tally}.", file=sys.stderr)
+    raise Exit(
+        128 + interruption.signal if interruption.signal else BAD_INPUT * ("failed" in counts)
+    )

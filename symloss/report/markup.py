@@ -1,0 +1,80 @@
+"""Words for each kind of document. Whatever a user wrote stays text in all of them."""
+
+from __future__ import annotations
+
+import re
+from itertools import groupby
+
+from symloss.formula.latex import name_to_latex, to_latex
+from symloss.formula.names import GREEK
+from symloss.formula.tree import Node
+from symloss.report.notation import Words
+from symloss.report.words import plain
+
+_LATEX = {
+    **{character: rf"\{character}" for character in "#$%&_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # After \\ they would be options.
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    **{letter: f"${name_to_latex(name)}$" for letter, name in GREEK.items()},
+}
+
+
+def printable(text: str) -> str:
+    """In one line, and with nothing that a terminal would obey."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def markdown(words: Words, typeset: bool = False) -> str:
+    """Safe in a table's cell too. Mathematics is code, or LaTeX between dollars if `typeset`."""
+
+    def mathematics(node: Node) -> str:
+        if typeset:
+            return "${}$".format(to_latex(node).replace("|", r"\vert{}"))
+        return f"`{plain((node,))}`"
+
+    return "".join(
+        mathematics(word) if isinstance(word, Node) else _markdown_prose(word)
+        for word in _joined(words)
+    )
+
+
+def latex(words: Words) -> str:
+    """For text mode, with amsmath."""
+    return "".join(
+        f"${to_latex(word)}$" if isinstance(word, Node) else _latex_prose(word)
+        for word in _joined(words)
+    )
+
+
+def spreadsheet(text: str) -> str:
+    """A leading apostrophe keeps what starts like a formula from being evaluated."""
+    text = printable(text).strip()
+    is_number = re.fullmatch(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?", text)
+    is_fraction = re.fullmatch(r"[0-9]+/[0-9]+", text)  # 1/2 would become a date.
+    return f"'{text}" if is_fraction or (text.startswith(tuple("=+-@")) and not is_number) else text
+
+
+def _joined(words: Words) -> list[str | Node]:
+    runs = [list(run) for _, run in groupby(words, key=type)]
+    return [w for run in runs for w in (run if isinstance(run[0], Node) else [plain(tuple(run))])]
+
+
+def _markdown_prose(text: str) -> str:
+    # An underscore inside a word is no emphasis, and names are full of them.
+    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;")
+
+
+def _latex_prose(text: str) -> str:
+    # Past Latin letters, what pdflatex can set depends on the document's packages.
+    escaped = "".join(_LATEX.get(c) or (c if c < "\u0100" else "?") for c in printable(text))
+    return re.sub(r"\bC(?:([0-9]+)|-infinity)\b", _smoothness_class, escaped)
+
+
+def _smoothness_class(match: re.Match[str]) -> str:
+    return "$C^{{{}}}$".format(match[1] or r"\infty")

@@ -1,0 +1,183 @@
+"""What `symloss analyze` says of one loss, before it is laid out as text or as Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from symloss.analysis import Analysis
+from symloss.formula.printing import to_text
+from symloss.formula.tree import INFINITY, TRUE, Node, apply, symbol
+from symloss.model import Domain, Loss
+from symloss.properties.derivatives import Derivatives, Kink, Row
+from symloss.report.notation import Words
+from symloss.report.words import Clause, clauses, condition_words, joined, value_words
+from symloss.verdict import Verdict
+
+_MOST_LOOKALIKES = 3
+
+
+class Line(NamedTuple):
+    title: str
+    clauses: list[Clause]
+
+
+class Pieces(NamedTuple):
+    """A table of derivatives, for the parameters that satisfy `when`."""
+
+    when: Words
+    headings: tuple[str, ...]
+    rows: list[tuple[Words, ...]]  # The first cell of each says where it holds.
+    kinks: list[Words]
+
+
+@dataclass(frozen=True)
+class Summary:
+    loss: Loss
+    scope: Words  # Such as "for every delta > 0".
+    headline: Words
+    remarks: list[tuple[str, Words]]  # Each has a label, such as "Note".
+    pieces: list[Pieces]
+    sections: dict[str, list[Line]]
+    footnote: Words
+
+
+def summarise(
+    analysis: Analysis,
+    everything: bool = False,
+    efficiency: tuple[float, Verdict] | None = None,
+    lookalikes: Sequence[tuple[Loss, Verdict]] = (),
+) -> Summary:
+    def lines(names: Iterable[str]) -> list[Line]:
+        return [Line(_title(analysis, name), clauses(name, analysis[name])) for name in names]
+
+    loss = analysis.loss
+    robustness = _robustness(analysis)
+    sections = {
+        "Properties": lines(n for n in analysis.core if n != "bounded" or not robustness),
+        "Robustness": robustness,
+        "Further properties": lines(
+            name for name in analysis.titles if everything and name not in analysis.core
+        ),
+    }
+    if efficiency:
+        wanted, scale = efficiency
+        sections["Efficiency"] = [Line(f"scale for {100 * wanted:.10g}%", clauses("", scale))]
+    kinds = {c.kind for section in sections.values() for line in section for c in line.clauses}
+    defaults = [_equals(p.name, p.default) for p in loss.parameters if p.default and not p.value]
+    return Summary(
+        loss,
+        _scope(loss),
+        _headline(analysis),
+        [
+            *(("Warning", (warning,)) for warning in analysis.warnings),
+            *(("Note", (note,)) for note in loss.notes),
+            *(("Known as", _lookalike(*pair)) for pair in lookalikes[:_MOST_LOOKALIKES]),
+        ],
+        [_pieces(found, loss) for found in analysis.derivatives] or _whole(analysis),
+        {title: section for title, section in sections.items() if section},
+        ("The defaults are ", *joined(defaults), ".") if "defaults" in kinds else (),
+    )
+
+
+def _equals(name: str, value: Node) -> Words:
+    return (symbol(name), " = ", value)
+
+
+def _scope(loss: Loss) -> Words:
+    free = loss.free_parameters
+    assumed = [a for a in loss.assumptions if set(a.symbols()) & set(free)]
+    bounded = {name for assumption in assumed for name in assumption.symbols()}
+    ranges: list[Words] = [("real ", symbol(name)) for name in free if name not in bounded]
+    if assumed:
+        ranges.append(condition_words(apply("and", *assumed) if assumed[1:] else assumed[0]))
+    given = [_equals(name, value) for name, value in loss.values.items()]
+    parts = [*given, ("every ", *joined(ranges, " and "))] if ranges else given
+    return ("For ", *joined(parts, ", ")) if parts else ()
+
+
+def _headline(analysis: Analysis) -> Words:
+    """Convexity with its cases, then whatever else is true throughout."""
+    verdicts = {name: analysis[name] for name in analysis.core}
+    values = {name: verdict.value for name, verdict in verdicts.items()}
+    parts: list[Words] = []
+    for clause in clauses("convex", verdicts["convex"]) if "convex" in verdicts else ():
+        if clause.kind == "proved":
+            strictly = "strictly " * (values.get("strictly_convex") is True)
+            parts.append((f"{strictly}convex" if clause.value else "not convex", *clause.words[1:]))
+    if (smoothness := values.get("smoothness")) is not None:
+        parts.append(value_words("smoothness", smoothness))
+    if values.get("bounded") is True:
+        parts.append(("bounded",))
+    if (constant := values.get("lipschitz")) is not None:
+        finite = ("Lipschitz constant ", *value_words("lipschitz", constant))
+        parts.append(("not Lipschitz",) if constant == "oo" else finite)
+    return joined(parts)
+
+
+def _title(analysis: Analysis, name: str) -> str:
+    """With the domain's ends spelled out, where they are short."""
+    title, domain = analysis.titles[name], analysis.loss.variables[0].domain
+    for side, end in (("lower end", domain.lower), ("upper end", domain.upper)):
+        if title.endswith(side) and len(point := to_text(end, caret=True)) <= len(side):
+            return title.replace(side, point)
+    return title
+
+
+def _robustness(analysis: Analysis) -> list[Line]:
+    """The word has two senses in the literature, and a loss can have either without the other."""
+    if not {"bounded", "lipschitz"} <= set(analysis.core):
+        return []
+    bounded, influence = analysis["bounded"], _finite(analysis["lipschitz"])
+    return [
+        Line("bounded loss", clauses("bounded", bounded)),
+        Line("bounded influence", clauses("", influence)),
+    ]
+
+
+def _finite(constant: Verdict) -> Verdict:
+    """A verdict on the Lipschitz constant, reworded as whether it is finite."""
+    reasons = {True: "the Lipschitz constant is finite", False: "the Lipschitz constant is oo"}
+    beside = None if constant.at_defaults is None else _finite(constant.at_defaults)
+    cases = [
+        replace(c, value=c.value != "oo", reason=reasons[c.value != "oo"]) for c in constant.cases
+    ]
+    answers = {c.value for c in cases} if constant.value is None else {constant.value != "oo"}
+    if constant.complete and len(answers) == 1:
+        return Verdict(True in answers, reasons[True in answers])
+    return replace(constant, cases=tuple(cases), at_defaults=beside)
+
+
+def _lookalike(other: Loss, verdict: Verdict) -> Words:
+    return (f"{other.label}, of the catalogue. With M that loss, {verdict.reason}.",)
+
+
+def _pieces(found: Derivatives, loss: Loss) -> Pieces:
+    x = symbol(loss.variable.name)
+    when = () if found.when == TRUE else ("If ", *condition_words(found.when))
+    kinks = [_kink(kink, x) for kink in found.kinks]
+    rows = [(_where(row, x), *((node,) for node in row.orders)) for row in found.rows]
+    if len(rows) == 1 and not when:  # Then L is the formula above, on the domain above.
+        return Pieces(when, ("L'", "L''"), [((), *rows[0][2:])], kinks)
+    return Pieces(when, ("L", "L'", "L''"), rows, kinks)
+
+
+def _whole(analysis: Analysis) -> list[Pieces]:
+    """The derivatives of a loss that is not a row of pieces, as with several variables."""
+    found = {"gradient": analysis.derivative(1), "Hessian": analysis.derivative(2)}
+    known = {title: (node,) for title, node in found.items() if node}
+    return [Pieces((), tuple(known), [((), *known.values())], [])] if known else []
+
+
+def _where(row: Row, x: Node) -> Words:
+    if row.hi == INFINITY:
+        return ("all ", x) if row.lo == Domain().lower else (apply(">", x, row.lo),)
+    below = apply("<", x, row.hi)
+    return (below if row.lo == Domain().lower else apply("and", apply("<", row.lo, x), below),)
+
+
+def _kink(kink: Kink, x: Node) -> Words:
+    left, right = kink.left or "undefined", kink.right or "undefined"
+    slopes = (left, " on the left and ", right, " on the right.")
+    return ("At ", x, " = ", kink.at, " the slope is ", *slopes)

@@ -1,0 +1,178 @@
+"""A summary laid out for a terminal, or as Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+
+from symloss.formula.printing import to_text
+from symloss.model import Domain, Loss
+from symloss.report import markup
+from symloss.report.notation import Words
+from symloss.report.summary import Line, Pieces, Summary
+from symloss.report.words import Clause, plain
+from symloss.report.wrapping import wrap
+
+# A line of the screen: pieces of text, each with the name of a Rich style.
+Styled = list[tuple[str, str]]
+
+_WIDEST_PAGE = 110
+_WIDEST_VALUE = 17
+_MOST_RANGES, _MOST_PIECES, _LONGEST_FORMULA = 3, 8, 400  # Unless everything is asked for.
+_REMARK_STYLES = {"Warning": "bold yellow", "Note": "bold", "Known as": "bold cyan"}
+
+
+def screen(summary: Summary, width: int, everything: bool = False) -> Iterator[Styled]:
+    width = min(width, _WIDEST_PAGE)
+    loss = summary.loss
+    yield from ([(line, "bold")] for line in _definition(loss, width))
+    if domains := _domains(loss):
+        yield from _paragraph(f"for {domains}", width, margin="  ")
+    if about := _about(loss):
+        yield from _paragraph(about, width, "dim", margin="  ")
+    if headline := _headline(summary, plain):
+        yield from ([], *_paragraph(headline, width, "bold"))
+    yield from [[]] * bool(summary.remarks)
+    for label, words in summary.remarks:
+        first, *later = wrap(f"{label}: {plain(words)}", width, "  ")
+        yield [(f"{label}:", _REMARK_STYLES[label]), (first[len(label) + 1 :], "")]
+        yield from ([(line, "")] for line in later)
+
+    yield from ([], [("Derivatives", "bold")])
+    shown = summary.pieces if everything else summary.pieces[:_MOST_RANGES]
+    for pieces in shown:
+        yield from _pieces(pieces, width, everything)
+    yield from _left_out(len(summary.pieces) - len(shown), "ranges of the parameters")
+    if not shown:
+        yield [("  unknown", "yellow")]
+
+    lines = [line for section in summary.sections.values() for line in section]
+    values = [len(plain(clause.words)) for line in lines for clause in line.clauses]
+    title_width = max(len(line.title) for line in lines)
+    value_width = max(n for n in [0, *values] if n <= _WIDEST_VALUE)
+    for heading, section in summary.sections.items():
+        yield from ([], [(heading, "bold")])
+        for line in section:
+            yield from _verdict(line, title_width, value_width, width)
+    if summary.footnote:
+        yield from ([], *_paragraph(plain(summary.footnote), width))
+
+
+def markdown(summary: Summary) -> Iterator[str]:
+    def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        return "\n".join(f"| {' | '.join(r)} |" for r in [headings, ["---"] * len(headings), *rows])
+
+    loss, text = summary.loss, markup.markdown
+    domains = _domains(loss)
+    yield f"# {text((loss.name or loss.formula,))}"
+    yield text((f"{_left_side(loss)} = ", loss.formula, f", for {domains}" * bool(domains)))
+    yield from filter(None, [text((_about(loss),)), _headline(summary, text)])
+    yield from (f"**{label}:** {text(words)}" for label, words in summary.remarks)
+    yield "## Derivatives"
+    for when, headings, rows, kinks in summary.pieces:
+        yield from [f"{text(when)}:"] * bool(when)
+        cells = [[text(row[0]) or "everywhere", *map(text, row[1:])] for row in rows]
+        yield table(["where", *headings], cells)
+        yield from map(text, kinks)
+    for heading, section in summary.sections.items():
+        yield f"## {heading}"
+        cells = [
+            [text((line.title,)), text(clause.words), text((clause.reason,))]
+            for line in section
+            for clause in line.clauses
+        ]
+        yield table(["property", "verdict", "reason"], cells)
+    yield from [text(summary.footnote)] * bool(summary.footnote)
+
+
+def _about(loss: Loss) -> str:
+    return " ".join(filter(None, [loss.family, loss.citation and f"({loss.citation})"]))
+
+
+def _left_side(loss: Loss) -> str:
+    return f"{loss.name or 'L'}({', '.join(v.name for v in loss.variables)})"
+
+
+def _domains(loss: Loss) -> str:
+    return ", ".join(f"{v.name} in {v.domain}" for v in loss.variables if v.domain != Domain())
+
+
+def _headline(summary: Summary, spell: Callable[[Words], str]) -> str:
+    sentence = ": ".join(spell(part) for part in (summary.scope, summary.headline) if part)
+    return sentence and f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _definition(loss: Loss, width: int) -> list[str]:
+    """A formula too long for one line breaks between its cases, if it has any."""
+    start, formula = f"{_left_side(loss)} = ", to_text(loss.formula, caret=True)
+    margin = " " * min(len(start), width // 3)
+    if len(start + formula) <= width or loss.formula.op != "piecewise":
+        return wrap(start + formula, width, margin)
+    first, *others = formula.split(" else ")
+    parts = [start + first, *(f"{margin}else {part}" for part in others)]
+    return [line for part in parts for line in wrap(part, width, f"{margin}     ")]
+
+
+def _paragraph(text: str, width: int, style: str = "", margin: str = "") -> list[Styled]:
+    return [[(margin + line, style)] for line in wrap(text, width - len(margin), "  ")]
+
+
+def _left_out(count: int, what: str) -> list[Styled]:
+    return [[(f"  ... and {count} more {what}, which --all shows", "dim")]] * (count > 0)
+
+
+def _pieces(pieces: Pieces, width: int, everything: bool) -> Iterator[Styled]:
+    """A grid if it fits the page, and otherwise a block for each piece."""
+
+    def spelled(words: Words) -> str:
+        text = plain(words)
+        short = everything or len(text) <= _LONGEST_FORMULA
+        return text if short else f"({len(text):,} characters, which --all shows)"
+
+    most = None if everything else _MOST_PIECES
+    margin = "    " if pieces.when else "  "
+    if pieces.when:
+        yield from _paragraph(f"{plain(pieces.when)}:", width, margin="  ")
+    rows = [list(map(spelled, row)) for row in pieces.rows[:most]]
+    headings = ["", *pieces.headings]
+    widths = [max(map(len, column)) + 3 for column in zip(headings, *rows, strict=True)]
+    if rows[0][0] and len(margin) + sum(widths) - 3 <= width:
+        for row in (headings, *rows):
+            line = "".join(cell.ljust(size) for cell, size in zip(row, widths, strict=True))
+            yield [(margin + line.rstrip(), "dim" if row is headings else "")]
+    else:
+        size = max(map(len, headings))
+        for where, *formulas in rows:
+            yield from _paragraph(f"for {where}", width, margin=margin) if where else ()
+            inner = margin + "  " * bool(where)
+            for heading, formula in zip(pieces.headings, formulas, strict=True):
+                equation = f"{inner}{heading:{size}} = {formula}"
+                yield from ([(s, "")] for s in wrap(equation, width, inner + " " * (size + 3)))
+    yield from _left_out(len(pieces.rows) - len(rows), "pieces")
+    for kink in pieces.kinks[:most]:
+        yield from _paragraph(plain(kink), width, margin=margin)
+    yield from _left_out(len(pieces.kinks[most or len(pieces.kinks) :]), "kinks")
+
+
+def _verdict(line: Line, title_width: int, value_width: int, width: int) -> Iterator[Styled]:
+    """Title, value and reason in columns. A value too long for its column has its own line."""
+    value_at = title_width + 4
+    reason_at = min(value_at + value_width + 2, width - 24)
+    title = f"  {line.title}"
+    for clause, after in zip_longest(line.clauses, line.clauses[1:]):
+        values = wrap(plain(clause.words), max(width - value_at, 12), "  ")
+        repeated = after is not None and after.reason == clause.reason
+        reasons = [] if repeated else wrap(clause.reason, width - reason_at)
+        for value in values:
+            parts = [(title.ljust(value_at), ""), (value, _style(clause))]
+            if reasons and len(values) == 1 and (gap := reason_at - value_at - len(value)) >= 2:
+                parts.append((" " * gap + reasons.pop(0), "dim"))
+            title = ""
+            yield parts
+        yield from ([(" " * reason_at + reason, "dim")] for reason in reasons)
+
+
+def _style(clause: Clause) -> str:
+    if clause.kind != "proved":
+        return {"unknown": "yellow", "inapplicable": "dim", "defaults": "italic"}[clause.kind]
+    return "green" if clause.value is True else "red" if clause.value is False else "cyan"

@@ -1,0 +1,189 @@
+"""A table in each format, as a stream of text that needs only one row at a time."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from symloss.batch.properties import TITLES
+from symloss.batch.rows import Row
+from symloss.formula.printing import to_text
+from symloss.formula.tree import apply, symbol
+from symloss.report import markup
+from symloss.report.notation import Words
+from symloss.report.words import NOT_APPLICABLE, plain, verdict_words
+from symloss.report.wrapping import terminal_width, wrap
+
+Names = Sequence[str]
+
+_SHORT_TITLES = {"lipschitz": "Lipschitz", "bounded": "bounded loss"}
+_SHORT_VALUES = {NOT_APPLICABLE: "n/a", "discontinuous": "jumps"}
+_LEAST_WIDTHS = {"sidedness": len("unilateral")}
+_NUMBER, _WIDEST_TITLE, _WIDEST_CELL = 6, 48, 30
+_LONGEST_LATEX_CELL = 22
+
+
+def text(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
+    """Rows that are all in hand get columns that fit them, in as many blocks as the page needs."""
+    room = terminal_width() - _NUMBER * numbered
+    widths = {n: max(_LEAST_WIDTHS.get(n, 7), *map(len, _title(n).split())) for n in names}
+    if not isinstance(rows, Sequence):
+        spare = room - sum(widths.values()) - 2 * len(widths)
+        yield from _grid(rows, min(max(spare, 12), _WIDEST_TITLE), widths, numbered)
+        return
+    first = min(max([4, *(len(row.title) for row in rows)]), _WIDEST_TITLE, room * 3 // 8)
+    blocks: list[dict[str, int]] = [{}]
+    for name, width in widths.items():
+        if blocks[-1] and first + sum(w + 2 for w in blocks[-1].values()) + width + 2 > room:
+            blocks.append({})
+        blocks[-1][name] = width
+    for block in blocks:
+        for name in block:
+            most = block[name] + room - first - sum(w + 2 for w in block.values())
+            lengths = (len(_text_cells(row, [name])[0]) for row in rows)
+            block[name] = max([block[name], *(n for n in lengths if n <= min(most, _WIDEST_CELL))])
+        yield "\n" * (block is not blocks[0])
+        yield from _grid(rows, first, block, numbered)
+
+
+def _grid(
+    rows: Iterable[Row], first: int, columns: dict[str, int], numbered: bool
+) -> Iterator[str]:
+    """What is too long for its cell goes below the row."""
+    page, margin = terminal_width(), _NUMBER * numbered
+    names, widths = list(columns), list(columns.values())
+
+    def line(start: str, cells: Iterable[str]) -> str:
+        padded = (cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
+        return "  ".join([start.ljust(margin + first), *padded]).rstrip() + "\n"
+
+    headings = [wrap(_title(name), width)[::-1] for name, width in zip(names, widths, strict=True)]
+    lowest, *upper = zip_longest(*headings, fillvalue="")
+    yield "".join(line("", cells) for cells in reversed(upper))
+    yield line("line  " * numbered + "loss", lowest)
+    yield line("-" * (margin + first), ("-" * width for width in widths))
+    for row in rows:
+        cells = _text_cells(row, names)
+        below = [_error(row)] if row.error else []
+        for place, name in enumerate(names):
+            if len(cells[place]) > widths[place]:
+                below.append(f"{_title(name)}: {cells[place]}")
+                cells[place] = _stand_in(row, name)
+        start = f"{row.line:<5} " if numbered else ""
+        title = markup.printable(row.title)
+        if len(title) > first:
+            yield start + f"\n{' ' * margin}".join(wrap(title, page - margin, "  ")) + "\n"
+            start, title = "", ""
+        notes = (part for note in below for part in wrap(note, page - margin - 4, "  "))
+        yield line(start + title, cells) + "".join(f"{' ' * margin}    {n}\n" for n in notes)
+
+
+def markdown(
+    rows: Iterable[Row], names: Names, numbered: bool, typeset: bool = False
+) -> Iterator[str]:
+    def line(cells: Iterable[Words]) -> str:
+        return f"| {' | '.join(markup.markdown(cell, typeset) for cell in cells)} |\n"
+
+    yield line(_headings(names, numbered)) + "|---" * (len(names) + 1 + numbered) + "|\n"
+    for row in rows:
+        cells = _cells(row, names)
+        if row.error:
+            cells[0] = (_error(row),)
+        yield line([*_leading(row, numbered), *cells])
+
+
+def latex(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
+    """Cases are set across the table below their row, which keeps it within a page's width."""
+    count = len(names) + 1 + numbered
+
+    def line(cells: Iterable[Words]) -> str:
+        return " & ".join(map(markup.latex, cells)) + " \\\\\n"
+
+    def note(words: Words) -> str:
+        column = r"@{\hspace{1.5em}}p{0.9\linewidth}"
+        return (
+            rf"\multicolumn{{{count}}}{{{column}}}{{\footnotesize {markup.latex(words)}}} \\" "\n"
+        )
+
+    yield f"% Needs the packages amsmath and booktabs.\n\\begin{{tabular}}{{{'l' * count}}}\n"
+    yield f"\\toprule\n{line(_headings(names, numbered))}\\midrule\n"
+    for row in rows:
+        cells = _cells(row, names)
+        below: list[Words] = [(_error(row),)] if row.error else []
+        for place, name in enumerate(names):
+            if cells[place] == (NOT_APPLICABLE,):
+                cells[place] = (_SHORT_VALUES[NOT_APPLICABLE],)
+            elif row.loss and (row[name].cases or len(plain(cells[place])) > _LONGEST_LATEX_CELL):
+                below.append((f"{_title(name)}: ", *cells[place]))
+                cells[place] = (_stand_in(row, name),)
+        yield line([*_leading(row, numbered), *cells]) + "".join(map(note, below))
+    yield "\\bottomrule\n\\end{tabular}\n"
+
+
+def comma_separated(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
+    def line(number: object, cells: Iterable[str], error: str) -> str:
+        record = [str(number), *cells, error] if numbered else cells
+        csv.writer(out := io.StringIO(), lineterminator="\n").writerow(
+            map(markup.spreadsheet, record)
+        )
+        return out.getvalue()
+
+    yield line("line", ["loss", "formula", *names], "error")
+    for row in rows:
+        formula = to_text(row.loss.formula, caret=True) if row.loss else ""
+        cause = (row.error or "").partition("\n")[0]
+        yield line(row.line, [row.title, formula, *map(plain, _cells(row, names))], cause)
+
+
+def json_array(rows: Iterable[Row], _names: Names, _numbered: bool) -> Iterator[str]:
+    """A row to a line."""
+    yield "["
+    for place, row in enumerate(rows):
+        yield f"{',' if place else ''}\n{json.dumps(row.to_dict())}"
+    yield "\n]\n"
+
+
+FORMATS: dict[str, Callable[[Iterable[Row], Names, bool], Iterator[str]]] = {
+    "text": text,
+    "markdown": markdown,
+    "csv": comma_separated,
+    "latex": latex,
+    "json": json_array,
+}
+
+
+def _title(name: str) -> str:
+    return _SHORT_TITLES.get(name) or TITLES[name]
+
+
+def _headings(names: Names, numbered: bool) -> list[Words]:
+    return [(title,) for title in (*["line"] * numbered, "loss", *map(_title, names))]
+
+
+def _leading(row: Row, numbered: bool) -> list[Words]:
+    """The line's number, and the loss as a name or as mathematics."""
+    title: Words = (row.title,)
+    if (loss := row.loss) and not loss.name:
+        given = [apply("==", symbol(name), value) for name, value in loss.values.items()]
+        title = (loss.formula, " with ", apply("and", *given)) if given else (loss.formula,)
+    return [(str(row.line),), title] if numbered else [title]
+
+
+def _cells(row: Row, names: Names) -> list[Words]:
+    return [() if row.error else verdict_words(name, row[name]) for name in names]
+
+
+def _text_cells(row: Row, names: Names) -> list[str]:
+    return [_SHORT_VALUES.get(cell, cell) for cell in map(plain, _cells(row, names))]
+
+
+def _stand_in(row: Row, name: str) -> str:
+    verdict = row[name]
+    return "cases" if verdict.cases else "unknown" if verdict.value is None else "below"
+
+
+def _error(row: Row) -> str:
+    return "error: " + str(row.error).partition("\n")[0]
