@@ -48,6 +48,10 @@ def sign(x: Lanes) -> Lanes:
     return where(abs(x) > 0.0, x.like(1.0).intrinsic("copysign", x), x)
 
 
+def rint(x: Lanes) -> Lanes:
+    return x.intrinsic("rint")
+
+
 def sqrt(x: Lanes) -> Lanes:
     return x.intrinsic("sqrt")
 

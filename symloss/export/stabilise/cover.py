@@ -10,7 +10,7 @@ import numpy as np
 
 from symloss.export.stabilise.rounding import Array
 
-ALLOWED = 44  # Units, for an error and its bound together. The contract allows 64.
+ALLOWED = 44  # Units, for an error and its spread together. The contract allows 64.
 _COMFORTABLE = 12
 _COMMON_WEIGHT = 6  # How much more an operation costs where most inputs fall.
 _BRANCH_COST = 8
@@ -49,11 +49,18 @@ def cover(errors: Array, costs: Sequence[float], common: range) -> list[tuple[in
         while earliest > start + 1 and serves[right, earliest - 1]:
             earliest -= 1
         overlap = np.arange(earliest, last + 1)
-        risk = np.maximum(worst[left, overlap], worst[right, overlap])
-        calm = overlap[risk <= max(_COMFORTABLE, 1.1 * risk.min())]
+        ours, theirs = worst[left, overlap], worst[right, overlap]
         # The candidate that is needed for common inputs keeps as much as it handles well.
-        lean = _touches(first, last, common) - _touches(last, beyond, common)
-        start = int(calm[len(calm) // 2 if not lean else -1 if lean > 0 else 0])
+        if _touches(first, last, common) and not _touches(last, beyond, common):
+            good = (ours <= np.maximum(_COMFORTABLE, theirs)) | (overlap <= common.stop)
+            start = int(overlap[good].max(initial=earliest))
+        elif _touches(last, beyond, common) and not _touches(first, last, common):
+            good = theirs <= np.maximum(_COMFORTABLE, ours)
+            start = int(overlap[good].min(initial=last))
+        else:
+            risk = np.maximum(ours, theirs)
+            calm = overlap[risk <= max(_COMFORTABLE, 1.1 * risk.min())]
+            start = int(calm[len(calm) // 2])
         found.append((left, start))
     return [*found, (runs[-1][0], runs[-1][2])]
 

@@ -29,12 +29,19 @@ from symloss.algebra.terms import (
 )
 
 
+def _is_linear(term: Term) -> bool:
+    """Such a sum overflows no sooner than its symbols do."""
+    return all(e == 1 and a.head == "symbol" for m, _ in term.terms for a, e in m if a.symbols)
+
+
 class Probe:
     """A point, at which the sizes of terms are compared."""
 
     def __init__(self, point: Mapping[Atom, fmpq]) -> None:
         self.point = point
-        self.bits = 320 + 3 * max(abs(v.p.bit_length() - v.q.bit_length()) for v in point.values())
+        # Enough to see a few powers of x, or of exp(-x), beside 1.
+        octaves = max(abs(v.p.bit_length() - v.q.bit_length()) for v in point.values())
+        self.bits = 320 + 3 * octaves + min(2000, 3 * int(max(map(abs, point.values())).floor()))
         self.value = cache(self._value)
         self._rule = cache(self._rewritten)
 
@@ -76,6 +83,8 @@ class Probe:
             return self._logarithm(argument) ** exponent
         if atom.head != "group":
             return self._decaying(atom, argument) ** exponent
+        if exponent.denominator == 1 and _is_linear(argument):
+            return argument**exponent
         largest, rest = self._split(argument)
         if exponent.denominator == 1:
             return largest**exponent * rest**exponent

@@ -121,8 +121,10 @@ class _Lowering:
             else:
                 tails.append(self.scaled(part, coefficient))
         rest = total(heads)
-        cancels = not (factor(rest).coefficient if rest.symbols else to_float(rest))
-        return _added(tails) if heads and cancels else None
+        if rest.symbols:
+            return None if factor(rest).coefficient else _added(tails)
+        nearly = any(abs(to_float(rest)) < abs(to_float(h)) / 8 for h in heads if not h.symbols)
+        return _added([*tails, self(rest)]) if heads and (nearly or not to_float(rest)) else None
 
     def near_constant(self, powers: Powers) -> tuple[Term, Expr] | None:
         """c and t such that a product is c (1 + t), where t is accurate however small it is."""
@@ -162,15 +164,15 @@ class _Lowering:
 
     def product(self, powers: Powers, scale: Term) -> Expr:
         factors = self.paired(powers)
-        exponentials = self.exponentials(powers)
+        factors += self.exponentials(powers)
         scale *= monomial({atom: powers.pop(atom) for atom in list(powers) if not atom.symbols})
         for atom, exponent in powers.items():
             if abs(exponent) > _MAX_PRODUCT and self.style and (split := self.one_plus(atom)):
                 scale *= split[0] ** exponent
-                exponentials.append(call("exp", float(exponent) * call("log1p", split[1])))
+                factors.append((call("exp", float(exponent) * call("log1p", split[1])), 1))
             else:
                 factors.append((self.atom(atom), exponent))
-        factors += [(exponential, 1) for exponential in exponentials]
+        factors.sort(key=lambda factor: factor[0].op == "exp")
         multiplied = _guarded_product if self.style == Style.GUARDED else _plain_product
         return multiplied(to_float(scale), factors)
 
@@ -193,11 +195,14 @@ class _Lowering:
             del powers[atom]
         return found
 
-    def exponentials(self, powers: Powers) -> list[Expr]:
+    def exponentials(self, powers: Powers) -> list[tuple[Expr, Exponent]]:
         """Take out the exponentials as one exp, and exp(q log(u))/u as the power u^(q - 1)."""
         atoms = [atom for atom in powers if atom.head == "exp"]
         if not any(atom.symbols for atom in atoms):
             return []
+        constant_part = monomial({atom: powers[atom] for atom in atoms if not atom.symbols})
+        if self.style == Style.GUARDED and 1e-250 < to_float(constant_part) < 1e250:
+            atoms = [atom for atom in atoms if atom.symbols]
         argument, exponents = terms.ZERO, dict[Term, Term]()
         for atom in atoms:
             part = atom.arg * powers.pop(atom)
@@ -208,14 +213,18 @@ class _Lowering:
                 exponents[logs[0].arg] = exponents.get(logs[0].arg, terms.ZERO) + exponent
             else:
                 argument += part
-        found = [] if argument is terms.ZERO else [call("exp", self(_shortest(argument)))]
+        # In two halves, an exponential that underflows can still meet a factor that is huge.
+        halves = 2 if self.style == Style.GUARDED and any(a.symbols for a in powers) else 1
+        found: list[tuple[Expr, Exponent]] = []
+        if argument is not terms.ZERO:
+            found.append((call("exp", self(tidy(argument / halves))), halves))
         for base, exponent in exponents.items():
             if self.style != Style.GUARDED:
                 exponent += powers.pop(base.atom or Atom("group", base), 0)
             if self.style and base.terms[0] == ((), 1) and base.terms[-1][1] > 0:
-                found.append(call("exp", self(exponent) * call("log1p", self(base - 1))))
+                found.append((call("exp", self(exponent) * call("log1p", self(base - 1))), 1))
             else:
-                found.append(call("power", self(base), self(exponent)))
+                found.append((call("power", self(base), self(exponent)), 1))
         return found
 
     def atom(self, atom: Atom) -> Expr:
@@ -229,12 +238,19 @@ class _Lowering:
             parts = collect(atom.arg - 1, self.x)
             if len(parts) > 1 and (rise := self.without_ones(parts)):
                 return call("log1p", rise)
+        if atom.head in ("sin", "cos") and self.style == Style.GUARDED:
+            turns = atom.arg / terms.PI
+            if turns.atoms() == [self.x] and len(turns.terms) == 1 and turns.terms[0][0][0][1] == 1:
+                return _wave(atom.head, to_float(turns / self.x.term), named(self.x.name))
         return call(_NAMES.get(atom.head, atom.head), self(atom.arg))
 
 
-def _shortest(term: Term) -> Term:
-    """The factored form only where it is much shorter, as it is for an expanded square."""
-    return tidy(term) if len(term.terms) > 2 else term
+def _wave(name: str, frequency: float, x: Expr) -> Expr:
+    """A sine or cosine of pi frequency x, with the whole half turns taken off exactly."""
+    turns = frequency * call("clip", x, -(2.0**100), 2.0**100)
+    whole = call("rint", turns)
+    sign = 1 - 2 * call("abs", whole - 2 * call("rint", 0.5 * whole))
+    return sign * call(name, math.pi * (turns - whole))
 
 
 def _common_powers(parts: Iterable[Term]) -> Powers:
@@ -259,17 +275,17 @@ def _balanced_horner(base: Expr, coefficients: list[Term]) -> Expr:
     return horner(to_float(scale) * base, [to_float(c / scale**k) for k, c in enumerate(coefficients)])
 
 
-def _raised(base: Expr, exponent: Exponent) -> Expr:
+def raised(base: Expr, exponent: Exponent) -> Expr:
     """A positive power."""
     if exponent.denominator == 1 and (exponent <= _MAX_PRODUCT or exponent % 2):
         if exponent == 1:
             return base
-        lesser = _raised(base, exponent - 1 if exponent % 2 else exponent // 2)
+        lesser = raised(base, exponent - 1 if exponent % 2 else exponent // 2)
         return lesser * (base if exponent % 2 else lesser)
     if exponent.denominator == 1:
         return call("power", call("abs", base), float(exponent))
     if exponent.denominator in (2, 4):
-        return _raised(call("sqrt", base), 2 * exponent)
+        return raised(call("sqrt", base), 2 * exponent)
     return call("power", base, float(exponent))
 
 
@@ -281,7 +297,7 @@ def _plain_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr:
         if exponent < 0 and fraction == HALF:
             fraction = -HALF
         for part in filter(None, (exponent - fraction, fraction)):
-            (above if part > 0 else below).append(_raised(base, abs(part)))
+            (above if part > 0 else below).append(raised(base, abs(part)))
     return reduce(Expr.__mul__, above) / reduce(Expr.__mul__, below)
 
 
@@ -291,9 +307,9 @@ def _guarded_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr
     for base, exponent in factors:
         whole = int(exponent) if abs(exponent) <= _MAX_PRODUCT or not exponent % 1 else 0
         if abs(whole) > _MAX_PRODUCT:
-            base, whole = _raised(base, abs(whole)), 1 if whole > 0 else -1
+            base, whole = raised(base, abs(whole)), 1 if whole > 0 else -1
         elif (fraction := exponent - whole).denominator in (2, 4):
-            root = _raised(base, abs(fraction))
+            root = raised(base, abs(fraction))
             result = result * (root if fraction > 0 else 1 / root)
         elif fraction:
             head = float(np.float32(fraction))

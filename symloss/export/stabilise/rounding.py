@@ -1,44 +1,32 @@
-"""Evaluating an expression in floats, beside a running bound on its rounding error.
+"""Evaluating an expression in floats, and estimating how far rounding could move the result.
 
-An error that is only observed can be small by luck. The bound is not, and it holds for any maths
-library that is good to a unit or two in the last place, and where underflow flushes to zero.
+An error that is only observed can be small by luck, and another maths library would not share
+that luck. So each expression is also run several times with every operation rounded badly on
+purpose, in a direction of its own (after Parker 1997).
 """
 
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from symloss.export.definitions import DEFINITIONS
-from symloss.export.expr import CONDITIONS, Expr, named, ordered
+from symloss.export.expr import CONDITIONS, FUNCTIONS, Expr, ordered
 
 Array = NDArray[Any]
 
+_RUNS = np.arange(12)[:, None]
+_EXAGGERATION = 4  # Half a unit in the last place is too little to add to a float.
+_EXACT = {*CONDITIONS, "constant", "neg", "abs", "sign", "rint", "where", "minimum", "maximum", "clip"}
 _NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "neg": "negative"}
 _NUMPY_NAMES |= {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
 _NUMPY_NAMES |= {"==": "equal", "and": "logical_and", "or": "logical_or"}
 
-# The size of each function's derivative, or more, from its argument and its value.
-_SLOPES: dict[str, Callable[[Array, Array], Any]] = {
-    "sqrt": lambda _, v: 0.5 / v,
-    "exp": lambda _, v: v,
-    "expm1": lambda _, v: v + 1,
-    "log": lambda u, _: 1 / u,
-    "log1p": lambda u, _: 1 / (1 + u),
-    "sin": lambda u, _: np.cos(u),
-    "cos": lambda u, _: np.sin(u),
-    "arctan": lambda u, _: 1 / (1 + u * u),
-    "arcsin": lambda u, _: 1 / np.sqrt(1 - u * u),
-    "arccos": lambda u, _: 1 / np.sqrt(1 - u * u),
-    "sinh": lambda u, _: np.cosh(u),
-    "cosh": lambda u, _: np.sinh(u),
-    "tanh": lambda u, _: np.cosh(u) ** -2,
-    "arcsinh": lambda u, _: 1 / np.hypot(1, u),
-    "erf": lambda u, _: 1.2 * np.exp(-u * u),
-    "erfc": lambda u, _: 1.2 * np.exp(-u * u),
-    "erfcx": lambda u, v: 1.3 * v / (1 + np.abs(u)),
-}
+
+def _needed(expr: Expr, known: Mapping[Expr, object]) -> list[Expr]:
+    return [] if expr in known else ordered([expr], known)
 
 
 class Floats:
@@ -49,30 +37,49 @@ class Floats:
         with np.errstate(all="ignore"):
             self._values = {name: np.asarray(a).astype(dtype) for name, a in inputs.items()}
         self._shape = np.broadcast_shapes(*(a.shape for a in self._values.values()))
-        self._capped = dict(self._values)
-        self._bounds: dict[Expr, Any] = dict.fromkeys(inputs, dtype(0))
+        self._runs = dict(self._values)
+        self._seeds = dict.fromkeys(inputs, 0)
 
     def value(self, expr: Expr) -> Array:
         with np.errstate(all="ignore"):
-            for node in self._missing(expr, self._values):
-                self._values[node] = self._compute(node, *(self._values[a] for a in node.args))
+            for node in _needed(expr, self._values):
+                if node.op.startswith("erf"):
+                    self._values[node] = self.value(DEFINITIONS[node.op](*node.args))
+                else:
+                    self._values[node] = self._compute(node, *(self._values[a] for a in node.args))
         return np.broadcast_to(self._values[expr], self._shape)
 
-    def bound(self, expr: Expr) -> Array:
-        """An absolute bound. What has overflowed may be anything from the greatest float up."""
-        value, most = self.value(expr), self.info.max
+    def spread(self, expr: Expr) -> Array:
+        """How far from `value` the result may land, for inputs along one axis."""
         with np.errstate(all="ignore"):
-            for node in self._missing(expr, self._bounds):
-                bound = np.fmax(self._propagate(node), 0)
-                self._bounds[node] = np.where(np.isinf(self._values[node]), 0, bound)
-                capped = self._compute(node, *(self._capped[a] for a in node.args))
-                is_truth = node.op in CONDITIONS
-                self._capped[node] = capped if is_truth else np.fmin(np.fmax(capped, -most), most)
-            return np.asarray(self._bounds[expr] + np.abs(self._capped[expr] - value))
+            distances = np.abs(self._disturbed(expr) - self.value(expr)) / _EXAGGERATION
+        return np.asarray(np.fmax.reduce(np.atleast_2d(distances), initial=0))
 
-    @staticmethod
-    def _missing(expr: Expr, known: Mapping[Expr, object]) -> list[Expr]:
-        return [] if expr in known else ordered([expr], known)
+    def _disturbed(self, expr: Expr) -> Array:
+        for node in _needed(expr, self._runs):
+            # Seeded by structure, so that a node is disturbed alike whenever it is met.
+            label = f"{node.op}{node.value}{[self._seeds[arg] for arg in node.args]}"
+            self._seeds[node] = zlib.adler32(label.encode()) * 2654435761 % 2**32 >> 8
+            if node.op.startswith("erf"):
+                self._runs[node] = self._disturbed(DEFINITIONS[node.op](*node.args))
+                continue
+            args = [self._runs[arg] for arg in node.args]
+            exact = self._compute(node, *args)
+            self._runs[node] = exact if node.op in _EXACT else self._rounded_badly(node, exact, args)
+        return self._runs[expr]
+
+    def _rounded_badly(self, node: Expr, exact: Array, args: list[Array]) -> Array:
+        """Also, an overflow may be as small as the greatest float, and an underflow may be lost."""
+        info, size = self.info, np.abs(exact)
+        direction = ((self._seeds[node] >> _RUNS & 1) * 2 - 1).astype(self.dtype)
+        if isinstance(node.value, tuple):
+            size = np.polyval(np.abs(np.array(node.value, self.dtype)), np.abs(args[0]))
+        is_library = node.op == "power" or (node.op in FUNCTIONS and node.op != "sqrt")
+        moved = exact + direction * (_EXAGGERATION * info.eps * (1 if is_library else 0.5)) * size
+        if node.op not in ("add", "sub"):
+            underflows = (size < info.tiny) & (args[0] != 0) & (args[-1] != 0)
+            moved = np.where(underflows, np.copysign((direction > 0) * info.tiny, exact), moved)
+        return np.asarray(np.where(np.isinf(exact), exact, moved).clip(-info.max, info.max))
 
     def _compute(self, node: Expr, *args: Array) -> Any:
         if node.number is not None:
@@ -81,46 +88,4 @@ class Floats:
             return np.polyval(np.array(node.value, self.dtype), args[0])
         if node.op == "sign":  # Not every library's sign passes NaN on.
             return np.sign(np.where(np.isnan(args[0]), 0, args[0]))
-        if node.op.startswith("erf"):
-            u = named("u")
-            return Floats({u: args[0]}, self.dtype).value(DEFINITIONS[node.op](u))
         return getattr(np, _NUMPY_NAMES.get(node.op, node.op))(*args)
-
-    def _propagate(self, node: Expr) -> Any:
-        op, size = node.op, np.abs(self._values[node])
-        if op in (*CONDITIONS, "constant", "sign"):
-            return self.dtype(0)
-        args, errors = [self._values[a] for a in node.args], [self._bounds[a] for a in node.args]
-        if op in ("neg", "abs"):
-            return errors[0]
-        if op == "where":
-            return np.where(args[0], errors[1], errors[2])
-        if op in ("minimum", "maximum", "clip"):
-            return sum(np.where(a == self._values[node], e, 0) for a, e in zip(args, errors))
-        rounding = self.info.eps / 2 * size
-        if op in ("add", "sub"):
-            return errors[0] + errors[1] + rounding
-        rounding = rounding + (size < self.info.tiny) * self.info.tiny * self._may_underflow(node)
-        (a, *_), (da, *_) = args, errors
-        if isinstance(node.value, tuple):
-            sizes = np.abs(np.array(node.value, self.dtype))
-            spread = np.polyval(np.polyder(sizes).astype(self.dtype), np.abs(a))
-            return spread * da + self.info.eps * np.polyval(sizes, np.abs(a))
-        if op in _SLOPES:
-            if op == "erfc":  # It squares its argument.
-                da = da + self.info.eps / 4 * np.abs(a)
-            slope = np.abs(_SLOPES[op](a, self._values[node]))
-            return np.fmax(slope * da, 0) + rounding * (1 if op == "sqrt" else 3)
-        b, db = args[1], errors[1]
-        if op == "mul":
-            return np.abs(a) * db + (np.abs(b) + db) * da + rounding
-        if op == "div":
-            return da / np.abs(b) + size * (db / np.abs(b)) + rounding
-        lost = np.where(a == 0, (da > 0) * da**b, 0)
-        moved = size * (np.abs(b) * (da / a) + np.abs(np.log(a)) * db)
-        return np.fmax(moved, 0) + np.fmax(lost, 0) + 3 * rounding
-
-    def _may_underflow(self, node: Expr) -> Any:
-        """False where a zero argument makes the result exactly zero."""
-        first, last = (self._values[node.args[i]] for i in (0, -1))
-        return (first != 0) & (last != 0)

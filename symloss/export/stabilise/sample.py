@@ -75,9 +75,15 @@ class Sample:
             np.all([floats.value(name) == column for name, column in inputs.items()], axis=0)
             for floats in self._floats
         ]
+        with np.errstate(divide="ignore"):
+            self._ordinary = np.sort(np.argsort(np.abs(np.log(np.abs(columns[0]))))[:12])
         ends = [narrowed(self.lo), narrowed(self.hi)]
         self._held[1] &= ~np.isin(columns[0], ends)  # In float32 these count as the ends.
         self._errors: dict[tuple[Expr, int, bool], Array] = {}
+
+    def at_ordinary_rows(self, expr: Expr) -> Array:
+        """An expression's values at a few rows where x is of moderate size."""
+        return self._floats[0].value(expr)[self._ordinary]
 
     def point(self, row: Row) -> dict[Atom, fmpq]:
         return dict(zip(self.symbols, map(rational, row), strict=True))
@@ -107,7 +113,7 @@ class Sample:
         return [(lines[0][0], [slope for _, slope in lines]) for lines in found]
 
     def row_errors(self, expr: Expr, k: int, bounded: bool = True) -> Array:
-        """The error as term k, in units, for each float type and row; with its bound, if asked."""
+        """The error as term k, in units, for each float type and row; with its spread, if asked."""
         if (expr, k, bounded) not in self._errors:
             pairs = zip(self._floats, self._held, strict=True)
             errors = [np.where(held, self._error(f, expr, k, bounded), 0) for f, held in pairs]
@@ -122,7 +128,7 @@ class Sample:
         got, truth = floats.value(expr), self.truth[k]
         eps, tiny, most = (float(v) for v in (floats.info.eps, floats.info.tiny, floats.info.max))
         with np.errstate(all="ignore"):
-            error = np.abs(got - truth) + (floats.bound(expr) if bounded else 0)
+            error = np.abs(got - truth) + (floats.spread(expr) if bounded else 0)
             error = np.fmax(error / (self.unit[k] * (eps / _EPS) + tiny / eps / CONTRACT), 0)
             # An overflow may come a little early, but it has to come.
             early = np.where(np.sign(got) * truth < most / 1e4, np.inf, 0)

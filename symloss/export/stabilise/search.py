@@ -20,7 +20,7 @@ from symloss.algebra.terms import BOUND, ZERO, Atom, Term, as_term
 from symloss.export import expr
 from symloss.export.expr import Expr, constant, cost, ordered
 from symloss.export.program import CONTRACT
-from symloss.export.stabilise import candidates, points
+from symloss.export.stabilise import candidates, points, reuse
 from symloss.export.stabilise.cover import cover, uncovered
 from symloss.export.stabilise.lowering import to_float
 from symloss.export.stabilise.rounding import Array
@@ -29,6 +29,7 @@ from symloss.export.stabilise.sample import Row, Sample, rational
 _ROUNDS = 4
 _FRESH_POINTS = 48
 _MAX_LANDMARKS = 12
+_MAX_FITS = 10
 _MAX_PROBES = 24  # For each term and kind of candidate.
 _LOOSENESS_COST = 50
 _APPROXIMATION_COST = 12  # An exact formula is worth a few more operations than a series.
@@ -48,6 +49,7 @@ class Search:
     def __init__(self, sample: Sample, ends: Iterable[Term], common: tuple[float, float]) -> None:
         self.sample, self.x, self._common = sample, sample.x, common
         self._origins = {to_float(end): end for end in ends if not end.is_infinite}
+        self._variants: set[Expr] = set()
         self._rng = np.random.default_rng(0)
         self._tried: list[dict[str, set[object]]] = [{} for _ in sample.terms]
         self.chosen: list[list[Stretch]] = [[] for _ in sample.terms]
@@ -130,18 +132,17 @@ class Search:
                 self._offer(k, found, _APPROXIMATION_COST)
         return is_new
 
-    def _try_fit(self, k: int, first: int, last: int) -> bool:
-        """Fit a polynomial to as much of the start of a run as one will serve."""
-        sample = self.sample
-        if len(sample.symbols) > 1 or not self._is_new(k, "fits", sample.xs[first]):
-            return False
-        while last > first:
-            for found in candidates.fitted(sample.terms[k], self.x, *sample.xs[[first, last]].tolist()):
-                if not uncovered(sample.errors(found, k)[None, :, first : last + 1]):
-                    self._offer(k, [found], _APPROXIMATION_COST)
-                    return True
-            last = first + (last - first) * 2 // 3
-        return False
+    def _fits(self, k: int, first: int, last: int, most: int) -> list[Expr] | None:
+        """At most so many polynomials that together serve a run."""
+        sample, stop = self.sample, last
+        while stop > first and most:
+            span = sample.xs[[first, stop]].tolist()
+            for found in candidates.fitted(sample.terms[k], self.x, *span):
+                if not uncovered(sample.errors(found, k)[None, :, first : stop + 1]):
+                    rest = self._fits(k, stop, last, most - 1)
+                    return None if rest is None else [found, *rest]
+            stop = first + (stop - first) * 2 // 3
+        return [] if first == last else None
 
     def _gaps(self, k: int) -> list[tuple[int, int]]:
         """The uncovered runs, the most common inputs first."""
@@ -164,9 +165,12 @@ class Search:
             edges = {i for each in runs for a, b in each[:6] for i in (a, b - 1)}
             if self.sample.add(x for i in edges for x in points.between(xs[i], xs[i + 1])):
                 self.extend()
-        for k in range(len(self.sample.terms)):
-            while any(self._try_fit(k, *run) for run in self._gaps(k)):
-                pass
+        for k in range(len(self.sample.terms)) if len(self.sample.symbols) == 1 else ():
+            for first, last in self._gaps(k)[:6]:
+                # Where only float32 fails, computing in float64 beats a heap of polynomials.
+                is_needed = uncovered(self._errors(k)[:, :1, first : last + 1])
+                found = self._fits(k, first, last, _MAX_FITS if is_needed else 1)
+                self._offer(k, found or [], _APPROXIMATION_COST)
 
     def _price(self, candidate: Expr, k: int, computed: Container[Expr]) -> float:
         """Mostly the work it adds. Accuracy beyond the contract and plain numbers count too."""
@@ -175,6 +179,16 @@ class Search:
         oddness = sum(not 1e-6 < size < 1e6 for size in sizes) / 2
         looseness = _LOOSENESS_COST * self.sample.looseness(candidate, k)
         return work + oddness + looseness + self._penalties[k][candidate]
+
+    def share(self, k: int, computed: Sequence[Expr]) -> None:
+        """Offer variants that reuse what is computed anyway, of the candidates worth having."""
+        gaps = self._common_gaps()
+        for candidate, penalty in list(self._penalties[k].items()):
+            errors = self.sample.errors(candidate, k)[:, gaps.start : gaps.stop + 1]
+            if candidate not in self._variants and np.mean(errors <= CONTRACT) > 0.25:
+                found = reuse.variants(candidate, computed, self.sample.at_ordinary_rows)
+                self._variants.update(set(found) - self._penalties[k].keys())
+                self._offer(k, found, penalty)
 
     def choose(self, k: int, computed: Container[Expr]) -> None:
         """Cover the interval for one term, given what is computed anyway."""
@@ -202,6 +216,29 @@ class Search:
         return True
 
 
+Slot = tuple[Search, int]  # One term on one interval.
+
+
+def _common_work(slots: Iterable[Slot]) -> list[Expr]:
+    return ordered(s.expr for search, k in slots for s in search.chosen[k] if s.is_common)
+
+
+def _choose_jointly(slots: Sequence[Slot], open_: Sequence[Slot]) -> None:
+    """Choose for each slot in turn given the others, from two starts, and keep the cheaper end."""
+    outcomes = []
+    for order in (open_, open_[::-1]):
+        for search, k in order:
+            search.chosen[k] = []
+        for search, k in 2 * list(order):
+            computed = _common_work(slot for slot in slots if slot != (search, k))
+            search.share(k, computed)
+            search.choose(k, set(computed))
+        alone = sum(cost(_common_work([slot])) for slot in slots)
+        outcomes.append((3 * cost(_common_work(slots)) + alone, [s.chosen[k] for s, k in open_]))
+    for (search, k), stretches in zip(open_, min(outcomes, key=lambda o: o[0])[1], strict=True):
+        search.chosen[k] = stretches
+
+
 def settle(searches: Sequence[Search]) -> None:
     """Choose on every interval, so that intervals and terms share as much work as they can."""
     slots = [(search, k) for search in searches for k in range(len(search.chosen))]
@@ -210,7 +247,5 @@ def settle(searches: Sequence[Search]) -> None:
         for search in pending:
             search.extend()
             search.patch()
-        for slot in 2 * [slot for slot in slots if slot[0] in pending]:
-            others = (s for each, k in slots if (each, k) != slot for s in each.chosen[k])
-            slot[0].choose(slot[1], set(ordered(s.expr for s in others if s.is_common)))
+        _choose_jointly(slots, [slot for slot in slots if slot[0] in pending])
         pending = [search for search in pending if not search.holds_elsewhere()]

@@ -59,6 +59,7 @@ TARGETS = {
             maximum="torch.clamp({0}, min={1})",
             choice="torch.where({0}, {like}.new_ones(()) * {1}, {2})",
             copy="{0}.clone()",
+            rint="torch.round({0})",
         ),
         ("common", "on_torch"),
         *("Tensor", "Tensor", "Any", "torch.as_tensor({}).shape", "torch.float64"),

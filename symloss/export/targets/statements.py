@@ -24,7 +24,7 @@ _WORDS_OF_C = (
 )
 _WORDS_OF_MODULES = (
     "np jnp jax torch math value gradient hessian general weight reduction out size isnan clip "
-    "where minimum maximum full_like power arctan Array ArrayLike Lanes Tensor Reduction"
+    "where minimum maximum full_like power rint arctan Array ArrayLike Lanes Tensor Reduction"
 )
 _RESERVED = {*keyword.kwlist, *_WORDS_OF_C.split(), *_WORDS_OF_MODULES.split()}
 
