@@ -35,7 +35,7 @@ class Worker:
         )
         self.rows = 0
         self._started = False
-        self._replies: SimpleQueue[Row | Exception] = SimpleQueue()
+        self._replies: SimpleQueue[Any] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, job: Job, items: Sequence[Item]) -> None:
@@ -50,7 +50,7 @@ class Worker:
             if self._replies.get(timeout=_SECONDS_TO_START) != "ready":
                 raise ChildProcessError("A worker process could not start.")
             self._started = True
-        reply = self._replies.get(timeout=min(timeout, threading.TIMEOUT_MAX))
+        reply: Row | Exception = self._replies.get(timeout=min(timeout, threading.TIMEOUT_MAX))
         if isinstance(reply, Exception):
             raise reply
         self.rows += 1
@@ -86,7 +86,7 @@ class Crew:
     def run(self, job: Job, items: Sequence[Item], timeout: float) -> list[Row]:
         """A row for each item, or for the first ones if the crew is dismissed meanwhile."""
         rows: list[Row] = []
-        suspect = None  # A worker may be killed from outside, so an item gets a second chance.
+        suspect = -1  # A worker may be killed from outside, so an item gets a second chance.
         while len(rows) < len(items) and (worker := self._hire()):
             try:
                 worker.send(job, items[len(rows) :])

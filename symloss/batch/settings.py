@@ -23,7 +23,7 @@ class Settings:
         self._variable = {"var": var, "domain": domain}
         conditions = assume if isinstance(assume, list | tuple) else [assume]
         self._assumptions = [(c, set(assumed_names([c]))) for c in conditions if c is not None]
-        self._values = {}
+        self._values: dict[str, Any] = {}
         for name, value in values.items():
             with within(f"In the value of {quoted(name)}"):
                 self._values[name] = parse_value(value)

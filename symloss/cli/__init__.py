@@ -13,6 +13,7 @@ COMMANDS = [
     "analyze",
     "list",
     "table",
+    "equivalent",
     "export",
 ]
 

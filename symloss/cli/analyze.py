@@ -70,7 +70,10 @@ def command(
 
 
 def _lookalikes(loss: Loss) -> list[tuple[Loss, Verdict]]:
-    return []
+    from symloss import catalog
+    from symloss.equivalence import lookalikes
+
+    return [] if loss.name in catalog.builtin() else lookalikes(loss)
 
 
 def _print_in_colour(lines: Iterable[Styled]) -> None:

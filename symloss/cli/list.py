@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from symloss.cli.options import TextOrJson
 from symloss.errors import LossError
 from symloss.report.files import write
 
@@ -16,14 +16,12 @@ if TYPE_CHECKING:
 
     from symloss.catalog import Entry
 
-Format = StrEnum("Format", "text json")
-
 _WORD = "Only the losses with this in their name, aliases, family or citation."
 
 
 def command(
     word: Annotated[str, Argument(metavar="[WORD]", help=_WORD, show_default=False)] = "",
-    format: Annotated[Format, Option(case_sensitive=False)] = Format["text"],
+    format: Annotated[TextOrJson, Option(case_sensitive=False)] = TextOrJson["text"],
 ) -> None:
     """List the losses in the catalogue, by family."""
     from symloss import catalog

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 FORMAT_HELP = "By default the one that the output's suffix stands for, or text."
 _LOSS = "a catalogue name, a formula (typed or LaTeX) or a loss file"
+
+TextOrJson = StrEnum("TextOrJson", "text json")
 
 OneLoss = Annotated[str, Argument(metavar="LOSS", help=f"The loss: {_LOSS}.")]
 Losses = Annotated[list[str] | None, Argument(metavar="[LOSS]...", help=f"Each is {_LOSS}.")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,10 +11,10 @@ from symloss.analysis import Analysis
 from symloss.formula.printing import to_text
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, symbol
 from symloss.model import Domain, Loss
-from symloss.properties.derivatives import Derivatives, Kink, Row
+from symloss.properties.derivatives import Kink, Row
 from symloss.report.notation import Words
 from symloss.report.words import Clause, clauses, condition_words, joined, value_words
-from symloss.verdict import Verdict
+from symloss.verdict import Case, Verdict
 
 _MOST_LOOKALIKES = 3
 
@@ -73,9 +74,9 @@ def summarise(
         [
             *(("Warning", (warning,)) for warning in analysis.warnings),
             *(("Note", (note,)) for note in loss.notes),
-            *(("Known as", _lookalike(*pair)) for pair in lookalikes[:_MOST_LOOKALIKES]),
+            *(("Equivalent", _lookalike(*pair)) for pair in lookalikes[:_MOST_LOOKALIKES]),
         ],
-        [_pieces(found, loss) for found in analysis.derivatives] or _whole(analysis),
+        _all_pieces(analysis),
         {title: section for title, section in sections.items() if section},
         ("The defaults are ", *joined(defaults), ".") if "defaults" in kinds else (),
     )
@@ -101,11 +102,12 @@ def _headline(analysis: Analysis) -> Words:
     """Convexity with its cases, then whatever else is true throughout."""
     verdicts = {name: analysis[name] for name in analysis.core}
     values = {name: verdict.value for name, verdict in verdicts.items()}
-    parts: list[Words] = []
+    cases: list[Words] = []
     for clause in clauses("convex", verdicts["convex"]) if "convex" in verdicts else ():
         if clause.kind == "proved":
             strictly = "strictly " * (values.get("strictly_convex") is True)
-            parts.append((f"{strictly}convex" if clause.value else "not convex", *clause.words[1:]))
+            cases.append((f"{strictly}convex" if clause.value else "not convex", *clause.words[1:]))
+    parts = [joined(cases)] if cases else []
     if (smoothness := values.get("smoothness")) is not None:
         parts.append(value_words("smoothness", smoothness))
     if values.get("bounded") is True:
@@ -113,7 +115,7 @@ def _headline(analysis: Analysis) -> Words:
     if (constant := values.get("lipschitz")) is not None:
         finite = ("Lipschitz constant ", *value_words("lipschitz", constant))
         parts.append(("not Lipschitz",) if constant == "oo" else finite)
-    return joined(parts)
+    return joined(parts, "; " if any(" if " in part for part in parts) else ", ")
 
 
 def _title(analysis: Analysis, name: str) -> str:
@@ -139,28 +141,39 @@ def _robustness(analysis: Analysis) -> list[Line]:
 def _finite(constant: Verdict) -> Verdict:
     """A verdict on the Lipschitz constant, reworded as whether it is finite."""
     reasons = {True: "the Lipschitz constant is finite", False: "the Lipschitz constant is oo"}
+    conditions = {
+        finite: " | ".join(f"({c.when})" for c in constant.cases if (c.value != "oo") == finite)
+        for finite in reasons
+    }
+    cases = [Case(when, finite, reasons[finite]) for finite, when in conditions.items() if when]
+    if constant.complete and len(cases) < 2:
+        finite = cases[0].value is True if cases else constant.value != "oo"
+        return Verdict(finite, reasons[finite])
     beside = None if constant.at_defaults is None else _finite(constant.at_defaults)
-    cases = [
-        replace(c, value=c.value != "oo", reason=reasons[c.value != "oo"]) for c in constant.cases
-    ]
-    answers = {c.value for c in cases} if constant.value is None else {constant.value != "oo"}
-    if constant.complete and len(answers) == 1:
-        return Verdict(True in answers, reasons[True in answers])
     return replace(constant, cases=tuple(cases), at_defaults=beside)
 
 
 def _lookalike(other: Loss, verdict: Verdict) -> Words:
-    return (f"{other.label}, of the catalogue. With M that loss, {verdict.reason}.",)
+    """The reason calls the other loss M."""
+    return (re.sub(r"\bM\b", lambda _: other.label, verdict.reason), ", from the catalogue.")
 
 
-def _pieces(found: Derivatives, loss: Loss) -> Pieces:
+def _all_pieces(analysis: Analysis) -> list[Pieces]:
+    """Ranges of the parameters that give the same formulas share a table."""
+    ranges: dict[tuple[tuple[Row, ...], tuple[Kink, ...]], list[Node]] = {}
+    for found in analysis.derivatives:
+        ranges.setdefault((found.rows, found.kinks), []).append(found.when)
+    tables = [_pieces(analysis.loss, *key, when) for key, when in ranges.items()]
+    return tables or _whole(analysis)
+
+
+def _pieces(loss: Loss, rows: Sequence[Row], kinks: Sequence[Kink], ranges: list[Node]) -> Pieces:
     x = symbol(loss.variable.name)
-    when = () if found.when == TRUE else ("If ", *condition_words(found.when))
-    kinks = [_kink(kink, x) for kink in found.kinks]
-    rows = [(_where(row, x), *((node,) for node in row.orders)) for row in found.rows]
-    if len(rows) == 1 and not when:  # Then L is the formula above, on the domain above.
-        return Pieces(when, ("L'", "L''"), [((), *rows[0][2:])], kinks)
-    return Pieces(when, ("L", "L'", "L''"), rows, kinks)
+    when = () if TRUE in ranges else ("If ", *joined(map(condition_words, ranges), " or "))
+    cells = [(_where(row, x), *((node,) for node in row.orders)) for row in rows]
+    if len({row.orders for row in rows}) == 1:
+        cells = [((), *cells[0][1:])]
+    return Pieces(when, ("L", "L'", "L''"), cells, [_kink(kink, x) for kink in kinks])
 
 
 def _whole(analysis: Analysis) -> list[Pieces]:
@@ -172,7 +185,7 @@ def _whole(analysis: Analysis) -> list[Pieces]:
 
 def _where(row: Row, x: Node) -> Words:
     if row.hi == INFINITY:
-        return ("all ", x) if row.lo == Domain().lower else (apply(">", x, row.lo),)
+        return (apply(">", x, row.lo),)
     below = apply("<", x, row.hi)
     return (below if row.lo == Domain().lower else apply("and", apply("<", row.lo, x), below),)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
 
 from symloss.formula.printing import to_text
 from symloss.model import Domain, Loss
 from symloss.report import markup
-from symloss.report.notation import Words
+from symloss.report.notation import Words, read
 from symloss.report.summary import Line, Pieces, Summary
 from symloss.report.words import Clause, plain
 from symloss.report.wrapping import wrap
@@ -18,8 +18,9 @@ Styled = list[tuple[str, str]]
 
 _WIDEST_PAGE = 110
 _WIDEST_VALUE = 17
-_MOST_RANGES, _MOST_PIECES, _LONGEST_FORMULA = 3, 8, 400  # Unless everything is asked for.
-_REMARK_STYLES = {"Warning": "bold yellow", "Note": "bold", "Known as": "bold cyan"}
+# Unless everything is asked for:
+_MOST_RANGES, _MOST_PIECES, _LONGEST_FORMULA, _LONGEST_REASON = 4, 8, 400, 120
+_REMARK_STYLES = {"Warning": "bold yellow", "Note": "bold", "Equivalent": "bold cyan"}
 
 
 def screen(summary: Summary, width: int, everything: bool = False) -> Iterator[Styled]:
@@ -53,7 +54,7 @@ def screen(summary: Summary, width: int, everything: bool = False) -> Iterator[S
     for heading, section in summary.sections.items():
         yield from ([], [(heading, "bold")])
         for line in section:
-            yield from _verdict(line, title_width, value_width, width)
+            yield from _verdict(line, title_width, value_width, width, everything)
     if summary.footnote:
         yield from ([], *_paragraph(plain(summary.footnote), width))
 
@@ -133,43 +134,66 @@ def _pieces(pieces: Pieces, width: int, everything: bool) -> Iterator[Styled]:
     margin = "    " if pieces.when else "  "
     if pieces.when:
         yield from _paragraph(f"{plain(pieces.when)}:", width, margin="  ")
-    rows = [list(map(spelled, row)) for row in pieces.rows[:most]]
-    headings = ["", *pieces.headings]
-    widths = [max(map(len, column)) + 3 for column in zip(headings, *rows, strict=True)]
-    if rows[0][0] and len(margin) + sum(widths) - 3 <= width:
-        for row in (headings, *rows):
-            line = "".join(cell.ljust(size) for cell, size in zip(row, widths, strict=True))
-            yield [(margin + line.rstrip(), "dim" if row is headings else "")]
+    whole = [["", *pieces.headings], *(list(map(spelled, row)) for row in pieces.rows[:most])]
+    # The formula stands above, so L itself is what gives way to the derivatives.
+    lean = [[row[0], *row[-2:]] for row in whole] if "L" in pieces.headings else whole
+    grids = (_grid(rows, margin) for rows in (whole, lean) if whole[1][0])
+    if grid := next((lines for lines in grids if max(map(len, lines)) <= width), None):
+        yield from ([(line, "" if place else "dim")] for place, line in enumerate(grid))
     else:
-        size = max(map(len, headings))
-        for where, *formulas in rows:
-            yield from _paragraph(f"for {where}", width, margin=margin) if where else ()
-            inner = margin + "  " * bool(where)
-            for heading, formula in zip(pieces.headings, formulas, strict=True):
-                equation = f"{inner}{heading:{size}} = {formula}"
-                yield from ([(s, "")] for s in wrap(equation, width, inner + " " * (size + 3)))
-    yield from _left_out(len(pieces.rows) - len(rows), "pieces")
+        yield from ([(line, "")] for line in _blocks(lean, margin, width))
+    yield from _left_out(len(pieces.rows) - len(whole[1:]), "pieces")
     for kink in pieces.kinks[:most]:
         yield from _paragraph(plain(kink), width, margin=margin)
     yield from _left_out(len(pieces.kinks[most or len(pieces.kinks) :]), "kinks")
 
 
-def _verdict(line: Line, title_width: int, value_width: int, width: int) -> Iterator[Styled]:
+def _grid(rows: list[list[str]], margin: str) -> list[str]:
+    widths = [max(map(len, column)) + 3 for column in zip(*rows, strict=True)]
+    return [margin + "".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _blocks(rows: list[list[str]], margin: str, width: int) -> Iterator[str]:
+    (_, *headings), *pieces = rows
+    size = max(map(len, headings))
+    for where, *formulas in pieces:
+        yield from wrap(f"{margin}for {where}", width, margin * 2) if where else ()
+        inner = margin + "  " * bool(where)
+        for heading, formula in zip(headings, formulas, strict=True):
+            yield from wrap(f"{inner}{heading:{size}} = {formula}", width, inner + " " * (size + 3))
+
+
+def _verdict(
+    line: Line, title_width: int, value_width: int, width: int, everything: bool
+) -> Iterator[Styled]:
     """Title, value and reason in columns. A value too long for its column has its own line."""
     value_at = title_width + 4
     reason_at = min(value_at + value_width + 2, width - 24)
     title = f"  {line.title}"
-    for clause, after in zip_longest(line.clauses, line.clauses[1:]):
+    reason = None
+    for clause in line.clauses:
         values = wrap(plain(clause.words), max(width - value_at, 12), "  ")
-        repeated = after is not None and after.reason == clause.reason
-        reasons = [] if repeated else wrap(clause.reason, width - reason_at)
+        earlier, reason = reason, clause.reason if everything else _brief(clause.reason)
+        if everything and clause.witness:
+            reason += f" (witness: {plain(read(', '.join(clause.witness)))})"
+        reasons = [] if reason == earlier else wrap(reason, width - reason_at)
         for value in values:
             parts = [(title.ljust(value_at), ""), (value, _style(clause))]
             if reasons and len(values) == 1 and (gap := reason_at - value_at - len(value)) >= 2:
                 parts.append((" " * gap + reasons.pop(0), "dim"))
             title = ""
             yield parts
-        yield from ([(" " * reason_at + reason, "dim")] for reason in reasons)
+        yield from ([(" " * reason_at + part, "dim")] for part in reasons)
+
+
+def _brief(reason: str) -> str:
+    """Without what the line above has said, and with only the first of many long cases."""
+    reason = re.sub(r"(?<=L is not convex): [^;]*", "", reason)
+    first, *others = cases = reason.split("; for ")
+    if others and len(alike := {case.partition(", ")[2] for case in cases}) == 1:
+        return alike.pop() if first.startswith("for ") else reason
+    long = others and len(reason) > _LONGEST_REASON
+    return f"{first}; --all shows the other cases" if long else reason
 
 
 def _style(clause: Clause) -> str:

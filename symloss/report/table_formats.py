@@ -5,6 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
@@ -22,29 +24,35 @@ Names = Sequence[str]
 _SHORT_TITLES = {"lipschitz": "Lipschitz", "bounded": "bounded loss"}
 _SHORT_VALUES = {NOT_APPLICABLE: "n/a", "discontinuous": "jumps"}
 _LEAST_WIDTHS = {"sidedness": len("unilateral")}
-_NUMBER, _WIDEST_TITLE, _WIDEST_CELL = 6, 48, 30
+_NUMBER, _WIDEST_TITLE, _WIDEST_CELL = 5, 48, 30
 _LONGEST_LATEX_CELL = 22
 
 
 def text(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
-    """Rows that are all in hand get columns that fit them, in as many blocks as the page needs."""
-    room = terminal_width() - _NUMBER * numbered
+    """Columns that fit the rows, in as many blocks as the page needs.
+
+    Numbered rows come one by one, so their columns are fixed and the loss goes last.
+    """
     widths = {n: max(_LEAST_WIDTHS.get(n, 7), *map(len, _title(n).split())) for n in names}
-    if not isinstance(rows, Sequence):
-        spare = room - sum(widths.values()) - 2 * len(widths)
-        yield from _grid(rows, min(max(spare, 12), _WIDEST_TITLE), widths, numbered)
+    if numbered:
+        yield from _grid(rows, _NUMBER, widths, numbered)
         return
+    rows, room = list(rows), terminal_width()
     first = min(max([4, *(len(row.title) for row in rows)]), _WIDEST_TITLE, room * 3 // 8)
     blocks: list[dict[str, int]] = [{}]
+
+    def spare(block: dict[str, int]) -> int:
+        return room - first - sum(width + 2 for width in block.values())
+
     for name, width in widths.items():
-        if blocks[-1] and first + sum(w + 2 for w in blocks[-1].values()) + width + 2 > room:
+        if blocks[-1] and spare(blocks[-1]) < width + 2:
             blocks.append({})
         blocks[-1][name] = width
     for block in blocks:
         for name in block:
-            most = block[name] + room - first - sum(w + 2 for w in block.values())
+            most = min(block[name] + spare(block), _WIDEST_CELL)
             lengths = (len(_text_cells(row, [name])[0]) for row in rows)
-            block[name] = max([block[name], *(n for n in lengths if n <= min(most, _WIDEST_CELL))])
+            block[name] = max([block[name], *(length for length in lengths if length <= most)])
         yield "\n" * (block is not blocks[0])
         yield from _grid(rows, first, block, numbered)
 
@@ -53,32 +61,35 @@ def _grid(
     rows: Iterable[Row], first: int, columns: dict[str, int], numbered: bool
 ) -> Iterator[str]:
     """What is too long for its cell goes below the row."""
-    page, margin = terminal_width(), _NUMBER * numbered
-    names, widths = list(columns), list(columns.values())
+    page, names, widths = terminal_width(), list(columns), list(columns.values())
 
-    def line(start: str, cells: Iterable[str]) -> str:
-        padded = (cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
-        return "  ".join([start.ljust(margin + first), *padded]).rstrip() + "\n"
+    def line(number: str, title: str, cells: Iterable[str]) -> str:
+        start, end = (number, title) if numbered else (title, "")
+        return "  ".join([start.ljust(first), *map(str.ljust, cells, widths), end]).rstrip() + "\n"
 
-    headings = [wrap(_title(name), width)[::-1] for name, width in zip(names, widths, strict=True)]
+    headings = [textwrap.wrap(_title(name), width)[::-1] for name, width in columns.items()]
     lowest, *upper = zip_longest(*headings, fillvalue="")
-    yield "".join(line("", cells) for cells in reversed(upper))
-    yield line("line  " * numbered + "loss", lowest)
-    yield line("-" * (margin + first), ("-" * width for width in widths))
+    yield "".join(line("", "", cells) for cells in reversed(upper)) + line("line", "loss", lowest)
+    yield line("-" * first, "-" * first, ("-" * width for width in widths))
     for row in rows:
-        cells = _text_cells(row, names)
+        cells, title = _text_cells(row, names), markup.printable(row.title)
         below = [_error(row)] if row.error else []
         for place, name in enumerate(names):
-            if len(cells[place]) > widths[place]:
-                below.append(f"{_title(name)}: {cells[place]}")
-                cells[place] = _stand_in(row, name)
-        start = f"{row.line:<5} " if numbered else ""
-        title = markup.printable(row.title)
-        if len(title) > first:
-            yield start + f"\n{' ' * margin}".join(wrap(title, page - margin, "  ")) + "\n"
-            start, title = "", ""
-        notes = (part for note in below for part in wrap(note, page - margin - 4, "  "))
-        yield line(start + title, cells) + "".join(f"{' ' * margin}    {n}\n" for n in notes)
+            if len(cells[place]) <= widths[place]:
+                continue
+            if re.fullmatch(r"-?[0-9]+\.[0-9]+", cells[place]):
+                rounded = f"~{float(cells[place]):.{widths[place] - 4}g}"
+                if len(rounded) <= widths[place]:
+                    cells[place] = rounded
+                    continue
+            below.append(f"{_title(name)}: {cells[place]}")
+            cells[place] = _stand_in(row, name)
+        if len(title) > first and not numbered:
+            yield "".join(f"{part}\n" for part in wrap(title, page, "  "))
+            title = ""
+        margin = " " * (first + 2 if numbered else 4)
+        notes = (part for note in below for part in wrap(margin + note, page, f"{margin}  "))
+        yield line(str(row.line), title, cells) + "".join(f"{note}\n" for note in notes)
 
 
 def markdown(

@@ -16,8 +16,8 @@ _BREAKS = re.compile(
     r"|(?P<word>(?<= ))"
     r"|(?P<factor>(?<=[*/]))"
 )
-_COSTS = {"clause": 0.0, "word": 0.5, "term": 0.7, "relation": 1.0, "operand": 1.2, "factor": 1.2}
-_COST_OF_A_BRACKET = 0.2
+_COSTS = {"clause": 0.0, "word": 0.5, "term": 0.7, "relation": 1.0, "operand": 1.2, "factor": 1.0}
+_COST_OF_A_BRACKET = 0.4
 
 
 def terminal_width() -> int:
