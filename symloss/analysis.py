@@ -14,11 +14,11 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.model import Domain, Loss
 from symloss.parse.messages import suggestion
-from symloss.pieces import Curve, family
+from symloss.pieces import Curve, Family, family
 from symloss.properties import CORE, PROPERTIES
 from symloss.properties.cases import verdict
 from symloss.properties.derivatives import Derivatives, derivatives, piecewise
-from symloss.properties.efficiency import efficient_scale
+from symloss.properties.efficiency import efficient_scale, scale_parameter
 from symloss.properties.finding import Finding
 from symloss.reading import loss as read_loss
 from symloss.verdict import Verdict
@@ -72,7 +72,7 @@ class Analysis:
         """The pieces and kinks, for each range of the parameters in which they differ."""
         try:
             with allowance(3_000_000):
-                return derivatives(family(self.loss))
+                return derivatives(self._family)
         except Undecided:
             return ()
 
@@ -101,9 +101,15 @@ class Analysis:
         return tuple(f"If {case.when}: {case.reason}." for case in cases)
 
     def scale_for_efficiency(self, efficiency: float) -> Verdict:
-        """The k for which L(r/k) has a given efficiency under unit Gaussian noise."""
+        """The scale that has a given efficiency under unit Gaussian noise.
+
+        That is the value of the one free parameter if it is a scale, and otherwise the k in L(r/k).
+        """
         if not 0 < efficiency < 1:
             raise LossError(f"An efficiency lies between 0 and 1, unlike {efficiency}.")
+        found = self.loss.variable.name == "r" and scale_parameter(self.loss, efficiency)
+        if isinstance(found, Verdict):
+            return found
         return self._verdict(partial(efficient_scale, wanted=efficiency), "r")
 
     def to_dict(self, properties: Iterable[str] | None = None) -> dict[str, Any]:
@@ -123,7 +129,13 @@ class Analysis:
             "properties": {n: self[n].to_dict() for n in (properties or self.core)},
         }
 
+    @cached_property
+    def _family(self) -> Family:
+        return family(self.loss)
+
     def _decide(self, name: str) -> Verdict:
+        if name == "efficient_scale":
+            return self.scale_for_efficiency(0.95)
         return self._verdict(PROPERTIES[name].decide, PROPERTIES[name].variable)
 
     def _verdict(self, decide: Callable[[Curve], Finding], kind: str | None) -> Verdict:
@@ -131,7 +143,7 @@ class Analysis:
         if kind and (variable.name != kind or variable.domain != Domain()):
             reason = f"it is a property of losses of the {_KINDS[kind]}, on the whole line"
             return Verdict(None, reason, applicable=False)
-        found = verdict(family(self.loss), decide)
+        found = verdict(self._family, decide)
         with suppress(LossError):  # What the user assumed may rule the defaults out.
             if not found.complete and (defaults := self.loss.at_defaults()) != self.loss:
                 return replace(found, at_defaults=verdict(family(defaults), decide))

@@ -64,9 +64,9 @@ def evaluate(node, values):
     args = [evaluate(arg, values) for arg in node.args]
     if node.op in RELATIONS:
         gap = args[0] - args[1]
-        return (0 if abs(gap) < mpf(10) ** (8 - mp.dps) else int(mpmath.sign(gap))) in RELATIONS[
-            node.op
-        ]
+        return (
+            0 if abs(gap) <= abs(args[0]) * mpf(10) ** (8 - mp.dps) else int(mpmath.sign(gap))
+        ) in RELATIONS[node.op]
     try:
         result = (_OPERATIONS.get(node.op) or getattr(mpmath, node.op))(*args)
     except ZeroDivisionError:
@@ -101,6 +101,7 @@ class Graph:
             points += mpmath.linspace(self.lo, self.hi, 151)[1:-1]
         marks = [p for p in (*extra, mpf(0), self.lo, self.hi) if mpmath.isfinite(p)]
         points += [p + s * mpf(10) ** -k for p in marks for s in (1, -1) for k in (3, 9, 20)]
+        points += [mpf(0)]
         points = [p for p in points if self.lo < p < self.hi]
         points += [self.lo] * domain.lower_closed + [self.hi] * domain.upper_closed
         self.samples = [(x, y) for x in sorted(set(points)) if (y := self.at(x)) is not None]

@@ -228,6 +228,7 @@ def _root(f: Term, lo: Term, hi: Term, bits: int) -> arb:
             width = max(abs(x), fmpq(1, 2**bits)) / 2**bits
             if b - a <= 4 * width:
                 return arb(a).union(arb(b))
+            guess = guess if abs(guess) > width**2 else arb(width**2)
             inside = guess > a and guess < b and step % 8 != 7
             settled = abs(guess - x) < width
         for probe in (x - width, x + width) if settled or not ball_sign(value) else (x,):

@@ -32,10 +32,15 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import Node, apply, number
 
 DIGITS = 15
+_NAMELESS = "(a number with no closed form)"
 
 
-def text(term: Term, caret: bool = True) -> str:
-    return to_text(to_node(tidy(term)), caret=caret)
+def text(term: Term) -> str:
+    """For a sentence, which a number that cannot be printed must not hold up."""
+    try:
+        return to_text(to_node(tidy(term)), caret=True) if has_closed_form(term) else _NAMELESS
+    except Undecided:
+        return _NAMELESS
 
 
 def has_closed_form(term: Term) -> bool:
@@ -53,7 +58,8 @@ def tidy(term: Term) -> Term:
         forms.insert(0, _signs_matched(term))
         if 1 < len(term.terms) <= 12:
             forms.append(total(_signs_matched(part) for part in term.summands()))
-    return min(dict.fromkeys(forms), key=lambda form: _length(to_node(form)))
+    # Taking out a common factor has to save a little more than its brackets cost.
+    return min(forms, key=lambda form: _length(to_node(form)) + (len(form.terms) == 1) / 2)
 
 
 def _signs_matched(term: Term) -> Term:

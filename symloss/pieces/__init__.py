@@ -25,6 +25,8 @@ def curve(loss: Loss) -> Curve:
         raise LossError(f"{loss.title} cannot be cut into smooth pieces: {found}.")
     if isinstance(found, LossError):
         raise found
+    if found.period:
+        raise LossError(f"{loss.title} has endlessly many pieces. Give it a finite domain.")
     return found
 
 
@@ -42,12 +44,12 @@ def validate(loss: Loss) -> Loss:
         notes = [
             f"At {c.x.name} = {text(at)} the formula has no value, so it takes its limit."
             for c in generic
-            for at in c.filled
+            for at in c.filled[:3]
         ]
         if errors:
             left_out = describe((region for region, _ in errors), whole.allowed)
             notes.append(f"It is undefined for {to_text(left_out, caret=True)}, which is left out.")
-        if generic and not loss.variable.domain_given:
+        if generic and not loss.variable.domain_given and not any(c.period for c in curves):
             loss = _narrowed(loss, whole, generic)
     return replace(loss, notes=tuple(dict.fromkeys([*loss.notes, *notes])))
 

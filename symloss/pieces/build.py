@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import text
-from symloss.algebra.terms import Term, symbol
+from symloss.algebra.functions import call
+from symloss.algebra.terms import ZERO, Term, as_term, symbol, total
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
@@ -16,8 +17,11 @@ from symloss.pieces.evaluate import AtPoint, Cut, Evaluator, OnSpan, Undefined
 from symloss.pieces.places import interval, place
 from symloss.prove.limits import is_regular
 from symloss.prove.region import Region, Span
+from symloss.prove.solve import Endless
+from symloss.prove.zeros import period
 
 MOST_PIECES = 256
+_WINDOW = 16
 
 
 class _Point(NamedTuple):
@@ -49,7 +53,35 @@ def build(formula: Node, variable: Variable, region: Region) -> Curve:
         _point(formula, span, end, None) if closed and not end.is_infinite else _Point(end, None)
         for end, closed in ((lo, domain.lower_closed), (hi, domain.upper_closed))
     )
-    return _assembled(_real_run(_parts(formula, start, span, stop), variable), variable)
+    try:
+        return _assembled(_real_run(_parts(formula, start, span, stop), variable), variable)
+    except Endless:
+        length = _period(formula, span)
+        reach = 3 * length / 2 if length else as_term(_WINDOW)
+        centre = next((end for end in (lo, hi) if not end.is_infinite), ZERO)
+        start = _Point(centre - reach, None) if lo.is_infinite else start
+        stop = _Point(centre + reach, None) if hi.is_infinite else stop
+        # Even without a period, a pole that is near enough to name is worth an error.
+        parts = _parts(formula, start, span.part(start.at, stop.at), stop)
+        window = _assembled(_real_run(parts, replace(variable, domain_given=True)), variable)
+        if length and lo.is_infinite and hi.is_infinite:
+            return replace(window, period=length)
+        raise
+
+
+def _period(formula: Node, span: Span) -> Term | None:
+    """A period of the formula, if the variable occurs only in waves that share one."""
+
+    def carriers(node: Node) -> list[Term]:
+        if node.op in ("sin", "cos", "tan"):
+            return [call("sin", OnSpan(span).term(node.args[0]))]
+        own = [span.x.term] if node.value == span.x.name else []
+        return own + [carrier for arg in node.args for carrier in carriers(arg)]
+
+    try:
+        return period(total(carrier**2 for carrier in carriers(formula)), span)
+    except (Cut, Undefined):
+        return None
 
 
 def _point(formula: Node, span: Span, at: Term, switch: Term | None) -> _Point:

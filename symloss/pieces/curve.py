@@ -66,6 +66,7 @@ class Curve:
     pieces: tuple[Piece, ...]
     values: tuple[Term | None, ...]  # At the joints, ends included.
     filled: tuple[Term, ...] = ()  # Joints where the formula has no value, and takes its limit.
+    period: Term | None = None  # If set, these pieces are three periods of endlessly many.
 
     @property
     def x(self) -> Atom:

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from functools import reduce
 
-from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.budget import spend
 from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import factor, linear_in
 from symloss.algebra.functions import QUOTIENTS, call
@@ -181,8 +181,8 @@ class OnSpan(Evaluator):
             return self._sign_of_line(term, *line)
         first, *others = stretches = chart(term, self.span)
         for stretch in stretches:
-            if stretch.sign is None:
-                raise Undecided(stretch.obstacle)
+            if stretch.obstacle:
+                raise stretch.obstacle
         if others:
             raise Cut({stretch.lo: term for stretch in others})
         if strict and first.sign and (points := zeros(term, self.span)):

@@ -65,7 +65,20 @@ def family(loss: Loss) -> Family:
         end.substitute(values) for end in (variable.domain.lower, variable.domain.upper)
     )
     domain = Domain(lower, upper, variable.domain.lower_closed, variable.domain.upper_closed)
-    for assumption in loss.assumptions:
+    variable = Variable(variable.name, domain, variable.domain_given)
+    return _family(loss.formula.substitute(values), variable, *_open_rules(loss))
+
+
+def parameter_regions(loss: Loss) -> list[Region]:
+    """Regions that cover the values that the free parameters may take."""
+    return _satisfying(*_open_rules(loss))
+
+
+def _open_rules(loss: Loss) -> tuple[tuple[str, ...], tuple[Node, ...]]:
+    """The free parameters and the assumptions on them, once those on the values are checked."""
+    values, free = loss.values, loss.free_parameters
+    rules = [a for a in loss.assumptions if set(a.symbols()) <= {*values, *free}]
+    for assumption in rules:
         names = assumption.symbols()
         if set(names) <= set(values) and not allowed_regions((), (assumption.substitute(values),)):
             given = " and ".join(f"{n} = {to_text(values[n], caret=True)}" for n in names)
@@ -73,20 +86,19 @@ def family(loss: Loss) -> Family:
             raise LossError(
                 f"{given} is out of range: {rule} must hold." if given else f"{rule} is false."
             )
-    return _family(
-        loss.formula.substitute(values),
-        Variable(variable.name, domain, variable.domain_given),
-        loss.free_parameters,
-        tuple(a.substitute(values) for a in loss.assumptions if set(a.symbols()) - set(values)),
-    )
+    return free, tuple(a.substitute(values) for a in rules if set(a.symbols()) - set(values))
 
 
 @lru_cache(8)
 def _family(
     formula: Node, variable: Variable, names: tuple[str, ...], rules: tuple[Node, ...]
 ) -> Family:
+    return Family(formula, variable, _satisfying(names, rules))
+
+
+def _satisfying(names: tuple[str, ...], rules: tuple[Node, ...]) -> list[Region]:
     if allowed := allowed_regions(names, rules):
-        return Family(formula, variable, allowed)
+        return allowed
     listed = ", ".join(to_text(rule, caret=True) for rule in rules)
     raise LossError(f"The assumptions contradict each other: no values satisfy {listed}.")
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from symloss.algebra.budget import Undecided
 from symloss.pieces import Curve
 from symloss.properties import (
     bounds,
@@ -16,7 +17,7 @@ from symloss.properties import (
     smoothness,
     symmetry,
 )
-from symloss.properties.finding import Finding
+from symloss.properties.finding import ENDLESS, Finding
 
 
 class Property(NamedTuple):
@@ -60,4 +61,16 @@ MORE = {
     "gaussian_efficiency": Property(efficiency.gaussian_efficiency, "Gaussian efficiency", "r"),
     "efficient_scale": Property(efficiency.efficient_scale, "scale for 95% efficiency", "r"),
 }
-PROPERTIES = CORE | MORE
+
+
+def _on_all_pieces(decide: Callable[[Curve], Finding], curve: Curve) -> Finding:
+    if curve.period:
+        raise Undecided(ENDLESS)
+    return decide(curve)
+
+
+# A few periods of a periodic loss settle the core properties, but not the others.
+PROPERTIES = CORE | {
+    name: entry._replace(decide=partial(_on_all_pieces, entry.decide))
+    for name, entry in MORE.items()
+}

@@ -9,6 +9,7 @@ from symloss.algebra.display import text
 from symloss.algebra.terms import OO, ZERO, Atom, Term
 from symloss.pieces import Curve, Piece
 from symloss.pieces.places import place
+from symloss.properties.constancy import constant_value
 from symloss.properties.finding import Finding, at, break_at, named, towards
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.region import first_found
@@ -31,6 +32,10 @@ class Peak(NamedTuple):
 
 def end_limit(curve: Curve, side: int, order: int = 0) -> Finding:
     piece = curve.pieces[-1 if side > 0 else 0]
+    if curve.period:
+        if constant := constant_value(curve):
+            return Finding(constant, "L is constant")
+        return Finding("none", f"L repeats with period {text(curve.period)}")
     if (value := piece.limit(side, order)) is None:
         return Finding("none", f"{named(order)} keeps oscillating {towards(piece, side)}")
     return Finding(value, f"{named(order)} -> {text(value)} {towards(piece, side)}")
@@ -40,16 +45,17 @@ def bounded(curve: Curve) -> Finding:
     """The supremum is finite."""
     if reason := unbounded(curve, 0, (1,)):
         return Finding(False, reason)
-    return Finding(True, "L stays below a finite bound at both ends of each piece")
+    limits = curve.pieces[0].limit(-1), curve.pieces[-1].limit(1)
+    if all(limit and not limit.is_infinite for limit in limits) and not curve.period:
+        return Finding(True, "L has a finite limit at both ends, and no pole between them")
+    return Finding(True, "L grows without bound at neither end, and has no pole")
 
 
 def extreme(curve: Curve, direction: int) -> Finding:
     if reason := unbounded(curve, 0, (direction,)):
         return Finding(direction * OO, reason)
     best = highest(curve, 0, (direction,))
-    verb = "reached" if best[0].attained else "approached"
-    where = " or ".join(peak.where(curve) for peak in best)
-    return Finding(direction * greatest(best), f"it is {verb} {where}")
+    return Finding(direction * greatest(best), located(curve, best, "L", direction))
 
 
 def lipschitz(curve: Curve, order: int = 1) -> Finding:
@@ -63,8 +69,14 @@ def lipschitz(curve: Curve, order: int = 1) -> Finding:
     if reason := first_found([*breaks, partial(unbounded, curve, order, (1, -1))]):
         return Finding(OO, reason)
     best = highest(curve, order, (1, -1))
+    return Finding(greatest(best), located(curve, best, f"|{named(order)}|", 1))
+
+
+def located(curve: Curve, best: list[Peak], subject: str, direction: int) -> str:
     where = " or ".join(peak.where(curve) for peak in best)
-    return Finding(greatest(best), f"|{named(order)}| is greatest {where}")
+    if best[0].attained:
+        return f"{subject} is {'greatest' if direction > 0 else 'least'} {where}"
+    return f"{subject} approaches its {'supremum' if direction > 0 else 'infimum'} {where}"
 
 
 def unbounded(curve: Curve, order: int, directions: tuple[int, ...]) -> str | None:
@@ -88,7 +100,7 @@ def greatest(peaks: list[Peak]) -> Term:
 def highest(curve: Curve, order: int, directions: tuple[int, ...]) -> list[Peak]:
     """The peaks of a bounded derivative, times each direction, that no other is known to match."""
     best: list[Peak] = []
-    found = [peak for direction in directions for peak in peaks(curve, order, direction)]
+    found = [peak for direction in directions[::-1] for peak in peaks(curve, order, direction)]
     for peak in sorted(reversed(found), key=lambda p: (p.lo is p.hi, not p.attained)):
         orders = [curve.region.order(peak.value, other.value) for other in best]
         if 0 not in orders and -1 not in orders:

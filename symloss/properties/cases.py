@@ -85,7 +85,7 @@ def _reason(cells: list[tuple[Region, Finding]], given: list[Region]) -> str:
     if len(regions) == 1:
         return next(iter(regions))
     parts = [
-        f"for {to_text(describe(where, given), caret=True)}, {reason}"
+        f"for {to_text(describe(where, given), caret=True).replace('==', '=')}, {reason}"
         for reason, where in list(regions.items())[:_MOST_REASONS]
     ]
     rest = ["the other cases are proved one by one"] * (len(regions) > _MOST_REASONS)

@@ -10,8 +10,8 @@ from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ONE, ZERO, Term
 from symloss.pieces import Curve, Piece
-from symloss.properties.finding import Finding, listed
-from symloss.properties.symmetry import nonzero
+from symloss.properties.constancy import constant_value, nonzero
+from symloss.properties.finding import ENDLESS, Finding, listed
 from symloss.properties.witness import Points, inside, sought
 from symloss.prove.limits import limit, side_sign
 from symloss.prove.region import first_found
@@ -20,6 +20,8 @@ from symloss.prove.series import Shallow
 
 def equivalent(first: Curve, second: Curve) -> Finding:
     """L = a M + b with a > 0, on the same domain."""
+    if first.period or second.period:
+        raise Undecided(ENDLESS)
     region = first.region
     ends = zip(*((c.joints[0], c.joints[-1]) for c in (first, second)), strict=True)
     if any(region.compare(a.at, b.at) or bool(a.value) != bool(b.value) for a, b in ends):
@@ -37,20 +39,6 @@ def equivalent(first: Curve, second: Curve) -> Finding:
     points = sought(first, lambda: _misfit(first, second))
     where = f" at {first.x.name} = {listed(map(text, points))} at once" if points else ""
     return Finding(False, f"no positive factor and constant make them agree{where}", points)
-
-
-def constant_value(curve: Curve) -> Term | None:
-    """The one value of a curve, or None if it has several."""
-    slopes = Curve(
-        tuple(Piece(p.span, p.term(1)) for p in curve.pieces), (None,) * len(curve.values)
-    )
-    if nonzero(slopes):
-        return None
-    levels = [*filter(None, curve.values), *(piece.limit(-1) for piece in curve.pieces)]
-    if None in levels:
-        raise Undecided("a constant could not be evaluated")
-    distinct = curve.region.sorted(filter(None, levels))
-    return factor(distinct[0]).term if len(distinct) == 1 else None
 
 
 def _differ_at_ends(first: Curve, second: Curve, weight: Term) -> bool:

@@ -3,12 +3,14 @@
 from functools import partial
 
 from symloss.algebra.budget import Undecided
+from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import text
 from symloss.algebra.terms import Term
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.properties.finding import Finding, at, break_at, over, spelled, towards
 from symloss.properties.witness import above_chord, inside, point_with_sign, sought
+from symloss.prove.evident import evident_sign
 from symloss.prove.limits import side_sign
 from symloss.prove.region import Span, first_found
 
@@ -38,7 +40,7 @@ def strictly_convex(curve: Curve) -> Finding:
         found = convex(curve)
         return None if found.value else found._replace(reason=f"L is not convex: {found.reason}")
 
-    searches = [bent, *(partial(straight, piece) for piece in curve.pieces)]
+    searches = [bent, *(partial(straight, piece) for piece in reversed(curve.pieces))]
     return first_found(searches) or Finding(True, "L is convex, and L'' = 0 on no interval")
 
 
@@ -95,4 +97,8 @@ def _why_convex(curve: Curve) -> str:
     if others:
         pieces = "L is linear on each piece" if flat else "L'' >= 0 on each piece"
         return f"{pieces}, and the slope never drops at a joint"
-    return "L is linear" if flat else f"{spelled(first, 2)} >= 0 {place(first.span)}"
+    if flat:
+        return "L is linear"
+    bounds = curve.region.bounds | {curve.x: (first.span.lo, first.span.hi)}
+    strict = evident_sign(in_kernels(first.term(2)), bounds)
+    return f"{spelled(first, 2)} {'>' if strict else '>='} 0 {place(first.span)}"

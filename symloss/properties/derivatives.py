@@ -41,7 +41,7 @@ class Derivatives:
 
 def derivatives(family: Family) -> tuple[Derivatives, ...]:
     """The most general first. Empty if the pieces cannot be found or written."""
-    curves = [(r, c) for r, c in family.cells if isinstance(c, Curve)]
+    curves = [(r, c) for r, c in family.cells if isinstance(c, Curve) and not c.period]
     writable = [(r, c) for r, c in curves if all(has_closed_form(j.at) for j in c.joints)]
     boxes = merge(sorted(writable, key=lambda cell: len(cell[0].fixed)), _agree)
     return tuple(

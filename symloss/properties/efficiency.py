@@ -2,18 +2,27 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
 
 from flint import arb, fmpq
 
+from symloss import pieces
 from symloss.algebra.balls import enclose, precision, taylor
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO
+from symloss.errors import LossError
+from symloss.formula.tree import number
+from symloss.model import Loss
 from symloss.pieces import Curve
 from symloss.properties.finding import Finding, break_at
 from symloss.properties.symmetry import symmetric
+from symloss.verdict import Verdict
 
 _REACH = 38.0  # The Gaussian density underflows beyond this many standard deviations.
 _DIGITS = 6
+_BUDGET = 6_000_000
 
 
 def gaussian_efficiency(curve: Curve) -> Finding:
@@ -42,6 +51,25 @@ def efficient_scale(curve: Curve, wanted: float = 0.95) -> Finding:
         f"L({curve.x.name}/{scale:.{_DIGITS}g}) has efficiency {wanted:g}; computed numerically"
     )
     return Finding(f"{scale:.{_DIGITS}g}", reason)
+
+
+def scale_parameter(loss: Loss, wanted: float = 0.95) -> Verdict | None:
+    """The value that gives the wanted efficiency, if the one free parameter acts as a scale."""
+
+    def at(value: str) -> Curve:
+        given = number(Fraction(value))
+        filled = (replace(p, value=p.value or given) for p in loss.parameters)
+        return pieces.curve(replace(loss, parameters=tuple(filled)))
+
+    if len(loss.free_parameters) == 1:
+        with suppress(LossError, Undecided), allowance(_BUDGET):
+            scale = str(efficient_scale(at("1"), wanted).value)
+            if scale != "none" and math.isclose(efficiency(at(scale), 1), wanted, rel_tol=1e-5):
+                setting = f"{loss.free_parameters[0]} = {scale}"
+                return Verdict(
+                    scale, f"{setting} gives efficiency {wanted:g}; computed numerically"
+                )
+    return None
 
 
 def efficiency(curve: Curve, scale: float) -> float:

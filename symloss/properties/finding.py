@@ -9,6 +9,7 @@ from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.prove.chart import Stretch
 
+ENDLESS = "L has endlessly many pieces"
 _LONGEST_FORMULA = 48
 
 

@@ -1,13 +1,17 @@
 """What a loss looks like at the ends of its domain and at its minimum."""
 
+from contextlib import suppress
+
+from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
+from symloss.algebra.factoring import coefficients_in, factor
 from symloss.algebra.terms import ZERO, Atom, Term, exp, total
 from symloss.pieces import Curve, Joint, Piece
-from symloss.properties.bounds import greatest, highest
+from symloss.properties.bounds import greatest, highest, located
 from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding, Phrase, at, shown, towards
 from symloss.properties.landmarks import EMPTY, lowest_points
-from symloss.prove.chart import is_zero
+from symloss.properties.symmetry import symmetric
 from symloss.prove.limits import expansion, limit
 from symloss.prove.scales import S, growth
 
@@ -17,9 +21,17 @@ _MOST_TERMS = 6
 def end_form(curve: Curve, side: int) -> Finding:
     piece = curve.pieces[-1 if side > 0 else 0]
     end, x = piece.span.end(side), curve.x.term
-    s = Atom("abs", x).term if end.is_infinite else 1 / (side * (end - x))
     form, error = _leading(piece, side)
+    s = side * x if end.is_infinite else 1 / (side * (end - x))
+    with suppress(Undecided):
+        if end.is_infinite and symmetric(curve).value and not _is_even(form):
+            s = Atom("abs", x).term
     return Finding(substitute(form, {S: s}), f"{error} {towards(piece, side)}")
+
+
+def _is_even(form: Term) -> bool:
+    powers = coefficients_in(form, S)
+    return powers is not None and all(power % 2 == 0 for power in powers)
 
 
 def form_at_minimum(curve: Curve) -> Finding:
@@ -36,7 +48,7 @@ def form_at_minimum(curve: Curve) -> Finding:
     forms = {side: _leading(piece, side)[0] for piece, side in place.sides()}
     sided = [substitute(form, {S: 1 / (side * (point - x))}) for side, form in forms.items()]
     reason = f"these are the leading terms {at(curve, point)}"
-    if is_zero(sided[0] - sided[-1], place.right.span if place.right else curve.pieces[-1].span):
+    if len(sided) == 1 or factor(sided[0] - sided[1]).coefficient == 0:
         return Finding(sided[-1], reason)
     if forms[1] is forms[-1]:
         return Finding(substitute(forms[1], {S: 1 / Atom("abs", x - point).term}), reason)
@@ -94,4 +106,4 @@ def strong_convexity(curve: Curve) -> Finding:
     if not convex(curve).value:
         return Finding(ZERO, "L is not convex")
     best = highest(curve, 2, (-1,))
-    return Finding(-greatest(best), f"L'' is least {' or '.join(p.where(curve) for p in best)}")
+    return Finding(-greatest(best), located(curve, best, "L''", -1))

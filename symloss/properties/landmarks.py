@@ -8,7 +8,7 @@ from symloss.algebra.terms import Term
 from symloss.pieces import Curve, Joint
 from symloss.properties.bounds import highest, peaks, unbounded
 from symloss.properties.convexity import fault_at
-from symloss.properties.finding import Finding, Phrase, break_at, listed, named
+from symloss.properties.finding import Finding, Phrase, break_at, named
 
 EMPTY = "none"
 
@@ -47,12 +47,15 @@ def stretches(
 def convex_on(curve: Curve) -> Finding:
     """The longest open intervals on which L is convex."""
     runs = stretches(curve, 2, (0, 1), lambda joint: not fault_at(curve, joint))
-    return Finding(as_set(runs), "L'' >= 0 there, and the slope does not drop")
+    reason = "L'' >= 0 there, and the slope does not drop"
+    return Finding(as_set(runs), reason if runs else "L'' <= 0 on each piece")
 
 
 def monotone_on(curve: Curve, direction: int) -> Finding:
     runs = stretches(curve, 1, (direction,), lambda joint: not break_at(curve, joint, 0))
-    return Finding(as_set(runs), f"L' {'<>'[direction > 0]} 0 there, but for isolated points")
+    slope = f"L' {'<>'[direction > 0]} 0"
+    reason = f"{slope} there, but for isolated points" if runs else f"{slope} nowhere"
+    return Finding(as_set(runs), reason)
 
 
 def breaks(curve: Curve, order: int) -> Finding:
@@ -61,7 +64,7 @@ def breaks(curve: Curve, order: int) -> Finding:
     intact = [j for j in joints if not any(break_at(curve, j, k) for k in range(order))]
     found = {j.at: reason for j in intact if (reason := break_at(curve, j, order))}
     otherwise = "the slope is continuous wherever L is" if order else "L is continuous"
-    return Finding(as_set(Run(p, p) for p in found), listed(found.values()) if found else otherwise)
+    return Finding(as_set(Run(p, p) for p in found), "; ".join(found.values()) or otherwise)
 
 
 def minimisers(curve: Curve) -> Finding:

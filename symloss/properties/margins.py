@@ -8,7 +8,7 @@ from symloss.algebra.display import text
 from symloss.algebra.terms import ONE, ZERO, Term
 from symloss.pieces import Curve, Piece
 from symloss.properties.bounds import highest, lowest_sign, unbounded
-from symloss.properties.comparison import constant_value
+from symloss.properties.constancy import constant_value
 from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding, break_at
 from symloss.prove.region import first_found

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided
+from symloss.algebra.display import text
 from symloss.algebra.terms import Term, as_term
 from symloss.pieces import Curve
 from symloss.properties.convexity import convex
@@ -12,6 +13,7 @@ from symloss.properties.finding import Finding, at, over
 from symloss.properties.witness import Points, around, inside, peak, sought
 from symloss.prove.chart import Stretch, samples
 from symloss.prove.region import first_found
+from symloss.prove.series import Oscillating
 
 
 class Move(NamedTuple):
@@ -31,7 +33,7 @@ def moves(curve: Curve) -> list[Move]:
 
     def jump(point: Term, start: Term | None, stop: Term | None) -> list[Move]:
         if start is None or stop is None:
-            return [Move(Stretch(point, point, None, (), "L keeps oscillating"), None)]
+            return [Move(Stretch(point, point, None, (), Oscillating()), None)]
         sign = curve.region.compare(stop, start)
         return [Move(Stretch(point, point, sign, (sign,)), None)] if sign else []
 
@@ -60,13 +62,15 @@ def quasiconvex(curve: Curve) -> Finding:
         return Finding(True, "L is convex") if convex(curve).value else None
 
     def from_moves() -> Finding:
-        rise, found = None, moves(curve)
-        for move, sign in ((move, sign) for move in found for sign in move.stretch.seen):
-            if sign > 0:
-                rise = move
-            elif sign < 0 and rise:
-                reason = f"L rises {rise.where(curve)}, and then falls {move.where(curve)}"
-                return Finding(False, reason, _peak_between(curve, rise, move))
+        found = moves(curve)
+        for among in ([move for move in found if move.stretch.sign], found):
+            rise = None
+            for move, sign in ((move, sign) for move in among for sign in move.stretch.seen):
+                if sign > 0:
+                    rise = move
+                elif sign < 0 and rise:
+                    reason = f"L rises {rise.where(curve)}, and then falls {move.where(curve)}"
+                    return Finding(False, reason, _peak_between(curve, rise, move))
         return Finding(True, _valley(curve, known(found)))
 
     found = first_found([from_moves, from_convexity])
@@ -78,7 +82,7 @@ def _valley(curve: Curve, found: list[Move]) -> str:
     falls = [move for move in found if move.stretch.sign == -1]
     rises = any(move.stretch.sign == 1 for move in found)
     if falls and rises:
-        return f"L stops falling {at(curve, falls[-1].stretch.hi)}, and does not rise before that"
+        return f"L never rises before {curve.x.name} = {text(falls[-1].stretch.hi)}, and never falls after it"
     return "L never rises" if falls else "L never falls" if rises else "L is constant"
 
 

@@ -88,6 +88,11 @@ def _first_difference(joint: Joint, region: Region) -> _Break | None:
     """
     left, right = joint.left, joint.right
     assert left and right
+    # Differentiation rids log(f) - log(g) of the logarithms that hide its smoothness.
+    for order in range(3):
+        f, g = in_kernels(left.term(order)), in_kernels(right.term(order))
+        if _continues(f, left) and is_zero(g - f, right.span):
+            return None
     shared = total(u for u in in_kernels(left.formula).summands() if _continues(u, left))
     rests = [
         (in_kernels(piece.formula) - shared, piece.span, side) for piece, side in joint.sides()

@@ -1,16 +1,12 @@
 """Symmetry, and the two-sided and one-sided shapes of Nie et al. (2018)."""
 
-from functools import partial
-
 from symloss.algebra.display import text
 from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO
-from symloss.pieces import Curve, Joint, Piece
-from symloss.pieces.places import place
+from symloss.pieces import Curve, Piece
 from symloss.properties.bounds import lowest_sign
-from symloss.properties.finding import Finding, at, shown, towards
+from symloss.properties.constancy import nonzero
+from symloss.properties.finding import Finding, shown, towards
 from symloss.properties.slopes import known, moves
-from symloss.properties.witness import point_with_sign, sought
-from symloss.prove.chart import is_zero
 from symloss.prove.limits import side_sign
 from symloss.prove.region import first_found
 
@@ -44,7 +40,7 @@ def symmetric(curve: Curve) -> Finding:
                 return Finding(False, f"L(-{name}) != L({name}) {towards(last, 1)}")
             return None
 
-        return first_found([anywhere, far_out]) or Finding(
+        return first_found([anywhere, far_out][: 1 if curve.period else 2]) or Finding(
             True, f"L(-{name}) = L({name}) identically"
         )
 
@@ -54,29 +50,6 @@ def symmetric(curve: Curve) -> Finding:
 def mirrors(curve: Curve) -> bool:
     same_ends = (curve.values[0] is None) == (curve.values[-1] is None)
     return same_ends and curve.region.compare(-curve.domain.lo, curve.domain.hi) == 0
-
-
-def nonzero(curve: Curve) -> Finding | None:
-    """Where a curve is not zero. None if it is zero throughout."""
-
-    def on_piece(piece: Piece) -> Finding | None:
-        f, span = piece.formula, piece.span
-        if is_zero(f, span):
-            return None
-        if point := sought(curve, lambda: tuple(filter(None, [point_with_sign(f, span, (-1, 1))]))):
-            return Finding(True, at(curve, point[0]), point)
-        if first_found(partial(side_sign, f, span, side) for side in (-1, 1)):
-            where = place(span).replace("for", "at points with").replace("everywhere", "in general")
-            return Finding(True, where)
-        return None
-
-    def at_joint(joint: Joint) -> Finding | None:
-        if joint.value and curve.region.sign(joint.value):
-            return Finding(True, at(curve, joint.at), sought(curve, lambda: (joint.at,)))
-        return None
-
-    on_pieces = [partial(on_piece, piece) for piece in curve.pieces]
-    return first_found([*on_pieces, *(partial(at_joint, joint) for joint in curve.joints)])
 
 
 def sidedness(curve: Curve) -> Finding:
@@ -90,6 +63,8 @@ def sidedness(curve: Curve) -> Finding:
         if all(move.stretch.sign == 0 for move in known(outwards)):
             return Finding("neither", "L is constant")
         return Finding("bilateral", f"L is symmetric, and never falls as |{name}| grows")
+    if curve.period:
+        return Finding("neither", "L is periodic, and not symmetric")
     ends = f"its limits are {shown(lower)} and {shown(upper)}"
     if lower is None or upper is None:
         return Finding("neither", "L is not symmetric, and has no limit at one end")

@@ -13,10 +13,10 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, in_kernels, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import vanishes
-from symloss.algebra.terms import MINUS_OO, OO, ZERO, Atom, Term, as_term
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, as_term, symbol
+from symloss.prove.evident import evident_sign
 from symloss.prove.limits import side_sign
 from symloss.prove.region import Span, Split
-from symloss.prove.solve import Endless
 from symloss.prove.zeros import factor_zeros, period
 
 _WINDOW = 16
@@ -27,7 +27,7 @@ class Stretch(NamedTuple):
     hi: Term
     sign: int | None  # 0 if the term is zero throughout, None if not known.
     seen: tuple[int, ...]  # Signs that it is proved to take, from left to right.
-    obstacle: str = ""
+    obstacle: Undecided | None = None
 
 
 def chart(f: Term, span: Span) -> list[Stretch]:
@@ -108,11 +108,27 @@ def _complete(f: Term, span: Span) -> list[Stretch]:
 def _sign_changes(u: Term, span: Span) -> list[Term]:
     try:
         return factor_zeros(u, span)
-    except Endless:
-        length = period(u, span) if span.lo.is_infinite or span.hi.is_infinite else None
-        if length is not None and len(_complete(u, span.part(-length, length))) == 1:
+    except Split:
+        raise
+    except Undecided:
+        endless = span.lo.is_infinite or span.hi.is_infinite
+        length = period(u, span) if endless else None
+        if _only_touches(u, span) or (
+            length and len(_complete(u, span.part(-length, length))) == 1
+        ):
             return []
         raise
+
+
+def _only_touches(u: Term, span: Span) -> bool:
+    """Whether u can vanish only where one of its waves is at a crest or a trough."""
+    waves = [a for a in u.atoms() if a.head in ("sin", "cos") and a.symbols == {span.x}]
+    heights = {wave: symbol(f"_wave{index}") for index, wave in enumerate(waves)}
+    bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
+    bounds |= dict.fromkeys(heights.values(), (-ONE, ONE))
+    free = substitute(u, {wave: height.term for wave, height in heights.items()})
+    moving = not any(is_zero(derivative(wave.arg, span.x), span) for wave in waves)
+    return bool(waves and moving and evident_sign(free, bounds))
 
 
 def _sign_on(f: Term, span: Span) -> int:
@@ -155,4 +171,4 @@ def _unknown(f: Term, span: Span, obstacle: Undecided) -> Stretch:
         [visible_sign(f, {span.x: at}, most_bits=64) for at in samples(span)] if numeric else []
     )
     seen = tuple(sign for sign, _ in groupby(filter(None, [near(-1), *inside, near(1)])))
-    return Stretch(span.lo, span.hi, None, seen, str(obstacle))
+    return Stretch(span.lo, span.hi, None, seen, obstacle)

@@ -31,6 +31,7 @@ from symloss.prove.region import Bounds
 Range = tuple[Term, Term]
 _Known = tuple[tuple[Atom, Range], ...]
 _MOST_COEFFICIENTS = 4000
+_JUST_OVER_ONE = ONE + ONE / 2**20
 
 
 def evident_sign(term: Term, bounds: Bounds) -> int:
@@ -101,6 +102,8 @@ def _range(atom: Atom, known: _Known) -> Range:
         return dict(known).get(atom, (MINUS_OO, OO))
     if atom.head == "root":
         return atom.args[1], atom.args[2]
+    if atom.head in ("sin", "cos"):
+        return -_JUST_OVER_ONE, _JUST_OVER_ONE
     function = FUNCTIONS.get(atom.head)
     if function is None or function.ends is None:
         return MINUS_OO, OO

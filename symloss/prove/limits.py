@@ -108,13 +108,13 @@ def _at_end(question: Callable[[Expander, Term], T], f: Term, span: Span, side: 
     def answer() -> T:
         moved = side * S.term if end.is_infinite else end - side / S.term
         term = orient(substitute(in_kernels(f), {span.x: moved}), region.point | {S: fmpq(2**64)})
-        for count in _COUNTS:
-            with suppress(Shallow):
+        for count in _COUNTS[:-1]:
+            with suppress(Shallow, Oscillating):
                 return question(_expander(region, count), term)
             term = factor(term).term
             if count == _COUNTS[1]:
                 term = canonical(term, lambda u: side_sign(u, Span(S, ZERO, OO, region), 1))
-        raise Shallow
+        return question(_expander(region, _COUNTS[-1]), term)
 
     return region.remember((question, f, end, side), answer)
 

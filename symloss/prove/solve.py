@@ -7,10 +7,17 @@ from math import floor
 
 from flint import fmpq, fmpq_poly
 
-from symloss.algebra.balls import enclose, exact, precision, simplest_between
+from symloss.algebra.balls import enclose, exact, precision, simplest_between, visible_sign
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, rewrite, substitute
-from symloss.algebra.factoring import common_step, factor, fraction, linear_in, resultant
+from symloss.algebra.factoring import (
+    coefficients_in,
+    common_step,
+    factor,
+    fraction,
+    linear_in,
+    resultant,
+)
 from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.identity import expand_angles, logarithm, root
 from symloss.algebra.terms import (
@@ -73,14 +80,25 @@ def _joined(found: Iterable[Solutions]) -> Solutions:
     return points
 
 
+def may_vanish(f: Term, span: Span, point: Term) -> bool:
+    """False if a candidate plainly is no zero."""
+    if point.symbols or len(f.symbols) > 1:
+        return True
+    return point in span and not visible_sign(substitute(f, {span.x: point}), most_bits=64)
+
+
 def _solve_factor(f: Term, span: Span) -> Solutions:
-    if (shape := _as_polynomial(f, span.x)) is None:
-        return _solve_norm(f, span)
-    unknown, coefficients = shape
-    if len(unknown) > 1 and not _has_logarithm(unknown, span):
-        return _solve_norm(f, span)
-    values = _polynomial_roots(coefficients, span.region)
-    return None if values is None else _joined(_solve_power(unknown, v, span) for v in values)
+    shape = _as_polynomial(f, span.x)
+    if shape and (len(shape[0]) == 1 or _has_logarithm(shape[0], span)):
+        if (values := _polynomial_roots(shape[1], span.region)) is not None:
+            return _joined(_solve_power(shape[0], value, span) for value in values)
+    multiple = _norm(f, span)
+    if multiple is None or (points := solve(multiple, span)) is None:
+        return None
+    # A root of f itself is easier to compute with than a root of a multiple of f.
+    points = [point for point in points if may_vanish(f, span, point)]
+    new = {atom.head for point in points for atom in point.all_atoms() if atom not in f.all_atoms()}
+    return None if "root" in new else points
 
 
 def _as_polynomial(f: Term, x: Atom) -> tuple[dict[Atom, Exponent], dict[int, Term]] | None:
@@ -215,28 +233,29 @@ def _solve_wave(atom: Atom, value: Term, span: Span) -> Solutions:
     return _joined(solve(angle - target, span) for target in angles)
 
 
-def _solve_norm(f: Term, span: Span) -> Solutions:
-    """Multiply by conjugates, until a root or a sine is gone."""
-    if (expanded := expand_angles(f)) is not f and len(
-        {a.arg for a in _waves(expanded, span)}
-    ) == 1:
-        return solve(expanded, span)
-    y, waves = _ELIMINATED.term, _waves(f, span)
-    surds = [a for a in f.atoms() if a.head == "group" and span.x in a.symbols]
-    if surds:
-        atom = max(surds, key=lambda a: a.key)
-        degree = common_step(dict(m).get(atom, 0) for m, _ in f.terms).denominator
-        equation = y**degree - atom.arg
-    elif len(waves) == 2 and waves[0].arg is waves[1].arg:
+def _norm(f: Term, span: Span) -> Term | None:
+    """f times its conjugates, which has one root or one wave fewer."""
+    y, waves, expanded = _ELIMINATED.term, _waves(f, span), expand_angles(f)
+    if expanded is not f and len({wave.arg for wave in _waves(expanded, span)}) == 1:
+        return expanded
+    surds = [atom for atom in f.atoms() if atom.head == "group"]
+    if len(waves) == 2 and waves[0].arg is waves[1].arg:
         atom, degree = Atom("sin", waves[0].arg), 1
         equation = y**2 + call("cos", atom.arg) ** 2 - 1
+    elif surds:
+        atom = max(surds, key=lambda surd: surd.key)
+        degree = common_step(dict(m).get(atom, 0) for m, _ in f.terms).denominator
+        equation = y**degree - atom.arg
     else:
         return None
-    nested = any(atom in a.arg.all_atoms() for a in f.atoms() if a.args)
-    if nested or degree > 4 or f.size > 150 or (surds and degree == 1):
+    unknowns = {a for a in f.all_atoms() if span.x in a.symbols and a.head not in ("group", "sin")}
+    # More than x and one function of it would leave nothing that can be solved.
+    if len(unknowns) > 2 or coefficients_in(f, atom) is None or f.size > 150 or degree > 4:
+        return None
+    if atom.head == "group" and degree == 1:
         return None
     lifted = rewrite(f, lambda a, e: y ** (e * degree) if a is atom else None)
-    return solve(resultant(lifted, fraction(equation)[0], _ELIMINATED), span)
+    return resultant(lifted, fraction(equation)[0], _ELIMINATED)
 
 
 def _waves(f: Term, span: Span) -> list[Atom]:

@@ -21,7 +21,7 @@ from symloss.prove.bisect import bisect, recognised
 from symloss.prove.evident import convex_parts, evident_sign
 from symloss.prove.limits import limit
 from symloss.prove.region import Span, Split
-from symloss.prove.solve import Endless, Solutions, implicit, solve
+from symloss.prove.solve import Endless, Solutions, implicit, may_vanish, solve
 
 _TACTIC_BUDGET = 600_000
 _DEEPEST = 5
@@ -75,9 +75,7 @@ def _by_tactics(f: Term, span: Span) -> list[Term]:
     if evident_sign(f, span.region.bounds | {span.x: (span.lo, span.hi)}):
         return []
     numeric = len(f.symbols | span.lo.symbols | span.hi.symbols) == 1
-    tactics = (
-        (_exactly, _periodically, bisect, _simplified, _rolle) if numeric else _WITH_PARAMETERS
-    )
+    tactics = (solve, _periodically, bisect, _simplified, _rolle) if numeric else _WITH_PARAMETERS
     obstacle = Undecided("no method finds the zeros of an expression")
     for tactic in tactics:
         try:
@@ -88,24 +86,8 @@ def _by_tactics(f: Term, span: Span) -> list[Term]:
         except Undecided as failure:
             obstacle, points = failure, None
         if points is not None:
-            return [p for p in points if _may_vanish(f, span, p) and p in span]
+            return [p for p in points if may_vanish(f, span, p) and p in span]
     raise obstacle
-
-
-def _may_vanish(f: Term, span: Span, point: Term) -> bool:
-    if point.symbols or len(f.symbols) > 1 or f.atoms() == [span.x]:
-        return True
-    return point in span and not visible_sign(substitute(f, {span.x: point}), most_bits=64)
-
-
-def _exactly(f: Term, span: Span) -> Solutions:
-    points = solve(f, span)
-    if points and len([a for a in f.atoms() if span.x in a.symbols]) > 1:
-        # A root of f itself is easier to compute with than a root of a multiple of f.
-        points = [p for p in points if _may_vanish(f, span, p)]
-        if any(a.head == "root" and a not in f.all_atoms() for p in points for a in p.all_atoms()):
-            return None
-    return points
 
 
 def _periodically(f: Term, span: Span) -> Solutions:
@@ -291,6 +273,6 @@ def _difficulty(f: Term, x: Atom) -> tuple[int, int, int]:
 
 
 _WITH_PARAMETERS = (
-    *(_coefficientwise, _exactly, _on_wider_span, _rescaled),
+    *(_coefficientwise, solve, _on_wider_span, _rescaled),
     *(_periodically, _cut_at_origin, _simplified, _rolle),
 )
