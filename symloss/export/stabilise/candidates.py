@@ -8,14 +8,15 @@ from flint import arb, fmpq
 
 from symloss.algebra.balls import taylor
 from symloss.algebra.budget import Undecided, allowance
-from symloss.algebra.calculus import in_kernels, substitute
+from symloss.algebra.calculus import in_kernels, rebuild, rewrite, substitute
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ZERO, Atom, Term, symbol
+from symloss.algebra.terms import ZERO, Atom, Exponent, Term, symbol
 from symloss.export.expr import Expr, call, horner, named
 from symloss.export.fitting import fit
-from symloss.export.stabilise.dominance import Probe
+from symloss.export.stabilise.dominance import Probe, multiplied_out
 from symloss.export.stabilise.lowering import Style, lower, to_float
+from symloss.export.stabilise.sample import rational
 from symloss.export.stabilise.series import expand
 
 Point = Mapping[Atom, fmpq]
@@ -38,10 +39,30 @@ def _factored(term: Term) -> Term:
     return factor(term).term if term.size < _MAX_SIZE else term
 
 
+def _factored_inside(term: Term) -> Term:
+    """The term with its radicands and logarithms factored, and its exponents in one spelling."""
+
+    def rule(atom: Atom, exponent: Exponent) -> Term | None:
+        if atom.head == "exp":
+            return rebuild(atom, multiplied_out(atom.arg)) ** exponent
+        if atom.head not in ("group", "log"):
+            return None
+        return rebuild(atom, _factored(_factored_inside(atom.arg))) ** exponent
+
+    return rewrite(term, rule)
+
+
 def spellings(term: Term, x: Atom) -> list[Expr]:
     """Rewrites that hold everywhere."""
-    forms = (lambda: tidy(term), lambda: _factored(term), lambda: tidy(in_kernels(term)))
-    return [lower(term, x), *_lowered(x, lambda: term, *forms)]
+    found = _lowered(
+        x,
+        lambda: term,
+        lambda: tidy(term),
+        lambda: _factored(term),
+        lambda: tidy(_factored_inside(term)),
+        lambda: tidy(in_kernels(term)),
+    )
+    return [lower(term, x), *found]
 
 
 def _mirrored(
@@ -65,6 +86,7 @@ def rewrites(term: Term, x: Atom, point: Point) -> list[Expr]:
                 lambda: fitted(term),
                 lambda: fitted(tidy(term)),
                 lambda: fitted(_factored(fitted(term))),
+                lambda: fitted(_factored(fitted(_factored_inside(term)))),
                 lambda: fitted(_factored(in_kernels(fitted(term)))),
             )
         )
@@ -101,5 +123,7 @@ class _Shifted(Probe):
 def fitted(term: Term, x: Atom, lo: float, hi: float) -> list[Expr]:
     """A polynomial that matches the term between two points."""
     centre, radius = lo / 2 + hi / 2, hi / 2 - lo / 2
+    with suppress(Undecided):
+        term = Probe({x: rational(centre)}).dominated(term) if centre else term
     coefficients = fit(lambda t: taylor(term, x, centre + radius * t, 1)[0])
     return [horner((named(x.name) - centre) * (1 / radius), coefficients)] if coefficients else []

@@ -13,6 +13,7 @@ from flint import arb, fmpq
 from symloss.algebra.balls import ball_sign, enclose, precision
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import rebuild, rewrite
+from symloss.algebra.factoring import fraction
 from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
     PI,
@@ -32,6 +33,12 @@ from symloss.algebra.terms import (
 def _is_linear(term: Term) -> bool:
     """Such a sum overflows no sooner than its symbols do."""
     return all(e == 1 and a.head == "symbol" for m, _ in term.terms for a, e in m if a.symbols)
+
+
+def multiplied_out(term: Term) -> Term:
+    """A polynomial without its brackets, so that exp((x - 1)^2) and exp((1 - x)^2) are one."""
+    numerator, denominator = fraction(term)
+    return term if denominator.symbols else distribute(numerator, denominator**-1)
 
 
 class Probe:
@@ -76,9 +83,9 @@ class Probe:
     def _rewritten(self, atom: Atom, exponent: Exponent) -> Term | None:
         if not atom.symbols or not (atom.head == "group" or atom.head in FUNCTIONS):
             return None
-        argument = self.dominated(atom.arg)
         if atom.head == "exp":
-            return exp(argument * exponent)
+            return exp(self.dominated(multiplied_out(atom.arg)) * exponent)
+        argument = self.dominated(atom.arg)
         if atom.head == "log":
             return self._logarithm(argument) ** exponent
         if atom.head != "group":
@@ -94,7 +101,7 @@ class Probe:
         largest, rest = self._split(argument)
         powers, parts = dict(largest.terms[0][0]), [log(rest)]
         for atom in [a for a in powers if a.head == "erfc" and self.value(a.arg) > 1]:
-            level = Atom("log", atom.term * exp(atom.arg**2)).term
+            level = Atom("log", atom.term * exp(distribute(atom.arg, atom.arg))).term
             parts.append((level - distribute(atom.arg, atom.arg)) * powers.pop(atom))
         others = self.positive_parts(monomial(powers, largest.terms[0][1]))
         return total([*parts, *(log(u) * e for u, e in others)])

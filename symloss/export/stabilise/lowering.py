@@ -14,12 +14,13 @@ from symloss.algebra import terms
 from symloss.algebra.balls import enclose, precision
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import common_step, factor
-from symloss.algebra.terms import CACHE, HALF, Atom, Exponent, Term, collect, monomial, total
+from symloss.algebra.terms import CACHE, HALF, Atom, Exponent, Term, collect, distribute, monomial, total
 from symloss.export.expr import ONE, ZERO, Expr, call, constant, horner, named
 
 Powers = dict[Atom, Exponent]
 
 _NAMES = {"atan": "arctan", "asin": "arcsin", "acos": "arccos", "asinh": "arcsinh"}
+_MAX_PLAIN = 1000  # Factoring clears denominators, and larger coefficients are divided out again.
 _MAX_PRODUCT = 12  # A higher power is not multiplied out.
 
 
@@ -85,31 +86,29 @@ class _Lowering:
         return self.product(dict(part.terms[0][0] + m), scale)
 
     def polynomial(self, parts: dict[Term, Term]) -> Expr | None:
-        """Horner's rule, for a long sum of the powers of one atom."""
-        rows = [dict(part.terms[0][0]) for part in parts]
-        atoms = {atom for row in rows for atom in row}
-        if len(rows) < 3 or not atoms:
+        """Horner's rule, for the most summands that differ only in the power of one atom."""
+        families: dict[tuple[Atom, Term, int], dict[Exponent, Term]] = {}
+        for part, coefficient in parts.items():
+            for atom, exponent in part.terms[0][0]:
+                key = atom, part / atom.term**exponent, 1 if exponent > 0 else -1
+                families.setdefault(key, {0: parts[key[1]]} if key[1] in parts else {})
+                families[key][exponent] = coefficient
+        (atom, shared, sign), members = max(families.items(), key=lambda family: len(family[1]))
+        if len(members) < 3:
             return None
-        atom = max(atoms, key=lambda a: (len({row.get(a, 0) for row in rows}), a.key))
-        exponents = sorted({row.get(atom, 0) for row in rows}, key=abs)
-        step = common_step(e - exponents[0] for e in exponents) * (1 if exponents[-1] > 0 else -1)
-        if len(exponents) < 3 or exponents[1] * exponents[-1] < 0 or exponents[0] * step < 0:
+        first, *_, last = sorted(members, key=abs)
+        step = sign * common_step(exponent - first for exponent in members)
+        if (count := (last - first) // step + 1) > 3 * len(members):
             return None
-        degree = (exponents[-1] - exponents[0]) // step
-        if degree > 3 * len(exponents):
-            return None
-        coefficients = [terms.ZERO] * (degree + 1)
-        for row, (part, coefficient) in zip(rows, parts.items(), strict=True):
-            exponent = row.get(atom, 0)
-            coefficients[(exponent - exponents[0]) // step] += (
-                coefficient * part / atom.term**exponent
-            )
         base = self(atom.term**step)
+        coefficients = [members.get(first + k * step, terms.ZERO) for k in range(count)]
         if any(coefficient.symbols for coefficient in coefficients):
             inner = reduce(lambda high, low: low + base * high, map(self, reversed(coefficients)))
         else:
             inner = _balanced_horner(base, coefficients)
-        return self(atom.term ** exponents[0]) * inner
+        taken = {shared * atom.term**exponent for exponent in members}
+        rest = total(distribute(c, part) for part, c in parts.items() if part not in taken)
+        return _added([self(shared * atom.term**first) * inner, self(rest)])
 
     def without_ones(self, parts: dict[Term, Term]) -> Expr | None:
         """A sum such as exp(u) - 1, with the constants cancelled before anything is rounded."""
@@ -170,6 +169,9 @@ class _Lowering:
             if abs(exponent) > _MAX_PRODUCT and self.style and (split := self.one_plus(atom)):
                 scale *= split[0] ** exponent
                 factors.append((call("exp", float(exponent) * call("log1p", split[1])), 1))
+            elif atom.head == "group" and abs(lead := atom.arg.terms[0][1]) > _MAX_PLAIN:
+                scale *= terms.as_term(abs(lead)) ** exponent
+                factors.append((self(atom.arg / abs(lead)), exponent))
             else:
                 factors.append((self.atom(atom), exponent))
         factors.sort(key=lambda factor: factor[0].op == "exp")
@@ -186,8 +188,8 @@ class _Lowering:
                     powers[atom], powers[partner] = exponent - count, powers[partner] + count
                     found.append((call("tanh", self(atom.arg)), count))
             elif atom.head == "erfc" and atom.symbols and self.style:
-                level = terms.exp(atom.arg**2 * exponent).terms[0][0]
-                if any(powers.get(a, 0) * e > 0 for a, e in level):
+                level = terms.exp(distribute(atom.arg, atom.arg) * exponent).terms[0][0]
+                if any(a.symbols and powers.get(a, 0) * e > 0 for a, e in level):
                     del powers[atom]
                     powers.update({a: powers.get(a, 0) - e for a, e in level})
                     found.append((call("erfcx", self(atom.arg)), exponent))

@@ -5,6 +5,7 @@ that luck. So each expression is also run several times with every operation rou
 purpose, in a direction of its own (after Parker 1997).
 """
 
+import math
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -75,7 +76,9 @@ class Floats:
         if isinstance(node.value, tuple):
             size = np.polyval(np.abs(np.array(node.value, self.dtype)), np.abs(args[0]))
         is_library = node.op == "power" or (node.op in FUNCTIONS and node.op != "sqrt")
-        moved = exact + direction * (_EXAGGERATION * info.eps * (1 if is_library else 0.5)) * size
+        is_scaling = node.op == "mul" and abs(math.frexp(node.args[0].number or 0)[0]) == 0.5
+        units = 0 if is_scaling else 1 if is_library else 0.5
+        moved = exact + direction * (_EXAGGERATION * info.eps * units) * size
         if node.op not in ("add", "sub"):
             underflows = (size < info.tiny) & (args[0] != 0) & (args[-1] != 0)
             moved = np.where(underflows, np.copysign((direction > 0) * info.tiny, exact), moved)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
 from flint import arb, fmpq
 
-from symloss.algebra.balls import precision, taylor
+from symloss.algebra.balls import Point, ball_sign, precision, taylor
+from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import derivative
 from symloss.algebra.terms import Atom, Term
 from symloss.export.expr import Expr, named
 from symloss.export.program import CONTRACT
+from symloss.export.stabilise.dominance import Probe
 from symloss.export.stabilise.points import narrowed
 from symloss.export.stabilise.rounding import Array, Floats
 
@@ -90,26 +93,28 @@ class Sample:
 
     def _reference(self, row: Row) -> list[tuple[float, float, float]]:
         found = [(math.nan, math.inf, 0.0)] * len(self.terms)
-        point = self.point(row)
+        point, terms = self.point(row), self.terms
         for bits in _BITS:
+            if bits == _BITS[-2]:  # Perhaps no precision is enough, as for 1 - erf(x).
+                with suppress(Undecided, ZeroDivisionError), allowance(100_000):
+                    terms = list(map(Probe(point).dominated, terms))
             with precision(bits):
-                for k, (value, slopes) in enumerate(self._balls(point)):
+                for k, (value, slopes) in enumerate(self._balls(terms, point)):
                     moves = ((s * v).abs_lower() for s, v in zip(slopes, row, strict=True))
                     unit = sum((m for m in moves if m.is_finite()), value.abs_lower()) * _EPS
                     if value.rad() * 16 < unit + _FLOOR:
-                        rising = 1 if slopes[0] > 0 else -1 if slopes[0] < 0 else 0
-                        found[k] = (float(value), float(unit), rising)
+                        found[k] = (float(value), float(unit), ball_sign(slopes[0]))
             if not any(math.isnan(value) for value, _, _ in found):
                 break
         return found
 
-    def _balls(self, point: Mapping[Atom, fmpq]) -> list[tuple[arb, list[arb]]]:
+    def _balls(self, terms: Sequence[Term], point: Point) -> list[tuple[arb, list[arb]]]:
         """Each term's value, and its slope in each symbol."""
         if self._successive:
-            series = taylor(self.terms[0], self.x, arb(point[self.x]), len(self.terms) + 1)
+            series = taylor(terms[0], self.x, arb(point[self.x]), len(terms) + 1)
             orders = [c * math.factorial(k) for k, c in enumerate(series)]
             return [(value, [slope]) for value, slope in pairwise(orders)]
-        found = [[taylor(t, s, arb(v), 2, point) for s, v in point.items()] for t in self.terms]
+        found = [[taylor(t, s, arb(v), 2, point) for s, v in point.items()] for t in terms]
         return [(lines[0][0], [slope for _, slope in lines]) for lines in found]
 
     def row_errors(self, expr: Expr, k: int, bounded: bool = True) -> Array:
@@ -133,7 +138,9 @@ class Sample:
             # An overflow may come a little early, but it has to come.
             early = np.where(np.sign(got) * truth < most / 1e4, np.inf, 0)
             error = np.where(np.isinf(got), early, np.where(np.abs(truth) / 2 > most, np.inf, error))
-        return np.where(np.isnan(got), np.inf, error)
+        # Where the truth is not known, a formula may go on, but no constant may stand in for it.
+        is_guess = expr.number is not None and bool(self.terms[k].symbols)
+        return np.where(np.isnan(got) | (np.isnan(truth) & is_guess), np.inf, error)
 
     def looseness(self, expr: Expr, k: int) -> float:
         """The share of rows at which an expression needs the |x g'| in the unit to pass."""

@@ -38,14 +38,21 @@ _MAX_TERMS = 40
 _U = symbol("_u")
 
 
+class _Vanishes(Exception):
+    """Everything that was kept of a series has cancelled."""
+
+
 def expand(term: Term, probe: Probe, x: Atom, origin: Term, step: Term) -> Term:
     """A short sum that agrees with the term at the probe to a float's precision, with
     x = origin + step."""
     with precision(probe.bits):
         truth = probe.value(term)
-        for depth in (66, 96, 160, probe.bits - 64):
+        for depth in (66, 96, 160, 320, probe.bits - 64):
             expansion = _Expansion(probe, depth)
-            series = expansion.with_variable(term, x, origin + step)
+            try:
+                series = expansion.with_variable(term, x, origin + step)
+            except _Vanishes:
+                continue
             if abs(expansion.value(series) - truth) < abs(truth) / 2**55:
                 kept = {m: c for m, c in series.items() if abs(c * probe.value(m) / truth) > 2**-56}
                 if len(kept) <= _MAX_TERMS:
@@ -119,7 +126,7 @@ class _Expansion:
     def one_plus(self, series: Series) -> tuple[Term, arb, Series]:
         """m, c and u such that the series is c m (1 + u)."""
         if not series:
-            raise Undecided("a series vanishes")
+            raise _Vanishes
         m = max(series, key=lambda m: (abs(series[m].mid()) * self.size(m)).mid())
         return m, series[m], {n / m: c / series[m] for n, c in series.items() if n is not m}
 
