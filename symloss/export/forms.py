@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import combinations_with_replacement
 
 from symloss.algebra.calculus import derivative
@@ -13,7 +12,7 @@ from symloss.algebra.terms import ONE, ZERO, symbol
 from symloss.errors import LossError
 from symloss.export import expr
 from symloss.export.expr import NAN, Expr, call, named, where
-from symloss.export.program import Accuracy, Partial, Program, Result, combine
+from symloss.export.program import Accuracy, Partial, Program, Range, Result, combine
 from symloss.export.stabilise import curves, stabilise
 from symloss.export.stabilise.lowering import to_float
 from symloss.formula import tree
@@ -30,7 +29,6 @@ _POSITIVE = call(">", TARGET, 0)
 _LABELS = "The target is 1 for the positive class, and 0 or -1 for the other."
 
 
-@lru_cache(64)
 def build(
     loss: Loss, form: str | None = None, arguments: tuple[str, ...] = (), autodiff: bool = False
 ) -> Program:
@@ -52,11 +50,17 @@ def build(
     pair, meaning, has_labels = _pair_form(loss, form)
     results = pair(builder, loss)
     description = (f"{loss}.", f"{meaning} {_LABELS}" if has_labels else meaning)
-    if has_labels:
-        is_label = call("or", call("==", call("abs", TARGET), 1), call("==", TARGET, 0))
-        results = {p: combine(lambda e: where(is_label, e, NAN), r) for p, r in results.items()}
+    if has_labels and autodiff:
+        results = {partial: _for_labels_only(result) for partial, result in results.items()}
     inputs = ("target", "prediction")
     return Program(description, inputs, results, builder.accuracy, defaults, has_labels)
+
+
+def _for_labels_only(result: Result) -> Result:
+    """Traced code cannot raise an error about its inputs, so it gives NaN."""
+    fault = TARGET * (TARGET * TARGET - 1)
+    general = where(call("==", fault, 0), result.general, NAN)
+    return Result(general, result.usual, (*result.ranges, Range(fault, 0, 0)))
 
 
 def _bound(
@@ -125,7 +129,7 @@ class _Builder:
     def derivatives(self, loss: Loss) -> Results:
         names = [loss.variable.name, *loss.free_parameters * self.autodiff]
         partials = [p for k in range(3) for p in combinations_with_replacement(names, k)]
-        results, accuracy = stabilise(loss, partials)
+        results, accuracy = stabilise(loss, tuple(partials))
         self.accuracy += accuracy
         return results
 
@@ -146,7 +150,7 @@ class _Builder:
         return found
 
     def margin(self, loss: Loss) -> Results:
-        label = where(_POSITIVE, 1, -1)
+        label = call("sign", TARGET - 0.5)
         return self._through(loss, label * PREDICTION, label)
 
     def logit(self, loss: Loss) -> Results:

@@ -3,14 +3,15 @@
 Each smooth piece is searched by itself, and the pieces are then put together at their joints.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import lru_cache
 
 from symloss.algebra.budget import LOCK, Undecided
 from symloss.algebra.terms import Atom, Term
 from symloss.errors import LossError
-from symloss.export.program import Accuracy, Partial, Result, combine
+from symloss.export.program import Accuracy, Partial, Result
 from symloss.export.stabilise.assembly import Assembly
-from symloss.export.stabilise.parameters import selected
+from symloss.export.stabilise.parameters import on_boxes
 from symloss.model import Loss
 from symloss.pieces import Curve, family
 from symloss.pieces.conditions import Box, merge, same_term
@@ -38,16 +39,14 @@ def curves(loss: Loss) -> list[Box[Curve]]:
     raise next(found for _, found in cells if isinstance(found, LossError))
 
 
-def stabilise(loss: Loss, partials: Sequence[Partial]) -> tuple[dict[Partial, Result], Accuracy]:
+@lru_cache(64)
+def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, Result], Accuracy]:
     """The derivatives of a loss, in its variable and its free parameters, and their accuracy."""
     with LOCK:
         boxes = curves(loss)
         assemblies = [Assembly(box, partials) for box in boxes]
         results = {
-            partial: combine(
-                lambda *exprs: selected(zip(boxes, exprs, strict=True)),
-                *(assembly.result(k) for assembly in assemblies),
-            )
+            partial: on_boxes(boxes, [assembly.result(k) for assembly in assemblies])
             for k, partial in enumerate(partials)
         }
         return results, sum((assembly.accuracy() for assembly in assemblies), Accuracy())

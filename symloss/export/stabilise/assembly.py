@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from symloss.export.stabilise.joints import Requirement
 from symloss.export.stabilise.lowering import to_float
 from symloss.export.stabilise.parameters import draws, value_at
 from symloss.export.stabilise.piece import StablePiece, differentiated
+from symloss.export.stabilise.ranges import up_to
 from symloss.export.stabilise.rounding import Floats
 from symloss.export.stabilise.search import settle
 from symloss.export.stabilise.symmetry import unfold
@@ -24,7 +24,6 @@ from symloss.pieces.conditions import Box, same_term
 
 _COMMON_SIZE = 16.0  # Most inputs are smaller than this, or than twice the farthest joint.
 _COMMON_MARGIN = 1e-6  # And few are nearer than this to an end of the domain.
-_LEAST, _MOST = 1e-37, 1e38  # Sizes that float32 holds.
 
 
 def _same(a: Term | None, b: Term | None) -> bool:
@@ -86,7 +85,6 @@ class Assembly:
         if self.is_mirrored:
             ranges = tuple(r._replace(key=unfold(r.key, self.x, False)) for r in result.ranges)
             result = Result(*(unfold(e, self.x, is_odd) for e in (result.general, result.usual)), ranges)
-        result = replace(result, ranges=tuple(map(_in_float32, result.ranges)))
         return self._passing_nan(result)
 
     def _joined(self, joint: Joint, partial: Partial, left: Result, right: Result) -> Result:
@@ -120,14 +118,12 @@ class Assembly:
         general, ranges, inside = result.general, list(result.ranges), []
         for side, need in ends.items():
             end = need.at.number
-            key, edge = (self.x - need.at, 0.0) if end is None else (self.x, end)
             if is_wrong := need.wanted is not None and need.best([general]) is None:
                 general = where(call("==", self.x, need.at), need.wanted or NAN, general)
-                edge = _just_inside(edge, side)
             if is_edge := math.isfinite(end or 0) and not (self.is_mirrored and side < 0):
                 inside.append(call("<=" if side > 0 else ">=", self.x, need.at))
             if is_wrong or is_edge:
-                ranges.append(Range(key, -math.inf, edge) if side > 0 else Range(key, edge, math.inf))
+                ranges.append(up_to(self.x, need.at, side, not is_wrong))
         if inside:
             general = where(call("and", *inside) if len(inside) > 1 else inside[0], general, NAN)
         return Result(general, result.usual, tuple(ranges))
@@ -135,26 +131,10 @@ class Assembly:
     def _passing_nan(self, result: Result) -> Result:
         values = {named(p.name): value for p, value in self._draws[-1].items()}
         values[self.x] = self.pieces[-1].sample.lo + 1e-3 if self.pieces[-1].sample.lo > -math.inf else 1
-        for name in values:
+        ranged = [p.name for p, ends in self.box.sides.items() if not all(e.at.is_infinite for e in ends)]
+        for name in (name for name in values if name.value not in ranged):
             floats = Floats(values | {name: math.nan}, np.float64)
             if not np.isnan(floats.value(result.general)):
                 general = where(call("isnan", name), NAN, result.general)
                 result = Result(general, result.usual, (*result.ranges, Range(name, -math.inf, math.inf)))
         return result
-
-
-def _just_inside(end: float, side: int) -> float:
-    if math.isinf(end):
-        return side * _MOST
-    return float(f"{end - side * 2e-6 * abs(end):.7g}") or -side * _LEAST
-
-
-def _in_float32(span: Range) -> Range:
-    """The range, narrowed to ends that float32 can tell from zero and from infinity."""
-
-    def upper(end: float) -> float:
-        if 0 < abs(end) < _LEAST:
-            return 0.0 if end > 0 else -_LEAST
-        return min(end, _MOST) if math.isfinite(end) else end
-
-    return Range(span.key, -upper(-span.lowest), upper(span.highest))

@@ -10,6 +10,7 @@ from functools import partial as bound
 import numpy as np
 
 from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.calculus import substitute
 from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, call, constant, named, ordered, where
 from symloss.export.program import Partial
@@ -41,7 +42,12 @@ def _greater_finite(left: Expr, right: Expr) -> Expr:
 
 
 def _limit(term: Term, piece: Piece, side: int, region: Region) -> Term:
-    if (found := limit(term, replace(piece.span, region=region), side)) is None:
+    parts = (term, piece.span.lo, piece.span.hi)
+    try:
+        term, lo, hi = (substitute(part, region.fixed) for part in parts)
+    except ZeroDivisionError:
+        raise Undecided("the term is singular for these parameters") from None
+    if (found := limit(term, replace(piece.span, lo=lo, hi=hi, region=region), side)) is None:
         raise Undecided("there is no limit")
     return found
 

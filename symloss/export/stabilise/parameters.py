@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from symloss.algebra.display import has_closed_form
 from symloss.algebra.terms import Atom, Term, as_term, symbol
 from symloss.errors import LossError
 from symloss.export.expr import NAN, Expr, call, constant, named, where
+from symloss.export.program import Result, combine
 from symloss.export.stabilise.lowering import lower, to_float
 from symloss.export.stabilise.points import narrowed
+from symloss.export.stabilise.ranges import up_to
 from symloss.export.stabilise.sample import rational
 from symloss.pieces.conditions import Box
 from symloss.prove.region import Region
@@ -59,7 +62,7 @@ def draws(regions: Sequence[Region]) -> list[Draw]:
     return [_draw(r, rng, each) for r in regions for each in (favourites if r.bounds else [None])]
 
 
-def _conditions(box: Box[object], given: Box[object] | None) -> Iterable[Expr]:
+def _conditions(box: Box[Any], given: Box[Any] | None) -> Iterable[Expr]:
     for parameter, (lo, hi) in box.sides.items():
         name, known = named(parameter.name), given.sides[parameter] if given else (None, None)
         if lo == hi and known != (lo, hi):
@@ -69,7 +72,21 @@ def _conditions(box: Box[object], given: Box[object] | None) -> Iterable[Expr]:
                 yield call(relation + "=" * end.closed, name, lowered(end.at))
 
 
-def selected(choices: Iterable[tuple[Box[object], Expr]], given: Box[object] | None = None) -> Expr:
+def on_boxes(boxes: Sequence[Box[Any]], results: Sequence[Result]) -> Result:
+    """Each box's result where the parameters lie in it. To lie outside all of them is unusual."""
+    whole = combine(lambda *exprs: selected(zip(boxes, exprs, strict=True)), *results)
+    if len(boxes) > 1:
+        return whole
+    ranges = (
+        up_to(named(parameter.name), lowered(end.at), side, end.closed)
+        for parameter, ends in boxes[0].sides.items()
+        for side, end in zip((-1, 1), ends, strict=True)
+        if not end.at.is_infinite
+    )
+    return Result(whole.general, results[0].usual, (*whole.ranges, *ranges))
+
+
+def selected(choices: Iterable[tuple[Box[Any], Expr]], given: Box[Any] | None = None) -> Expr:
     """The expression of the box that the parameters lie in, and NaN if there is none."""
     result = NAN
     for box, expr in choices:

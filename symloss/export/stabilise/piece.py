@@ -14,10 +14,11 @@ from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, monomial, symbol
 from symloss.export.expr import Expr, call, named, where
-from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Range, Result, Shortfall
+from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall
 from symloss.export.stabilise import points
 from symloss.export.stabilise.lowering import lower
 from symloss.export.stabilise.parameters import Draw, value_at
+from symloss.export.stabilise.ranges import within
 from symloss.export.stabilise.sample import Row, Sample
 from symloss.export.stabilise.search import Search, Stretch
 from symloss.pieces import Piece
@@ -114,7 +115,7 @@ class StablePiece:
         if beyond := stretches[last + 1 :]:
             highest = stretches[last].end
             general = where(call(">", u, highest), _chain(u, beyond), general)
-        ranges = () if general is usual else (Range(u, lowest, highest),)
+        ranges = () if general is usual else (within(u, lowest, highest),)
         return Result(general, usual, ranges).substitute({u: lower(self.key, self.sample.x)})
 
     def accuracy(self, is_mirrored: bool) -> Accuracy:
