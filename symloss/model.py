@@ -8,7 +8,7 @@ from typing import Any
 from symloss.errors import LossError
 from symloss.formula.constants import truth
 from symloss.formula.printing import to_text
-from symloss.formula.tree import INFINITY, Node, apply
+from symloss.formula.tree import INFINITY, Node, apply, number
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,22 @@ class Domain:
         return f"{'[' if self.lower_closed else '('}{ends}{']' if self.upper_closed else ')'}"
 
 
+DEFAULT_DOMAINS = {"p": Domain(number(0), number(1), upper_closed=True)}
+
+# The length of each axis: a number, or a name that stands for any length. A scalar has none.
+Shape = tuple[int | str, ...]
+
+
+def declaration(name: str, shape: Shape) -> str:
+    return f"{name}[{', '.join(map(str, shape))}]" if shape else name
+
+
 @dataclass(frozen=True)
 class Variable:
     name: str
-    domain: Domain = Domain()
+    domain: Domain = Domain()  # Of each entry, if it is an array.
     domain_given: bool = False  # If not, the domain shrinks to where the formula is real.
+    shape: Shape = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,13 @@ class Parameter:
     value: Node | None = None
     default: Node | None = None
     presumed_positive: bool = False  # Nothing was said of it, so `name > 0` is an assumption.
+    shape: Shape = ()
+    label_of: int | str | None = None  # If it is a label, the length of the axis that it indexes.
+
+    @property
+    def is_data(self) -> bool:
+        """An array or a label, which never has a value."""
+        return bool(self.shape) or self.label_of is not None
 
 
 @dataclass(frozen=True)
@@ -55,8 +73,24 @@ class Loss:
 
     @property
     def variable(self) -> Variable:
-        (only,) = self.variables
-        return only
+        if self.is_multivariate:
+            raise LossError(
+                f"{self.title} has several variables, and this needs a loss of one. "
+                "Take a slice of it with symloss.slice_of."
+            )
+        return self.variables[0]
+
+    @property
+    def is_multivariate(self) -> bool:
+        """Whether it has several variables, or any vector or matrix."""
+        first, *others = self.variables
+        return bool(others or first.shape or any(p.is_data for p in self.parameters))
+
+    @property
+    def signature(self) -> str:
+        """The variables and then the data, with their shapes, as in "f[K]; y"."""
+        groups = self.variables, [p for p in self.parameters if p.is_data]
+        return "; ".join(", ".join(declaration(i.name, i.shape) for i in g) for g in groups if g)
 
     @property
     def values(self) -> dict[str, Node]:
@@ -64,7 +98,7 @@ class Loss:
 
     @property
     def free_parameters(self) -> tuple[str, ...]:
-        return tuple(p.name for p in self.parameters if p.value is None)
+        return tuple(p.name for p in self.parameters if p.value is None and not p.is_data)
 
     @property
     def title(self) -> str:
@@ -91,7 +125,7 @@ class Loss:
         facts += [f"{k} = {to_text(v, caret=True)}" for k, v in self.values.items()]
         open_ended = [a for a in self.assumptions if not set(a.symbols()) <= set(self.values)]
         facts += [to_text(assumption, caret=True) for assumption in open_ended]
-        heading = f"{self.name or 'L'}({', '.join(v.name for v in self.variables)})"
+        heading = f"{self.name or 'L'}({self.signature})"
         definition = f"{heading} = {to_text(self.formula, caret=True)}"
         return f"{definition}, for {', '.join(facts)}" if facts else definition
 

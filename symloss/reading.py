@@ -33,6 +33,7 @@ def loss(
         source: A catalogue name, `"huber(delta=2)"`, a typed or LaTeX formula, a SymPy
             expression, a loss file's path (`"file.toml:name"` if it has several), or a `Loss`.
         var: The variable. By default the first present of r, z, f, x and p, or the only name.
+            Several are listed, with any shapes and then the data: `"mu[K, D]; X[N, D]"`.
         domain: The variable's interval, such as `"(0, 1]"`.
         assume: Conditions on the parameters, such as `["q > 0"]`.
         values: The parameters' values. A parameter without one is left free.
@@ -46,7 +47,7 @@ def loss(
     if (found := _look_up(source, var)) is None:
         declared = {*assumed_names(assumptions), *given_names(values)}
         parsed = parse_formula(source, catalog.builtin(), declared)
-        found, var = new_loss(parsed, var, declared), None
+        found, var = new_loss(parsed, var, declared, given_names(values)), None
     return _validated(refined(found, var, domain, assumptions, values))
 
 
@@ -63,7 +64,14 @@ def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:
 def _validated(found: Loss) -> Loss:
     from symloss.pieces import validate  # It brings in flint, which bad input need not wait for.
 
-    return validate(found)
+    if not found.is_multivariate:
+        return validate(found)
+    from symloss.parse.several import completed
+    from symloss.pieces.family import parameter_regions
+
+    found = completed(found)
+    parameter_regions(found)  # Refuses values that are out of range.
+    return found
 
 
 def _look_up(source: object, var: str | None) -> Loss | None:

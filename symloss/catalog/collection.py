@@ -76,7 +76,7 @@ def _build(entry: Entry, losses: Mapping[str, Loss]) -> Loss:
     with within(entry.place("formula")):
         parsed = parse_formula(entry.formula, losses, declared)
     with within(entry.place("formula" if entry.variable is None else "variable")):
-        loss = new_loss(parsed, entry.variable, declared)
+        loss = new_loss(parsed, entry.variable, declared, set(map(ascii_name, entry.defaults)))
     loss = replace(loss, name=entry.name, family=entry.family, citation=entry.citation)
     with within(entry.place("domain")):
         loss = refined(loss, domain=entry.domain)

@@ -37,6 +37,11 @@ class Entry:
     aliases: tuple[str, ...] = ()
     note: str | None = None
 
+    @property
+    def is_multivariate(self) -> bool:
+        """Whether it lists several variables or a shape, as each such built-in entry does."""
+        return any(mark in (self.variable or "") for mark in ",;[")
+
     def place(self, key: str = "") -> str:
         return _place(self.file, self.name, key)
 

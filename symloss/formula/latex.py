@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 
 from symloss.formula.names import GREEK_NAMES
 from symloss.formula.printing import (
     AND,
+    ARRAY_NAMES,
     ATOM,
     CHOICE,
     NOT,
@@ -81,8 +83,10 @@ def _unsigned(node: Node) -> str:
 
 def _print(node: Node) -> Printed:
     op, args = node.op, node.args
-    if op == "symbol":
+    if op in ("symbol", "bound"):
         return name_to_latex(str(node.value)), ATOM
+    if printed := _array(node):
+        return printed
     if rest := negated(node):
         return f"-{_unsigned(rest)}", PRODUCT
     if node.value is not None:
@@ -110,8 +114,49 @@ def _print(node: Node) -> Printed:
         return rf"\begin{{cases}} {rows} \end{{cases}}", CHOICE
     if op in _RELATIONS or op in ("and", "or", "not"):
         return _condition(node)
-    command = _COMMANDS.get(op) or rf"\operatorname{{{_escaped(op)}}}"
-    return command + _bracketed(", ".join(_at(CHOICE, arg) for arg in args)), POWER
+    return _command(op) + _bracketed(_listed(args)), POWER
+
+
+def _command(op: str) -> str:
+    return _COMMANDS.get(ARRAY_NAMES.get(op, op)) or rf"\operatorname{{{_escaped(op)}}}"
+
+
+def _listed(nodes: Iterable[Node]) -> str:
+    return ", ".join(_at(CHOICE, node) for node in nodes)
+
+
+def _array(node: Node) -> Printed | None:
+    """Vectors and matrices, which the LaTeX parser does not read back."""
+    match node.op, node.args:
+        case "index", (base, *subscripts):
+            return f"{{{_at(ATOM, base)}}}_{{{_listed(subscripts)}}}", POWER
+        case "slice", ends:
+            return ":".join("" if end.op == "none" else _at(SUM, end) for end in ends), ATOM
+        case "none", _:
+            return r"\cdot", ATOM
+        case "transpose", (base,):
+            return rf"{{{_at(ATOM, base)}}}^{{\top}}", POWER
+        case "matmul", (left, right):
+            return rf"{_at(PRODUCT, left)} \, {_at(POWER, right)}", PRODUCT
+        case "norm", (inner,):
+            return rf"\left\Vert {_at(SUM, inner)} \right\Vert", ATOM
+        case "keyword", (value,):
+            return rf"\mathrm{{{node.value}}} = {_at(SUM, value)}", CHOICE
+        case "for", (body, *_):
+            return rf"{_at(SUM, body)} \mid {_limits(node)}", CHOICE
+        case op, (Node("for") as generator,):
+            command = {"sum": r"\sum", "prod": r"\prod"}.get(op) or _command(op)
+            if op != "list":
+                return rf"{command}_{{{_limits(generator)}}} {_at(PRODUCT, generator.args[0])}", SUM
+    if node.op in ("list", "tuple"):
+        return rf"\left[{_listed(node.args)}\right]", ATOM
+    return None
+
+
+def _limits(generator: Node) -> str:
+    _, condition, *indices = generator.args
+    names = _listed(index.args[0] if index.op == "range" else index for index in indices)
+    return names if condition.op == "true" else rf"{names} : {to_latex(condition)}"
 
 
 def _number(value: Fraction | str) -> Printed:

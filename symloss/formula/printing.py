@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
@@ -13,6 +14,7 @@ CHOICE, OR, AND, NOT, RELATION, SUM, PRODUCT, SIGNED, POWER, ATOM = range(10)
 Printed = tuple[str, int]
 
 _SYMPY_NAMES = {"abs": "Abs", "max": "Max", "min": "Min", "e": "E", "==": "Eq", "!=": "Ne"}
+ARRAY_NAMES = {"amax": "max", "amin": "min"}
 
 
 def to_text(node: Node, caret: bool = False) -> str:
@@ -77,6 +79,8 @@ def _print(node: Node, caret: bool) -> Printed:
         return f"({text})" if text.startswith("-") else text
 
     op, args = node.op, node.args
+    if op in _ARRAY_SYNTAX:
+        return _ARRAY_SYNTAX[op](node, at)
     if node.value is not None:
         value = node.value
         text = number_text(value, caret) if isinstance(value, Fraction) else value
@@ -87,7 +91,11 @@ def _print(node: Node, caret: bool) -> Printed:
         text = at(SUM, args[0])
         for term in args[1:]:
             rest = negated(term)
-            text += f" - {later_factor(PRODUCT, rest)}" if rest else f" + {at(SUM, term)}"
+            text += (
+                f" - {later_factor(SUM if rest.op == 'matmul' else PRODUCT, rest)}"
+                if rest
+                else f" + {at(SUM, term)}"
+            )
         return text.replace(" + -", " - "), SUM
     if op == "neg":
         return f"-{later_factor(PRODUCT, args[0])}", PRODUCT
@@ -121,5 +129,36 @@ def _print(node: Node, caret: bool) -> Printed:
             return "".join(branches) + at(CHOICE, last), CHOICE
         listed = ", ".join(f"({at(CHOICE, v)}, {at(CHOICE, c)})" for v, c in pairs)
         return f"Piecewise({listed})", ATOM
-    name = op if caret else _SYMPY_NAMES.get(op, op)
-    return (f"{name}({', '.join(at(CHOICE, a) for a in args)})" if args else name), ATOM
+    name = ARRAY_NAMES.get(op) or (op if caret else _SYMPY_NAMES.get(op, op))
+    return (f"{name}({_listed(args, at)})" if args else name), ATOM
+
+
+_At = Callable[[int, Node], str]
+
+
+def _listed(nodes: tuple[Node, ...], at: _At) -> str:
+    return ", ".join(at(CHOICE, node) for node in nodes)
+
+
+def _generator(node: Node, at: _At) -> Printed:
+    body, condition, *indices = node.args
+    tail = "" if condition.op == "true" else f" if {to_text(condition, caret=True)}"
+    return f"{at(OR, body)} for {' for '.join(at(CHOICE, i) for i in indices)}{tail}", CHOICE
+
+
+_ARRAY_SYNTAX: dict[str, Callable[[Node, _At], Printed]] = {
+    "index": lambda n, at: (f"{at(ATOM, n.args[0])}[{_listed(n.args[1:], at)}]", ATOM),
+    "slice": lambda n, at: (":".join(at(SUM, a) if a.op != "none" else "" for a in n.args), ATOM),
+    "none": lambda n, at: ("None", ATOM),
+    "transpose": lambda n, at: (f"{at(ATOM, n.args[0])}.T", ATOM),
+    # It binds as a product does, but always has brackets beside one, since a*(B @ c) != a*B @ c.
+    "matmul": lambda n, at: (
+        f"{at(SUM if n.args[0].op == 'matmul' else POWER, n.args[0])} @ {at(POWER, n.args[1])}",
+        SUM,
+    ),
+    "keyword": lambda n, at: (f"{n.value}={at(OR, n.args[0])}", CHOICE),
+    "range": lambda n, at: (f"{at(ATOM, n.args[0])} in range({at(CHOICE, n.args[1])})", CHOICE),
+    "for": _generator,
+    "list": lambda n, at: (f"[{_listed(n.args, at)}]", ATOM),
+    "tuple": lambda n, at: (f"({_listed(n.args, at)})", ATOM),
+}

@@ -43,7 +43,7 @@ def to_sympy(node: Node) -> Any:
     """The formula in real symbols. An operation that SymPy lacks is an undefined function."""
     if isinstance(node.value, Fraction):
         return sympy.Rational(node.value.numerator, node.value.denominator)
-    if node.op == "symbol":
+    if node.op in ("symbol", "bound"):
         return sympy.Symbol(node.value, real=True)
     if node.op == "decimal":
         return sympy.Float(node.value)

@@ -12,6 +12,17 @@ compares or evaluates numbers.
 | neg, not, and each of `FUNCTIONS`  | one                                                  |
 | piecewise                          | value, condition, value, condition, ...; first wins  |
 
+A formula of vectors and matrices also has these, which mean what they do in NumPy:
+
+| `op`                               | `args`                                               |
+|------------------------------------|------------------------------------------------------|
+| index                              | an array, then subscripts, of which none is `None`   |
+| slice                              | start and stop, either of which may be none          |
+| transpose; matmul                  | one; two                                             |
+| each of `ARRAY_FUNCTIONS`          | operands, then keyword nodes, whose `value` is a name|
+| for                                | body, condition, then each index: a bound or a range |
+| bound; range                       | none, and `value` is a name; a bound and its count   |
+
 Results may also hold `decimal`, whose `value` is rounded digits as text, and other calls.
 """
 
@@ -26,6 +37,9 @@ FUNCTIONS = (
     *("sin", "cos", "tan", "asin", "acos", "atan"),
     *("sinh", "cosh", "tanh", "sech", "asinh"),
 )
+REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "logsumexp", "norm")
+ARRAY_FUNCTIONS = (*REDUCTIONS, "softmax", "log_softmax", "dot", "outer", "diag", "onehot", "len")
+ARRAY_OPERATIONS = (*ARRAY_FUNCTIONS, "index", "transpose", "matmul", "for")
 # The signs of left - right for which each relation holds.
 RELATIONS = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}
 
@@ -66,6 +80,12 @@ def apply(op: str, *args: Node) -> Node:
 def cases(piecewise: Node) -> list[tuple[Node, Node]]:
     """The (value, condition) pairs of a piecewise node."""
     return list(zip(piecewise.args[::2], piecewise.args[1::2], strict=True))
+
+
+def operands(call: Node) -> tuple[list[Node], dict[str, Node]]:
+    """The arguments of an array function: by position, and by name."""
+    named = {str(arg.value): arg.args[0] for arg in call.args if arg.op == "keyword"}
+    return [arg for arg in call.args if arg.op != "keyword"], named
 
 
 TRUE = Node("true")

@@ -43,7 +43,7 @@ def parse_formula(
     else:
         parser = Parser(source, calls)
         arguments = parser.heading()
-        formula = parser.number()
+        formula = parser.formula()
         parser.finish()
     if functions.is_condition(formula):
         raise LossError(functions.NUMBER_NEEDED)

@@ -13,7 +13,7 @@ from symloss.formula.names import PREDICTIONS, TARGETS
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node, symbol
 from symloss.model import Loss
-from symloss.parse import functions, limits
+from symloss.parse import arrays, functions, limits
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Calls:
     written: int = 0  # The size of all that calls have written out so far.
 
     def knows(self, name: str) -> bool:
-        return name in functions.FUNCTIONS or name in self.losses
+        return name in functions.FUNCTIONS or name in arrays.FUNCTIONS or name in self.losses
 
     def check_name(self, name: str) -> None:
         """Refuse a name that cannot be a parameter or a variable."""
@@ -45,7 +45,8 @@ class Calls:
             raise LossError(f"{name} is a function and needs brackets, as in {name}(r).")
         if name in ("nan", "NaN", "None", "zoo"):
             raise LossError(f"{name} is not a real number.")
-        if len(name.replace("_", "")) > 2 and name not in self.declared and name in self.losses:
+        is_loss = len(name.replace("_", "")) > 2 and name in self.losses
+        if is_loss and name not in self.declared and not self.losses[name].is_multivariate:
             raise LossError(
                 f"{name} is a loss. To use it in a formula, write {name}(r). "
                 "To use the name for a parameter, give it a value or an assumption."
@@ -59,7 +60,7 @@ class Calls:
         return symbol("f")
 
     def accepts(self, name: str, count: int) -> bool:
-        if not self.knows(name):
+        if not self.knows(name) or name in arrays.FUNCTIONS:
             return False
         try:
             self._signature(name).bind(*range(count))
@@ -68,13 +69,17 @@ class Calls:
         return True
 
     def expand(self, name: str, args: Sequence[Node], named: Mapping[str, Node]) -> Node:
+        if name in arrays.FUNCTIONS and (name not in functions.FUNCTIONS or len(args) == 1):
+            return arrays.call(name, args, named)
+        if any(arg.op == "for" for arg in args):
+            raise LossError(arrays.MISPLACED_FOR)
         if name in functions.FUNCTIONS:
             return functions.call(name, args, named)
         loss = self.losses[name]
         keywords = {_keyword(key): value for key, value in named.items()}
         bound = functions.bind(name, self._signature(name), args, keywords).arguments
         for p, arg in zip(loss.parameters, args[len(loss.variables) :], strict=False):
-            if arg.value in ("f", *PREDICTIONS, *TARGETS) and p.name != "y":
+            if arg.value in ("f", *PREDICTIONS, *TARGETS) and p.name != "y" and not p.is_data:
                 raise LossError(
                     f"{name} takes one variable, as in {name}(f - y), and then {p.name}. "
                     f"If that is meant, write {p.name}={arg.value}."

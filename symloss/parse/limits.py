@@ -21,6 +21,8 @@ MAX_DIGITS = 1_000  # Of a number, written out or computed.
 MAX_POWER = 2_000  # A constant exponent, or the product of nested ones.
 MAX_EXP = 1_000_000  # A constant inside exp, sinh, cosh or sech.
 MAX_NAMES = 1_000
+MAX_RANK = 4  # Axes of an array.
+MAX_AXIS = 16  # The length of an axis that is given as a number. One with a name has no limit.
 MAX_FILE_LENGTH = 2_000_000  # Characters in a loss file.
 MAX_CALLS = 20  # Losses of a file that call one another in a chain.
 
@@ -122,7 +124,7 @@ def _estimate(op: str, values: list[Fraction | float]) -> float | None:
         estimate = function(*map(float, values)) if function else None
     except OverflowError:
         return math.inf
-    except (ValueError, ZeroDivisionError):
+    except (ValueError, ZeroDivisionError, TypeError):
         return None
     return math.inf if estimate is not None and math.isnan(estimate) else estimate
 

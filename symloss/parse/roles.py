@@ -9,26 +9,32 @@ from dataclasses import replace
 
 from symloss.errors import LossError
 from symloss.formula.names import PREDICTIONS, TARGETS, USUAL_VARIABLES
-from symloss.formula.tree import Node, apply, number, symbol
-from symloss.model import Domain, Loss, Parameter, Variable
+from symloss.formula.tree import ARRAY_OPERATIONS, Node, apply, number, symbol
+from symloss.model import DEFAULT_DOMAINS, Domain, Loss, Parameter, Variable
 from symloss.parse import domain_between, limits, parse_assumptions, parse_domain, parse_value
 from symloss.parse.calls import Parsed
 from symloss.parse.functions import CONSTANTS
 from symloss.parse.messages import quoted, suggestion, within
 from symloss.parse.tokens import ascii_name, checked_name
 
-_DEFAULT_DOMAINS = {"p": Domain(number(0), number(1), upper_closed=True)}
 _NAME_THE_VARIABLE = f"Name the variable with var, or call it one of {', '.join(USUAL_VARIABLES)}."
+_SEVERAL = "Several are named with commas between them."
 
 
-def new_loss(parsed: Parsed, var: str | None, declared: Collection[str]) -> Loss:
-    """The loss that a formula stands for. `declared` names have a value or an assumption."""
+def new_loss(
+    parsed: Parsed, var: str | None, declared: Collection[str], valued: Collection[str] = ()
+) -> Loss:
+    """The loss that a formula stands for. `declared` names are `valued` or have an assumption."""
+    if _lists_several(var) or any(node.op in ARRAY_OPERATIONS for node in parsed.formula.walk()):
+        from symloss.parse import several
+
+        return several.new_loss(parsed, var, valued)
     if var is None:
         parsed = _with_usual_names(_without_indices(parsed, declared), declared)
     name, notes = _choose_variable(parsed, var, declared)
     if any(name in assumption.symbols() for assumption in parsed.assumptions):
         raise LossError(f"A called loss's parameter cannot depend on the variable {name}.")
-    variable = Variable(name, _DEFAULT_DOMAINS.get(name, Domain()))
+    variable = Variable(name, DEFAULT_DOMAINS.get(name, Domain()))
     if bounds := [sign for sign in parsed.signs if name in sign.symbols() and sign.op != "!="]:
         variable = Variable(name, domain_between(bounds, name), domain_given=True)
     assumptions = (*parsed.assumptions, *(s for s in parsed.signs if name not in s.symbols()))
@@ -72,6 +78,12 @@ def refined(
     notes = [note for note in loss.notes if note not in remarks]
     parameters = {p.name: p for p in loss.parameters}
 
+    if loss.is_multivariate or _lists_several(var):
+        from symloss.parse import several
+
+        loss = several.refined(replace(loss, assumptions=tuple(assumptions)), var, domain)
+        parameters, assumptions = {p.name: p for p in loss.parameters}, list(loss.assumptions)
+        var = domain = None
     if var is not None and (name := checked_name(str(var))) != loss.variable.name:
         if name in parameters:
             raise LossError(f"{name} is a parameter of {loss.title}, not its variable.")
@@ -93,6 +105,8 @@ def refined(
         if name not in parameters and name.removesuffix("_") in parameters:
             name = name.removesuffix("_")
         _check_parameter(loss, parameters, name, "A value is given for")
+        if parameters[name].is_data:
+            raise LossError(f"{name} is data, which exported code takes. It cannot have a value.")
         with within(f"In the value of {name}"):
             exact = parse_value(value)
         parameters[name] = replace(parameters[name], value=exact, presumed_positive=False)
@@ -107,6 +121,10 @@ def refined(
     if values:
         _check_limits(loss)
     return loss
+
+
+def _lists_several(var: object) -> bool:
+    return any(mark in str(var) for mark in ",;[")
 
 
 def _check_limits(loss: Loss) -> None:
@@ -216,7 +234,7 @@ def _choose_variable(
     candidates = [name for name in pool if name in undeclared]
     if len(candidates) > 1:
         listed = ", ".join(candidates[:10])
-        raise LossError(f"Which of {listed} is the variable? {_NAME_THE_VARIABLE}")
+        raise LossError(f"Which of {listed} is the variable? {_NAME_THE_VARIABLE} {_SEVERAL}")
     if not candidates and names:
         raise LossError(f"Every name in the formula is a parameter. {_NAME_THE_VARIABLE}")
     if not candidates:

@@ -43,18 +43,18 @@ _OPERATORS = {
     "~": "not",
     "¬": "not",
 }
-_KEYWORDS = {"if", "else", "and", "or", "not", "in"}
-_LIBRARIES = r"np|numpy|torch|nn|functional|F|math|jnp|jax|lax|tf|K|scipy|special|sp|sympy"
+_KEYWORDS = {"if", "else", "and", "or", "not", "in", "for"}
+_LIBRARIES = r"np|numpy|torch|nn|functional|F|math|jnp|jax|lax|tf|K|scipy|special|linalg|sp|sympy"
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+)
     | (?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?)
     | (?P<fraction>[¼-¾⅐-⅞])
     | (?P<superscript>[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱʰʲʳʷʸˡˢˣᵃᵇᵈᵉᵍᵏᵐᵒᵖᵗᵘᵛᵝᵞᵟᶜᶠᶻ]+)
-    | (?P<library>(?:(?:{_LIBRARIES})\.)+(?=[A-Za-z]))
+    | (?P<library>(?:(?:{_LIBRARIES})\.)+(?=[A-Za-z])(?!T\b))
     | (?P<name>(?:ŷ|y\u0302|∞|[{"".join(GREEK)}]|[A-Za-z](?:[A-Za-z0-9]|_(?!\+))*)
         (?:_?[₀-₉]+|(?<=[^\x00-\x7f])(?:_[A-Za-z0-9]+|[0-9]+)|(?<=_)[{"".join(GREEK)}])?)
-    | (?P<operator>\*\*|//|[<>=!:]=|&&|_\+|[-+*/^<>=()\[\]{{}},;:|&~√≤≥≠₊∈∧∨¬])""",
+    | (?P<operator>\*\*|//|[<>=!:]=|&&|_\+|\.T\b|\.\.\.|[-+*/@^<>=()\[\]{{}},;:|&~√≤≥≠₊∈∧∨¬])""",
     re.VERBOSE,
 )
 _HINTS = {

@@ -6,18 +6,21 @@ import re
 
 from symloss.formula.tree import INFINITY, RELATIONS, Node, apply, number, symbol
 from symloss.model import Domain
-from symloss.parse import functions, limits
+from symloss.parse import arrays, functions, limits
 from symloss.parse.calls import Calls
-from symloss.parse.cursor import CLOSING, Cursor
+from symloss.parse.cursor import CLOSING
 from symloss.parse.functions import CONSTANTS, is_condition, joined, logical, negative, relation
 from symloss.parse.messages import pointing_at, suggestion
+from symloss.parse.subscripts import ArraySyntax
 from symloss.parse.tokens import Token, ascii_name, is_letter, read_number
 
 _CHOICE, _OR, _AND, _NOT, _RELATION, _SUM = range(6)
+_PAIRS = {"/": "div", "@": "matmul"}
+_CALLABLE = (*functions.FUNCTIONS, *arrays.FUNCTIONS, "Piecewise")
 _REALS = ("R", "real", "reals", "Reals")
 
 
-class Parser(Cursor):
+class Parser(ArraySyntax):
     """Each method reads one construct, starting at the next token."""
 
     def __init__(self, text: str, calls: Calls | None = None) -> None:
@@ -39,7 +42,7 @@ class Parser(Cursor):
             return ()
         start, stop = match.span("names")
         if start < 0 and any(t.text == self.next.text for t in self.tokens[1:]):
-            return ()  # An equation such as r = 2*r, which is then refused.
+            return ()  # A definition, or an equation such as r = 2*r, which is then refused.
         self.index = match.end()
         return tuple(token.text for token in self.tokens[start:stop:2])
 
@@ -120,17 +123,18 @@ class Parser(Cursor):
         start = last = self.next
         factors, op = [self._factor()], "*"
         while True:
-            if self.next.kind in ("*", "/"):
+            if self.next.kind in ("*", "/", "@"):
                 op = self.take().kind
             elif self._juxtaposed(factors[-1]):
                 self._check_juxtaposition(last, after_slash=op == "/")
+                op = "*"
             else:
                 return joined("mul", *factors)
             self._as_number(start, factors[0])
             last = self.next
             factor = self._as_number(last, self._factor())
-            if op == "/":
-                factors = [apply("div", joined("mul", *factors), factor)]
+            if op in _PAIRS:
+                factors = [apply(_PAIRS[op], joined("mul", *factors), factor)]
             else:
                 factors.append(factor)
 
@@ -178,7 +182,7 @@ class Parser(Cursor):
             self.take()
             operand = self._nested_factor()
             return negative(operand) if start.kind == "-" else operand
-        node = self._atom()
+        node = self.subscripted(self._atom())
         if self.skip("_+"):
             node = functions.call("relu", [self._as_number(start, node)])
         if self.next.kind == "superscript":
@@ -240,6 +244,8 @@ class Parser(Cursor):
     def _name(self) -> Node:
         token = self.take()
         name = token.text
+        if name in self.definitions and self.next.kind != "(":
+            return self.definitions[name]
         one_word = (self.next.kind, self.ahead(2).kind) == ("(", ")")
         if one_word and (prediction := self.calls.prediction(name, self.ahead(1).text)):
             self.index += 3
@@ -259,10 +265,8 @@ class Parser(Cursor):
     def _call(self, token: Token) -> Node:
         name = token.text
         if not self.calls.knows(name):
-            hint = suggestion(name, [*functions.FUNCTIONS, "Piecewise", *self.calls.losses])
-            if name in ("mean", "sum", "reduce_mean", "reduce_sum"):
-                hint = f" {functions.ONE_SAMPLE}"
-            elif is_letter(name) or name in CONSTANTS or not hint:
+            hint = suggestion(name, [*_CALLABLE, *self.calls.losses])
+            if is_letter(name) or name in CONSTANTS or not hint:
                 hint = f" To multiply, write {name}*(...)."
                 hint += " For the logistic function, write sigmoid(...)." * (name == "sigma")
             raise self.error(token, f"There is no function called {name}.{hint}")
@@ -306,7 +310,7 @@ class Parser(Cursor):
             if self.next.kind not in (",", ")"):
                 raise self.unexpected("',' or ')'")
             return functions.NONE
-        return self.expression()
+        return self.generator() or self.expression()
 
     def _check_commas(self, name: str, count: int, commas: list[int]) -> None:
         """Refuse log(r + 0,5), where a decimal comma would pass for a separator."""

@@ -1,0 +1,137 @@
+"""Derivatives of indexed terms, for every size at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache, reduce
+
+from symloss.algebra.functions import FUNCTIONS
+from symloss.algebra.terms import (
+    CACHE,
+    ONE,
+    ZERO,
+    Atom,
+    Term,
+    as_fmpq,
+    as_term,
+    exp,
+    monomial,
+    product,
+    symbol,
+    total,
+)
+from symloss.multivariate.indexed import (
+    CONDITIONS,
+    REDUCTIONS,
+    build,
+    compare,
+    entry,
+    free,
+    name_of,
+    opened,
+    over,
+)
+
+
+def gradient(term: Term, name: str, at: Sequence[Term]) -> Term:
+    """The derivative in one entry of an array, by the chain rule from the outside in.
+
+    Each index is summed away as soon as nothing further in holds it, as in backpropagation, so
+    the result costs about as much to compute as the term.
+    """
+    x, kept = symbol(name), free(term).union(*map(free, at))
+
+    def pulled(part: Term, weight: Term, running: frozenset[Atom]) -> Iterator[Term]:
+        for atom in (atom for atom in part.atoms() if x in atom.symbols):
+            inner = running & free(atom.term)
+            outer = _summed(weight * _partial(part, atom), running - inner)
+            if atom.head in ("symbol", "entry"):
+                deltas = (compare("==", i, j) for i, j in zip(atom.args[1:], at, strict=True))
+                yield _summed(product([outer, *deltas]), inner)
+            elif atom.head in REDUCTIONS:
+                i, share, body = _shares(atom, kept | running)
+                yield from pulled(body, outer * share, inner | {i})
+            else:
+                for arg, slope in _slopes(atom):
+                    yield from pulled(arg, outer * slope, inner)
+
+    return total(pulled(term, ONE, frozenset()))
+
+
+def directional(term: Term, tangents: Mapping[str, str]) -> Term:
+    """The derivative as each array named in `tangents` moves along the array that it maps to."""
+    moving = frozenset(map(symbol, tangents))
+
+    @cache
+    def change(part: Term) -> Term:
+        atoms = (atom for atom in part.atoms() if not moving.isdisjoint(atom.symbols))
+        return total(_partial(part, atom) * change_of(atom) for atom in atoms)
+
+    def change_of(atom: Atom) -> Term:
+        if atom.head in ("symbol", "entry"):
+            return entry(tangents[name_of(atom)], *atom.args[1:])
+        if atom.head in REDUCTIONS:
+            i, share, body = _shares(atom, ())
+            return over("sum", i, ONE, share * change(body))
+        return total(slope * change(arg) for arg, slope in _slopes(atom))
+
+    return change(term)
+
+
+def _summed(term: Term, indices: frozenset[Atom]) -> Term:
+    for i in sorted(indices, key=lambda i: i.name, reverse=True):
+        term = over("sum", i, ONE, term)
+    return term
+
+
+@lru_cache(CACHE)
+def _partial(term: Term, atom: Atom) -> Term:
+    """The derivative in an atom, wherever it is a factor of a summand."""
+    powers = ((dict(m), c) for m, c in term.terms)
+    return total(
+        monomial(m | {atom: m[atom] - 1}, c * as_fmpq(m[atom])) for m, c in powers if atom in m
+    )
+
+
+def _shares(reduction: Atom, in_use: frozenset[Atom] | tuple[()]) -> tuple[Atom, Term, Term]:
+    """A reduction's index, its derivative in the body at that index, and the body."""
+    i, mask, body = opened(reduction, in_use)
+    if reduction.head in ("sum", "argmax"):
+        return i, mask if reduction.head == "sum" else ZERO, body
+    if reduction.head == "logsumexp":
+        return i, mask * exp(body - reduction.term), body
+    best = over("argmax", i, mask, body if reduction.head == "amax" else -body)
+    return i, compare("==", i.term, best), body
+
+
+def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
+    """Each argument, and the derivative in it. At a kink, a subgradient."""
+    u = atom.arg
+    if atom.head in ("sign", "Heaviside", *CONDITIONS):
+        return []
+    if atom.head == "group":
+        return [(u, ONE)]
+    if atom.head == "abs":
+        return [(u, build("sign", u))]
+    if (
+        atom.head == "kernel"
+    ):  # A function that has been compiled, with the order of its derivative.
+        return [(u, Atom("kernel", u, atom.args[1] + 1, name=atom.name).term)]
+    if atom.head == "piecewise":
+        value, when, rest = atom.args
+        return [(value, when), (rest, build("not", when))]
+    if atom.head in ("max", "min"):
+        return [(arg, _wins(atom, arg)) for arg in atom.args]
+    return [(u, FUNCTIONS[atom.head].derivative(u))]
+
+
+def _wins(atom: Atom, arg: Term) -> Term:
+    """A tie is shared, unless it is with a constant, as in max(0, u), whose slope is least."""
+    others = [other for other in atom.args if other is not arg]
+    rival = reduce(lambda a, b: build(atom.head, a, b), others)
+    if not rival.symbols or (len(others) > 1 and arg is not atom.arg):
+        return build(">" if atom.head == "max" else "<", arg, rival)
+    if len(others) > 1:
+        return build(">=" if atom.head == "max" else "<=", arg, rival)
+    lead = arg - rival if atom.head == "max" else rival - arg
+    return Atom("Heaviside", lead, as_term(1) / 2).term

@@ -1,0 +1,329 @@
+"""Terms with indices. To the smooth terms of `algebra`, these atoms are added:
+
+| Head                          | Arguments                                                    |
+|-------------------------------|--------------------------------------------------------------|
+| entry                         | an array's name, then indices, labels or whole numbers       |
+| each of `REDUCTIONS`          | an index, a mask that is 1 for the values it takes, the body |
+| each of `KINKED`              | as in a formula                                              |
+| each of `CONDITIONS`          | as in a formula; the value is 1 or 0                         |
+
+`build` and `over` keep one spelling for what is plainly equal, so equal terms are still one object.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
+from itertools import count
+
+from flint import fmpq
+
+from symloss.algebra.calculus import in_kernels, rewrite
+from symloss.algebra.display import to_node
+from symloss.algebra.functions import FUNCTIONS, call
+from symloss.algebra.identity import expand_angles
+from symloss.algebra.terms import (
+    CACHE,
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    as_term,
+    distribute,
+    exp,
+    log,
+    merged,
+    monomial,
+    product,
+    symbol,
+    total,
+)
+from symloss.formula.tree import RELATIONS
+from symloss.pieces.evaluate import Evaluator
+from symloss.prove.region import Region
+
+REDUCTIONS = ("sum", "amax", "amin", "logsumexp", "argmax")
+KINKED = ("abs", "sign", "max", "min", "piecewise")
+CONDITIONS = (*RELATIONS, "and", "or", "not")
+
+Rule = Callable[[Atom], Term | None]
+
+
+def index(size: str, avoiding: Collection[Atom] = ()) -> Atom:
+    """The first index over an axis of this size that is not in use."""
+    return next(i for k in count() if (i := symbol(f"{size}#{k}")) not in avoiding)
+
+
+def size_of(i: Atom) -> str:
+    return i.name.partition("#")[0]
+
+
+def entry(name: str, *subscripts: Term) -> Term:
+    return Atom("entry", symbol(name).term, *subscripts).term if subscripts else symbol(name).term
+
+
+def name_of(atom: Atom) -> str:
+    """The name of a symbol, or of the array that an entry is in."""
+    return atom.arg.atoms()[0].name if atom.head == "entry" else atom.name
+
+
+def bound(reduction: Atom) -> Atom:
+    return reduction.arg.atoms()[0]
+
+
+@lru_cache(CACHE)
+def free(term: Term) -> frozenset[Atom]:
+    """The indices that no reduction in the term runs over."""
+    found: set[Atom] = set()
+    for atom in term.atoms():
+        inner = {atom} if "#" in atom.name else {i for arg in atom.args for i in free(arg)}
+        found |= inner - {bound(atom)} if atom.head in REDUCTIONS else inner
+    return frozenset(found)
+
+
+def compare(op: str, i: Term, j: Term) -> Term:
+    """1 where two subscripts stand in a relation, and 0 elsewhere."""
+    if (gap := (i - j).rational) is not None:
+        return ONE if (gap > 0) - (gap < 0) in RELATIONS[op] else ZERO
+    if op[0] == ">" or (op in ("==", "!=") and j.key < i.key):
+        op, i, j = op.replace(">", "<"), j, i
+    return Atom(op, i, j, name="index").term
+
+
+def is_mask(atom: Atom) -> bool:
+    return atom.head in RELATIONS and atom.name == "index"
+
+
+def split(term: Term, inside: Callable[[Atom], bool]) -> tuple[Term, Term]:
+    """A monomial as its coefficient with the other factors, and the factors that are `inside`."""
+    ((m, c),) = term.terms
+    chosen = {atom: exponent for atom, exponent in m if inside(atom)}
+    return monomial({a: e for a, e in m if a not in chosen}, c), monomial(chosen)
+
+
+def build(head: str, *args: Term, name: str = "") -> Term:
+    """An operation on terms. What its arguments have in common is taken out of it."""
+    if head in REDUCTIONS:
+        return over(head, args[0].atoms()[0], *args[1:])
+    if name == "index":
+        return compare(head, *args)
+    if head in ("group", "log"):
+        scale = _common_exponential(args)
+        rest = distribute(args[0], scale**-1)
+        return scale * rest if head == "group" else log(scale) + log(rest)
+    if head in ("sin", "cos") and any(atom.head == "acos" for atom in args[0].atoms()):
+        return expand_angles(call(head, in_kernels(args[0])))
+    if head in FUNCTIONS:
+        return call(head, *args)
+    if head == "piecewise":
+        return _piecewise(args)
+    if head in ("and", "or", "not") and (head == "and" or not any(a.symbols for a in args)):
+        return product(args) if head == "and" else as_term((total(args) is ZERO) == (head == "not"))
+    if head in (*KINKED, *RELATIONS) and not any(arg.symbols for arg in args):
+        evaluator, node = Evaluator(Region()), to_node(Atom("apply", *args).term)
+        node = type(node)(head, node.args)
+        return as_term(int(evaluator.holds(node))) if head in RELATIONS else evaluator.term(node)
+    if head in ("abs", "sign", "max", "min"):
+        return _kinked(head, args)
+    return Atom(head, *args, name=name).term
+
+
+def _common_exponential(terms: Collection[Term]) -> Term:
+    rows = [{p for p in m if p[0].head == "exp"} for term in terms for m, _ in term.terms]
+    return monomial(dict(set.intersection(*rows))) if rows else ONE
+
+
+def _kinked(head: str, args: tuple[Term, ...]) -> Term:
+    if (scale := _common_exponential(args)) is not ONE:
+        inner = build(head, *(distribute(arg, scale**-1) for arg in args))
+        return inner if head == "sign" else scale * inner
+    if head in ("abs", "sign"):
+        side = 1 if args[0].terms[-1][1] > 0 else -1
+        return Atom(head, side * args[0]).term * (side if head == "sign" else 1)
+    shared = Term(dict(set.intersection(*(set(arg.terms) for arg in args))))
+    if shared is not ZERO:
+        return shared + build(head, *(arg - shared for arg in args))
+    return Atom(head, *sorted(set(args), key=lambda arg: (-arg.size, arg.key))).term
+
+
+def _piecewise(args: tuple[Term, ...]) -> Term:
+    """Value, condition, ..., last value. A condition on subscripts becomes a pair of masks."""
+    if len(args) == 1 or args[1] is ONE:
+        return args[0]
+    value, when, rest = args[0], args[1], _piecewise(args[2:])
+    if when is ZERO or value is rest:
+        return rest
+    if when.atom and is_mask(when.atom):
+        return when * value + _opposite(when.atom) * rest
+    return Atom("piecewise", value, when, rest).term
+
+
+def _opposite(mask: Atom) -> Term:
+    return compare({"==": "!=", "!=": "==", "<": ">=", "<=": ">"}[mask.head], *mask.args)
+
+
+@lru_cache(CACHE)
+def over(head: str, i: Atom, mask: Term, body: Term) -> Term:
+    """A reduction of the body over the values of an index at which the mask is 1."""
+    if head == "sum":
+        return _sum(i, mask, body)
+    if head != "argmax":
+        shift = total(part for part in body.summands() if i not in free(part))
+        if shift is body:
+            return body + log(_sum(i, mask, ONE)) if head == "logsumexp" else body
+        if shift is not ZERO:
+            return shift + over(head, i, mask, body - shift)
+        if mask is ONE and (apart := _set_apart(i, body)):
+            one, others, general = apart
+            rest = over(head, i, others, general)
+            return log(exp(one) + exp(rest)) if head == "logsumexp" else build(head[1:], one, rest)
+    return _reduction(head, i, mask, body)
+
+
+def _sum(i: Atom, mask: Term, body: Term) -> Term:
+    if body is ZERO or mask is ZERO:
+        return ZERO
+    if len(body.terms) > 1 and any(map(is_mask, body.atoms())):
+        return total(over("sum", i, mask, part) for part in body.summands())
+    outside = ONE
+    if len(body.terms) == 1 or i not in free(body):
+        outside, body = split(mask * body, lambda atom: i in free(atom.term))
+        body, mask = split(body, is_mask) if len(body.terms) == 1 else (body, ONE)
+        mask = monomial(dict.fromkeys(mask.atoms(), 1))
+    if (other := _equated(i, mask.atoms())) is not None:
+        return outside * renamed(mask * body, {i: other})
+    if apart := _set_apart(i, body):
+        one, others, general = apart
+        alone = renamed(mask, {i: _equated(i, _masks_in(body)) or ZERO}) * one
+        return outside * (alone + over("sum", i, mask * others, general))
+    if body is ONE and (mask is ONE or (mask.atom and mask.atom.head == "!=")):
+        return outside * (symbol(size_of(i)).term - int(mask is not ONE))
+    exponentials = len(body.terms) == 1 and all(map(is_plain_exponential, body.atoms()))
+    if exponentials and body is not ONE and all(atom.head == "!=" for atom in mask.atoms()):
+        return outside * exp(over("logsumexp", i, mask, log(body)))
+    return outside * _reduction("sum", i, mask, body)
+
+
+def is_plain_exponential(atom: Atom) -> bool:
+    """Unlike exp(q*log(x)), which is x^q and may be 0."""
+    return atom.head == "exp" and all(inner.head != "log" for inner in atom.arg.atoms())
+
+
+def _masks_in(term: Term) -> list[Atom]:
+    return [atom for atom in leaves(term) if is_mask(atom)]
+
+
+def _equated(i: Atom, masks: Collection[Atom], heads: Collection[str] = ("==",)) -> Term | None:
+    """What one of the masks says that the index equals, unless that is an argmax."""
+    for mask in masks:
+        if mask.head in heads and i.term in mask.args:
+            other = mask.args[mask.args[0] is i.term]
+            if all(atom.head == "symbol" for atom in other.atoms()):
+                return other
+    return None
+
+
+def _set_apart(i: Atom, body: Term) -> tuple[Term, Term, Term] | None:
+    """For a body with a one-hot in it: its value at the label, a mask for the rest, and theirs."""
+    if (label := _equated(i, _masks_in(body))) is None:
+        return None
+    same, others = compare("==", i.term, label), compare("!=", i.term, label)
+    general = replaced(body, lambda atom: {same: ZERO, others: ONE}.get(atom.term))
+    return renamed(body, {i: label}), others, general
+
+
+def _reduction(head: str, i: Atom, mask: Term, body: Term) -> Term:
+    first = index(size_of(i), (free(mask) | free(body)) - {i})
+    if first is not i:
+        return over(head, first, *(renamed(part, {i: first.term}) for part in (mask, body)))
+    return Atom(head, i.term, mask, body).term
+
+
+def opened(reduction: Atom, avoiding: Collection[Atom]) -> tuple[Atom, Term, Term]:
+    """A reduction's index, mask and body, with an index that is not in use."""
+    i = index(size_of(bound(reduction)), {*avoiding, *free(reduction.term)})
+    mask, body = (renamed(part, {bound(reduction): i.term}) for part in reduction.args[1:])
+    return i, mask, body
+
+
+def renamed(term: Term, subscripts: Mapping[Atom, Term]) -> Term:
+    """The term with other subscripts in place of free indices."""
+    pairs = tuple((i, j) for i, j in subscripts.items() if i in free(term) and j is not i.term)
+    return _renamed(term, pairs) if pairs else term
+
+
+@lru_cache(CACHE)
+def _renamed(term: Term, pairs: tuple[tuple[Atom, Term], ...]) -> Term:
+    subscripts = dict(pairs)
+
+    def rule(atom: Atom) -> Term | None:
+        if atom in subscripts or free(atom.term).isdisjoint(subscripts):
+            return subscripts.get(atom, atom.term)
+        if atom.head not in REDUCTIONS:
+            return None
+        taken = {j for i in free(atom.term) for j in free(subscripts.get(i, i.term))}
+        new = index(size_of(bound(atom)), taken)
+        inner = {**subscripts, bound(atom): new.term}
+        return over(atom.head, new, *(renamed(part, inner) for part in atom.args[1:]))
+
+    return replaced(term, rule)
+
+
+def replaced(term: Term, rule: Rule) -> Term:
+    """Put in what the rule gives for each atom. Where that is None, look inside the atom."""
+    images: dict[Atom, Term] = {}
+
+    def image(atom: Atom, exponent: Exponent) -> Term | None:
+        if atom not in images:
+            found = rule(atom)
+            if found is None:
+                args = tuple(rewrite(arg, image) for arg in atom.args)
+                found = atom.term if args == atom.args else build(atom.head, *args, name=atom.name)
+            images[atom] = found
+        return None if images[atom] is atom.term else images[atom] ** exponent
+
+    return rewrite(term, image)
+
+
+def is_leaf(atom: Atom) -> bool:
+    """Whether scalar algebra ends here."""
+    return atom.head in ("symbol", "entry", *REDUCTIONS) or is_mask(atom)
+
+
+@lru_cache(CACHE)
+def leaves(term: Term) -> tuple[Atom, ...]:
+    return tuple(atom for atom in scalar_atoms(term) if is_leaf(atom))
+
+
+@lru_cache(CACHE)
+def scalar_atoms(term: Term) -> tuple[Atom, ...]:
+    """The leaves, and the atoms on the way down to them, outer ones first."""
+
+    def walk() -> Iterator[Atom]:
+        for atom in term.atoms():
+            yield atom
+            for arg in () if is_leaf(atom) else atom.args:
+                yield from scalar_atoms(arg)
+
+    return tuple(dict.fromkeys(walk()))
+
+
+@lru_cache(CACHE)
+def tidied(term: Term) -> Term:
+    """With (2*a - 2*b) as 2*(a - b) where it is a factor, and no powers of conditions."""
+    parts = []
+    for m, c in term.terms:
+        powers: list[tuple[Atom, Exponent]] = []
+        for atom, exponent in m:
+            args = [tidied(arg) for arg in atom.args]
+            if atom.head == "group" and len(args[0].terms) < 2:
+                args = [atom.arg]
+            elif atom.head == "group" and exponent.denominator == 1:
+                sizes = {abs(k) for _, k in args[0].terms}
+                content = sizes.pop() if len(sizes) == 1 else fmpq(1)
+                args, c = [args[0] / content], c * content**exponent.numerator
+            kept = 1 if atom.head in CONDITIONS else exponent
+            powers.append((Atom(atom.head, *args, name=atom.name), kept))
+        parts.append(monomial(merged(powers), c))
+    return total(parts)

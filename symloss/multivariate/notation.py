@@ -1,0 +1,252 @@
+"""An indexed term as a person would write it: in whole vectors where that can be done."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+
+from symloss.algebra import display
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, symbol, total
+from symloss.formula.constants import rational
+from symloss.formula.printing import to_text
+from symloss.formula.tree import RELATIONS, TRUE, Node, apply, number
+from symloss.multivariate.indexed import (
+    REDUCTIONS,
+    bound,
+    compare,
+    free,
+    is_mask,
+    leaves,
+    opened,
+    renamed,
+    replaced,
+    size_of,
+    split,
+    tidied,
+)
+from symloss.parse.functions import joined, logical
+
+_LONGEST = 60
+
+
+def scalar_node(term: Term) -> Node:
+    """A term with no indices in it, as a formula that the one-variable engine reads."""
+    return _conditions_restored(display.to_node(term))
+
+
+def _conditions_restored(node: Node) -> Node:
+    """A condition is a number in a term, but not in a formula."""
+    if node.op == "piecewise":
+        value, when, rest = node.args
+        rest = _conditions_restored(rest)
+        others = rest.args if rest.op == "piecewise" else (rest, TRUE)
+        return apply("piecewise", _conditions_restored(value), _condition(when), *others)
+    if node.op in (*RELATIONS, "or", "not"):
+        return apply("piecewise", number(1), _condition(node), number(0), TRUE)
+    return Node(node.op, tuple(map(_conditions_restored, node.args)), node.value)
+
+
+def _condition(node: Node) -> Node:
+    if node.op in RELATIONS:
+        return apply(node.op, *map(_conditions_restored, node.args))
+    if node.op in ("pow", "number"):
+        return _condition(node.args[0]) if node.args else Node("true" if node.value else "false")
+    return apply("and" if node.op == "mul" else node.op, *map(_condition, node.args))
+
+
+def text(term: Term) -> str:
+    return to_text(_Writer(term).node(term), caret=True)
+
+
+def short_text(term: Term, otherwise: str) -> str:
+    shown = text(term) if term.size < 4 * _LONGEST else ""
+    return shown if 0 < len(shown) <= _LONGEST else otherwise
+
+
+def array_node(term: Term, axes: Sequence[Atom]) -> Node:
+    """The array that has this term as its entry at these indices."""
+    writer = _Writer(term)
+    if not axes:
+        return writer.node(term)
+    if len(axes) == 1 and _is_vector(term, axes[0]) and axes[0] in free(term):
+        return writer.node(term, axes[0])
+    if len(axes) == 2 and (matrix := writer.matrix(term, *axes)):
+        return matrix
+    names = [writer.letter(i) for i in axes]
+    ranges = (
+        apply("range", n, Node("symbol", value=size_of(i)))
+        for n, i in zip(names, axes, strict=True)
+    )
+    return apply("list", apply("for", writer.node(term), TRUE, *ranges))
+
+
+def _is_vector(term: Term, i: Atom) -> bool:
+    """Whether the index can be left out, because it is the last subscript wherever it stands."""
+
+    def plain(atom: Atom) -> bool:
+        if is_mask(atom):
+            return atom.head in ("==", "!=") and free(atom.term) == {i}
+        return atom.head == "entry" and atom.args[-1] is i.term and i.term not in atom.args[:-1]
+
+    return all(plain(atom) for atom in leaves(term) if i in free(atom.term))
+
+
+class _Writer:
+    """Each leaf is written by itself, and stands as a symbol while the algebra around it is."""
+
+    def __init__(self, term: Term) -> None:
+        self.letters: dict[Atom, Node] = {}
+        self.taken = {atom.name for atom in term.symbols}
+
+    def letter(self, i: Atom) -> Node:
+        if i not in self.letters:
+            used = self.taken | {node.value for node in self.letters.values()}
+            names = chain("ijklmnuv", (f"i{k}" for k in count(1)))
+            self.letters[i] = Node("bound", value=next(n for n in names if n not in used))
+        return self.letters[i]
+
+    def node(self, term: Term, hidden: Atom | None = None) -> Node:
+        """With `hidden`, the vector over that index."""
+        parts: dict[str, Node] = {}
+
+        def stand_in(node: Node) -> Term:
+            parts[name := to_text(node)] = node
+            return symbol(name).term
+
+        def leaf(atom: Atom) -> Term | None:
+            if atom.head in ("entry", *REDUCTIONS) or is_mask(atom) or "#" in atom.name:
+                return stand_in(self._leaf(atom, hidden))
+            if atom.head == "max":  # Or -max(a, b) would be turned into min(-a, -b).
+                return stand_in(apply("max", *(self.node(arg, hidden) for arg in atom.args)))
+            return None
+
+        for normaliser, logit in _softmaxes(term):
+            at = self._subscript(logit[1], hidden)
+            vector = apply("softmax", self.node(normaliser.args[2], bound(normaliser)))
+            p = stand_in(apply("index", vector, at) if at else vector)
+            term = _with_softmax(term, normaliser, logit[0], p)
+        return _idiomatic(scalar_node(tidied(replaced(term, leaf))).substitute(parts))
+
+    def _subscript(self, i: Term, hidden: Atom | None) -> Node | None:
+        return None if hidden and i is hidden.term else self.node(i)
+
+    def _leaf(self, atom: Atom, hidden: Atom | None) -> Node:
+        if atom.head == "symbol":
+            return self.letter(atom)
+        shown = [] if atom.head in REDUCTIONS else [self._subscript(a, hidden) for a in atom.args]
+        args = [node for node in shown if node]
+        if atom.head == "entry":
+            return apply("index", *args) if len(args) > 1 else args[0]
+        if is_mask(atom) and len(args) == 1:
+            hot = apply("onehot", *args)
+            return hot if atom.head == "==" else apply("add", number(1), apply("neg", hot))
+        if is_mask(atom):
+            return apply("indicator", apply(atom.head, *args))
+        i, mask, body = opened(atom, {*self.letters, *filter(None, [hidden])})
+        if mask is ONE and _is_vector(body, i):
+            return apply(atom.head, self.node(body, i))
+        name, conditions = self.letter(i), mask.atoms()
+        when = logical("and", *(apply(c.head, *map(self.node, c.args)) for c in conditions))
+        node = apply(atom.head, apply("for", self.node(body), when, name))
+        del self.letters[i]
+        return node
+
+    def matrix(self, term: Term, i: Atom, j: Atom) -> Node | None:
+        """A sum of diagonal matrices and outer products, if the term is one."""
+        delta, diagonal, products = compare("==", i.term, j.term).atom, [], dict[Term, Term]()
+        for part in _separated(term, i, j):
+            if delta in part.atoms():
+                diagonal.append(renamed(part, {j: i.term}))
+                continue
+            left, right = split(part, lambda atom: j in free(atom.term))
+            if i in free(right):
+                return None
+            for normaliser, (logit, at) in _softmaxes(part):
+                if at is j.term and set(exp(logit).atoms()) <= set(right.atoms()):
+                    left, right = left * exp(normaliser.term), right * exp(-normaliser.term)
+            products[right] = products.get(right, ZERO) + left
+        vectors = [
+            (total(diagonal), i),
+            *((v, i) for v in products.values()),
+            *((v, j) for v in products),
+        ]
+        if not all(_is_vector(vector, k) for vector, k in vectors):
+            return None
+
+        def vector(entries: Term, k: Atom) -> Node:
+            node = self.node(entries, k)
+            ones = apply("ones", Node("symbol", value=size_of(k)))
+            return (
+                node if k in free(entries) else ones if entries is ONE else apply("mul", node, ones)
+            )
+
+        summands = []
+        if (d := total(diagonal)) is not ZERO and i in free(d):
+            summands.append(apply("diag", self.node(d, i)))
+        elif d is not ZERO:
+            eye = apply("eye", Node("symbol", value=size_of(i)))
+            summands.append(self.node(d * _EYE.term).substitute({_EYE.name: eye}))
+        for right, left in products.items():
+            side = 1 if left is ZERO or left.terms[-1][1] > 0 else -1
+            outer = apply("outer", vector(side * left, i), vector(right, j))
+            summands += [outer if side > 0 else apply("neg", outer)] * (left is not ZERO)
+        return joined("add", *summands or [number(0)])
+
+
+_EYE = symbol("~eye")
+
+
+def _idiomatic(node: Node) -> Node:
+    """With norm(u) for the root of sum(u^2), and indicator(c) for 1 if c else 0."""
+    node = Node(node.op, tuple(map(_idiomatic, node.args)), node.value)
+    match node:
+        case Node("sum", (Node("pow", (inner, Node(value=2))),)):
+            return apply("pow", apply("norm", inner), number(2))
+        case Node("sqrt", (Node("pow", (Node("norm") as norm, Node(value=2))),)):
+            return norm
+        case Node("pow", (Node("pow", (Node("norm") as norm, Node(value=2))), exponent)):
+            return apply("pow", norm, number(2 * k)) if (k := rational(exponent)) else node
+        case Node("piecewise", (Node(value=1), condition, Node(value=0), _)):
+            return apply("indicator", condition)
+    return node
+
+
+def _separated(term: Term, i: Atom, j: Atom) -> Iterator[Term]:
+    """The summands, with each bracket that holds both indices multiplied out."""
+    for part in term.summands():
+        mixed = [
+            a for a, e in part.terms[0][0] if a.head == "group" and e == 1 and {i, j} <= free(a.arg)
+        ]
+        if not mixed:
+            yield part
+        for inner in mixed[0].arg.summands() if mixed else ():
+            yield from _separated(part / mixed[0].arg * inner, i, j)
+
+
+def _softmaxes(term: Term) -> Iterator[tuple[Atom, tuple[Term, Term]]]:
+    """Each logsumexp over a vector, with each logit (and its subscript) that it may normalise."""
+    subscripts = {arg for atom in leaves(term) if atom.head == "entry" for arg in atom.args[1:]}
+    for atom in leaves(term):
+        if (
+            atom.head == "logsumexp"
+            and atom.args[1] is ONE
+            and _is_vector(atom.args[2], bound(atom))
+        ):
+            for i in sorted(subscripts, key=lambda i: i.key):
+                yield atom, (renamed(atom.args[2], {bound(atom): i}), i)
+
+
+def _with_softmax(term: Term, normaliser: Atom, logit: Term, p: Term) -> Term:
+    """Put p for each exp(logit - normaliser)."""
+    wanted = dict(exp(logit - normaliser.term).terms[0][0])
+    unit = exp(logit - normaliser.term)
+
+    def inside(atom: Atom) -> Term | None:
+        return _with_softmax(atom.arg, normaliser, logit, p) if atom.head == "group" else atom.term
+
+    parts = []
+    for part in replaced(term, inside).summands():
+        while all(dict(part.terms[0][0]).get(a, 0) / e >= 1 for a, e in wanted.items()):
+            part = part / unit * p
+        parts.append(part)
+    return total(parts)
