@@ -13,13 +13,10 @@ from symloss.errors import LossError
 from symloss.export import expr
 from symloss.export.expr import NAN, Expr, call, named, where
 from symloss.export.program import Accuracy, Partial, Program, Range, Result, combine
-from symloss.export.stabilise import curves, stabilise
-from symloss.export.stabilise.lowering import to_float
+from symloss.export.stabilise import curves, defaults, stabilise
 from symloss.formula import tree
 from symloss.formula.tree import Node, apply, number
 from symloss.model import Domain, Loss, Variable
-from symloss.pieces.evaluate import Evaluator
-from symloss.prove.region import Region
 
 FORMS = ("variable", "prediction", "logit")
 TARGET, PREDICTION = named("target"), named("prediction")
@@ -40,11 +37,12 @@ def build(
     if form not in FORMS:
         raise LossError(f"There is no form {form!r}. Choose one of {', '.join(FORMS)}.")
     arguments = tuple(dict.fromkeys(arguments))
-    loss, defaults = _bound(loss, arguments, has_target and form != "variable")
+    loss = _bound(loss, arguments, has_target and form != "variable")
+    keywords = {name: defaults(loss).get(name) for name in arguments}
     builder = _Builder(arguments, autodiff)
     if form == "variable":
         inputs, results = (loss.variable.name,), builder.derivatives(loss)
-        return Program((f"{loss}.",), inputs, results, builder.accuracy, defaults)
+        return Program((f"{loss}.",), inputs, results, builder.accuracy, keywords)
     if clash := {"target", "prediction"} & set(arguments):
         raise LossError(f"An argument cannot be called {clash.pop()} in this form.")
     pair, meaning, has_labels = _pair_form(loss, form)
@@ -53,7 +51,7 @@ def build(
     if has_labels and autodiff:
         results = {partial: _for_labels_only(result) for partial, result in results.items()}
     inputs = ("target", "prediction")
-    return Program(description, inputs, results, builder.accuracy, defaults, has_labels)
+    return Program(description, inputs, results, builder.accuracy, keywords, has_labels)
 
 
 def _for_labels_only(result: Result) -> Result:
@@ -65,8 +63,8 @@ def _for_labels_only(result: Result) -> Result:
 
 def _bound(
     loss: Loss, arguments: Sequence[str], has_target: bool
-) -> tuple[Loss, dict[str, float | None]]:
-    """The loss with only its arguments and its target left free, and the arguments' defaults."""
+) -> Loss:
+    """The loss with only its arguments and its target left free."""
     loss, names = loss.at_defaults(), [p.name for p in loss.parameters]
     for name in arguments:
         if name not in names:
@@ -75,10 +73,8 @@ def _bound(
     for name in loss.free_parameters:
         if name not in arguments and not (has_target and name == "y"):
             raise LossError(f"{name} has no value. Give it one, or keep it as an argument.")
-    exact = Evaluator(Region()).term
-    defaults = {a: to_float(exact(loss.values[a])) if a in loss.values else None for a in arguments}
-    freed = (replace(p, value=None) if p.name in arguments else p for p in loss.parameters)
-    return replace(loss, parameters=tuple(freed)), defaults
+    freed = (replace(p, value=None, default=p.value) if p.name in arguments else p for p in loss.parameters)
+    return replace(loss, parameters=tuple(freed))
 
 
 def _pair_form(loss: Loss, form: str) -> tuple[Callable[[_Builder, Loss], Results], str, bool]:

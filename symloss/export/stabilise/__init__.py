@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from symloss.algebra.budget import LOCK, Undecided
-from symloss.algebra.terms import Atom, Term
+from symloss.algebra.terms import Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.export.program import Accuracy, Partial, Result
 from symloss.export.stabilise.assembly import Assembly
@@ -15,6 +15,9 @@ from symloss.export.stabilise.parameters import on_boxes
 from symloss.model import Loss
 from symloss.pieces import Curve, family
 from symloss.pieces.conditions import Box, merge, same_term
+from symloss.pieces.evaluate import Evaluator
+from symloss.pieces.floats import to_float
+from symloss.prove.region import Region
 
 
 def _terms(curve: Curve) -> list[Term | None]:
@@ -26,6 +29,12 @@ def _same_curve(general: Curve, special: Curve, values: Mapping[Atom, Term]) -> 
     return len(general.pieces) == len(special.pieces) and all(
         same_term(a, b, values) if a and b else a is b for a, b in pairs
     )
+
+
+def defaults(loss: Loss) -> dict[str, float]:
+    """The defaults of the free parameters that have one."""
+    exact = Evaluator(Region()).term
+    return {p.name: to_float(exact(p.default)) for p in loss.parameters if p.default and not p.value}
 
 
 def curves(loss: Loss) -> list[Box[Curve]]:
@@ -45,8 +54,9 @@ def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, 
     with LOCK:
         boxes = curves(loss)
         assemblies = [Assembly(box, partials) for box in boxes]
+        likely = {symbol(name): value for name, value in defaults(loss).items()}
         results = {
-            partial: on_boxes(boxes, [assembly.result(k) for assembly in assemblies])
+            partial: on_boxes(boxes, [assembly.result(k) for assembly in assemblies], likely)
             for k, partial in enumerate(partials)
         }
         return results, sum((assembly.accuracy() for assembly in assemblies), Accuracy())

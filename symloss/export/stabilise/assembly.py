@@ -12,7 +12,6 @@ from symloss.algebra.terms import ZERO, Term
 from symloss.export.expr import NAN, Expr, call, named, ordered, where
 from symloss.export.program import Accuracy, Partial, Range, Result, combine
 from symloss.export.stabilise.joints import Requirement
-from symloss.export.stabilise.lowering import to_float
 from symloss.export.stabilise.parameters import draws, value_at
 from symloss.export.stabilise.piece import StablePiece, differentiated
 from symloss.export.stabilise.ranges import up_to
@@ -21,6 +20,7 @@ from symloss.export.stabilise.search import settle
 from symloss.export.stabilise.symmetry import unfold
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.conditions import Box, same_term
+from symloss.pieces.floats import to_float
 
 _COMMON_SIZE = 16.0  # Most inputs are smaller than this, or than twice the farthest joint.
 _COMMON_MARGIN = 1e-6  # And few are nearer than this to an end of the domain.

@@ -12,12 +12,13 @@ from symloss.algebra.calculus import in_kernels, rebuild, rewrite, substitute
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ZERO, Atom, Exponent, Term, symbol
-from symloss.export.expr import Expr, call, horner, named
+from symloss.export.expr import Expr, call, horner, named, ordered
 from symloss.export.fitting import fit
 from symloss.export.stabilise.dominance import Probe, multiplied_out
-from symloss.export.stabilise.lowering import Style, lower, to_float
+from symloss.export.stabilise.lowering import Style, lower
 from symloss.export.stabilise.sample import rational
 from symloss.export.stabilise.series import expand
+from symloss.pieces.floats import to_float
 
 Point = Mapping[Atom, fmpq]
 
@@ -33,6 +34,14 @@ def _lowered(x: Atom, *forms: Callable[[], Term]) -> Iterator[Expr]:
             term = form()
             found = [lower(term, x, style) for style in Style] if term.size < _MAX_SIZE else []
             yield from found
+            yield from map(_unconditional, found)
+
+
+def _unconditional(expr: Expr) -> Expr:
+    """Without the tests for a parameter that is zero, which it often cannot be."""
+    while tests := [node for node in ordered([expr]) if node.op == "where"]:
+        expr = expr.substitute({node: node.args[2] for node in tests})
+    return expr
 
 
 def _factored(term: Term) -> Term:

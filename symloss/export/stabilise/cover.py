@@ -33,7 +33,7 @@ def uncovered(errors: Array) -> list[tuple[int, int]]:
 def _serving(errors: Array) -> Array:
     """Who serves each gap: in both types if any does, or else in float64, or else nearly best."""
     both, wide = _by_gap(errors.max(axis=1)), _by_gap(errors[:, 0])
-    nearly = wide / 1e3 <= wide.min(axis=0)
+    nearly = wide / 30 <= wide.min(axis=0)
     fallback = np.where(wide.min(axis=0) <= ALLOWED, wide <= ALLOWED, nearly)
     return np.where(both.min(axis=0) <= ALLOWED, both <= ALLOWED, fallback)
 

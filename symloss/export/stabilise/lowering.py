@@ -14,8 +14,19 @@ from symloss.algebra import terms
 from symloss.algebra.balls import enclose, precision
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import common_step, factor
-from symloss.algebra.terms import CACHE, HALF, Atom, Exponent, Term, collect, distribute, monomial, total
-from symloss.export.expr import ONE, ZERO, Expr, call, constant, horner, named
+from symloss.algebra.terms import (
+    CACHE,
+    HALF,
+    Atom,
+    Exponent,
+    Term,
+    collect,
+    distribute,
+    monomial,
+    total,
+)
+from symloss.export.expr import ONE, ZERO, Expr, call, constant, horner, named, where
+from symloss.pieces.floats import to_float
 
 Powers = dict[Atom, Exponent]
 
@@ -30,17 +41,6 @@ class Style(IntEnum):
     PLAIN = 0
     CAREFUL = 1  # Against cancellation: expm1, log1p, conjugates, half angles and erfcx.
     GUARDED = 2  # Against overflow inside a product, and against the rounding of exponents.
-
-
-@lru_cache(CACHE)
-def to_float(term: Term) -> float:
-    """The nearest float to a constant. One that 4096 bits cannot tell from zero is zero."""
-    for bits in (96, 512, 4096):
-        with precision(bits):
-            ball = enclose(term)
-        if ball.rel_accuracy_bits() > 60:
-            return float(ball)
-    return 0.0 if ball.is_finite() else math.nan
 
 
 @lru_cache(CACHE)
@@ -80,7 +80,7 @@ class _Lowering:
 
     def scaled(self, part: Term, coefficient: Term) -> Expr:
         if coefficient.symbols and len(coefficient.terms) > 1:
-            return self(coefficient) * self(part)
+            return self.unless_zero([self(coefficient)], self(coefficient) * self(part))
         m, c = coefficient.terms[0] if len(coefficient.terms) == 1 else ((), None)
         scale = coefficient if c is None else terms.as_term(c)
         return self.product(dict(part.terms[0][0] + m), scale)
@@ -121,7 +121,8 @@ class _Lowering:
                 tails.append(self.scaled(part, coefficient))
         rest = total(heads)
         if rest.symbols:
-            return None if factor(rest).coefficient else _added(tails)
+            cancels = self.style == Style.GUARDED or not factor(rest).coefficient
+            return _added([*tails, self(rest)]) if cancels else None
         nearly = any(abs(to_float(rest)) < abs(to_float(h)) / 8 for h in heads if not h.symbols)
         return _added([*tails, self(rest)]) if heads and (nearly or not to_float(rest)) else None
 
@@ -176,7 +177,17 @@ class _Lowering:
                 factors.append((self.atom(atom), exponent))
         factors.sort(key=lambda factor: factor[0].op == "exp")
         multiplied = _guarded_product if self.style == Style.GUARDED else _plain_product
-        return multiplied(to_float(scale), factors)
+        result = multiplied(to_float(scale), factors)
+        if not any(base.op in ("exp", "power") for base, _ in factors):
+            return result
+        weights = [a for a, e in powers.items() if e > 0 and self.x not in a.symbols]
+        return self.unless_zero(map(self.atom, weights), result)
+
+    def unless_zero(self, weights: Iterable[Expr], product: Expr) -> Expr:
+        """A parameter that is zero wins against a factor that has overflowed."""
+        for weight in weights if self.style == Style.GUARDED else ():
+            product = where(call("==", weight, 0), 0, product)
+        return product
 
     def paired(self, powers: Powers) -> list[tuple[Expr, Exponent]]:
         """Take out sinh/cosh as tanh, and erfc with the exponential that levels it as erfcx."""

@@ -11,24 +11,23 @@ from symloss.algebra.calculus import substitute
 from symloss.algebra.display import has_closed_form
 from symloss.algebra.terms import Atom, Term, as_term, symbol
 from symloss.errors import LossError
-from symloss.export.expr import NAN, Expr, call, constant, named, where
-from symloss.export.program import Result, combine
-from symloss.export.stabilise.lowering import lower, to_float
+from symloss.export.expr import NAN, Expr, call, named, where
+from symloss.export.program import Result
+from symloss.export.stabilise.lowering import lower
 from symloss.export.stabilise.points import narrowed
 from symloss.export.stabilise.ranges import up_to
 from symloss.export.stabilise.sample import rational
 from symloss.pieces.conditions import Box
+from symloss.pieces.floats import to_float
 from symloss.prove.region import Region
 
 Draw = dict[Atom, float]
 
-_DRAWS = 12
+_DRAWS = 8
 
 
 def lowered(term: Term) -> Expr:
     """A term in the parameters alone, which may be infinite."""
-    if term.is_infinite:
-        return constant(math.inf if term.terms[0][1] > 0 else -math.inf)
     if not has_closed_form(term):
         names = " and ".join(sorted(p.name for p in term.symbols))
         raise LossError(f"A joint moves with {names} and has no closed form, so give a value.")
@@ -36,8 +35,6 @@ def lowered(term: Term) -> Expr:
 
 
 def value_at(term: Term, draw: Draw) -> float:
-    if term.is_infinite:
-        return math.inf if term.terms[0][1] > 0 else -math.inf
     return to_float(substitute(term, {p: as_term(rational(draw[p])) for p in term.symbols}))
 
 
@@ -45,7 +42,7 @@ def _draw(region: Region, rng: np.random.Generator, favourite: float | None) -> 
     draw: Draw = {}
     for parameter in region.parameters:
         lo, hi = (value_at(end, draw) for end in region.bounds[parameter])
-        step = 10 ** rng.uniform(-2, 2)
+        step = 10 ** rng.uniform(-1.5, 1.5)
         if math.isfinite(hi - lo):
             value = lo + (hi - lo) * rng.uniform(0.02, 0.98)
         else:
@@ -72,25 +69,35 @@ def _conditions(box: Box[Any], given: Box[Any] | None) -> Iterable[Expr]:
                 yield call(relation + "=" * end.closed, name, lowered(end.at))
 
 
-def on_boxes(boxes: Sequence[Box[Any]], results: Sequence[Result]) -> Result:
-    """Each box's result where the parameters lie in it. To lie outside all of them is unusual."""
-    whole = combine(lambda *exprs: selected(zip(boxes, exprs, strict=True)), *results)
-    if len(boxes) > 1:
-        return whole
+def _holds(box: Box[Any], values: Draw) -> bool:
+    return all(
+        side * (values[p] - value_at(end.at, values)) < 0
+        or (end.closed and values[p] == value_at(end.at, values))
+        for p, ends in box.sides.items()
+        for side, end in zip((-1, 1), ends, strict=True)
+        if {p, *end.at.symbols} <= values.keys()
+    )
+
+
+def on_boxes(boxes: Sequence[Box[Any]], results: Sequence[Result], defaults: Draw) -> Result:
+    """Each box's result where the parameters lie in it. The box of their defaults is usual."""
+    pairs = list(zip(boxes, results, strict=True))
+    box, usual = max(pairs, key=lambda p: (_holds(p[0], defaults), sum(a != b for a, b in p[0].sides.values())))
     ranges = (
         up_to(named(parameter.name), lowered(end.at), side, end.closed)
-        for parameter, ends in boxes[0].sides.items()
+        for parameter, ends in box.sides.items()
         for side, end in zip((-1, 1), ends, strict=True)
         if not end.at.is_infinite
     )
-    return Result(whole.general, results[0].usual, (*whole.ranges, *ranges))
+    general = selected((box, result.general) for box, result in pairs)
+    return Result(general, usual.usual, (*usual.ranges, *ranges))
 
 
 def selected(choices: Iterable[tuple[Box[Any], Expr]], given: Box[Any] | None = None) -> Expr:
-    """The expression of the box that the parameters lie in, and NaN if there is none."""
+    """The expression of the box that the parameters lie in. The boxes fill `given`, if any."""
     result = NAN
     for box, expr in choices:
-        tests = list(_conditions(box, given))
+        tests = [] if given and result is NAN else list(_conditions(box, given))
         inside = reduce(lambda a, b: call("and", a, b), tests) if tests else None
         result = where(inside, expr, result) if inside else expr
     return result

@@ -12,7 +12,7 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, monomial, symbol
+from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, product, symbol
 from symloss.export.expr import Expr, call, named, where
 from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall
 from symloss.export.stabilise import points
@@ -24,22 +24,21 @@ from symloss.export.stabilise.search import Search, Stretch
 from symloss.pieces import Piece
 from symloss.prove.region import Region
 
-_DRAWS_AT_A_POINT = 3
-
 
 def differentiated(term: Term, partial: Partial) -> Term:
     return reduce(derivative, map(symbol, partial), term)
 
 
-def _linear_forms(term: Term, x: Atom) -> Iterator[tuple[Term, Term]]:
+def _linear_forms(term: Term, x: Atom, region: Region) -> Iterator[tuple[Term, Term]]:
     """Each a and b for which something in the term is a function of a x + b."""
     yield ONE, ZERO
     for atom in term.all_atoms():
         parts = collect(atom.arg, x) if atom.args else {}
         for part, scale in parts.items():
             if part is x.term**2:
-                powers = factor(scale).powers
-                yield monomial({a: e * HALF for a, e in powers if a.symbols}), ZERO
+                powers = [(a.term, e) for a, e in factor(scale).powers if a.symbols]
+                sizes = (((region.order(a, ZERO) or 1) * a) ** (e * HALF) for a, e in powers)
+                yield product(sizes), ZERO
             elif part is x.term and parts.keys() <= {part, ONE}:
                 yield scale, parts.get(ONE, ZERO)
 
@@ -57,7 +56,7 @@ def _key(piece: Piece, regions: Sequence[Region]) -> tuple[Term, Term]:
             return math.inf
         return sum(x in atom.symbols and len(atom.symbols) > 1 for atom in atoms)
 
-    forms = _linear_forms(piece.formula, x) if piece.formula.symbols - {x} else [(ONE, ZERO)]
+    forms = _linear_forms(piece.formula, x, regions[0]) if piece.formula.symbols - {x} else [(ONE, ZERO)]
     return min(forms, key=entanglement)
 
 
@@ -83,11 +82,10 @@ class StablePiece:
             sorted(value_at(scale, d) * value_at(end, d) + value_at(shift, d) for end in ends)
             for d in draws
         ]
-        rng = np.random.default_rng(0)
 
         def values_of_others(u: float) -> set[Row]:
-            rows = [tuple(d[p] for p in others) for d, s in zip(draws, spans) if s[0] < u < s[1]]
-            return {rows[i] for i in rng.permutation(len(rows))[:_DRAWS_AT_A_POINT]}
+            pairs = zip(draws, spans, strict=True)
+            return {tuple(draw[p] for p in others) for draw, (lo, hi) in pairs if lo < u < hi}
 
         lo, hi = min(lo for lo, _ in spans), max(hi for _, hi in spans)
         self.sample = Sample(terms, [x, *others], lo, hi, values_of_others)
@@ -124,10 +122,10 @@ class StablePiece:
         sample, found = self.sample, Accuracy(len(self.sample.rows))
         key = f"|{text(self.key)}|" if is_mirrored else text(self.key)
         for k, partial in enumerate(self.partials):
-            wide, narrow = sample.errors(_chain(named(sample.x.name), self._stretches(k)), k, False)
+            wide, narrow = sample.row_errors(_chain(named(sample.x.name), self._stretches(k)), k, False)
             missed, shortfalls = wide > CONTRACT, []
             if missed.any():
-                lo, hi = sample.xs[missed][[0, -1]]
+                lo, hi = np.array(sample.rows)[missed][[0, -1], 0]
                 place = f"{key} = {lo:.6g}" if lo == hi else f"some {key} from {lo:.6g} to {hi:.6g}"
                 shortfalls.append(Shortfall(_name(partial, sample.x), place, float(wide.max())))
             errors = np.concatenate([wide, narrow])

@@ -24,6 +24,7 @@ DTYPES = (np.float64, np.float32)
 Row = tuple[float, ...]  # x, then the other symbols' values.
 
 _BITS = (128, 400, 1200, 2400, 4800)
+_HOPELESS = 1e18
 _EPS = 2.0**-52
 _FLOOR = 2.0**-970 / CONTRACT
 
@@ -94,13 +95,14 @@ class Sample:
     def _reference(self, row: Row) -> list[tuple[float, float, float]]:
         found = [(math.nan, math.inf, 0.0)] * len(self.terms)
         point, terms = self.point(row), self.terms
+        loose = [row[0], *(0 if v == 1 else v for v in row[1:])]  # A label of 1 is exact.
         for bits in _BITS:
             if bits == _BITS[-2]:  # Perhaps no precision is enough, as for 1 - erf(x).
                 with suppress(Undecided, ZeroDivisionError), allowance(100_000):
                     terms = list(map(Probe(point).dominated, terms))
             with precision(bits):
                 for k, (value, slopes) in enumerate(self._balls(terms, point)):
-                    moves = ((s * v).abs_lower() for s, v in zip(slopes, row, strict=True))
+                    moves = ((s * v).abs_lower() for s, v in zip(slopes, loose, strict=True))
                     unit = sum((m for m in moves if m.is_finite()), value.abs_lower()) * _EPS
                     if value.rad() * 16 < unit + _FLOOR:
                         found[k] = (float(value), float(unit), ball_sign(slopes[0]))
@@ -125,9 +127,14 @@ class Sample:
             self._errors[expr, k, bounded] = np.array(errors)
         return self._errors[expr, k, bounded]
 
-    def errors(self, expr: Expr, k: int, bounded: bool = True) -> Array:
-        """The same, for each float type and x."""
-        return np.maximum.reduceat(self.row_errors(expr, k, bounded), self._starts, axis=1)
+    def errors(self, expr: Expr, k: int) -> Array:
+        """For each float type and x, the worst error; if that fails, one that grows with how often."""
+        errors = np.minimum(self.row_errors(expr, k), _HOPELESS)
+        if len(self.xs) == len(self.rows):
+            return errors
+        excess = np.log(np.maximum(errors / CONTRACT, 1))
+        typical = np.exp(np.add.reduceat(excess, self._starts, axis=1) / np.diff([*self._starts, len(self.rows)]))
+        return np.asarray(np.minimum(np.maximum.reduceat(errors, self._starts, axis=1), CONTRACT) * typical)
 
     def _error(self, floats: Floats, expr: Expr, k: int, bounded: bool) -> Array:
         got, truth = floats.value(expr), self.truth[k]

@@ -22,9 +22,9 @@ from symloss.export.expr import Expr, constant, cost, ordered
 from symloss.export.program import CONTRACT
 from symloss.export.stabilise import candidates, points, reuse
 from symloss.export.stabilise.cover import cover, uncovered
-from symloss.export.stabilise.lowering import to_float
 from symloss.export.stabilise.rounding import Array
 from symloss.export.stabilise.sample import Row, Sample, rational
+from symloss.pieces.floats import to_float
 
 _ROUNDS = 4
 _FRESH_POINTS = 48
