@@ -4,6 +4,7 @@ A command imports the engine inside its body, so that `--help` and `list` start 
 """
 
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -13,6 +14,8 @@ COMMANDS = [
     "analyze",
     "list",
     "table",
+    "compare",
+    "plot",
     "equivalent",
     "export",
 ]
@@ -27,6 +30,23 @@ app = typer.Typer(
 )
 for name in COMMANDS:
     app.command(name, cls=Command)(import_module(f"symloss.cli.{name}").command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"symloss {version('symloss')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 def main() -> None:

@@ -1,0 +1,138 @@
+"""A few plain sentences on how losses differ, each put together from their verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+
+from symloss.analysis import Analysis
+from symloss.formula.tree import symbol
+from symloss.report.comparison.entries import Entry, Name, listed
+from symloss.report.comparison.relations import Equivalents, Growth
+from symloss.report.notation import Words
+from symloss.report.selection import MEANINGS
+from symloss.report.words import condition_words, joined
+from symloss.verdict import Value, Verdict
+
+# What is said of a loss. In its prose, "is|are" is the choice between singular and plural.
+Predicate = Words
+Classifier = Callable[..., str | None]
+
+_MOST_NAMED = 5  # The largest group goes unnamed if it is larger.
+
+
+def differences(
+    entries: Sequence[Entry], growth: Sequence[Growth], equivalents: Sequence[Equivalents]
+) -> list[Words]:
+    def about(names: str, classify: Classifier) -> list[tuple[Name, Predicate] | None]:
+        return [_classified(entry, names.split(), classify) for entry in entries]
+
+    kinds = [(entry.name, _kind(entry)) for entry in entries]
+    convexity = about("convex strictly_convex", _convexity)
+    topics = [
+        ("", kinds if len({kind for _, kind in kinds}) > 1 else []),
+        ("", [_convex_if(e) or said for e, said in zip(entries, convexity, strict=True)]),
+        ("", about("smoothness", _smoothness)),
+        ("As for outliers, ", about("bounded redescending lipschitz", _robustness)),
+    ]
+    sentences = [_sentence(start, said, entries) for start, said in topics if any(said)]
+    return [*sentences, *_fastest(growth), *map(_alike, equivalents)]
+
+
+def _kind(entry: Entry) -> Predicate:
+    if entry.loss.is_multivariate:
+        return ("takes|take several variables",)
+    name = entry.loss.variable.name
+    return ("takes|take ", *[f"the {MEANINGS.get(name)} "] * (name in MEANINGS), symbol(name))
+
+
+def _convexity(convex: Value | None, strictly: Value | None) -> str | None:
+    if convex is None:
+        return None
+    return f"is|are {'strictly ' if strictly else '' if convex else 'not '}convex"
+
+
+def _convex_if(entry: Entry) -> tuple[Name, Predicate] | None:
+    verdict = entry.analysis["convex"]
+    for case in verdict.cases:
+        if case.value is True:
+            start = "is|are convex only if " if verdict.complete else "is|are convex if "
+            return entry.name, (start, *condition_words(case.when))
+    return None
+
+
+def _smoothness(order: Value | None) -> str | None:
+    if order == "oo" or (isinstance(order, int) and order > 1):
+        return "has|have a continuous Hessian"
+    return {
+        -1: "is|are discontinuous",
+        0: "has|have a kink",
+        1: "has|have a continuous gradient, but not a continuous Hessian",
+    }.get(order if isinstance(order, int) else 2)
+
+
+def _robustness(bounded: Value | None, fades: Value | None, lipschitz: Value | None) -> str | None:
+    if bounded is not False:
+        return "is|are bounded above" if bounded else None
+    if fades:
+        return "is|are unbounded, but with a slope that fades to 0"
+    if lipschitz == "oo":
+        return "is|are neither bounded nor Lipschitz"
+    return None if lipschitz is None else "is|are unbounded, but with a bounded slope"
+
+
+def _classified(
+    entry: Entry, names: Sequence[str], classify: Classifier
+) -> tuple[Name, Predicate] | None:
+    """What holds for all values of the parameters or, failing that, for those that are drawn."""
+
+    def values(analysis: Analysis, name: str) -> list[Value | None]:
+        verdict = analysis[name] if name in analysis.titles else Verdict(None, "")
+        found: list[Value | None] = [case.value for case in verdict.cases]
+        return found + [None] * (not verdict.complete) if found else [verdict.value]
+
+    for name, analysis in ((entry.name, entry.analysis), (entry.drawn_name, entry.drawn_analysis)):
+        first, *others = {classify(*v) for v in product(*(values(analysis, n) for n in names))}
+        if first and not others:
+            return name, (first,)
+    return None
+
+
+def _sentence(
+    start: str, said: Sequence[tuple[Name, Predicate] | None], entries: Sequence[Entry]
+) -> Words:
+    groups: dict[Predicate, list[Name]] = {}
+    for name, predicate in filter(None, said):
+        groups.setdefault(predicate, []).append(name)
+    subjects = {predicate: listed(names) for predicate, names in groups.items()}
+    largest, names = max(groups.items(), key=lambda group: len(group[1]))
+    if all(said) and len(names) > 1 and set(names) <= {entry.name for entry in entries}:
+        if len(groups) == 1:
+            everyone = "both" if len(names) == 2 else f"all {len(names)}"
+            subjects[largest] = (everyone if start else everyone.capitalize(),)
+        elif len(names) > _MOST_NAMED:
+            del subjects[largest]
+            subjects[largest] = (f"the other {len(names)}",)
+    clauses = [(*who, " ", *_agreeing(what, len(groups[what]))) for what, who in subjects.items()]
+    return (start, *joined(clauses, "; "), ".")
+
+
+def _agreeing(predicate: Predicate, count: int) -> Words:
+    verb, space, rest = str(predicate[0]).partition(" ")
+    return (verb.split("|")[count > 1] + space + rest, *predicate[1:])
+
+
+def _fastest(growth: Sequence[Growth]) -> Iterator[Words]:
+    """Once for each variable, at the end where most losses grow."""
+    ends = sorted(growth, key=lambda end: sum(map(len, end.ranking.tiers)))
+    for end in {end.ranking.variable: end for end in ends}.values():
+        if not end.ranking.tiers or end.ranking.unranked:
+            continue
+        names = [name for name, _ in end.tiers[0].members]
+        claim = "grows|grow fastest" if end.tiers[1:] else "grows|grow alike, up to a factor"
+        yield ("As ", *end.towards, ", ", *listed(names), " ", *_agreeing((claim,), len(names)), ".")
+
+
+def _alike(group: Equivalents) -> Words:
+    names = listed([group.first, *(name for name, _ in group.others)])
+    return (*names, " are the same loss, up to a positive factor and an added constant.")

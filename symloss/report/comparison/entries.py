@@ -1,0 +1,88 @@
+"""One loss as a comparison shows it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from symloss.analysis import analyze
+from symloss.formula.printing import to_text
+from symloss.formula.tree import symbol
+from symloss.model import Domain, Loss
+from symloss.report.notation import Words
+from symloss.report.selection import with_values
+from symloss.report.summary import Pieces, Summary, summarise
+from symloss.report.words import joined
+
+_LONGEST_NAME = 48  # A longer formula goes by a number.
+_MOST_RANGES, _MOST_PIECES = 4, 12
+
+
+class Name(str):
+    """A loss's name within prose, which a page may set apart."""
+
+
+class Entry:
+    """Verdicts hold for all values of the free parameters. `drawn` has a value for each."""
+
+    def __init__(self, loss: Loss, alias: str | None = None) -> None:
+        self.loss, self.drawn = loss, with_values(loss)
+        self.analysis = analyze(loss)
+        self.drawn_analysis = self.analysis if self.drawn == loss else analyze(self.drawn)
+        self.name, self.drawn_name = Name(loss.label), Name(self.drawn.label)
+        if alias:
+            filled = {k: v for k, v in self.drawn.values.items() if k not in loss.values}
+            values = ", ".join(f"{k}={to_text(v, caret=True)}" for k, v in filled.items())
+            self.name, self.drawn_name = Name(alias), Name(alias + f" with {values}" * bool(values))
+
+    @property
+    def source(self) -> str:
+        return ". ".join(filter(None, [self.loss.family, self.loss.citation]))
+
+    @property
+    def definition(self) -> Words:
+        return (symbol("L"), " = ", self.loss.formula)
+
+    @property
+    def remarks(self) -> list[Words]:
+        """The domain and the parameters' ranges, then what was noticed in reading the loss."""
+        summary, variables = self._summary, self.loss.variables
+        ranges: list[Words] = [
+            (symbol(v.name), f" is in {v.domain}.") for v in variables if v.domain != Domain()
+        ]
+        ranges += [(*summary.scope, ".")] * bool(summary.scope)
+        found = [joined(ranges, " ")] * bool(ranges)
+        found += [(f"{label}: ", *words) for label, words in summary.remarks]
+        if self.pieces != summary.pieces:
+            found.append(("Some pieces are left out here. symloss analyze --all shows them all.",))
+        return found
+
+    @property
+    def pieces(self) -> list[Pieces]:
+        return [
+            table._replace(rows=table.rows[:_MOST_PIECES], kinks=table.kinks[:_MOST_PIECES])
+            for table in self._summary.pieces[:_MOST_RANGES]
+        ]
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return summarise(self.analysis)
+
+
+def entries(losses: Sequence[Loss]) -> list[Entry]:
+    """Each under a name that fits a line and that no other has."""
+    uses = Counter(loss.label for loss in losses)
+
+    def alias(number: int, loss: Loss) -> str | None:
+        if not loss.name and len(loss.label) > _LONGEST_NAME:
+            return f"loss {number}"
+        return f"{loss.label} (loss {number})" if uses[loss.label] > 1 else None
+
+    return [Entry(loss, alias(number, loss)) for number, loss in enumerate(losses, 1)]
+
+
+def listed(names: Iterable[str]) -> Words:
+    """As in "a, b and c"."""
+    *first, last = names
+    return (*joined((name,) for name in first), " and ", last) if first else (last,)

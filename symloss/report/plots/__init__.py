@@ -1,0 +1,142 @@
+"""Plots of losses and their derivatives, with what was proved of them marked."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from symloss.errors import LossError
+from symloss.model import Loss
+from symloss.parse.messages import quoted
+from symloss.report.files import FilePath, write
+from symloss.report.plots.curves import PANELS, Overlay, key_handle, overlays
+from symloss.report.plots.sketch import Interval, Sketch
+from symloss.report.plots.style import FORMATS, rendered
+from symloss.report.selection import selected, with_values
+
+Row = Overlay
+
+_PANEL_SIZE = 3.3, 2.9  # Inches.
+_LEGEND_WIDTH, _LABEL_WIDTH, _LABEL_LINES = 2.3, 38, 4
+
+
+def plot(
+    *losses: object,
+    ax: Any = None,
+    show: str | Iterable[str] | None = None,
+    xlim: Interval | None = None,
+    **options: Any,
+) -> Any:
+    """Draw losses, and return the Matplotlib axes: one, or an array as `pyplot.subplots` does.
+
+    Args:
+        losses: Whatever `symloss.loss` reads, loss files, families, or lists of these.
+        ax: Axes to draw on, one for each of `show`. By default a new pyplot figure, in which
+            losses of different variables get separate rows.
+        show: Some of "loss", "gradient" and "hessian", or "all". By default as many as `ax` has.
+        xlim: The variable's range. By default it comes from the joints and extrema.
+        options: Those of `symloss.loss`. A list of values draws a curve for each.
+    """
+    found = _labelled(selected(losses, options))
+    if ax is None:
+        from matplotlib import pyplot
+
+        orders, rows = panel_orders(show or "loss"), rows_of(found, xlim)
+        axes = draw_rows(pyplot.figure(), rows, orders).squeeze()
+        return axes if axes.shape else axes.item()
+    given = list(np.ravel(ax))
+    orders = panel_orders(show or PANELS[: len(given)])
+    if len(given) != len(orders) or not all(isinstance(each, Axes) for each in given):
+        raise LossError(f"ax must be {len(orders)} Matplotlib axes, one for each panel shown.")
+    sketches = [Sketch(*labelled) for labelled in found]
+    if len(names := sorted({sketch.variable for sketch in sketches})) > 1:
+        raise LossError(f"Losses of {' and '.join(names)} need separate axes. Leave ax out.")
+    overlay = Overlay(sketches, _checked(xlim))
+    for each, order in zip(given, orders, strict=True):
+        overlay.draw(each, order)
+    _legend(given[0], overlay.keys(orders), loc="best", framealpha=0.85, edgecolor="none")
+    return ax
+
+
+def panel_orders(show: str | Iterable[str]) -> list[int]:
+    """The derivative that each named panel shows."""
+    items = [show] if isinstance(show, str) else show
+    names = [name.strip().lower() for item in items for name in item.split(",")]
+    for name in set(names) - {*PANELS, "all"}:
+        raise LossError(f"There is no panel {quoted(name)}. Use {', '.join(PANELS)} or all.")
+    return [0, 1, 2] if "all" in names else [PANELS.index(name) for name in dict.fromkeys(names)]
+
+
+def save(losses: Sequence[Loss], path: FilePath, show: str, xlim: Any = None) -> None:
+    """Write a picture, in the format that the file's suffix stands for."""
+    if (format := Path(path).suffix.lower()[1:]) not in FORMATS:
+        raise LossError(f"A plot is .png, .svg or .pdf, unlike {quoted(Path(path).name)}.")
+    orders, figure = panel_orders(show), Figure()
+    draw_rows(figure, rows_of(_labelled(losses), xlim), orders)
+    write(path, rendered(figure, format))
+
+
+def rows_of(losses: Sequence[tuple[Loss, str]], xlim: Any = None) -> list[Row]:
+    """From losses whose parameters have values, each with its label."""
+    return list(overlays([Sketch(*labelled) for labelled in losses], _checked(xlim)))
+
+
+def separately(row: Row) -> Iterator[Figure]:
+    """A figure for each panel, without a legend, for a page that lays them out itself."""
+    for order in range(len(row.titles)):
+        figure = Figure(figsize=(3.6, 3))
+        row.draw(figure.add_axes((0.14, 0.15, 0.82, 0.75)), order)
+        yield figure
+
+
+def draw_rows(figure: Figure, rows: Sequence[Overlay], orders: Sequence[int] = (0, 1, 2)) -> Any:
+    """Size the figure and fill it, with each row's legend beside it. Returns the axes."""
+    keys = [row.keys(orders) for row in rows]
+    lines = [sum(len(_wrapped(label).splitlines()) for label in row.labels) for row in rows]
+    heights = [
+        max(_PANEL_SIZE[1], 0.9 + 0.2 * (n + len(k))) for n, k in zip(lines, keys, strict=True)
+    ]
+    width = _PANEL_SIZE[0] * max(len(orders), 1.3) + _LEGEND_WIDTH
+    figure.set_size_inches(width, sum(heights))
+    figure.set_layout_engine("constrained")
+    axes = figure.subplots(len(rows), len(orders), squeeze=False, height_ratios=heights)
+    for row, line, marks in zip(rows, axes, keys, strict=True):
+        for ax, order in zip(line, orders, strict=True):
+            row.draw(ax, order)
+        _legend(line[-1], marks, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
+    return axes
+
+
+def _labelled(losses: Sequence[Loss]) -> list[tuple[Loss, str]]:
+    return [(loss, loss.label) for loss in dict.fromkeys(map(with_values, losses))]
+
+
+def _legend(ax: Axes, keys: Sequence[str], **placement: Any) -> None:
+    handles = [*ax.get_legend_handles_labels()[0], *map(key_handle, keys)]
+    labels = [_wrapped(str(handle.get_label())) for handle in handles]
+    legend = ax.legend(handles, labels, fontsize=8.5, handlelength=3, **placement)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _wrapped(label: str) -> str:
+    return textwrap.fill(label, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder=" ...")
+
+
+def _checked(xlim: Any) -> Interval | None:
+    if xlim is None:
+        return None
+    try:
+        lo, hi = map(float, xlim)
+    except (TypeError, ValueError):
+        lo = hi = math.nan
+    if not -1e300 < lo < hi < 1e300:
+        raise LossError("The range to draw is two finite numbers, the smaller first, as in -3,3.")
+    return lo, hi

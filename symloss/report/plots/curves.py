@@ -1,0 +1,139 @@
+"""Losses of one variable, overlaid on shared axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from symloss.report.plots.sketch import Floats, Interval, Sketch, Trace
+from symloss.report.plots.style import FAINT, Pen, dress, pen
+from symloss.report.selection import MEANINGS
+
+PANELS = ("loss", "gradient", "hessian")
+KEYS = {
+    "kink": "kink",
+    "value": "value at a jump",
+    "limit": "one-sided limit",
+    "concave": "not convex",
+    "asymptote": "asymptote",
+}
+
+_MOST_CURVES = 6
+_NEAR_POLE = (0.01, 0.06, 0.15)  # The share of the window, by order, that sets no limit of height.
+
+
+class Overlay:
+    """Sketches of one variable, traced across one window."""
+
+    titles = ("Loss", "Gradient", "Hessian")
+    has_pens, caption = True, ""
+
+    def __init__(self, sketches: Sequence[Sketch], window: Interval | None = None) -> None:
+        self.sketches = sketches
+        self.labels = [sketch.label for sketch in sketches]
+        self.window = window or _hull([x for sketch in sketches for x in sketch.window])
+        name = sketches[0].variable
+        self.variable = f"{MEANINGS.get(name, '')} {name}".strip()
+        self.traces = [sketch.traces(self.window) for sketch in sketches]
+
+    def keys(self, orders: Sequence[int] = (0, 1, 2)) -> list[str]:
+        """The kinds of mark that appear."""
+        traces = [each[order] for each in self.traces for order in orders]
+        used = {kind for trace in traces for kind in trace.marks}
+        used |= {"concave" for trace in traces if trace.concave.any()}
+        used |= {"asymptote" for trace in traces if trace.poles or trace.asymptotes}
+        return [kind for kind in KEYS if kind in used]
+
+    def draw(self, ax: Axes, order: int) -> None:
+        """On axes that hold curves already, the pens carry on and the limits only widen."""
+        earlier = len(ax.get_legend_handles_labels()[0])
+        slack = 0.02 * (self.window[1] - self.window[0])
+        across, height = (self.window[0] - slack, self.window[1] + slack), self._height(order)
+        if ax.has_data():
+            across, height = _hull([*across, *ax.get_xlim()]), _hull([*height, *ax.get_ylim()])
+        else:
+            dress(ax, self.titles[order], self.variable)
+            ax.axhline(0, color=FAINT, linewidth=0.6, zorder=1)
+        ax.set(xlim=across, ylim=height)
+        for index, (label, traces) in enumerate(zip(self.labels, self.traces, strict=True)):
+            _draw(ax, traces[order], label, pen(earlier + index), self.window)
+
+    def _height(self, order: int) -> Interval:
+        """All of each curve's core, but not so much of a steep tail that the rest lie flat."""
+        whole, needed = [], [0.0]
+        for sketch, traces in zip(self.sketches, self.traces, strict=True):
+            trace, reach = traces[order], _NEAR_POLE[order] * (self.window[1] - self.window[0])
+            kept = np.isfinite(trace.y)
+            for pole in trace.poles:
+                kept &= abs(trace.x - pole) > reach
+            if kept.any():
+                x, y = trace.x[kept], trace.y[kept]
+                levels = [line.level for line in trace.asymptotes if not line.slope]
+                levels += [y for points in trace.marks.values() for _, y in points]
+                whole.append(_hull([*y, *levels]))
+                core = y[(sketch.core[0] <= x) & (x <= sketch.core[1])]
+                needed += [*core, *levels, y[abs(y).argmin()]]
+        sizes = sorted(max(-lo, hi) for lo, hi in whole if lo or hi)
+        if not sizes:
+            return -1, 1
+        cap = max(2.5 * sizes[(len(sizes) - 1) // 2], 1.3 * max(map(abs, needed)))
+        lo, hi = np.clip(_hull([0, *(y for ends in whole for y in ends)]), -cap, cap)
+        lo, hi = max(lo, -1e300), min(hi, 1e300)
+        return lo - 0.06 * (hi - lo), hi + 0.06 * (hi - lo)
+
+
+def overlays(sketches: Sequence[Sketch], window: Interval | None = None) -> Iterator[Overlay]:
+    """One for each variable or, where that would crowd it, a few with losses of like scale."""
+    for variable in dict.fromkeys(sketch.variable for sketch in sketches):
+        alike = [sketch for sketch in sketches if sketch.variable == variable]
+        by_scale = sorted(range(len(alike)), key=lambda k: round(np.ptp(alike[k].window), 9))
+        for part in np.array_split(by_scale, math.ceil(len(alike) / _MOST_CURVES)):
+            yield Overlay([alike[k] for k in sorted(part)], window)
+
+
+def key_handle(kind: str) -> Line2D:
+    """A sample of a mark, for a legend."""
+    look = _looks(FAINT)["stretch" if kind == "concave" else kind]
+    return Line2D([], [], label=KEYS[kind], **look)
+
+
+def _looks(colour: str) -> dict[str, dict[str, Any]]:
+    point = {"color": colour, "linestyle": "none", "markersize": 5, "zorder": 4}
+    halo = {"color": colour, "alpha": 0.2, "zorder": 1.5}
+    return {
+        "kink": point | {"marker": "D", "markeredgecolor": "white", "markeredgewidth": 0.5},
+        "value": point | {"marker": "o", "zorder": 5},
+        "limit": point | {"marker": "o", "markerfacecolor": "white", "markeredgewidth": 1.1},
+        "concave": point | halo | {"marker": "o", "markersize": 13, "markeredgewidth": 0},
+        "stretch": halo | {"linewidth": 7, "solid_capstyle": "butt"},
+        "asymptote": {"color": colour, "linewidth": 0.9, "linestyle": (0, (1, 2)), "zorder": 1.8},
+    }
+
+
+def _draw(ax: Axes, trace: Trace, label: str, pen: Pen, window: Interval) -> None:
+    looks, y = _looks(pen.colour), _drawable(trace.y, ax.get_ylim())
+    ax.plot(trace.x, y, label=label, **pen.line)
+    if trace.concave.any():
+        ax.plot(trace.x, np.where(trace.concave, y, np.nan), gid="concave", **looks["stretch"])
+    for kind, points in trace.marks.items():
+        ax.plot(*zip(*sorted(points), strict=True), gid=kind, **looks[kind])
+    for pole in trace.poles:
+        ax.axvline(pole, gid="asymptote", **looks["asymptote"])
+    for side, level, slope in trace.asymptotes:
+        x = np.array([sum(window) / 2, window[side > 0]])
+        ax.plot(x, level + slope * x, gid="asymptote", **looks["asymptote"])
+
+
+def _drawable(y: Floats, height: Interval) -> Floats:
+    """Far beyond the axes, infinity included, a value only has to point the line the right way."""
+    far = min(1e6 * (height[1] - height[0]), 1e305)
+    return np.clip(y, height[0] - far, height[1] + far)
+
+
+def _hull(values: Sequence[float]) -> Interval:
+    return float(min(values)), float(max(values))

@@ -1,0 +1,208 @@
+"""What there is to draw of one loss. Every mark is read off its pieces and sign charts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from flint import arb
+from numpy.typing import NDArray
+
+from symloss.algebra.balls import precision, taylor
+from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.terms import ZERO, Term, as_term
+from symloss.pieces.floats import to_float
+from symloss.model import Loss
+from symloss.pieces import Joint, Piece, curve
+from symloss.properties.convexity import fault_at
+from symloss.properties.finding import break_at
+from symloss.prove.chart import Stretch
+from symloss.prove.limits import limit
+
+T = TypeVar("T")
+Floats = NDArray[np.float64]
+Interval = tuple[float, float]
+
+_BUDGET = 400_000  # For each question. What is not settled by then goes unmarked.
+_POINTS, _LEAST_POINTS = 200, 14  # Across the window, and between two landmarks.
+
+
+class Asymptote(NamedTuple):
+    """The line y = level + slope x, towards the lower (-1) or upper (1) end."""
+
+    side: int
+    level: float
+    slope: float = 0
+
+
+@dataclass
+class Trace:
+    """L, L' or L'' across a window. NaN parts the line wherever the function is not continuous."""
+
+    x: Floats
+    y: Floats
+    concave: NDArray[np.bool_]  # Which samples lie where L'' is proved negative.
+    marks: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    poles: list[float] = field(default_factory=list)
+    asymptotes: list[Asymptote] = field(default_factory=list)
+
+    def mark(self, kind: str, x: float, y: float) -> None:
+        if math.isfinite(y):
+            self.marks.setdefault(kind, []).append((x, y))
+
+
+class Sketch:
+    """A loss of one variable whose parameters all have values."""
+
+    def __init__(self, loss: Loss, label: str) -> None:
+        self.curve, self.label = curve(loss), label
+        self.variable = self.curve.x.name
+        self.domain = to_float(self.curve.domain.lo), to_float(self.curve.domain.hi)
+
+    @cached_property
+    def core(self) -> Interval:
+        """The least interval with all the joints, extrema and inflections."""
+        points = {to_float(joint.at) for joint in self.curve.joints}
+        for order in (1, 2, 3, 4):  # Higher orders only reveal the scale of a plain loss.
+            if order < 3 or len(set(filter(math.isfinite, points))) < 2:
+                charts = (_stretches(piece, order) for piece in self.curve.pieces)
+                points |= {to_float(s.lo) for stretches in charts for s in stretches}
+        finite = [point for point in points if abs(point) < 1e150] or [0.0]
+        return min(finite), max(finite)
+
+    @cached_property
+    def window(self) -> Interval:
+        """The core, with enough on each side to show the tails."""
+        lo, hi = self.core
+        if self.variable == "z":  # A margin is read against the decision boundary.
+            lo, hi = min(lo, -hi), max(hi, -lo)
+        margin = hi - lo or 3 * self._scale(lo)
+        if lo < hi and len(self.curve.pieces) > 1:  # Past the last joint there is less to see.
+            margin = min(0.75 * margin, max(3, 0.3 * margin))
+        margin = max(margin, 1e-9 * abs(lo))
+        return max(lo - margin, self.domain[0]), min(hi + margin, self.domain[1])
+
+    def _scale(self, centre: float) -> float:
+        """For a loss with one landmark at most: 1, unless it is exponential at another rate."""
+        pieces = [p for p in self.curve.pieces if to_float(p.span.hi) > centre]
+        if len(self.curve.pieces) > 1 or not pieces or centre in self.domain:
+            return 1
+        _, slope, curvature = _values(pieces[0], centre)
+        scale = abs(slope / curvature) if curvature else 0
+        return scale if 0 < scale < 0.25 or 4 < scale < 1e150 else 1
+
+    def traces(self, window: Interval) -> list[Trace]:
+        """L, L' and L''."""
+        blocks = [block for piece in self.curve.pieces for block in self._sampled(piece, window)]
+        table = np.vstack([np.empty((0, 5)), *blocks])
+        traces = [Trace(table[:, 0], table[:, 1 + k], table[:, 4] > 0) for k in range(3)]
+        for joint in self.curve.joints:
+            if window[0] <= to_float(joint.at) <= window[1]:
+                _settled(lambda: self._mark_joint(joint, traces))  # noqa: B023
+        for side, piece in ((-1, self.curve.pieces[0]), (1, self.curve.pieces[-1])):
+            if piece.span.end(side).is_infinite:
+                _settled(lambda: _add_asymptotes(piece, side, traces))  # noqa: B023
+        return traces
+
+    def _sampled(self, piece: Piece, window: Interval) -> Iterator[Floats]:
+        """Rows of x, L, L', L'' and whether L is concave there; then a row of NaN."""
+        ends = to_float(piece.span.lo), to_float(piece.span.hi)
+        lo, hi = max(ends[0], window[0]), min(ends[1], window[1])
+        if not lo < hi:
+            return
+        bends = _stretches(piece, 2)
+        if any(stretch.sign is None for stretch in bends):  # A finite part may yet be decided.
+            first, last = (as_term(Fraction(x)) for x in (lo, hi))
+            part = piece.span.part(
+                piece.span.lo if lo == ends[0] else first, piece.span.hi if hi == ends[1] else last
+            )
+            bends = _stretches(Piece(part, piece.formula), 2)
+        cuts = {to_float(s.lo) for s in (*_stretches(piece, 1), *bends)} | set(self.window)
+        parts = pairwise([lo, *sorted(cut for cut in cuts if lo < cut < hi), hi])
+        x = np.unique([x for a, b in parts for x in _spread(a, b, window)])
+        rows = np.array([[at, *_values(piece, at), 0] for at in x])
+        for side, row in ((-1, rows[0]), (1, rows[-1])):
+            if row[0] == ends[side > 0]:
+                row[1:4] = [_limit(piece, side, order) for order in range(3)]
+        for stretch in bends:
+            if stretch.sign == -1:
+                rows[(to_float(stretch.lo) <= x) & (x <= to_float(stretch.hi)), 4] = 1
+        yield from (rows, np.full((1, 5), np.nan))
+
+    def _mark_joint(self, joint: Joint, traces: list[Trace]) -> None:
+        at = to_float(joint.at)
+        limits = [[_limit(piece, side, k) for piece, side in joint.sides()] for k in range(3)]
+        for trace, sided in zip(traces, limits, strict=True):
+            trace.poles += [at] * any(map(math.isinf, sided))
+        value = to_float(joint.value) if joint.value else math.nan
+        orders = range(3 if joint.left and joint.right else 1)
+        broken = next((k for k in orders if not joint.value or break_at(self.curve, joint, k)), 3)
+        for order in range(broken, 3):
+            if order == 0 or (order == 1 and len(orders) > 1) or len(set(limits[order])) > 1:
+                for level in set(limits[order]) - {value if order == 0 else None}:
+                    traces[order].mark("limit", at, level)
+        if broken == 0:
+            traces[0].mark("value", at, value)
+        elif broken == 1:
+            traces[0].mark("kink", at, value)
+            if fault_at(self.curve, joint):
+                traces[0].mark("concave", at, value)
+
+
+def _settled(question: Callable[[], T]) -> T | None:
+    try:
+        with allowance(_BUDGET):
+            return question()
+    except Undecided:
+        return None
+
+
+def _stretches(piece: Piece, order: int) -> list[Stretch]:
+    unknown = Stretch(piece.span.lo, piece.span.hi, None, ())
+    return _settled(lambda: piece.chart(order)) or [unknown]
+
+
+def _limit(piece: Piece, side: int, order: int) -> float:
+    found = _settled(lambda: piece.limit(side, order))
+    return to_float(found) if found else math.nan
+
+
+def _add_asymptotes(piece: Piece, side: int, traces: list[Trace]) -> None:
+    """A line is no asymptote of itself, and the axis shows one of a derivative at zero."""
+
+    def finite(term: Term | None) -> bool:
+        return term is not None and not term.is_infinite
+
+    for order in (1, 2):
+        level = _limit(piece, side, order)
+        if math.isfinite(level) and level and piece.term(order + 1) is not ZERO:
+            traces[order].asymptotes.append(Asymptote(side, level))
+    slope = piece.limit(side, 1)
+    if slope and finite(slope) and piece.term(2) is not ZERO:
+        offset = limit(piece.formula - slope * piece.span.x.term, piece.span, side)
+        if offset and finite(offset):
+            traces[0].asymptotes.append(Asymptote(side, to_float(offset), to_float(slope)))
+
+
+def _spread(a: float, b: float, window: Interval) -> list[float]:
+    """Points from a to b that crowd towards both, where a slope may be infinite."""
+    count = max(_LEAST_POINTS, round(_POINTS * (b - a) / (window[1] - window[0])))
+    shares = (1 - np.cos(np.linspace(0, math.pi, count)[1:-1])) / 2
+    return [a, *(a + (b - a) * shares), b]
+
+
+def _values(piece: Piece, x: float) -> tuple[float, float, float]:
+    """L, L' and L'' in ball arithmetic, which neither overflows nor cancels unnoticed."""
+    for bits in (96, 1024):
+        with precision(bits):
+            balls = taylor(piece.formula, piece.span.x, arb(x), 3)
+        if all(ball.rel_accuracy_bits() > 24 for ball in balls):
+            break
+    value, slope, half = (0.0 if b.is_finite() and 0 in b else float(b) for b in balls)
+    return value, slope, 2 * half

@@ -1,0 +1,89 @@
+"""Which losses a plot or a comparison shows, and at which values they are drawn."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice, product
+from typing import Any
+
+from symloss import catalog, reading
+from symloss.analysis import Analysis
+from symloss.batch.settings import Settings
+from symloss.errors import LossError
+from symloss.model import Loss
+
+MOST_LOSSES = 100
+MEANINGS = {"r": "residual", "z": "margin", "p": "probability", "f": "prediction"}
+_SETTINGS = ("var", "domain", "assume")
+
+
+def selected(sources: Iterable[object], options: Mapping[str, Any]) -> list[Loss]:
+    """The distinct losses. A file or a family stands for all of its own, and a parameter with a
+    list of values gives a loss for each."""
+    choices = [
+        [(name, item) for item in (value if name not in _SETTINGS and _is_many(value) else [value])]
+        for name, value in options.items()
+    ]
+    settings = [Settings(**dict(choice)) for choice in _limited(product(*choices))]
+    if not settings:
+        raise LossError("A parameter's list of values is empty.")
+    found = (each.read(source) for source in _limited(_expanded(sources)) for each in settings)
+    losses = _limited(_distinct(found))
+    if not losses:
+        raise LossError("Name at least one loss.")
+    settings[0].check_used({p.name for loss in losses for p in loss.parameters})
+    return losses
+
+
+def with_values(loss: Loss) -> Loss:
+    """The loss as it is drawn: at its defaults and, if it has a target y, at y = 1."""
+    loss = loss.at_defaults()
+    if "y" in loss.free_parameters and [v.name for v in loss.variables] == ["f"]:
+        loss = reading.loss(loss, y=1)
+    for name in loss.free_parameters:
+        how = f"Give it one, as in --param {name}=1, or {name}=1 in Python."
+        raise LossError(f"{loss.title} cannot be drawn, since {name} has no value. {how}")
+    return loss
+
+
+def families() -> dict[str, list[str]]:
+    """The names in each family of the catalogue."""
+    found: dict[str, list[str]] = {}
+    for entry in catalog.builtin().entries:
+        found.setdefault(entry.family or "other", []).append(entry.name)
+    return found
+
+
+def _expanded(sources: Iterable[object]) -> Iterator[object]:
+    for source in sources:
+        text = os.fspath(source).strip() if isinstance(source, str | os.PathLike) else ""
+        if isinstance(source, Analysis):
+            yield source.loss
+        elif text.lower().endswith(".toml"):
+            yield from reading.load_losses(text).values()
+        elif family := families().get(text.lower().replace("_", " ").replace("-", " ")):
+            yield from family
+        elif _is_many(source):
+            yield from _expanded(source.values() if isinstance(source, Mapping) else source)  # type: ignore[arg-type]
+        else:
+            yield source
+
+
+def _is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _distinct(losses: Iterable[Loss]) -> Iterator[Loss]:
+    seen = set()
+    for loss in losses:
+        if loss not in seen:
+            seen.add(loss)
+            yield loss
+
+
+def _limited(items: Iterable[Any]) -> list[Any]:
+    if len(found := list(islice(items, MOST_LOSSES + 1))) > MOST_LOSSES:
+        advice = "`symloss table` lists any number"
+        raise LossError(f"At most {MOST_LOSSES} losses can be shown together. {advice}.")
+    return found
