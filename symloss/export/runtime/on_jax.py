@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from string import ascii_lowercase
 from typing import Any
 
 import jax
@@ -10,10 +11,34 @@ import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
-from symloss.export.runtime.common import Reduction, _check_weighting
+from symloss.export.runtime.common import Reduction, _check_weighting, _horner
 
-# The kernel of each derivative, by the positions of the inputs that it is taken in.
-_PARTIALS: dict[str, Callable[..., Array]] = {}
+_PARTIALS: dict[str, Callable[..., Array]] = {}  # Each generated module defines its own.
+
+
+def _logarithm(x: Array, rise: Array | None = None) -> Array:
+    """log(x) in float64, given x - 1 if that is known more accurately."""
+    bits = jax.lax.bitcast_convert_type(x, jnp.int64)
+    k = (bits - np.float64(0.5**0.5).view(np.int64)) >> 52
+    f = jax.lax.bitcast_convert_type(bits - (k << 52), jnp.float64) - 1
+    f = f if rise is None else jnp.where(k == 0, rise, f)
+    s = f / (f + 2)
+    tail = s * s * _horner(s * s, [2 / n for n in range(21, 1, -2)])
+    finite = k.astype(jnp.int32) * np.log(2) + (f - s * (f - tail))
+    return jnp.where(x > 0, jnp.where(x < jnp.inf, finite, x), jnp.where(x == 0, -jnp.inf, jnp.nan))
+
+
+# On a CPU, XLA's float64 logarithm is not vectorised, and its log1p loses two digits near -0.4.
+def _log(x: Array) -> Array:
+    if x.dtype != np.float64:
+        return jnp.log(x)
+    return jax.lax.platform_dependent(x, cpu=_logarithm, default=jnp.log)
+
+
+def _log1p(x: Array) -> Array:
+    if x.dtype != np.float64:
+        return jnp.log1p(x)
+    return jax.lax.platform_dependent(x, cpu=lambda x: _logarithm(1 + x, x), default=jnp.log1p)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -29,7 +54,7 @@ def _forward(taken: str, inputs: Sequence[Array], tangents: Sequence[Any]) -> tu
         raise NotImplementedError("this loss has no exported third derivative")
     result, changes = _partial(taken, *inputs), []
     for position, tangent in enumerate(tangents):
-        further = "".join(sorted(taken + chr(48 + position)))
+        further = "".join(sorted(taken + ascii_lowercase[position]))
         if further in _PARTIALS and not isinstance(tangent, SymbolicZero):
             changes.append(_partial(further, *inputs) * tangent)
     return result, sum(changes[1:], changes[0]) if changes else jnp.zeros_like(result)

@@ -1,7 +1,8 @@
 """Support for the torch target: kernels as differentiable operations."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from string import ascii_lowercase
 from typing import Any
 
 import torch
@@ -9,23 +10,65 @@ from torch import Tensor
 
 from symloss.export.runtime.common import Reduction, _check_weighting
 
-# The kernel of each derivative, by the positions of the inputs that it is taken in.
+# Each generated module defines its own of these three.
+_VARIABLE = "a"
 _PARTIALS: dict[str, Callable[..., Tensor]] = {}
+_value_and_gradient: Callable[..., tuple[Tensor, Tensor]]
+
+_BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors stay in the cache.
+
+
+def _can_look(x: Tensor) -> bool:
+    """Whether reading a tensor neither stalls a device nor breaks a trace."""
+    return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
 
 
 def _within(x: Tensor, lowest: float, highest: float) -> bool:
-    """Whether every element is in a range. False where looking would stall or break a trace."""
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not x.is_cpu or not x.numel():  # type: ignore[attr-defined, no-untyped-call]
+    if not (_can_look(x) and x.numel()):
         return False
     least, most = torch.aminmax(x)
     return lowest <= least.item() and most.item() <= highest
 
 
-def _derivative(taken: str, position: int, inputs: tuple[Tensor, ...]) -> Tensor | None:
+def _run(kernel: Callable[..., Any], inputs: Sequence[Tensor]) -> list[Tensor]:
+    """A kernel's results, in the shape of all its inputs."""
+
+    def results(*parts: Tensor) -> list[Tensor]:
+        return list(found) if isinstance(found := kernel(*parts), tuple) else [found]
+
+    x = torch.broadcast_tensors(*inputs)[0] if len(inputs) > 1 else inputs[0]
+    if not _can_look(x) or x.numel() < 2 * _BLOCK:
+        return [a if a.shape == x.shape else a.expand(x.shape).clone() for a in results(*inputs)]
+    flat, outputs = [a.expand(x.shape).reshape(-1) if a.ndim else a for a in inputs], []
+    for start in range(0, x.numel(), _BLOCK):
+        found = results(*(a[start : start + _BLOCK] if a.ndim else a for a in flat))
+        outputs = outputs or [x.new_empty(x.shape) for _ in found]
+        for output, block in zip(outputs, found, strict=True):
+            output.view(-1)[start : start + _BLOCK] = block
+    return outputs
+
+
+def _derivative(taken: str, name: str, inputs: Sequence[Tensor]) -> Tensor | None:
     if len(taken) == 2:
         raise NotImplementedError("this loss has no exported third derivative")
-    further = taken + chr(48 + position) if chr(48 + position) >= taken else chr(48 + position) + taken
-    return _operation().apply(further, *inputs) if further in _PARTIALS else None  # type: ignore[no-untyped-call]
+    further = taken + name if taken <= name else name + taken
+    return _operation().apply(further, *inputs) if further in _PARTIALS else None
+
+
+def _backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+    inputs, found = ctx.saved_tensors, []
+    for name, x, needed in zip(ascii_lowercase, inputs, ctx.needs_input_grad[1:], strict=False):
+        slope = _derivative(ctx.taken, name, inputs) if needed else None
+        found.append(None if slope is None else (outer * slope).sum_to_size(x.shape))
+    return None, *found
+
+
+def _forward_mode(ctx: Any, *tangents: Tensor) -> Tensor:
+    total: Tensor = torch.zeros_like(torch.broadcast_tensors(*ctx.saved_tensors)[0])
+    for name, tangent in zip(ascii_lowercase, tangents[1:], strict=False):
+        if (slope := _derivative(ctx.taken, name, ctx.saved_tensors)) is not None:
+            total = total + torch.where(tangent == 0, 0, slope) * tangent
+    return total
 
 
 class _Reverse(torch.autograd.Function):
@@ -33,10 +76,7 @@ class _Reverse(torch.autograd.Function):
 
     @staticmethod
     def forward(taken: str, *inputs: Tensor) -> Tensor:
-        result = _PARTIALS[taken](*inputs)
-        if len(inputs) == 1:
-            return result
-        return result.expand(torch.broadcast_tensors(*inputs)[0].shape).contiguous()  # type: ignore[no-untyped-call]
+        return _run(_PARTIALS[taken], inputs)[0]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -45,12 +85,7 @@ class _Reverse(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, found = ctx.saved_tensors, []
-        for position, x in enumerate(inputs):
-            needed = ctx.needs_input_grad[1 + position]
-            slope = _derivative(ctx.taken, position, inputs) if needed else None
-            found.append(None if slope is None else (outer[0] * slope).sum_to_size(x.shape))
-        return None, *found
+        return _backward(ctx, outer[0])
 
     @staticmethod
     def vmap(info: Any, dims: Any, taken: str, *inputs: Tensor) -> tuple[Tensor, int]:
@@ -58,49 +93,73 @@ class _Reverse(torch.autograd.Function):
         fronted = [x.unsqueeze(0) if dim is None else x.movedim(dim, 0) for x, dim in pairs]
         rank = max(x.ndim for x in fronted)
         aligned = [x.reshape(x.shape[:1] + (1,) * (rank - x.ndim) + x.shape[1:]) for x in fronted]
-        return _operation().apply(taken, *aligned), 0  # type: ignore[no-untyped-call]
+        return _operation().apply(taken, *aligned), 0
 
 
 class _BothModes(_Reverse):
     """The same with forward mode, which torch.compile does not accept."""
 
+    jvp = staticmethod(_forward_mode)
+
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
         _Reverse.setup_context(ctx, inputs, output)
         ctx.save_for_forward(*inputs[1:])
-        ctx.set_materialize_grads(False)
+
+
+class _Training(torch.autograd.Function):
+    """The value in plain eager training, where the gradient is cheapest computed along with it."""
+
+    jvp = staticmethod(_forward_mode)
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> Tensor:
-        total = torch.zeros_like(torch.broadcast_tensors(*ctx.saved_tensors)[0])  # type: ignore[no-untyped-call]
-        for position, tangent in enumerate(tangents[1:]):
-            if tangent is not None:
-                slope = _derivative(ctx.taken, position, ctx.saved_tensors)
-                total = total if slope is None else total + slope * tangent
-        return total
+    def forward(ctx: Any, taken: str, *inputs: Tensor) -> Tensor:
+        ctx.taken, (value, ctx.slope) = taken, _run(_value_and_gradient, inputs)
+        ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            return _backward(ctx, outer[0])
+        return tuple([outer[0] * ctx.slope if needed else None for needed in ctx.needs_input_grad])
 
 
-def _operation() -> type[_Reverse]:
+def _operation() -> Any:
     return _Reverse if torch.compiler.is_compiling() else _BothModes
 
 
-def _apply(taken: str, *inputs: Any, least: torch.dtype = torch.float32) -> Tensor:
-    """A derivative, on the inputs' device and in their type. Numbers follow the tensors."""
-    given = [a if isinstance(a, int | float) else torch.as_tensor(a) for a in inputs]
+def _is_training(inputs: Sequence[Tensor]) -> bool:
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return False
+    wanted = [name for name, x in zip(ascii_lowercase, inputs, strict=False) if x.requires_grad]
+    return wanted == [_VARIABLE] and torch.is_grad_enabled()
+
+
+def _prepared(inputs: Sequence[Any], least: torch.dtype) -> tuple[list[Tensor], torch.dtype]:
+    """The inputs in the type to compute in, and the result's type. Numbers follow the tensors."""
+    given = [a if isinstance(a, (int, float)) else torch.as_tensor(a) for a in inputs]
     tensors = [a for a in given if isinstance(a, Tensor)]
     if any(a.is_complex() for a in tensors):
         raise TypeError("a loss takes real numbers, not complex ones")
     floats = [a for a in tensors if a.is_floating_point()]
     types = [a.dtype for a in [a for a in floats if a.ndim] or floats]
     dtype = functools.reduce(torch.promote_types, types or [torch.get_default_dtype()])
-    working = torch.promote_types(dtype, least)
-    device = next((a.device for a in tensors if not a.is_cpu), None)
-    ready = [
-        a.to(device, working) if isinstance(a, Tensor) else torch.full((), a, dtype=working, device=device)
-        for a in given
-    ]
-    result: Tensor = _operation().apply(taken, *ready)  # type: ignore[no-untyped-call]
-    return result.to(dtype)
+    device = ([a.device for a in tensors if not a.is_cpu] or [None])[0]
+    options: Any = {"dtype": torch.promote_types(dtype, least), "device": device}
+    ready = [a.to(**options) if isinstance(a, Tensor) else torch.full((), a, **options) for a in given]
+    return ready, dtype
+
+
+def _apply(taken: str, *inputs: Any, least: torch.dtype = torch.float32) -> Tensor:
+    """A derivative, on the inputs' device and in their type."""
+    ready, dtype = list(inputs), getattr(inputs[0], "dtype", None)
+    if dtype not in (least, torch.float64) or any(getattr(a, "dtype", None) is not dtype for a in ready):
+        ready, dtype = _prepared(inputs, least)
+    operation = _Training if not taken and _is_training(ready) else _operation()
+    result: Tensor = operation.apply(taken, *ready)
+    return result if result.dtype is dtype else result.to(dtype)
 
 
 def _weighted(result: Tensor, weight: Any, reduction: Reduction) -> Tensor:

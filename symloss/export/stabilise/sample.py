@@ -69,10 +69,12 @@ class Sample:
         self.xs, self._starts = np.unique(columns[0], return_index=True)
         # Each term's value, the unit of its error in float64, and the sign of its slope.
         self.truth, self.unit, self.rising = np.array([self._known[r] for r in self.rows]).T
-        for truth in (*self.truth, *self.truth[:, ::-1]):
-            for i in np.flatnonzero(np.isnan(truth[1:])):
-                if np.isinf(truth[i]):  # Beyond an overflow, it is too large even for a ball.
-                    truth[i + 1] = truth[i]
+        for step in (1, -1):
+            for truth, unit in zip(self.truth[:, ::step], self.unit[:, ::step], strict=True):
+                # What has overflowed or levelled off stays so where no ball can settle it.
+                for i in np.flatnonzero(np.isnan(truth[2:])):
+                    if np.isinf(truth[i + 1]) or truth[i] == truth[i + 1]:
+                        truth[i + 2], unit[i + 2] = truth[i + 1], unit[i + 1]
         inputs = {named(s.name): column for s, column in zip(self.symbols, columns, strict=True)}
         self._floats = [Floats(inputs, dtype) for dtype in DTYPES]
         self._held = [
@@ -146,7 +148,7 @@ class Sample:
             early = np.where(np.sign(got) * truth < most / 1e4, np.inf, 0)
             error = np.where(np.isinf(got), early, np.where(np.abs(truth) / 2 > most, np.inf, error))
         # Where the truth is not known, a formula may go on, but no constant may stand in for it.
-        is_guess = expr.number is not None and bool(self.terms[k].symbols)
+        is_guess = np.isinf(got) | (expr.number is not None and bool(self.terms[k].symbols))
         return np.where(np.isnan(got) | (np.isnan(truth) & is_guess), np.inf, error)
 
     def looseness(self, expr: Expr, k: int) -> float:

@@ -129,7 +129,8 @@ class Search:
         if is_new := row[0] != 0 and self._is_new(k, "series", row):
             for origin in (ZERO, *origins):
                 found = candidates.series(self.sample.terms[k], self.x, self.sample.point(row), origin)
-                self._offer(k, found, _APPROXIMATION_COST)
+                for each in found:
+                    self._offer(k, [each], min(_APPROXIMATION_COST, cost([each])))
         return is_new
 
     def _fits(self, k: int, first: int, last: int, most: int) -> list[Expr] | None:
@@ -148,6 +149,13 @@ class Search:
         """The uncovered runs, the most common inputs first."""
         centre = sum(self._common_gaps()[:1]) + len(self._common_gaps()) / 2
         return sorted(uncovered(self._errors(k)), key=lambda run: abs(sum(run) / 2 - centre))
+
+    def shorten_tails(self) -> None:
+        """Beyond the common inputs a series is often one term, and cheaper than any exact form."""
+        for k, stretches in enumerate(self.chosen):
+            for inner, outer in pairwise(stretches):
+                if not (inner.is_common and outer.is_common):
+                    self._try_series(k, int(np.abs(self.sample.xs / 2 - inner.end / 2).argmin()))
 
     def extend(self) -> None:
         """Make candidates for whatever is uncovered, for as long as there is something to try."""
@@ -248,4 +256,8 @@ def settle(searches: Sequence[Search]) -> None:
             search.extend()
             search.patch()
         _choose_jointly(slots, [slot for slot in slots if slot[0] in pending])
+        for search in pending:
+            search.shorten_tails()
+            for k in range(len(search.chosen)):
+                search.choose(k, set(_common_work(slot for slot in slots if slot != (search, k))))
         pending = [search for search in pending if not search.holds_elsewhere()]

@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from string import ascii_lowercase
 
 from symloss.export.definitions import DEFINITIONS
 from symloss.export.expr import FUNCTIONS, Expr, constant, named, ordered
@@ -66,7 +67,12 @@ TARGETS = {
         differentiable=True,
     ),
     "jax": Target(
-        _language("jnp.", ["erfcx"], erf="jax.lax.erf({0})", erfc="jax.lax.erfc({0})"),
+        _language(
+            "jnp.",
+            ("erfcx", "sinh", "cosh", "log", "log1p"),
+            erf="jax.lax.erf({0})",
+            erfc="jax.lax.erfc({0})",
+        ),
         ("common", "on_jax"),
         *("Array", "Array", "Any", "np.shape({})", "np.float64"),
         differentiable=True,
@@ -107,6 +113,8 @@ def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], targ
     ranges = () if target == "jax" else common_ranges(results.values())
     general = [result.general for result in results.values()]
     usual = [result.usual for result in results.values()] if ranges else []
+    if target == "torch":  # It finds both extremes in one pass.
+        ranges = tuple(map(_signed, ranges))
     keys = [r.key for r in ranges for _ in "lh"]
     code = Statements(spec.language, inputs, [*usual, *general, *keys])
 
@@ -142,6 +150,11 @@ def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], targ
     return "\n".join(signature + _indented(body))
 
 
+def _signed(span: Range) -> Range:
+    is_size = span.key.op == "abs" and span.lowest <= 0
+    return Range(span.key.args[0], -span.highest, span.highest) if is_size else span
+
+
 def _test(code: Statements, ranges: Sequence[Range], target: str) -> str:
     """The condition under which the usual results stand."""
     tests = []
@@ -173,7 +186,7 @@ def definitions(exprs: Iterable[Expr], target: str) -> list[str]:
 
 def _key(program: Program, partial: Iterable[str]) -> str:
     positions = [*program.inputs, *program.arguments]
-    return "".join(sorted(chr(48 + positions.index(name)) for name in partial))
+    return "".join(sorted(ascii_lowercase[positions.index(name)] for name in partial))
 
 
 def _partials(program: Program, target: str) -> list[str]:
@@ -191,8 +204,13 @@ def _partials(program: Program, target: str) -> list[str]:
             written |= {-result.general: f"lambda *inputs: -{name}(*inputs)", result.general: name}
         rows.append(f'    "{_key(program, partial)}": {name},')
     table = f"_PARTIALS: dict[str, Callable[..., {TARGETS[target].lanes}]] = {{"
-    comment = "# Each derivative's kernel, by the positions of the inputs that it is taken in."
-    return [*kernels, "\n".join([comment, table, *rows, "}"])]
+    comment = "# Each derivative's kernel, by the inputs that it is taken in: a is the first."
+    lines = [comment, table, *rows, "}"]
+    if target == "torch":
+        both = {order: program.orders[order] for order in ORDERS[:2]}
+        kernels.append(kernel("_value_and_gradient", inputs, both, target))
+        lines.append(f'_VARIABLE = "{_key(program, [program.variable])}"')
+    return [*kernels, "\n".join(lines)]
 
 
 def _public(program: Program, name: str, target: str) -> str:
