@@ -70,6 +70,11 @@ class Screening(Iterator[Row]):
     def __next__(self) -> Row:
         return next(self._rows)
 
+    def tally(self) -> str:
+        outcomes = [o for o in (*_OUTCOMES.values(), "failed") if self.counts[o] or o == "kept"]
+        listed = ", ".join(f"{self.counts[outcome]:,} {outcome}" for outcome in outcomes)
+        return f"Screened {self.counts.total():,}: {listed}."
+
     def close(self) -> None:
         """Stop early, and end the workers."""
         self._rows.close()

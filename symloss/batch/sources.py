@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import pickle
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sized
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -32,15 +33,26 @@ def items(source: Source) -> tuple[Iterator[Item], int | None]:
     count = None
     if source != "-" and os.path.isfile(path):
         count = sum(1 for _ in _lines(_open(source), source))
-    return _numbered(_lines(_open(source), source)), count
+    found = _numbered(_lines(_open(source), source))
+    if (first := next(found, None)) is None:
+        raise LossError(f"There is no loss in {'the input' if source == '-' else source}.")
+    return chain([first], found), count
 
 
 def _numbered(sources: Iterable[object]) -> Iterator[Item]:
     for line, source in enumerate(sources, start=1):
         if not isinstance(source, str):
-            yield Item(line, source)
+            yield _sendable(Item(line, source))
         elif text := _formula(source):
             yield Item(line, text, _NOT_UTF8 if "\ufffd" in text else None)
+
+
+def _sendable(item: Item) -> Item:
+    try:
+        pickle.dumps(item.source)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return Item(item.line, str(item.source), f"A {type(item.source).__name__} is not a loss.")
+    return item
 
 
 def _formula(line: str) -> str:
@@ -59,7 +71,7 @@ def _entries(losses: catalog.Collection) -> Iterator[Item]:
 
 def _open(path: str | os.PathLike[str]) -> TextIO:
     try:
-        file = sys.stdin.fileno() if path == "-" else path
+        file = 0 if path == "-" else path
         return open(file, encoding="utf-8-sig", errors="replace", closefd=path != "-")
     except OSError as error:
         raise LossError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from None

@@ -36,7 +36,7 @@ def command(
     format: Annotated[Format | None, Option(case_sensitive=False, help=FORMAT_HELP)] = None,
     output: Output = None,
 ) -> None:
-    """Derive a loss's gradient and Hessian, and prove its properties."""
+    """Differentiate a loss, and prove its properties."""
     read = read_loss(loss, param, assume, var, domain)
     from symloss.analysis import analyze
     from symloss.report import summary_formats

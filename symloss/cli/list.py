@@ -20,7 +20,7 @@ _WORD = "Only the losses with this in their name, aliases, family or citation."
 
 
 def command(
-    word: Annotated[str, Argument(metavar="[WORD]", help=_WORD, show_default=False)] = "",
+    word: Annotated[str, Argument(metavar="WORD", help=_WORD, show_default=False)] = "",
     format: Annotated[TextOrJson, Option(case_sensitive=False)] = TextOrJson["text"],
 ) -> None:
     """List the losses in the catalogue, by family."""

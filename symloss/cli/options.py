@@ -19,7 +19,7 @@ _LOSS = "a catalogue name, a formula (typed or LaTeX) or a loss file"
 TextOrJson = StrEnum("TextOrJson", "text json")
 
 OneLoss = Annotated[str, Argument(metavar="LOSS", help=f"The loss: {_LOSS}.")]
-Losses = Annotated[list[str] | None, Argument(metavar="[LOSS]...", help=f"Each is {_LOSS}.")]
+Losses = Annotated[list[str] | None, Argument(metavar="LOSS", help=f"Each is {_LOSS}.")]
 Param = Annotated[
     list[str] | None,
     Option("--param", metavar="NAME=VALUE", help="Give a parameter a value. Repeat for more."),

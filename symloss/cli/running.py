@@ -41,7 +41,8 @@ class Command(TyperCommand):
         except BrokenPipeError:
             raise
         except OSError as error:
-            message = f"{error.filename or 'The output'}: {error.strerror or error}."
+            message = ": ".join(map(str, filter(None, [error.filename, error.strerror or error])))
+            sys.stdout = io.StringIO()  # If the disk is full, another flush at exit would fail too.
         else:
             return result
         print(f"Error: {message}", file=sys.stderr)
@@ -49,6 +50,7 @@ class Command(TyperCommand):
 
 
 def run(app: typer.Typer) -> None:
+    sys.stdout = sys.stdout or io.StringIO()  # It is None if the shell has closed it.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a user's letters.
     app(prog_name="symloss")

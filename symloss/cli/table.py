@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from contextlib import closing
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -17,7 +18,8 @@ from symloss.report.files import format_of, write
 
 Format = StrEnum("Format", "text markdown csv latex json")
 
-_OUTCOMES = ("kept", "rejected", "undecided", "failed")
+# A parameter with one of these names is passed as lambda is, with a trailing underscore.
+_KEYWORDS = ("losses", "properties", "where", "executor", "jobs", "timeout", "progress")
 _FROM = "Screen a file with a loss on each line, a loss file, or - for standard input."
 _PROPERTIES = 'The columns, such as convex,lipschitz, or "core" or "all".'
 _WHERE = 'Keep the losses proved to meet this, such as "convex and lipschitz".'
@@ -41,10 +43,11 @@ def command(
     jobs: Annotated[int | None, Option("--jobs", "-j", metavar="N", help=_JOBS)] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help=_TIMEOUT)] = 30,
 ) -> None:
-    """Tabulate the properties of several losses, or of the whole catalogue."""
+    """Tabulate some losses, the catalogue or a file of many."""
     from symloss.report.table import default_columns, table
 
-    options = settings(param, assume, var, domain)
+    given = settings(param, assume, var, domain)
+    options = {name + "_" * (name in _KEYWORDS): value for name, value in given.items()}
     style = format or format_of(output)
     names = properties or default_columns(style)
     if source is None:
@@ -52,17 +55,15 @@ def command(
         return
     if losses:
         raise LossError("Give losses or --from, not both.")
+    if output and output.resolve() == Path(source).resolve() and source != "-":
+        raise LossError(f"The output would replace {source}, which is the input.")
     from symloss.batch.screening import screen
     from symloss.report.table_formats import FORMATS
 
     rows = screen(source, names, where=where, jobs=jobs, timeout=timeout, **options)
     with closing(rows), Interruption() as interruption:
         write(output, FORMATS[style](interruption.cut_short(rows), rows.properties, True))
-    counts = rows.counts
-    if where or output or interruption.signal or counts["failed"] or not counts:
-        tally = ", ".join(f"{counts[o]:,} {o}" for o in _OUTCOMES if counts[o] or o == "kept")
-        start = "Stopped after" if interruption.signal else "Screened"
-        print(f"{start} {counts.total():,}: {tally}.", file=sys.stderr)
-    raise Exit(
-        128 + interruption.signal if interruption.signal else BAD_INPUT * ("failed" in counts)
-    )
+    failed = rows.counts["failed"]
+    if where or output or failed or interruption.signal:
+        print("Stopped. " * bool(interruption.signal) + rows.tally(), file=sys.stderr)
+    raise Exit(128 + interruption.signal if interruption.signal else BAD_INPUT if failed else 0)

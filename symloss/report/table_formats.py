@@ -38,7 +38,9 @@ def text(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
         yield from _grid(rows, _NUMBER, widths, numbered)
         return
     rows, room = list(rows), terminal_width()
-    first = min(max([4, *(len(row.title) for row in rows)]), _WIDEST_TITLE, room * 3 // 8)
+    left = room - sum(width + 2 for width in widths.values())
+    longest = max([len("loss"), *(len(row.title) for row in rows)])
+    first = min(longest, _WIDEST_TITLE, max(left, room // 4))
     blocks: list[dict[str, int]] = [{}]
 
     def spare(block: dict[str, int]) -> int:

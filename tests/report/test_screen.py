@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import symloss
+from symloss import Verdict, catalog
+from symloss.report.notation import read
+from symloss.report.summary import summarise
+from symloss.report.summary_formats import markdown, screen
+from symloss.report.words import plain, verdict_words
+from symloss.report.wrapping import wrap
+from symloss.verdict import Case
+
+
+def lines(source, width=80, everything=False, **options):
+    summary = summarise(symloss.analyze(source, **options), everything)
+    return ["".join(text for text, _ in line) for line in screen(summary, width, everything)]
+
+
+def flowed(source, **options):
+    return " ".join(" ".join(lines(source, **options)).split())
+
+
+@pytest.mark.parametrize("name", catalog.builtin())
+def test_every_catalogue_loss_fits_the_page_in_a_persons_notation(name):
+    for width in (60, 80):
+        shown = lines(name, width)
+        assert shown[0].startswith(f"{name}(")
+        assert max(map(len, shown)) <= width
+        assert not any(word in " ".join(shown) for word in ("**", "Abs(", "Eq(", "True", "None"))
+
+
+@pytest.mark.parametrize(
+    ("source", "phrase"),
+    [
+        ("huber", "For every delta > 0: convex, C1, Lipschitz constant delta."),
+        ("huber", "-delta < r < delta r^2/2 r 1"),
+        ("huber", "bounded loss no"),
+        ("huber", "bounded influence yes"),
+        ("huber(delta=1.5)", "For delta = 1.5: convex"),
+        ("zero_one", "bounded loss yes"),
+        ("zero_one", "bounded influence no"),
+        ("abs(r)^q", "convex if q >= 1, not convex if q < 1"),
+        ("abs(r)^q", "Note: q has no value or assumption, so it is taken as positive."),
+        ("abs(r)^q", "bounded influence yes if q == 1"),
+        ("log(cosh(r))", "L' = tanh(r)"),
+        ("max(0, 1 - z)", "At z = 1 the slope is -1 on the left and 0 on the right."),
+        ("r^2 if abs(r) < 1 else 2*abs(r)", "Warning: L jumps by"),
+        ("-log(p)", "for p in (0, 1]"),
+        ("-log(p)", "limit at 0 oo"),
+        ("(f - y)^2", "For every real y"),
+    ],
+)
+def test_the_screen_says(source, phrase):
+    assert phrase in flowed(source)
+
+
+def test_the_further_properties_come_on_request():
+    assert "minimisers" not in flowed("huber")
+    shown = flowed("huber", everything=True)
+    assert "calibrated not applicable" in shown
+    assert "scale for 95% efficiency unknown" in shown
+    assert "1.345 at the defaults" in shown
+    assert shown.endswith("The defaults are delta = 1.")
+
+
+def test_many_pieces_are_cut_short_unless_everything_is_asked_for():
+    formula = " + ".join(f"abs(r - {n})" for n in range(12))
+    assert "and 5 more pieces" in flowed(formula)
+    assert "r > 11" in flowed(formula, everything=True).partition("Properties")[0]
+
+
+def test_a_users_text_stays_text_in_markdown():
+    loss = replace(symloss.loss("r^2"), name="<b>", notes=("[a](b) *c*",))
+    page = "\n".join(markdown(summarise(symloss.analyze(loss))))
+    assert "<b>" not in page
+    assert r"\[a\](b) \*c\*" in page
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "expected"),
+    [
+        ("convex", Verdict(False, ""), "no"),
+        ("smoothness", Verdict(0, ""), "C0"),
+        ("smoothness", Verdict(-1, ""), "discontinuous"),
+        ("smoothness", Verdict("oo", ""), "C-infinity"),
+        ("supremum", Verdict("Max(1, lambda**2)/E", ""), "max(1, lambda^2)/e"),
+        ("infimum", Verdict("-1.20000000000000e-30", ""), "-1.20000000000000e-30"),
+        ("convex_on", Verdict("(-oo, -Abs(c)], [c**2, oo)", ""), "(-oo, -abs(c)], [c^2, oo)"),
+        ("calibrated", Verdict(None, "", applicable=False), "not applicable"),
+        (
+            "convex",
+            Verdict(None, "", (Case("(1 < q) & (q < 2)", True, ""),), complete=False),
+            "yes if 1 < q < 2; otherwise unknown",
+        ),
+        (
+            "convex",
+            Verdict(None, "", complete=False, at_defaults=Verdict(False, "")),
+            "unknown; no at the defaults",
+        ),
+    ],
+)
+def test_a_verdict_in_words(name, verdict, expected):
+    assert plain(verdict_words(name, verdict)) == expected
+
+
+@pytest.mark.parametrize("name", ["barron", "hampel", "dwd", "wing", "truncated_pinball"])
+def test_a_persons_notation_means_what_sympys_does(name):
+    loss = symloss.loss(name)
+    (node,) = read(symloss.analyze(loss).to_dict(["convex"])["formula"])
+    assert symloss.loss(plain((node,))).expression == loss.expression
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text(" ()*+;<=ab", max_size=200), st.integers(14, 60))
+def test_wrapping_fits_and_loses_only_spaces(text, width):
+    wrapped = wrap(text, width, "  ")
+    assert max(map(len, wrapped)) <= width
+    assert "".join(wrapped).replace(" ", "") == text.replace(" ", "")
