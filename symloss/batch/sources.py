@@ -43,7 +43,11 @@ def _numbered(sources: Iterable[object]) -> Iterator[Item]:
     for line, source in enumerate(sources, start=1):
         if not isinstance(source, str):
             yield _sendable(Item(line, source))
-        elif text := _formula(source):
+        elif len(text := _formula(source)) > limits.MAX_LENGTH:
+            yield Item(
+                line, text, f"It is too long: the limit is {limits.MAX_LENGTH:,} characters."
+            )
+        elif text:
             yield Item(line, text, _NOT_UTF8 if "\ufffd" in text else None)
 
 
@@ -78,7 +82,7 @@ def _open(path: str | os.PathLike[str]) -> TextIO:
 
 
 def _lines(file: TextIO, name: object) -> Iterator[str]:
-    """Of an overlong line, only enough is kept for the parser to refuse it."""
+    """Of an overlong line, only enough is kept to refuse it."""
     with file:
         starts_line = True
         for part in iter(partial(file.readline, _LONGEST_LINE), ""):

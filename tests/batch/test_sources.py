@@ -1,7 +1,6 @@
 import pytest
 
 from symloss import LossError
-from symloss.batch.rows import Job
 from symloss.batch.sources import items
 
 CLEAN = ["huber", "-log(p)", "max(0, 1 - z)", "r²"]
@@ -34,7 +33,7 @@ def test_lines_keep_their_numbers(tmp_path):
 @pytest.mark.parametrize("padding", [" + r", " "])
 def test_an_overlong_line_is_refused_and_is_one_line(tmp_path, padding):
     long, after = read(tmp_path, f"r{padding * 100_000} + r^2\nz\n")
-    assert "too long" in Job.of("convex", None, {}).attempt(long).error
+    assert "too long" in long.error
     assert after == (2, "z", None)
 
 

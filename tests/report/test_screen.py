@@ -61,8 +61,8 @@ def test_the_further_properties_come_on_request():
     assert "minimisers" not in flowed("huber")
     shown = flowed("huber", everything=True)
     assert "calibrated not applicable" in shown
-    assert "scale for 95% efficiency unknown" in shown
-    assert "1.345 at the defaults" in shown
+    assert "Gaussian efficiency unknown" in shown
+    assert "0.903124 at the defaults" in shown
     assert shown.endswith("The defaults are delta = 1.")
 
 
