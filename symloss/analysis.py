@@ -29,7 +29,11 @@ _KINDS = {"z": "margin z", "r": "residual r"}
 def analyze(source: object, /, **options: Any) -> Analysis:
     """Analyse a `Loss`, or whatever `symloss.loss` reads, with the same options."""
     loss = source if isinstance(source, Loss) and not options else read_loss(source, **options)
-    return Analysis(loss)
+    if not loss.is_multivariate:
+        return Analysis(loss)
+    from symloss.multivariate.analysis import JointAnalysis
+
+    return JointAnalysis(loss)
 
 
 class Analysis:
@@ -118,8 +122,7 @@ class Analysis:
         return {
             "name": loss.name,
             "formula": to_text(loss.formula),
-            "variable": loss.variable.name,
-            "domain": str(loss.variable.domain),
+            **self._inputs(),
             "parameters": {p.name: p.value and to_text(p.value) for p in loss.parameters},
             "assumptions": [to_text(assumption) for assumption in loss.assumptions],
             "notes": list(loss.notes),
@@ -132,6 +135,9 @@ class Analysis:
     @cached_property
     def _family(self) -> Family:
         return family(self.loss)
+
+    def _inputs(self) -> dict[str, str]:
+        return {"variable": self.loss.variable.name, "domain": str(self.loss.variable.domain)}
 
     def _decide(self, name: str) -> Verdict:
         if name == "efficient_scale":

@@ -9,7 +9,7 @@ from flint import arb
 
 from symloss.algebra.balls import enclose, precision
 from symloss.algebra.calculus import substitute
-from symloss.algebra.terms import CACHE, Atom, Exponent, Term, as_fmpq, as_term
+from symloss.algebra.terms import CACHE, ZERO, Atom, Exponent, Term, as_fmpq, as_term
 from symloss.formula.tree import RELATIONS
 from symloss.prove.region import Region
 
@@ -17,9 +17,14 @@ Values = Mapping[Atom, Term]
 BITS = 192
 
 
-def ball(term: Term, point: Values, parameters: Values) -> arb:
-    """Not finite where the term has no value, or where a tie cannot be broken."""
-    known = {x: _constant(value) for x, value in point.items()}
+def ball(
+    term: Term, point: Values, parameters: Values, step: tuple[Term, Values] | None = None
+) -> arb:
+    """Not finite where the term has no value, or where a tie cannot be broken.
+
+    With a `step`, the point first moves by that multiple of that direction.
+    """
+    known = {x: constant(value) for x, value in point.items()}
 
     def of_term(part: Term) -> arb:
         result = arb(0)
@@ -33,7 +38,7 @@ def ball(term: Term, point: Values, parameters: Values) -> arb:
 
     def of_atom(atom: Atom) -> arb:
         if not atom.args:
-            return _constant(parameters[atom] if atom.symbols else atom.term)
+            return constant(parameters[atom] if atom.symbols else atom.term)
         if atom.head == "piecewise":
             when = of_term(atom.args[1])
             return of_term(atom.args[0 if when == 1 else 2]) if when.is_finite() else when
@@ -43,6 +48,9 @@ def ball(term: Term, point: Values, parameters: Values) -> arb:
         return _apply(atom.head, *map(of_term, atom.args))
 
     with precision(BITS):
+        t, direction = step or (ZERO, {})
+        for x, d in direction.items():
+            known[x] += constant(t) * constant(d)
         return of_term(term)
 
 
@@ -57,7 +65,7 @@ def holds(condition: Term, point: Values, parameters: Values) -> bool:
 
 
 @lru_cache(CACHE)
-def _constant(term: Term) -> arb:
+def constant(term: Term) -> arb:
     with precision(BITS):
         return enclose(term)
 

@@ -85,9 +85,12 @@ class Instance:
 
         return replaced(term, rule)
 
+    def at(self, term: Term, point: Point) -> Term:
+        return replaced(self.written_out(term), point.get)
+
     def allows(self, point: Point, parameters: Values) -> bool:
         """Whether the point is in the domain, and its data are as assumed."""
-        inside = all(_within(value, self.problem.ranges[name_of(x)]) for x, value in point.items())
+        inside = all(is_within(value, self.problem.ranges[name_of(x)]) for x, value in point.items())
         return inside and all(holds(c, point, parameters) for c in self.constraints)
 
     @cached_property
@@ -207,7 +210,7 @@ class Line:
 
     def along(self, term: Term) -> Term:
         """The term as a function of t."""
-        return replaced(self.instance.written_out(term), self.at(T.term).get)
+        return self.instance.at(term, self.at(T.term))
 
     def along_every_size(self, term: Term) -> Term:
         """The same where the last entry along each axis is repeated, so that sizes stay open."""
@@ -270,7 +273,7 @@ def _solved(floors: list[tuple[Term, bool]]) -> Range | None:
 
 
 @lru_cache(1024)
-def _within(value: Term, span: Range) -> bool:
+def is_within(value: Term, span: Range) -> bool:
     above, below = Region().compare(value, span.lo), Region().compare(span.hi, value)
     return above + span.lo_closed > 0 and below + span.hi_closed > 0
 

@@ -17,12 +17,16 @@ _MOST_REASONS = 3
 
 
 def verdict(family: Family, decide: Callable[[Curve], Finding]) -> Verdict:
-    cells = family.explore(lambda curve: _writable(decide(curve), curve.region))
+    cells = family.explore(lambda curve: writable(decide(curve), curve.region))
+    return settled(cells, family.allowed)
+
+
+def settled(cells: list[tuple[Region, Finding | Undecided]], given: list[Region]) -> Verdict:
+    """The verdict of the findings on cells that cover the `given` regions."""
     found = sorted(
         ((r, f) for r, f in cells if isinstance(f, Finding)), key=lambda c: len(c[0].fixed)
     )
     obstacles = list(dict.fromkeys(str(f) for _, f in cells if isinstance(f, Undecided)))
-    given = family.allowed
     if not obstacles and all(_agree(found[0][1], f, region.fixed) for region, f in found):
         finding = found[0][1]
         witness = tuple(map(_written, finding.witness))
@@ -40,7 +44,7 @@ def verdict(family: Family, decide: Callable[[Curve], Finding]) -> Verdict:
     return Verdict(None, reason, tuple(cases), complete=not obstacles)
 
 
-def _writable(finding: Finding, region: Region) -> Finding:
+def writable(finding: Finding, region: Region) -> Finding:
     def plain(term: Term) -> Term:
         if not has_closed_form(term):
             raise Undecided("its value has no closed form in the parameters")
@@ -56,8 +60,8 @@ def _writable(finding: Finding, region: Region) -> Finding:
     return finding._replace(value=value)
 
 
-def _written(term: Term) -> str:
-    return to_text(to_node(term))
+def _written(term: Term | str) -> str:
+    return term if isinstance(term, str) else to_text(to_node(term))
 
 
 def _value(finding: Finding) -> Value:

@@ -23,7 +23,7 @@ class Phrase(NamedTuple):
 class Finding(NamedTuple):
     value: bool | int | str | Term | Phrase
     reason: str
-    witness: tuple[Term, ...] = ()
+    witness: tuple[Term | str, ...] = ()  # A point of several variables is text.
 
 
 def named(order: int) -> str:

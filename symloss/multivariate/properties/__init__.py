@@ -1,0 +1,70 @@
+"""Each property is one function of a setting. Which ones a loss has depends on its variables."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+from symloss.multivariate.problem import Problem
+from symloss.multivariate.properties import bounds, classes, convexity, smoothness, symmetry
+from symloss.multivariate.properties.search import Inapplicable
+from symloss.multivariate.setting import Setting
+from symloss.multivariate.slices import in_cosines
+from symloss.properties import CORE
+from symloss.properties.finding import Finding
+
+_MOST_SWAPS = 6
+
+
+class Property(NamedTuple):
+    decide: Callable[[Setting], Finding]
+    title: str
+    in_cosines: bool = False  # It is decided for the loss as a function of its angles' cosines.
+
+
+def _without_ends(_: Setting) -> Finding:
+    raise Inapplicable("with several variables the domain has no two ends; see the rays")
+
+
+_CORE: dict[str, Callable[[Setting], Finding]] = {
+    "convex": lambda setting: convexity.convex(setting, None, 1),
+    "strictly_convex": convexity.strictly_convex,
+    "quasiconvex": convexity.quasiconvex,
+    "smoothness": smoothness.smoothness,
+    "bounded": bounds.bounded,
+    "supremum": partial(bounds.extreme, side=1),
+    "infimum": partial(bounds.extreme, side=-1),
+    "lipschitz": bounds.lipschitz,
+    "symmetric": symmetry.symmetric,
+}
+COMMON = {name: Property(_CORE.get(name, _without_ends), each.title) for name, each in CORE.items()}
+COMMON |= {
+    "bounded_influence": Property(bounds.bounded_influence, "bounded influence"),
+    "concave": Property(lambda setting: convexity.convex(setting, None, -1), "concave"),
+    "convex_given_assignments": Property(convexity.convex_given_choices, "convex given assignments"),
+    "kinks": Property(smoothness.kinks, "kinks"),
+    "rays": Property(bounds.rays, "limits along rays"),
+    "shift_invariant": Property(symmetry.shift_invariant, "shift invariant"),
+    "scale_invariant": Property(symmetry.scale_invariant, "scale invariant"),
+    "rotation_invariant": Property(symmetry.rotation_invariant, "rotation invariant"),
+}
+
+
+def properties(problem: Problem) -> dict[str, Property]:
+    found, variables = dict(COMMON), problem.variables
+    for name in variables if len(variables) > 1 else ():
+        alone = partial(lambda names, setting: convexity.convex(setting, names, 1), (name,))
+        found[f"convex_in_{name}"] = Property(alone, f"convex in {name} alone")
+    pairs = [(a, b) for a, b in combinations(problem.shapes, 2) if a in variables and problem.shapes[a] == problem.shapes[b]]
+    for a, b in pairs[:_MOST_SWAPS]:
+        swap = partial(symmetry.swap_symmetric, pair=(a, b))
+        found[f"symmetric_in_{a}_{b}"] = Property(swap, f"symmetric in {a} and {b}")
+    if classes.classes(problem):
+        found["decision_boundary"] = Property(classes.decision_boundary, "decision boundary")
+        if in_cosines(problem.loss):
+            found["rises_until"] = Property(classes.rises_until, "rises until the angle")
+    if in_cosines(problem.loss):
+        for name in ("convex", "bounded_influence"):
+            title = f"{found[name].title} in the cosines"
+            found[f"{name}_in_cosines"] = Property(found[name].decide, title, True)
+    return found

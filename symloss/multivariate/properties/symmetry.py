@@ -1,0 +1,165 @@
+"""A symmetry is proved by putting the moved arrays into the formula, and refuted at a point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.terms import ONE, Atom, Term, as_term, exp, symbol
+from symloss.multivariate.evaluation import ball
+from symloss.multivariate.indexed import entry, free, index, name_of, over, replaced
+from symloss.multivariate.notation import scalar_node
+from symloss.multivariate.properties.search import Inapplicable, everywhere, simplified
+from symloss.multivariate.rules.identities import are_equal
+from symloss.multivariate.samples import Instance, Point, instances
+from symloss.multivariate.setting import Setting, failing_softly
+from symloss.pieces.evaluate import Evaluator
+from symloss.properties.finding import Finding, listed
+from symloss.prove.region import first_found
+
+Image = Callable[[Atom], Term]  # What an entry becomes.
+
+_AMOUNT, _SHIFT, _TURN = symbol("~amount"), "~shift", "~turn"
+_ROTATION = [[Fraction(3, 5), Fraction(-4, 5)], [Fraction(4, 5), Fraction(3, 5)]]
+_MOST_POINTS = 16
+
+
+class _Move(NamedTuple):
+    words: str  # With {} for the arrays that it moves.
+    image: Image
+
+
+def symmetric(setting: Setting) -> Finding:
+    """The domain is symmetric about 0, and negating all the variables leaves L as it is."""
+    problem = setting.problem
+    for name in problem.variables:
+        lo, hi, lo_closed, hi_closed = problem.ranges[name]
+        if lo is not -hi or lo_closed != hi_closed:
+            return Finding(False, f"the range of {name} is not symmetric about 0")
+    move = _Move("negating {}", lambda x: -x.term)
+    rules = [c for c in problem.constraints if not setting.moving().isdisjoint(c.symbols)]
+    for instance in instances(problem)[: len(rules)]:
+        for point in islice(instance.points(setting.values), _MOST_POINTS):
+            if not instance.allows(_moved(instance, point, move, problem.variables), setting.values):
+                return Finding(False, f"the domain holds {instance.describe(point)}, but not its negative")
+    if any(_applied(rule, move, problem.variables) is not rule for rule in rules):
+        raise Undecided("the domain was not shown to be symmetric")
+    return _invariant(setting, [move], [problem.variables])
+
+
+def shift_invariant(setting: Setting) -> Finding:
+    moves = [_Move("adding one number to every entry of {}", lambda x: x.term + _AMOUNT.term)]
+    shapes = [setting.problem.shapes[name] for name in setting.problem.variables]
+    if _last_axis(setting) and sum(map(len, shapes)) > 1:
+        moves.insert(0, _Move("adding one vector to {}", lambda x: x.term + entry(_SHIFT, x.args[-1])))
+    return _invariant(setting, moves, _companies(setting))
+
+
+def scale_invariant(setting: Setting) -> Finding:
+    move = _Move("multiplying {} by a positive number", lambda x: x.term * exp(_AMOUNT.term))
+    return _invariant(setting, [move], _companies(setting))
+
+
+def rotation_invariant(setting: Setting) -> Finding:
+    if not isinstance(size := _last_axis(setting), str):
+        raise Inapplicable("the variables do not share a last axis of any length")
+
+    def turned(x: Atom) -> Term:
+        *row, last = x.args[1:]
+        j = index(size, free(x.term))
+        return over("sum", j, ONE, entry(name_of(x), *row, j.term) * entry(_TURN, last, j.term))
+
+    return _invariant(setting, [_Move("rotating or reflecting {}", turned)], _companies(setting))
+
+
+def swap_symmetric(setting: Setting, pair: tuple[str, str]) -> Finding:
+    other = dict([pair, pair[::-1]])
+    move = _Move("swapping {}", lambda x: entry(other[name_of(x)], *x.args[1:]))
+    return _invariant(setting, [move], [pair])
+
+
+def _last_axis(setting: Setting) -> int | str | None:
+    sizes = {(None, *setting.problem.shapes[name])[-1] for name in setting.problem.variables}
+    return sizes.pop() if len(sizes) == 1 else None
+
+
+def _companies(setting: Setting) -> list[tuple[str, ...]]:
+    """The variables alone, and then with the data that lie in the same space, such as a target."""
+    problem, size = setting.problem, _last_axis(setting)
+    alike = tuple(name for name, shape in problem.shapes.items() if size and shape[-1:] == (size,))
+    return list(dict.fromkeys([problem.variables, alike or problem.variables]))
+
+
+def _applied(term: Term, move: _Move, names: tuple[str, ...]) -> Term:
+    def rule(atom: Atom) -> Term | None:
+        if atom.head not in ("symbol", "entry"):
+            return None
+        return move.image(atom) if name_of(atom) in names else atom.term
+
+    with failing_softly():
+        return replaced(term, rule)
+
+
+def _invariant(setting: Setting, moves: list[_Move], companies: list[tuple[str, ...]]) -> Finding:
+    """True if any company is shown to have any of the symmetries, of which the last is the least."""
+    refutations = []
+    for names in companies:
+        refutations.append(partial(_refuted, setting, moves[-1], names))
+        if next(_suspects(setting, moves[-1], names), None):
+            continue
+        for move in moves:
+            if are_equal(_applied(setting.term, move, names), setting.term, _TURN):
+                reason = f"{move.words.format(listed(names))} leaves L as it is, {everywhere(setting).partition(', ')[2] or 'everywhere'}"
+                return Finding(True, reason)
+    first, *others = (refutation() for refutation in refutations)
+    if first and all(others):
+        return first
+    raise Undecided("the formula does not come back as it was, but no point was found to differ")
+
+
+def _suspects(
+    setting: Setting, move: _Move, names: tuple[str, ...]
+) -> Iterator[tuple[Instance, Point, Point]]:
+    """Points whose value the move changes, for one choice of the parameters."""
+    for instance in instances(setting.problem)[:1]:
+        written = instance.written_out(setting.term)
+        for point in islice(instance.points(setting.values), _MOST_POINTS):
+            moved = _moved(instance, point, move, names)
+            before, after = (ball(written, p, setting.values) for p in (point, moved))
+            if (before < after or before > after) and instance.allows(moved, setting.values):
+                yield instance, point, moved
+
+
+def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding | None:
+    def differs(instance: Instance, point: Point, moved: Point) -> Finding | None:
+        if not setting.term.symbols.isdisjoint(setting.parameters.bounds):
+            with failing_softly():
+                values = (instance.at(simplified(setting), p) for p in (point, moved))
+                before, after = (Evaluator(setting.region).term(scalar_node(v)) for v in values)
+            if not setting.compare(before, after):
+                return None
+        witness = instance.describe(point), instance.describe(moved)
+        return Finding(False, f"{move.words.format(listed(names))} changes L at {witness[0]}", witness)
+
+    return first_found(partial(differs, *found) for found in islice(_suspects(setting, move, names), 4))
+
+
+def _moved(instance: Instance, point: Point, move: _Move, names: tuple[str, ...]) -> Point:
+    """The point after one such move: by 1/8, by a factor 1/2, or by a turn of the first two axes."""
+
+    def value(atom: Atom) -> Term | None:
+        if atom.head == "entry" and name_of(atom) == _TURN:
+            i, j = (int(subscript.rational or 0) for subscript in atom.args[1:])
+            return as_term(_ROTATION[i][j] if max(i, j) < 2 else int(i == j))
+        if atom.head == "exp":
+            return ONE / 2
+        return ONE / 8 if atom is _AMOUNT else point.get(atom)
+
+    return {
+        x: replaced(instance.written_out(move.image(x)), value) if name_of(x) in names else held
+        for x, held in point.items()
+    }

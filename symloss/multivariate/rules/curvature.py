@@ -1,0 +1,248 @@
+"""Proving convexity by composition (Boyd and Vandenberghe 2004, section 3.2).
+
+Nothing is known here of any scalar function: the one-variable engine is asked about each.
+A proof is its clauses, from the outside in. A `side` of 1 is convex, and -1 concave.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.calculus import derivative, substitute
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, total
+from symloss.multivariate.calculus import directional
+from symloss.multivariate.indexed import KINKED, build, is_leaf, replaced, split
+from symloss.multivariate.notation import short_text, text
+from symloss.multivariate.problem import Range
+from symloss.multivariate.rules.identities import expanded
+from symloss.multivariate.rules.intervals import NONNEGATIVE, has_sign
+from symloss.multivariate.rules.ranges import as_symbols, range_of, with_data
+from symloss.multivariate.rules.regularity import Regularity, are_weights, regularity
+from symloss.multivariate.rules.steps import (
+    Moving,
+    Step,
+    exponent_of,
+    moves,
+    moving_leaves,
+    power_sum,
+    steps,
+)
+from symloss.multivariate.samples import T
+from symloss.multivariate.setting import Setting, remembered
+from symloss.pieces import Curve
+from symloss.properties.convexity import convex
+from symloss.properties.slopes import known
+from symloss.properties.slopes import moves as rises_and_falls
+from symloss.prove.region import Region, Split, first_found
+
+Proof = tuple[str, ...]
+WORDS = {1: "convex", -1: "concave"}
+
+
+class Goal(NamedTuple):
+    moving: Moving
+    side: int = 1
+    choices_fixed: bool = False  # Each min is taken to choose the same operand throughout.
+
+    def flipped(self, sign: int) -> Goal:
+        return self._replace(side=sign * self.side)
+
+
+@remembered
+def curved(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    """A proof that the term is convex or concave, or None. An affine term needs no clause."""
+    spend(100)
+    if is_affine(term, goal.moving):
+        return ()
+    rules = (_by_parts, _by_step, _as_quadratic, _by_minors)
+    return first_found(partial(rule, setting, term, goal) for rule in rules)
+
+
+def is_affine(term: Term, moving: Moving) -> bool:
+    for m, _ in term.terms:
+        match [(atom, exponent) for atom, exponent in m if moves(atom.term, moving)]:
+            case [] | [(Atom(head="entry" | "symbol"), 1)]:
+                continue
+            case [(Atom(head="sum" | "group") as atom, 1)] if is_affine(atom.args[-1], moving):
+                continue
+        return False
+    return True
+
+
+def _all(proofs: Iterator[Proof | None]) -> Proof | None:
+    clauses: Proof = ()
+    for proof in proofs:
+        if proof is None:
+            return None
+        clauses += proof
+    return clauses
+
+
+def _attempt(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    """Like `curved`, where being stuck leaves another way open."""
+    try:
+        return curved(setting, term, goal)
+    except Split:
+        raise
+    except Undecided:
+        return None
+
+
+def _by_parts(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    if len(term.terms) > 1:
+        proofs = {part: _attempt(setting, part, goal) for part in term.summands()}
+        stuck = moving_leaves(total(p for p, proof in proofs.items() if proof is None), goal.moving)
+        cluster = total(p for p in proofs if moves(p, goal.moving) and moving_leaves(p, goal.moving) <= stuck)
+        if cluster is term:
+            return None
+        return _all(curved(setting, part, goal) for part in (cluster, *(term - cluster).summands()))
+    weight, rest = split(term, lambda atom: moves(atom.term, goal.moving))
+    if weight is not ONE:
+        span = range_of(setting, weight)
+        signs = [sign for sign in (1, -1) if has_sign(setting, span, sign)][:1] or [1, -1]
+        return _all(curved(setting, rest, goal.flipped(sign)) for sign in signs)
+    if not (atom := term.atom):
+        return None
+    if atom.head == "sum":
+        return curved(setting, atom.args[2], goal)
+    if atom.head == "piecewise" and not moves(atom.args[1], goal.moving):
+        return _all(curved(setting, branch, goal) for branch in atom.args[::2])
+    keeps = {"max": 1, "amax": 1, "logsumexp": 1, "min": -1, "amin": -1}.get(atom.head)
+    if keeps == goal.side or (keeps == -1 and goal.choices_fixed):
+        operands = atom.args[2:] if is_leaf(atom) else atom.args
+        if (proof := _all(curved(setting, operand, goal) for operand in operands)) is not None:
+            kind, name = WORDS[goal.side] if proof else "affine", atom.head.removeprefix("a")
+            return (f"a {name} of {kind} terms is {WORDS[goal.side]}",) * (keeps == goal.side) + proof
+    return None
+
+
+class _View(NamedTuple):
+    """A term as a function of t, with the proofs that t is convex (1) and concave (-1)."""
+
+    step: Step
+    span: Range
+    proofs: dict[int, Proof]
+
+
+def _views(setting: Setting, step: Step, goal: Goal) -> Iterator[_View]:
+    """t is the inner term itself; or its root, if that is a norm; or its logarithm."""
+    outer, inner = step
+    moving, upward = goal.moving, goal._replace(side=1)
+    if (powers := power_sum(inner)) and powers[0] >= 1:
+        p, weighted = powers
+        inside = _all(_size_is_convex(setting, a, upward) for _, a in weighted)
+        if inside is not None and are_weights(setting, [c for c, _ in weighted], moving):
+            norm = Step(replaced(outer, {T: T.term**p}.get), inner ** Fraction(1, p))
+            yield _View(norm, NONNEGATIVE, {1: ("a norm is convex", *inside)})
+    proofs = {side: _attempt(setting, inner, goal._replace(side=side)) for side in (1, -1)}
+    if usable := {side: proof for side, proof in proofs.items() if proof is not None}:
+        yield _View(step, range_of(setting, inner), usable)
+    logits = [exponent_of(part, moving) for part in inner.summands()]
+    weights = [part / exp(logit) for part, logit in zip(inner.summands(), logits, strict=True)]
+    if len(logits) > 1 and are_weights(setting, weights, moving):
+        if (inside := _all(_attempt(setting, logit, upward) for logit in logits)) is not None:
+            step = Step(replaced(outer, {T: exp(T.term)}.get), build("log", inner))
+            yield _View(step, Range(), {1: ("a logsumexp of convex terms is convex", *inside)})
+
+
+def _size_is_convex(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    if is_affine(term, goal.moving):
+        return ()
+    return _attempt(setting, term, goal) if has_sign(setting, range_of(setting, term), 1) else None
+
+
+def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    def attempt(view: _View) -> Proof | None:
+        def trend(curve: Curve) -> int | None:
+            """0 if any trend will do, 1 or -1 for the one that it needs and has, else None."""
+            if not convex(curve).value:
+                return None
+            if len(view.proofs) == 2:
+                return 0
+            (needed,) = view.proofs
+            ends = zip((curve.domain.lo, curve.domain.hi), view.span[:2], strict=True)
+            is_whole = all(curve.region.compare(a, b) == 0 for a, b in ends)  # type: ignore[arg-type]
+            signs = {move.stretch.sign for move in known(rises_and_falls(curve))}
+            return needed if is_whole and -needed not in signs else None
+
+        trends = with_data(setting, goal.side * view.step.outer, view.span, trend)
+        if None in trends or not trends:
+            return None
+        how = {0: "", 1: " and never falls", -1: " and never rises"}[goal.side * (trends[0] or 0)]
+        inner = next(iter(view.proofs.values()))
+        return f"{view.step} is {WORDS[goal.side]}{how}", *inner
+
+    def attempts() -> Iterator[Callable[[], Proof | None]]:
+        for step in steps(term, goal.moving):
+            yield from (partial(attempt, view) for view in _views(setting, step, goal))
+
+    return first_found(attempts())
+
+
+def _as_quadratic(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    """For a polynomial, the sign of its second derivative along any direction."""
+    atoms = (atom for atom in term.all_atoms() if moves(atom.term, goal.moving))
+    polynomial = all(atom.head in ("symbol", "entry", "sum", "group") for atom in atoms)
+    if not polynomial or term.size > 80 or regularity(setting, term, goal.moving) != Regularity():
+        return None
+    tangents = {x.name: f"~{x.name}" for x in goal.moving}
+    bend = directional(directional(term, tangents), tangents)
+    if not moves(bend, goal.moving):
+        bend = min(bend, expanded(bend), key=lambda form: form.size)
+    if not has_sign(setting, range_of(setting, bend), goal.side):
+        return None
+    name = short_text(term, "the polynomial")
+    return (f"{name} is {'affine' if bend is ZERO else WORDS[goal.side]}, by its second derivative",)
+
+
+def _by_minors(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    minors = principal_minors(setting, goal.side * term, goal.moving)
+    if minors is None or min(minors) < 0:
+        return None
+    names = ", ".join(sorted(text(leaf.term) for leaf in moving_leaves(term, goal.moving)))
+    kind = "positive" if goal.side > 0 else "negative"
+    return (f"the Hessian of {short_text(term, 'a part')} in ({names}) is {kind} semidefinite",)
+
+
+@remembered
+def principal_minors(setting: Setting, term: Term, moving: Moving) -> set[int] | None:
+    """The signs that they take, for a smooth function of two or three affine terms."""
+    inner, xs = setting.interior, moving_leaves(term, moving)
+    if not 2 <= len(xs) <= 3 or len(setting.varying(term)) > 4 or term.size > 120:
+        return None
+    if not all(is_affine(x.term, moving) for x in xs) or regularity(inner, term, moving) != Regularity():
+        return None
+    function, spans = as_symbols(inner, term)
+    if any(atom.head in KINKED for atom in function.all_atoms()):
+        return None
+    axes = [y for x, y in zip(setting.varying(term), spans, strict=True) if x in xs]
+    hessian = {(x, y): derivative(derivative(function, x), y) for x in axes for y in axes}
+
+    def determinant(rows: tuple[Atom, ...], columns: tuple[Atom, ...]) -> Term:
+        others = (columns[:k] + columns[k + 1 :] for k in range(len(columns)))
+        parts = (hessian[rows[0], y] * determinant(rows[1:], rest) for y, rest in zip(columns, others, strict=True))
+        return total((-1) ** k * part for k, part in enumerate(parts)) if rows else ONE
+
+    def signs(minor: Term) -> set[int]:
+        def sign(cell: Region) -> int:
+            if (found := cell.sign(substitute(minor, cell.fixed))) < 0:
+                raise _Indefinite
+            return found
+
+        return set(setting.throughout({x: s for x, s in spans.items() if x in minor.symbols}, sign))
+
+    chosen = (rows for k in range(len(axes)) for rows in combinations(axes, k + 1))
+    try:
+        return set().union(*(signs(factor(determinant(rows, rows)).term) for rows in chosen))
+    except _Indefinite:
+        return {-1}
+
+
+class _Indefinite(Exception):
+    """Ends the search as soon as one minor is negative."""

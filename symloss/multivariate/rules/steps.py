@@ -1,0 +1,141 @@
+"""Seeing a term as g(u): a function of one number, of a smaller term. The spelling does not matter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.terms import (
+    CACHE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    distribute,
+    log,
+    monomial,
+    symbol,
+    total,
+)
+from symloss.formula.tree import RELATIONS
+from symloss.multivariate.indexed import build, is_leaf, leaves, replaced, scalar_atoms, split
+from symloss.multivariate.notation import short_text
+from symloss.multivariate.samples import T
+
+Moving = frozenset[Atom]  # The symbols of the arrays that move.
+
+
+class Step(NamedTuple):
+    outer: Term  # A function of `T`. Its other leaves do not move.
+    inner: Term
+
+    def mirrored(self) -> Step:
+        return Step(replaced(self.outer, {T: -T.term}.get), -self.inner)
+
+    def __str__(self) -> str:
+        named = replaced(self.outer, {T: symbol("t").term}.get)
+        return f"{short_text(named, 'the function of t')} at t = {short_text(self.inner, '...')}"
+
+
+def moves(term: Term, moving: Moving) -> bool:
+    return not moving.isdisjoint(term.symbols)
+
+
+def moving_leaves(term: Term, moving: Moving) -> frozenset[Atom]:
+    return frozenset(atom for atom in leaves(term) if moves(atom.term, moving))
+
+
+def is_linear(term: Term, moving: Moving) -> bool:
+    """Whether each summand has at most one moving factor, which is a leaf."""
+    powers = ([(a, e) for a, e in m if moves(a.term, moving)] for m, _ in term.terms)
+    return all(not p or (len(p) == 1 and p[0][1] == 1 and is_leaf(p[0][0])) for p in powers)
+
+
+@lru_cache(CACHE)
+def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
+    """The ways in which all that moves in the term is one number, the innermost first."""
+    whole, found = moving_leaves(term, moving), []
+    if is_linear(term, moving):
+        return ()
+    parts = dict.fromkeys(_stripped(part, moving) for part in _candidates(term, moving))
+    for inner in sorted(parts, key=lambda part: part.size):
+        if inner.size < term.size and moving_leaves(inner, moving) == whole:
+            spend(20 * term.size)
+            with suppress(Undecided, ZeroDivisionError):
+                if not moves(outer := _abstracted(term, inner, moving), moving):
+                    found.append(Step(outer, inner))
+    return tuple(found)
+
+
+def _candidates(term: Term, moving: Moving) -> Iterator[Term]:
+    sums = [term]
+    for atom in scalar_atoms(term):
+        if is_leaf(atom):
+            yield atom.term
+        else:
+            sums += [atom.args[0] - atom.args[1]] if atom.head in RELATIONS else atom.args
+    yield from sums[1:]
+    for part in sums:
+        first, *others = [exponent_of(m, moving) for m in part.summands()][:4] or [ZERO]
+        yield from (first, *(other - first for other in others), *others)
+
+
+def exponent_of(summand: Term, moving: Moving) -> Term:
+    """The u in a summand c*exp(u)."""
+    return log(split(summand, lambda atom: atom.head == "exp" and moves(atom.term, moving))[1])
+
+
+def _stripped(part: Term, moving: Moving) -> Term:
+    """Without the summands and the common factors that do not move."""
+    kept = [summand for summand in part.summands() if moves(summand, moving)]
+    scales = [split(summand, lambda atom: moves(atom.term, moving))[0] for summand in kept]
+    if not scales or any((scale / scales[0]).rational is None for scale in scales):
+        return total(kept)
+    positive = any(scale.terms[0][1] > 0 for scale in scales) and scales[0].terms[0][1] < 0
+    unit = -scales[0] if positive else scales[0]
+    return total(summand / unit for summand in kept)
+
+
+def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
+    """The term with `T` for the inner one, by solving for an atom of that if possible."""
+    for m, c in sorted(inner.terms, key=lambda summand: len(summand[0])):
+        atom, exponent = m[0]
+        rest = inner - Term({m: c})
+        if len(m) == 1 and exponent == 1 and atom not in scalar_atoms(rest):
+            return replaced(term, {atom: (T.term - rest) / c}.get)
+
+    def matched(part: Term) -> Term:
+        for m, c in part.terms:
+            ratio = Term({m: c}) / Term(dict(inner.terms[:1]))
+            rest = part - distribute(ratio, inner)
+            if not moves(ratio, moving) and len(rest.terms) + len(inner.terms) == len(part.terms):
+                return ratio * T.term + matched(rest)
+        return replaced(part, inside)
+
+    def inside(atom: Atom) -> Term:
+        if is_leaf(atom) or not moves(atom.term, moving):
+            return atom.term
+        return build(atom.head, *map(matched, atom.args), name=atom.name)
+
+    return matched(term)
+
+
+def power_sum(term: Term) -> tuple[Exponent, list[tuple[Term, Term]]] | None:
+    """For a sum of c*|a|^p with one p, over indices or written out: p, and each c with its a."""
+    exponents, found = set(), []
+    for part in term.summands():
+        weight, power = split(part, lambda atom: atom.head == "sum")
+        if power.atom and (inner := power_sum(power.atom.args[2])):
+            exponents.add(inner[0])
+            found += [(weight * c, a) for c, a in inner[1]]
+            continue
+        powers = [(a, e) for a, e in part.terms[0][0] if a.head == "abs" or e % 2 == 0 < e]
+        if not powers:
+            return None
+        atom, p = max(powers, key=lambda power: power[0].size)
+        exponents.add(p)
+        found.append((part / monomial({atom: p}), atom.arg if atom.head == "abs" else atom.term))
+    return (exponents.pop(), found) if len(exponents) == 1 else None

@@ -1,0 +1,172 @@
+"""A problem over one region of its parameters, and the way to ask the one-variable engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, wraps
+from itertools import product
+from typing import Concatenate, ParamSpec, TypeVar
+
+from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.terms import ONE, OO, Atom, Term, symbol
+from symloss.errors import LossError
+from symloss.model import Domain, Variable
+from symloss.multivariate.evaluation import sample_values
+from symloss.multivariate.indexed import CONDITIONS, KINKED, is_mask, leaves, replaced
+from symloss.multivariate.notation import scalar_node
+from symloss.multivariate.problem import Problem, Range
+from symloss.multivariate.samples import T
+from symloss.pieces import Curve
+from symloss.pieces.build import build
+from symloss.pieces.evaluate import Evaluator, Undefined
+from symloss.prove.region import Region, Split
+
+R = TypeVar("R")
+P = ParamSpec("P")
+
+_QUESTION = 150_000  # The budget of one question to the engine.
+_MOST_CELLS = 60
+
+
+class Setting:
+    """`region` has the parameters, and each named size as a number above 1."""
+
+    def __init__(self, problem: Problem, parameters: Region, ranges: Mapping[str, Range] = {}) -> None:
+        self.problem, self.parameters = problem, parameters
+        self.ranges = {**problem.ranges, **ranges}
+        ends = (end for span in ranges.values() for end in span[:2])
+        sizes = {*map(symbol, problem.sizes), *(s for end in ends for s in end.symbols)}  # type: ignore[attr-defined]
+        self.sizes = dict.fromkeys(sorted(sizes, key=lambda size: size.name), (ONE, OO))
+        self.region = Region(parameters.bounds | self.sizes, parameters.fixed)
+        self.constants = frozenset(self.region.bounds)
+        self.values = sample_values(parameters)
+        self.memory: dict[Hashable, object] = {}
+
+    @cached_property
+    def term(self) -> Term:
+        """The loss, with the parameters that are fixed here put in, and their own kinks resolved."""
+        known = {*self.parameters.bounds, *self.parameters.fixed}
+        stated = dict(filter(None, map(_equation, self.problem.constraints)))
+
+        def rule(atom: Atom) -> Term | None:
+            if atom.head in (*KINKED, *CONDITIONS) and atom.symbols <= known:
+                return Evaluator(self.parameters).term(scalar_node(atom.term))
+            return self.parameters.fixed.get(atom) or stated.get(atom)
+
+        with failing_softly():
+            return replaced(self.problem.term, rule)
+
+    @cached_property
+    def interior(self) -> Setting:
+        """The same, without the ends of the variables' ranges."""
+        opened = {name: Range(*self.ranges[name][:2]) for name in self.problem.variables}
+        same = all(self.ranges[name] == span for name, span in opened.items())
+        return self if same else Setting(self.problem, self.parameters, opened)
+
+    def is_constant(self, term: Term) -> bool:
+        return term.symbols <= self.constants
+
+    def moving(self, names: Collection[str] | None = None) -> frozenset[Atom]:
+        return frozenset(map(symbol, self.problem.variables if names is None else names))
+
+    def varying(self, term: Term) -> list[Atom]:
+        """The leaves, other than parameters and sizes."""
+        return [atom for atom in leaves(term) if atom not in self.constants]
+
+    def compare(self, a: Term, b: Term) -> int:
+        """The sign of a - b for constants. It may split the parameters, but never the sizes."""
+        try:
+            return self.region.compare(a, b)
+        except Split as split:
+            raise self._outward(split) from None
+
+    def _outward(self, split: Split) -> Undecided:
+        involved = {split.parameter}.union(*(point.symbols for point in split.points))
+        if involved <= set(self.parameters.bounds):
+            return split
+        return Undecided("the answer changes with the sizes or the data")
+
+    def throughout(self, spans: Mapping[Atom, Range], job: Callable[[Region], R]) -> list[R]:
+        """The job's answers on cells that cover the ranges of some further symbols."""
+        pending = [self.region]
+        if spans:
+            choices = ([(x, side) for side in _sides(span)] for x, span in spans.items())
+            pending = [
+                Region(
+                    self.region.bounds | {x: s for x, s in cell if isinstance(s, tuple)},
+                    self.region.fixed | {x: s for x, s in cell if isinstance(s, Term)},
+                )
+                for cell in product(*choices)
+            ]
+        found: list[R] = []
+        with allowance(_QUESTION), failing_softly():
+            while pending:
+                if len(found + pending) > _MOST_CELLS:
+                    raise Undecided("the data fall into too many cases")
+                cell = pending.pop(0)
+                try:
+                    found.append(job(cell))
+                except Split as split:
+                    if split.parameter in self.parameters.bounds:
+                        raise self._outward(split) from None
+                    pending += cell.split(split.parameter, split.points)
+        return found
+
+    def ask(
+        self, g: Term, span: Range, question: Callable[[Curve], R], others: Mapping[Atom, Range] = {}
+    ) -> list[R]:
+        """The answers for a function of `T` on a range, for all values of its other symbols."""
+        formula = scalar_node(g)
+        variable = Variable(T.name, Domain(*map(scalar_node, span[:2]), *span[2:]))  # type: ignore[arg-type]
+
+        def job(cell: Region) -> list[R]:
+            try:
+                curve = cell.remember((formula, variable), lambda: build(formula, variable, cell))
+            except LossError:
+                if any(x in cell.fixed for x in others):  # As q*log(q/t) has no value at q = 0.
+                    return []
+                raise
+            return [question(curve.within(cell))]
+
+        return [answer for answers in self.throughout(others, job) for answer in answers]
+
+
+def remembered(rule: Callable[Concatenate[Setting, P], R]) -> Callable[Concatenate[Setting, P], R]:
+    """A rule that is worked out once in each setting, whether or not it is stuck."""
+
+    @wraps(rule)
+    def recalled(setting: Setting, /, *args: P.args, **named: P.kwargs) -> R:
+        if (key := (rule, *args)) not in setting.memory:
+            try:
+                setting.memory[key] = rule(setting, *args, **named)
+            except Undecided as obstacle:
+                setting.memory[key] = obstacle
+        if isinstance(found := setting.memory[key], Undecided):
+            raise found.with_traceback(None)
+        return found  # type: ignore[return-value]
+
+    return recalled
+
+
+@contextmanager
+def failing_softly() -> Iterator[None]:
+    """A part of a loss may have no value where the whole is never taken."""
+    try:
+        yield
+    except (LossError, Undefined, ZeroDivisionError):
+        raise Undecided("a part of the formula may have no value") from None
+
+
+def _sides(span: Range) -> list[tuple[Term, Term] | Term]:
+    ends = [end for end, closed in ((span.lo, span.lo_closed), (span.hi, span.hi_closed)) if closed]
+    return [span.lo] if span.lo is span.hi else [(span.lo, span.hi), *ends]
+
+
+def _equation(constraint: Term) -> tuple[Atom, Term] | None:
+    """The leaf that a constraint such as sum(q) == 1 makes a number."""
+    if constraint.atom and constraint.atom.head == "==" and not is_mask(constraint.atom):
+        for left, right in (constraint.atom.args, constraint.atom.args[::-1]):
+            if left.atom and left.atom.head == "sum" and not right.symbols:
+                return left.atom, right
+    return None
