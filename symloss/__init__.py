@@ -11,6 +11,7 @@ _EXPORTS = {
     "Loss": "symloss.model",
     "LossError": "symloss.errors",
     "Table": "symloss.report.table",
+    "TrainingWarning": "symloss.integrations.criterion",
     "Verdict": "symloss.verdict",
     "analyze": "symloss.analysis",
     "compare": "symloss.report.comparison",
@@ -19,11 +20,13 @@ _EXPORTS = {
     "load_losses": "symloss.reading",
     "lookalikes": "symloss.equivalence",
     "loss": "symloss.reading",
-    "slice_of": "symloss.multivariate.slices",
+    "objective": "symloss.integrations.libraries",
     "plot": "symloss.report.plots",
     "proximal_operator": "symloss.proximal",
     "screen": "symloss.batch.screening",
+    "slice_of": "symloss.multivariate.slices",
     "table": "symloss.report.table",
+    "with_loss": "symloss.integrations.boosted_models",
 }
 
 __all__ = sorted(_EXPORTS)

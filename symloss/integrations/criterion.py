@@ -29,9 +29,22 @@ class Shape:
 
     label: str
     kind: Literal["residual", "margin", "general"]  # Of score - target, label * score, or both.
-    convex: bool
-    corners: tuple[float, ...] = ()  # The residuals or margins at which the slope jumps.
-    valley: tuple[float, float] = (0.0, 0.0)  # The residuals between which the loss is least.
+    convex: bool = False
+    curved: bool = False  # Strictly convex, with a continuous second derivative.
+    lipschitz: bool = False
+    # Of a residual or margin loss:
+    corners: tuple[float, ...] = ()  # Where the slope jumps.
+    # Of a residual loss:
+    valley: tuple[float, float] = (0.0, 0.0)  # It is least between these residuals.
+    symmetric: bool = False
+    quadratic: bool = False
+    cusp: bool = False  # The slope is infinite in the valley.
+    reach: float = np.inf  # How far from the valley a redescending loss starts to give up.
+    # Of a margin loss:
+    softmax: bool = False  # It is of a probability, and its slope is infinite at 0.
+    # Of a general loss:
+    likelihood: bool = False  # The slope is linear in the target, as in an exponential family.
+    overshoots: bool = False  # Large targets pull it from a flat end towards unbounded curvature.
     predictions: tuple[float, float] = (-np.inf, np.inf)  # The range that scores are mapped onto.
     targets: tuple[float, float] = (-np.inf, np.inf)  # The least and the greatest allowed.
     negative: float = -1.0  # The target that stands for the negative class.
@@ -44,6 +57,12 @@ def weighted_quantile(values: Floats, level: float, weight: Floats | None = None
 def weighted_median(values: Floats, weight: Floats | None = None) -> float:
     """Midway between the two middle values, if there are two."""
     return (weighted_quantile(values, 0.5, weight) - weighted_quantile(-values, 0.5, weight)) / 2
+
+
+def typical_size(values: Floats, level: float = 0.5) -> float:
+    """A quantile of the magnitudes that are not 0, or 1 if there are none."""
+    sizes = np.abs(values[values != 0])
+    return weighted_quantile(sizes, level) if sizes.size else 1.0
 
 
 def checked_weights(weight: ArrayLike | None, rows: int) -> Floats | None:
@@ -79,6 +98,8 @@ class Criterion:
             rules[f"targets of at least {least:g}"] = targets >= least
             rules[f"targets of at most {greatest:g}"] = targets <= greatest
             rules["targets at which it is defined"] = ~np.isnan(self.code.value(targets, 0.0))
+            ends = np.fmin(self.code.value(targets, -np.inf), self.code.value(targets, np.inf))
+            rules["targets at which it is bounded below"] = ends != -np.inf
         for rule, holds in rules.items():
             if not holds.all():
                 row = holds.argmin()
@@ -97,7 +118,7 @@ class Criterion:
             start = median + sum(self.shape.valley) / 2
             if not self.shape.convex:  # The nearest minimum may suit only a handful of rows.
                 return start
-            step = float(np.abs(target - median).mean()) or 1.0
+            step = typical_size(target - median)
 
         def slope(score: float) -> float:
             total = self.code.gradient(target, score, weight=weight).sum()
@@ -107,7 +128,9 @@ class Criterion:
         for _ in range(60 if abs(direction) == 1 else 0):
             far = near - direction * step
             if slope(far) * direction < 0:
-                return float(brentq(slope, near, far, xtol=1e-9 * step, disp=False))
+                root = brentq(slope, near, far, xtol=1e-9 * step, disp=False)
+                closest = target[np.abs(target - root).argmin()]  # At a kink, hit it exactly.
+                return float(closest if abs(closest - root) < 1e-8 * step else root)
             near, step = far, 2 * step
         return start
 

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from symloss import reading
 from symloss.errors import LossError
+from symloss.integrations.classes import probabilities
 from symloss.integrations.criterion import Criterion, Floats
 from symloss.integrations.shapes import criterion
 
@@ -30,11 +31,8 @@ class LossEstimator(BaseEstimator):
         return self
 
     def _criterion(self) -> Criterion:
-        return criterion(self.loss)
-
-    def _regression_criterion(self) -> Criterion:
-        found = self._criterion()
-        if found.shape.kind == "margin":
+        found = criterion(self.loss)
+        if found.shape.kind == "margin" and not is_classifier(self):
             raise LossError(
                 f"{found.shape.label} is a loss for classification. Use it with a classifier, "
                 "or give this regressor a loss of the residual r."
@@ -58,6 +56,8 @@ class ScoreClassifier:
         raise NotImplementedError
 
     def _learn_classes(self, y: ArrayLike) -> NDArray[np.intp]:
+        if (missing := np.asarray(y) != np.asarray(y)).any():
+            raise LossError(f"Every row needs a class, but row {missing.argmax()} has NaN.")
         check_classification_targets(y)
         self.classes_, indices = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -77,8 +77,6 @@ class ScoreClassifier:
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities under which the scores have the least expected loss."""
         scores = self._scores(X)
-        chances = self.criterion_.probability(scores)
-        if len(self.classes_) == 2:
-            return np.column_stack([1 - chances, chances])
-        chances += np.finfo(float).tiny
-        return np.asarray(chances / chances.sum(1, keepdims=True))
+        is_binary = len(self.classes_) == 2
+        softmax = getattr(self, "softmax_", False)
+        return probabilities(self.criterion_, scores.ravel() if is_binary else scores, softmax)

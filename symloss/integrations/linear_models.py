@@ -51,7 +51,7 @@ class LinearRegressor(RegressorMixin, _Linear):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", y_numeric=True)
-        self.criterion_ = self._regression_criterion()
+        self.criterion_ = self._criterion()
         self.coef_, self.intercept_, self.objective_, self.n_iter_ = self._fit(X, y, sample_weight)
         return self
 

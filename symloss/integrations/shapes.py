@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from math import inf, nextafter
@@ -12,22 +14,25 @@ from scipy.special import logit
 
 from symloss import reading
 from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.calculus import derivative
 from symloss.algebra.display import to_node
-from symloss.algebra.terms import OO, Term, symbol
-from symloss.analysis import analyze
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import Term, symbol
+from symloss.analysis import Analysis, analyze
 from symloss.errors import LossError
 from symloss.export import LossFunction, lambdify
+from symloss.export.function import AccuracyWarning
 from symloss.export.stabilise import curves
-from symloss.export.stabilise.lowering import to_float
-from symloss.formula import tree
-from symloss.formula.tree import Node, apply, number
 from symloss.integrations.criterion import Criterion, Floats, Shape
-from symloss.model import Domain, Loss, Variable
+from symloss.integrations.scores import LINE, on_scores
+from symloss.model import Loss, Variable
 from symloss.pieces import Curve, curve
+from symloss.pieces.floats import to_float
 from symloss.properties.finding import break_at
 from symloss.properties.landmarks import lowest_points
+from symloss.verdict import Verdict
 
-_LINE = (-inf, inf)
+_BUDGET = 5_000_000
 # The links that a formula may hold: the range of the predictions, and the score for a target.
 _LINKS: dict[tuple[float, float], Callable[[Floats], Floats]] = {(0, inf): np.log, (0, 1): logit}
 
@@ -37,108 +42,108 @@ def criterion(source: object) -> Criterion:
     return _criterion(reading.loss(source).at_defaults())
 
 
-@lru_cache(64)
-def _criterion(loss: Loss) -> Criterion:
-    scored, predictions = on_scores(loss)
-    code = lambdify(scored, form="prediction")
-    with allowance(5_000_000):
-        try:
-            shape = _shape(loss.label, scored, code)
-        except Undecided as obstacle:
-            raise LossError(f"The shape of {loss.label} is not known: {obstacle}.") from None
-    return Criterion(
-        code, shape if predictions == _LINE else replace(shape, predictions=predictions)
-    )
-
-
-def on_scores(loss: Loss) -> tuple[Loss, tuple[float, float]]:
-    """The loss as a function of an unbounded score, and the range of its own prediction."""
-    name = loss.variables[0].name
-    if len(loss.variables) > 1 or name not in "rzpf":
-        raise LossError(
-            f"{loss.title} does not say how a target enters. Write it in the residual r, the "
-            "margin z, the probability p, or the prediction f and the target y."
-        )
-    if missing := [p for p in loss.free_parameters if (name, p) != ("f", "y")]:
-        raise LossError(f"{missing[0]} has no value. Give it one to train with {loss.title}.")
-    domain, *others = {(box.answer.domain.lo, box.answer.domain.hi) for box in curves(loss)}
-    if name == "p":
-        return _substituted(loss, "z", _onto(number(0), number(1), "z")), _LINE
-    if not others and all(end.is_infinite for end in domain):
-        return loss, _LINE
-    if name != "f" or others or any(end.symbols for end in domain):
-        raise LossError(
-            f"{loss.label} is defined only for some values of {name}, and a model cannot be kept "
-            "to those. Extend it to the whole line."
-        )
-    lowest, highest = (None if end.is_infinite else to_node(end) for end in domain)
-    return _substituted(loss, "f", _onto(lowest, highest, "f")), (
-        _float(domain[0]),
-        _float(domain[1]),
-    )
+def compiled(loss: Loss, form: str | None = None) -> LossFunction:
+    with warnings.catch_warnings():  # A fit does not depend on the last digits of a slope.
+        warnings.simplefilter("ignore", AccuracyWarning)
+        return lambdify(loss, form=form)
 
 
 def corners(source: object, target: Floats) -> list[Floats]:
-    """For each place where the slope jumps, the score that puts each row there, or NaN."""
+    """For each place where the slope may jump, the score that puts each row there, or NaN."""
     shape = criterion(source).shape
     if shape.kind != "general":
         return [target + at if shape.kind == "residual" else target * at for at in shape.corners]
     scored, _ = on_scores(reading.loss(source).at_defaults())
-    with allowance(5_000_000):
-        joints = {j.at: None for box in curves(scored) for j in box.answer.joints[1:-1]}
-        places = [Loss(to_node(at), (Variable("y"),)) for at in joints]
-    return [lambdify(place)(target) for place in places]
+    with allowance(_BUDGET):
+        joints = {to_node(j.at): None for box in curves(scored) for j in box.answer.joints[1:-1]}
+    # A joint such as 1/y may have a pole among the targets, so it is computed point by point.
+    values, rows = np.unique(target, return_inverse=True)
+    return [_values_of(Loss(joint, (Variable("y"),)), values)[rows] for joint in joints]
 
 
-def _onto(lowest: Node | None, highest: Node | None, name: str) -> Node:
-    """A rising function that maps the line onto an interval, as `Criterion.prediction` does."""
-    score = tree.symbol(name)
-    decay = apply("exp", apply("neg", score))
-    if lowest is None:
-        return apply("add", highest or number(0), apply("neg", decay))
-    if highest is None:
-        return apply("add", lowest, apply("exp", score))
-    width = apply("add", highest, apply("neg", lowest))
-    return apply("add", lowest, apply("div", width, apply("add", number(1), decay)))
+def _values_of(place: Loss, targets: Floats) -> Floats:
+    found = np.full(len(targets), np.nan)
+    for domain, rows in (("(0, oo)", targets > 0), ("(-oo, 0)", targets < 0), (None, slice(None))):
+        with suppress(LossError):
+            found[rows] = compiled(reading.loss(place, domain=domain))(targets[rows])
+    return found
 
 
-def _substituted(loss: Loss, name: str, inner: Node) -> Loss:
-    formula = loss.formula.substitute({loss.variable.name: inner})
-    return replace(loss, formula=formula, variables=(Variable(name, Domain()),))
-
-
-def _float(term: Term) -> float:
-    return (inf if term is OO else -inf) if term.is_infinite else to_float(term)
-
-
-def _shape(label: str, loss: Loss, code: LossFunction) -> Shape:
-    analysis, name = analyze(loss), loss.variable.name
+@lru_cache(64)
+def _criterion(loss: Loss) -> Criterion:
+    scored, predictions = on_scores(loss)
+    code, analysis = compiled(scored, "prediction"), analyze(scored)
     if analysis.rising_on.value == analysis.falling_on.value == "none":
         raise LossError(
-            f"{label} cannot train a model, because its slope is 0 wherever it has one. "
+            f"{loss.label} cannot train a model, because its slope is 0 wherever it has one. "
             "Use a loss with a slope that stands in for it."
         )
-    convex = analysis.convex.value is True
-    if name == "f":
-        # A label of 0 removes the score from a formula in y*f, whose labels are -1 and 1.
-        negative = 0.0 if np.nan_to_num(code.gradient(0.0, np.linspace(-3, 3, 8))).any() else -1.0
-        facts = {"predictions": _link(code), "targets": _targets(loss), "negative": negative}
-        return Shape(label, "general", convex, **facts)  # type: ignore[arg-type]
-    whole = curve(loss)
-    broken = [j for j in whole.joints[1:-1] if break_at(whole, j, 0) or break_at(whole, j, 1)]
-    shape = Shape(label, "margin", convex, tuple(_float(joint.at) for joint in broken))
-    if name == "r":
-        return replace(shape, kind="residual", valley=_valley(label, whole))
+    with allowance(_BUDGET):
+        try:
+            shape = _SHAPES[scored.variable.name](loss.label, analysis, code)
+        except Undecided as obstacle:
+            raise LossError(f"The shape of {loss.label} is not known: {obstacle}.") from None
+    if loss.variable.name == "p":
+        shape = replace(shape, softmax=analyze(loss).slope_lower.value == "-oo")
+    return Criterion(
+        code, shape if predictions == LINE else replace(shape, predictions=predictions)
+    )
+
+
+def _answers(verdict: Verdict) -> set[str]:
+    """What a verdict says, in any case."""
+    values = [verdict.value, *(case.value for case in verdict.cases)]
+    return {str(value) for value in values if value is not None}
+
+
+def _common(label: str, analysis: Analysis) -> Shape:
+    is_rough = analysis.smoothness.value in (None, -1, 0, 1)
+    return Shape(
+        label,
+        "general",
+        convex=analysis.convex.value is True,
+        curved=analysis.strictly_convex.value is True and not is_rough,
+        lipschitz=analysis.lipschitz.value not in (None, "oo"),
+    )
+
+
+def _corners(whole: Curve) -> tuple[float, ...]:
+    joints = whole.joints[1:-1]
+    return tuple(to_float(j.at) for j in joints if break_at(whole, j, 0) or break_at(whole, j, 1))
+
+
+def _vanishes(term: Term) -> bool:
+    return not factor(term).coefficient
+
+
+def _margin(label: str, analysis: Analysis, code: LossFunction) -> Shape:
     if analysis.falling_on.value == "none":
         raise LossError(f"{label} never falls as the margin z grows, so it rewards wrong answers.")
-    return shape
+    return replace(_common(label, analysis), kind="margin", corners=_corners(curve(analysis.loss)))
+
+
+def _residual(label: str, analysis: Analysis, code: LossFunction) -> Shape:
+    whole = curve(analysis.loss)
+    valley = _valley(label, whole)
+    slopes = [s for j in whole.joints[1:-1] if to_float(j.at) in valley for s in j.limits(1)]
+    fading = [
+        s for s, end in ((-1, "lower"), (1, "upper")) if analysis[f"slope_{end}"].value == "0"
+    ]
+    return replace(
+        _common(label, analysis),
+        kind="residual",
+        corners=_corners(whole),
+        valley=valley,
+        symmetric=analysis.symmetric.value is True,
+        quadratic=len(whole.pieces) == 1 and _vanishes(whole.pieces[0].term(3)),
+        cusp=any(slope and slope.is_infinite for slope in slopes),
+        reach=min((_reach(code, valley, side) for side in fading), default=inf),
+    )
 
 
 def _valley(label: str, whole: Curve) -> tuple[float, float]:
     """The minimisers nearest to a residual of 0."""
-    runs: Sequence[tuple[float, float]] = [
-        (_float(r.lo), _float(r.hi)) for r in lowest_points(whole)
-    ]
+    runs = [(to_float(run.lo), to_float(run.hi)) for run in lowest_points(whole)]
     if not runs:
         raise LossError(f"{label} has no least value, so the predictions would run off for ever.")
     lowest, highest = min(runs, key=lambda run: max(run[0], -run[1]))
@@ -151,6 +156,39 @@ def _valley(label: str, whole: Curve) -> tuple[float, float]:
     return lowest, highest
 
 
+def _reach(code: LossFunction, valley: tuple[float, float], side: int) -> float:
+    """Where the slope starts to fall clearly faster, as a power, than it does beside the valley."""
+    edge = valley[side > 0]
+    distances = np.geomspace(max(1e-15, 1e-9 * abs(edge)), 1e15, 2000)
+    with np.errstate(all="ignore"):
+        slopes = np.abs(code.gradient(0.0, edge + side * distances))
+        powers = np.diff(np.log(slopes)) / np.diff(np.log(distances))
+    fades = powers < min(0, powers[0]) - 0.75
+    return float(distances[fades.argmax()] + (valley[1] - valley[0]) / 2) if fades.any() else inf
+
+
+def _general(label: str, analysis: Analysis, code: LossFunction) -> Shape:
+    loss, y = analysis.loss, symbol("y")
+    if analysis.convex.value is None:  # A likelihood is often typed without its range.
+        with suppress(LossError):
+            analysis = analyze(loss, assume="y > 0")
+    pieces = [box.answer.pieces for box in curves(loss)]
+    slopes = _answers(analysis.slope_lower) | _answers(analysis.slope_upper)
+    is_steep = "oo" in _answers(analysis.gradient_lipschitz)
+    return replace(
+        _common(label, analysis),
+        likelihood=all(
+            len(each) == 1 and _vanishes(derivative(derivative(each[0].term(1), y), y))
+            for each in pieces
+        ),
+        overshoots=is_steep and any("y" in slope for slope in slopes),
+        predictions=_link(code),
+        targets=_targets(loss),
+        # A label of 0 removes the score from a formula in y*f, whose labels are -1 and 1.
+        negative=0.0 if np.nan_to_num(code.gradient(0.0, np.linspace(-3, 3, 8))).any() else -1.0,
+    )
+
+
 def _link(code: LossFunction) -> tuple[float, float]:
     """The range of the link that makes the best score for a target predict that target."""
     targets = np.array([0.2, 0.5, 0.7])
@@ -158,17 +196,15 @@ def _link(code: LossFunction) -> tuple[float, float]:
         below, above = (code.gradient(targets, link(targets) + step) for step in (-1e-6, 1e-6))
         if (below < 0).all() and (above > 0).all():
             return predictions
-    return _LINE
+    return LINE
 
 
 def _targets(loss: Loss) -> tuple[float, float]:
     """The least and the greatest float at which y is allowed."""
-    sides = [box.sides[symbol("y")] for box in curves(loss)]
-    ends = [
-        [
-            _float(e.at) if e.closed else nextafter(_float(e.at), towards)
-            for e, towards in zip(side, (inf, -inf), strict=True)
-        ]
-        for side in sides
-    ]
-    return min(end[0] for end in ends), max(end[1] for end in ends)
+    lows, highs = zip(*(box.sides[symbol("y")] for box in curves(loss)), strict=True)
+    least = min(nextafter(to_float(e.at), to_float(e.at) if e.closed else inf) for e in lows)
+    greatest = max(nextafter(to_float(e.at), to_float(e.at) if e.closed else -inf) for e in highs)
+    return least, greatest
+
+
+_SHAPES = {"r": _residual, "z": _margin, "f": _general}

@@ -1,0 +1,211 @@
+"""One run of a booster on one data set, whatever the library. Exported objectives carry a copy."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symloss.errors import LossError
+from symloss.integrations.classes import OneAgainstRest, Softmax, log_odds, probabilities
+from symloss.integrations.criterion import Criterion, Floats, TrainingWarning, checked_weights
+from symloss.integrations.secants import SecantRule
+from symloss.integrations.steps import BoundedRule, NewtonRule, Pair, Rule, SquareRule, stride
+
+_PATIENCE = 8  # Rounds without a split, after which an objective used by itself speaks up.
+
+
+def choose_rule(criterion: Criterion, target: Floats, weight: Floats | None) -> Rule:
+    shape = criterion.shape
+    rule: type[Rule]
+    if shape.kind == "residual":
+        rule = SquareRule if shape.quadratic else SecantRule
+    elif shape.curved and shape.likelihood:
+        rule = NewtonRule
+    elif shape.kind == "margin" or np.isin(target, (shape.negative, 1)).all():
+        slope, bend = criterion.code.derivatives(1.0, criterion.threshold)
+        rule = NewtonRule if shape.curved and -slope < 2 * stride(criterion) * bend else BoundedRule
+    else:
+        rule = SecantRule
+    return rule(criterion, target, weight)
+
+
+class Training:
+    """The objective for one set of labels. `classes` is 0 if the labels are the targets."""
+
+    def __init__(
+        self,
+        criterion: Criterion,
+        labels: ArrayLike,
+        weight: ArrayLike | None = None,
+        classes: int = 0,
+        damping: float = 2.0,
+    ) -> None:
+        self.criterion, self.classes = criterion, classes
+        self.softmax = classes > 2 and criterion.shape.softmax
+        self.labels = np.asarray(labels)
+        target = self._targets(self.labels)
+        self.weight = weight = checked_weights(weight, len(target))
+        self.rule: Rule | OneAgainstRest | Softmax
+        if self.softmax:
+            counts = np.bincount(target.astype(np.intp), weight, classes).astype(float)
+            margin = choose_rule(criterion, np.ones(len(target)), weight)
+            self.rule = Softmax(margin, target, counts, damping)
+        elif classes > 2:
+            self.rule = OneAgainstRest([choose_rule(criterion, each, weight) for each in target.T])
+        else:
+            self.rule = choose_rule(criterion, target, weight)
+        self.start, self.scale = self.rule.start, self.rule.scale
+        self.explanation = (
+            f"{criterion.shape.label} starts from the score "
+            f"{', '.join(f'{start:.6g}' for start in np.ravel(self.start))}. {self.rule.explanation}"
+        )
+        self.gain = 1.0  # A factor for the gradient and the curvature alike.
+        self.rounds, self.has_moved, self.has_slope = 0, False, False
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # LightGBM copies its parameters, and the run would lose what it saw.
+
+    def __call__(self, labels: Any, scores: Floats, sample_weight: Any = None) -> Pair:
+        """The weighted gradient and curvature. The labels and the weights are known already."""
+        if not self.rounds:
+            self.first = scores.copy()
+        self.rounds, self.last = self.rounds + 1, scores
+        self.has_moved = self.has_moved or bool(np.ptp(scores - self.first, axis=0).any())
+        with np.errstate(all="ignore"):
+            gradient, curvature = self.rule(scores)
+            if self.weight is not None or self.gain != 1:
+                factor = self.gain * (1 if self.weight is None else self.weight)
+                gradient, curvature = (gradient.T * factor).T, (curvature.T * factor).T
+            gradient, curvature = (a.astype(np.float32, copy=False) for a in (gradient, curvature))
+            if not np.isfinite(gradient.sum() + curvature.sum()):
+                raise LossError(
+                    f"The slope of {self.criterion.shape.label} overflows in round {self.rounds}. "
+                    "Rescale the targets or the loss, or lower the learning rate."
+                )
+        self.has_slope = self.has_slope or bool(gradient.any())
+        return gradient, curvature
+
+    def mean_loss(self, labels: ArrayLike, scores: Floats, weight: ArrayLike | None) -> float:
+        target, scores = self._targets(np.asarray(labels)), np.asarray(scores, float)
+        if self.softmax:
+            target, scores = np.ones(len(target)), log_odds(scores, target)[0]
+        losses = self.criterion.code.value(target, scores).reshape(len(target), -1).sum(1)
+        return float(np.average(losses, weights=checked_weights(weight, len(target))))
+
+    @cached_property
+    def starting_loss(self) -> float:
+        scores = np.full((len(self.labels), *np.shape(self.start)), self.start)
+        return self.mean_loss(self.labels, scores, self.weight)
+
+    def finish(self, has_splits: Callable[[], bool]) -> None:
+        """Warn of what went wrong, and let go of the data."""
+        if self.rounds:
+            self.warn(self.has_moved or has_splits())
+            del self.first, self.last
+        del self.rule, self.labels, self.weight
+
+    def warn(self, has_splits: bool) -> None:
+        label, message = self.criterion.shape.label, self.rule.concern()
+        if not self.has_slope:
+            message = (
+                f"The model is constant, because {label} has no slope at any row: the targets are "
+                "all alike, or all lie where the loss is flat. Compare its scale with theirs."
+            )
+        elif not has_splits:
+            message = (
+                f"The model is constant, because no tree found a split under {label}. Check the "
+                "features, the booster's limits on a leaf, and the scales of the loss and weights."
+            )
+        elif not message and self.rounds > 1:
+            before, after = (
+                self.mean_loss(self.labels, s, self.weight) for s in (self.first, self.last)
+            )
+            if not after <= before + 0.01 * abs(before):
+                message = (
+                    f"Training raised the mean of {label} from {before:.4g} to {after:.4g}. "
+                    "Lower the learning rate, or rescale the targets or the loss."
+                )
+        if message:
+            warnings.warn(message, TrainingWarning, stacklevel=4)
+
+    def _targets(self, labels: Any) -> Floats:
+        """What the loss is computed against: class numbers for a softmax."""
+        shape = self.criterion.shape
+        if not self.classes:
+            is_binary = shape.kind == "general" and np.isin(labels, (0, 1)).all()
+            return (
+                self.criterion.class_targets(labels == 1)
+                if is_binary
+                else self.criterion.checked_targets(labels)
+            )
+        if not (is_class := np.isin(labels, np.arange(self.classes))).all():
+            row = is_class.argmin()
+            raise LossError(
+                f"Classes are 0 to {self.classes - 1}, but row {row} has {labels[row]:g}."
+            )
+        if self.softmax:
+            return np.asarray(labels, float)
+        if self.classes == 2:
+            return self.criterion.class_targets(labels == 1)
+        return np.array([self.criterion.class_targets(labels == k) for k in range(self.classes)]).T
+
+
+class Objective:
+    """A loss for a library's own `train`. Called as (scores, data), it is a custom objective."""
+
+    def __init__(self, criterion: Criterion) -> None:
+        self.criterion = criterion
+        self._training: Training | None = None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.criterion.shape.label}>"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.criterion,)
+
+    def __call__(self, scores: Floats, data: Any) -> Pair:
+        labels, weight = self._labelled(data)
+        run = self._training
+        is_known = run and run.classes == _classes(scores) and np.array_equal(run.labels, labels)
+        if not (run and is_known and np.array_equal(run.weight, weight)):  # type: ignore[arg-type]
+            run = self._training = self.begin(np.array(labels), weight, _classes(scores))
+        found = run(labels, scores)
+        if run.rounds == _PATIENCE and not run.has_moved:
+            run.warn(has_splits=False)
+        return found
+
+    def begin(
+        self, labels: ArrayLike, weight: ArrayLike | None = None, classes: int = 0
+    ) -> Training:
+        """A run on these labels, whose `start` and `explanation` say what was chosen."""
+        return Training(self.criterion, labels, weight, classes, self._damping(classes))
+
+    def prediction(self, scores: ArrayLike) -> Floats:
+        """A booster's scores on the scale of the targets."""
+        return self.criterion.prediction(scores)
+
+    def probabilities(self, scores: ArrayLike) -> Floats:
+        """A booster's scores as a column of probabilities for each class."""
+        return probabilities(self.criterion, np.asarray(scores), self.criterion.shape.softmax)
+
+    def _run_for(self, scores: Floats, data: Any) -> Training:
+        return self._training or self.begin(*self._labelled(data), _classes(scores))
+
+    def _labelled(self, data: Any) -> tuple[Floats, Floats | None]:
+        weight = data.get_weight()
+        return np.asarray(data.get_label()), None if weight is None or not len(weight) else weight
+
+    def _damping(self, classes: int) -> float:
+        raise NotImplementedError
+
+
+def _classes(scores: Floats) -> int:
+    return scores.shape[1] if scores.ndim > 1 else 0

@@ -1,0 +1,101 @@
+"""A loss as a LightGBM objective. Exported objectives carry a copy of this module."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from symloss.errors import LossError
+from symloss.integrations.boosting import Objective, Training
+from symloss.integrations.criterion import Floats
+
+_OBJECTIVES = ("objective", "objective_type", "app", "application", "loss")
+_METRICS = ("metric", "metrics", "metric_types")
+
+
+class LightGBMObjective(Objective):
+    def train(
+        self, params: Mapping[str, Any], train_set: Any, num_boost_round: int = 100, **options: Any
+    ) -> Any:
+        """`lightgbm.train` under this loss. The booster predicts scores, with the start included."""
+        params = {name: value for name, value in params.items() if name not in _OBJECTIVES}
+        labels, weight = self._labelled(train_set)
+        classes = int(params.get("num_class", params.get("num_classes", 1)))
+        run = self.begin(labels, lightgbm_weights(params, labels, weight), classes * (classes > 1))
+        if not names_a_metric(params):
+            params["metric"] = "None"
+            options.setdefault(
+                "feval",
+                lambda scores, data: (
+                    "loss",
+                    run.mean_loss(data.get_label(), scores, data.get_weight()),
+                    False,
+                ),
+            )
+        params["objective"] = lambda scores, _: run(None, scores)
+        others = options.get("valid_sets") or []
+        sets = [train_set, *([others] if isinstance(others, lightgbm.Dataset) else others)]
+        if options.get("init_model") is not None or train_set.init_score is not None:
+            sets = []
+        try:
+            for data in sets:
+                data.set_init_score(starting_scores(run, params, len(data.get_label())))
+            booster = lightgbm.train(params, train_set, num_boost_round, **options)
+        finally:
+            for data in sets:
+                _clear_scores(data)
+        if sets:
+            add_start(booster, run)
+        run.finish(lambda: booster.feature_importance().any())
+        return booster
+
+    def metric(self, scores: Floats, data: Any) -> tuple[str, float, bool]:
+        """The mean loss, as an `feval`."""
+        labels, weight = self._labelled(data)
+        return "loss", self._run_for(scores, data).mean_loss(labels, scores, weight), False
+
+    def _damping(self, classes: int) -> float:
+        return classes / max(classes - 1, 1)  # As in the multiclass objective.
+
+
+def names_a_metric(params: Mapping[str, Any]) -> bool:
+    return any(params.get(name) not in (None, "None", "none", "custom") for name in _METRICS)
+
+
+def lightgbm_weights(params: Mapping[str, Any], labels: Any, weight: Any) -> Any:
+    """The weights with the classes balanced as asked, which only built-in objectives would do."""
+    factors, is_positive = [1.0, params.get("scale_pos_weight") or 1.0], labels == 1
+    if params.get("is_unbalance"):
+        counts = np.bincount(is_positive, minlength=2).clip(1)
+        factors = counts.max() / counts
+    if factors[0] == factors[1] or labels.max() > 1:
+        return weight
+    return np.where(is_positive, factors[1], factors[0]) * (1 if weight is None else weight)
+
+
+def starting_scores(run: Training, params: Mapping[str, Any], rows: int) -> Floats:
+    kinds = {params.get(name) for name in ("boosting", "boosting_type", "boost")}
+    if params.get("linear_tree") or kinds & {"rf", "random_forest"}:
+        raise LossError(
+            "LightGBM's linear trees and random forests cannot take a custom loss here."
+        )
+    return np.full((rows, *np.shape(run.start)), run.start)
+
+
+def add_start(booster: Any, run: Training) -> None:
+    """Put the start into the first trees, since LightGBM leaves `init_score` out of predictions."""
+    trees = booster.dump_model(num_iteration=1)["tree_info"]
+    for index, (tree, start) in enumerate(zip(trees, np.ravel(run.start), strict=False)):
+        for leaf in range(tree["num_leaves"]):
+            booster.set_leaf_output(index, leaf, booster.get_leaf_output(index, leaf) + start)
+
+
+def _clear_scores(data: Any) -> None:
+    data.init_score = None
+    try:
+        data.set_field("init_score", None)
+    except Exception:  # It was never constructed, so it holds none.
+        pass

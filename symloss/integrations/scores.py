@@ -1,0 +1,78 @@
+"""Rewriting a loss as a function of a score, which may be any real number."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import inf
+
+from symloss.algebra.budget import allowance
+from symloss.algebra.display import to_node
+from symloss.errors import LossError
+from symloss.export.forms import _depends_on_difference
+from symloss.export.stabilise import curves
+from symloss.formula.tree import Node, apply, number, symbol
+from symloss.model import Loss, Variable
+from symloss.pieces.floats import to_float
+
+LINE = (-inf, inf)
+
+
+def on_scores(loss: Loss) -> tuple[Loss, tuple[float, float]]:
+    """The loss in r, z or f on the whole line, and the range that a score is mapped onto."""
+    name = loss.variables[0].name
+    has_target = name == "f" and "y" in loss.free_parameters
+    if len(loss.variables) > 1 or not (has_target or name in ("r", "z", "p")):
+        raise LossError(
+            f"{loss.title} does not say how a target enters. Write it in the residual r, the "
+            "margin z, the probability p, or the prediction f and the target y."
+        )
+    if missing := [p for p in loss.free_parameters if (name, p) != ("f", "y")]:
+        raise LossError(f"{missing[0]} has no value. Give it one to train with {loss.title}.")
+    loss = _with_values(loss)
+    if name == "p":
+        return _rewritten(loss, "z", p=_onto(number(0), number(1), symbol("z"))), LINE
+    with allowance(5_000_000):
+        ends, *others = {(box.answer.domain.lo, box.answer.domain.hi) for box in curves(loss)}
+        if not others and all(end.is_infinite for end in ends):
+            if has_target and _depends_on_difference(loss):
+                plain = replace(loss, parameters=(), assumptions=())
+                return _rewritten(plain, "r", f=symbol("r"), y=number(0)), LINE
+            return loss, LINE
+        if not has_target or others or any(end.symbols for end in ends):
+            raise LossError(
+                f"{loss.title} is defined only for some values of {name}, and a model cannot be "
+                "kept to those. Extend it to the whole line."
+            )
+        lowest, highest = (None if end.is_infinite else to_node(end) for end in ends)
+        predictions = to_float(ends[0]), to_float(ends[1])
+    return _rewritten(loss, "f", f=_onto(lowest, highest, symbol("f"))), predictions
+
+
+def _with_values(loss: Loss) -> Loss:
+    """The same loss with no parameter but the target, so that a new variable clashes with none."""
+    values, domain = loss.values, loss.variable.domain
+    lower, upper = (end.substitute(values) for end in (domain.lower, domain.upper))
+    open_ended = (a for a in loss.assumptions if not set(a.symbols()) <= set(values))
+    return replace(
+        loss,
+        formula=loss.formula.substitute(values),
+        variables=(replace(loss.variable, domain=replace(domain, lower=lower, upper=upper)),),
+        parameters=tuple(p for p in loss.parameters if p.value is None),
+        assumptions=tuple(a.substitute(values) for a in open_ended),
+    )
+
+
+def _rewritten(loss: Loss, variable: str, **replacements: Node) -> Loss:
+    formula = loss.formula.substitute(replacements)
+    return replace(loss, formula=formula, variables=(Variable(variable),))
+
+
+def _onto(lowest: Node | None, highest: Node | None, score: Node) -> Node:
+    """A rising function that maps the line onto an interval, as `Criterion.prediction` does."""
+    decay = apply("exp", apply("neg", score))
+    if lowest is None:
+        return apply("add", highest or number(0), apply("neg", decay))
+    if highest is None:
+        return apply("add", lowest, apply("exp", score))
+    width = apply("add", highest, apply("neg", lowest))
+    return apply("add", lowest, apply("div", width, apply("add", number(1), decay)))

@@ -1,0 +1,188 @@
+"""Reweighted least squares for a booster: the curvature is the slope over the distance to go.
+
+A row by itself then asks for exactly the step that fits it, whatever the loss and the scale of the
+targets. Exported objectives carry a copy of this module.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symloss.integrations.criterion import Floats, typical_size
+from symloss.integrations.steps import Pair, Rule
+
+_SAMPLE = 4096  # The rows that a round's statistics are taken from.
+_LOPSIDED = 3.0  # The most by which the two sides' curvatures are moved towards each other.
+_LAG = 6.0  # Rows this many times further off than is typical are being left behind.
+_GROUPS, _GROUP = 48, 24  # The most groups of rows with like scores, and the fewest rows in one.
+
+
+class SecantRule(Rule):
+    def prepare(self) -> None:
+        shape = self.shape
+        self.start = self.criterion.best_constant(self.target, self.weight)
+        self.middle = sum(shape.valley) / 2
+        self.centre = self.target + self.middle if shape.kind == "residual" else self._centres()
+        self.sample = _sample(len(self.target), self.weight)
+        self.first = (self.start - self.centre)[self.sample]
+        self.scale = self.typical = typical_size(self.first)
+        self.stalled, self.seen = False, None
+        self.held = 0.0  # The share of the rows that were out of reach in the last round.
+        self.dtype = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
+        self.explanation = (
+            "The curvature is the slope divided by the distance from the best score, as in "
+            "reweighted least squares, and it is scaled to a mean of 1."
+        )
+        if shape.reach < np.inf:
+            self.explanation += (
+                f" The loss redescends, so its slope is held beyond {shape.reach:.3g} wherever "
+                "most rows are still further off than that."
+            )
+
+    def __call__(self, scores: Floats) -> Pair:
+        self.centre = self.centre.astype(scores.dtype, copy=False)
+        gap = np.subtract(scores, self.centre, np.empty(len(scores), self.dtype))
+        seen = gap[self.sample]
+        self.typical, groups = typical_size(seen), _Groups(scores, self.sample, seen)
+        near = max(
+            typical_size(seen, self._near_share()), self.shape.valley[1] - self.shape.valley[0]
+        )
+        distance = np.maximum(np.abs(gap), near)
+        # If a tree found no split, the far rows may have too little curvature to fill a leaf.
+        self.stalled |= (
+            self.seen is not None and np.ptp(seen - self.seen) <= 1e-6 * np.abs(seen).max()
+        )
+        self.seen, behind = seen, list(groups.beyond(_LAG * near)) if self.stalled else []
+        if self.stalled and not groups.differ:
+            distance[:] = self.typical
+        for rows, lag in behind:
+            distance[rows] = np.maximum(distance[rows], lag / 2)
+        gradient, curvature = self._derivatives(gap, distance, self._limits(groups))
+        for rows, _ in behind:
+            # A factor that depends only on the features does not move the best scores.
+            if (
+                0
+                < (mean := np.median(curvature[rows]))
+                < (usual := np.median(curvature[self.sample]))
+            ):
+                gradient[rows] *= usual / mean
+                curvature[rows] *= usual / mean
+        if mean := float(
+            curvature.mean() if self.weight is None else curvature[self.sample].mean()
+        ):
+            gradient /= mean
+            curvature /= mean
+        return gradient, np.maximum(curvature, 1e-12, out=curvature)
+
+    def concern(self) -> str | None:
+        label, reach = self.shape.label, self.shape.reach
+        if self.held > 0.5:
+            return (
+                f"The scale of {label} is too small for these targets: it gives up on residuals "
+                f"beyond {reach:.3g}, and a typical one is {self.typical:.3g}. Its slope was held "
+                "beyond that point, so the model is robust but does not minimise this loss. "
+                "Raise the loss's scale, or train for longer."
+            )
+        far = np.quantile(np.abs(self.first), 0.99)
+        if self.shape.kind == "residual" and self.shape.lipschitz and far > 8 * self.scale:
+            inner, outer = (abs(self._slope(np.array(at))) / at for at in (self.scale, far))
+            if outer > 0.5 * inner > 0:
+                return (
+                    f"The scale of {label} is too large for these targets: it treats residuals of "
+                    f"{far:.3g} as the square loss does, though a typical one is {self.scale:.3g}. "
+                    "To resist such outliers, lower the loss's scale."
+                )
+        return None
+
+    def _near_share(self) -> float:
+        """The share of the rows, the closest, that count as equally near. For a quantile at
+        level t it is t (1 - t), as the rows on the steep side are that few."""
+        if self.shape.kind != "residual":
+            return 0.25
+        below, above = np.abs(self._slope(np.array([-1.0, 1.0]) * self.typical))
+        share = below * above / (below + above) ** 2
+        return float(share) if share > 0.02 else 0.02 if share > 0 else 0.25
+
+    def _limits(self, groups: _Groups) -> Any:
+        """For each row or for all, the gap beyond which the slope is held. None if it is not."""
+        reach, limits, self.held = self.shape.reach, None, 0.0
+        for rows, _ in groups.beyond(1.5 * reach if groups.differ or reach == np.inf else -1):
+            limits = np.full(len(rows), np.inf, self.dtype) if limits is None else limits
+            limits[rows] = reach
+            self.held += float(rows[self.sample].mean()) * (self.typical > reach)
+        return limits
+
+    def _derivatives(self, gap: Floats, distance: Floats, limits: Any) -> Pair:
+        shape, probe = self.shape, distance
+        if limits is not None:
+            gap, probe = np.clip(gap, -limits, limits), np.minimum(distance, limits)
+        own = pull = np.abs(self._slope(probe))
+        if not shape.symmetric:
+            # A leaf near its best score has rows on both sides, so each gets nearly their mean.
+            other = np.abs(self._slope(-probe))
+            own = np.where(gap > 0, pull, other)
+            pull = np.clip(np.sqrt(pull) * np.sqrt(other), own / _LOPSIDED, own * _LOPSIDED)
+        curvature = pull / distance
+        if shape.cusp:
+            return own * np.sign(gap), curvature
+        if shape.lipschitz:
+            return self._slope(gap), curvature
+        gradient, hessian = self.code.derivatives(*self._arguments(gap))
+        # Where the loss is steeper than a parabola, the secant would step too far.
+        return gradient, np.where(np.abs(gap) < distance, curvature, np.fmax(curvature, hessian))
+
+    def _slope(self, gap: Floats) -> Any:
+        return self.code.gradient(*self._arguments(gap))
+
+    def _arguments(self, gap: Floats) -> tuple[Any, Any]:
+        if self.shape.kind == "residual":
+            return -self.middle, gap
+        return self.target, self.centre + gap
+
+    def _centres(self) -> Floats:
+        """The best score for each target, by bisection, within a wide range of the start."""
+        targets, rows = np.unique(self.target, return_inverse=True)
+        is_linked = np.isfinite(self.shape.predictions).any()
+        width = 20.0 if is_linked else 20 + 4 * float(np.abs(targets).max() + abs(self.start))
+        centres = np.full(len(targets), self.start)
+        for _ in range(60):
+            width /= 2
+            centres -= width * np.nan_to_num(np.sign(self.code.gradient(targets, centres)))
+        return centres[rows]
+
+
+class _Groups:
+    """The sampled rows in groups of like scores, to tell a part that is far off from outliers."""
+
+    def __init__(self, scores: Floats, sample: NDArray[np.intp], gaps: Floats) -> None:
+        count = min(max(len(sample) // _GROUP, 1), _GROUPS)
+        order = np.argsort(scores[sample])
+        order = order[np.linspace(0, len(order) - 1, len(order) // count * count).astype(int)]
+        self.scores, self.members = scores, scores[sample[order]].reshape(count, -1)
+        self.distances = np.median(np.abs(gaps[order]).reshape(count, -1), axis=1)
+        self.differ = bool(self.members[0, 0] < self.members[-1, -1] or np.ptp(scores))
+
+    def beyond(self, distance: float) -> Iterator[tuple[NDArray[np.bool_], float]]:
+        """Each stretch of scores in which most rows are further off, and how far off they are."""
+        changes = np.flatnonzero(np.diff(self.distances > distance, prepend=False, append=False))
+        for first, stop in changes.reshape(-1, 2):
+            lowest = self.members[first, 0] if first else -np.inf
+            highest = self.members[stop - 1, -1] if stop < len(self.members) else np.inf
+            rows = (self.scores >= lowest) & (self.scores <= highest)
+            yield rows, float(np.median(self.distances[first:stop]))
+
+
+def _sample(rows: int, weight: Floats | None) -> NDArray[np.intp]:
+    """Row numbers, spread evenly, in proportion to the weights."""
+    if weight is None and rows <= _SAMPLE:
+        return np.arange(rows)
+    count = min(rows, _SAMPLE)
+    places = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+    if weight is None:
+        return (places * rows).astype(np.intp)
+    totals = np.cumsum(weight, dtype=float)
+    return np.searchsorted(totals, places * totals[-1])
