@@ -61,9 +61,7 @@ def _for_labels_only(result: Result) -> Result:
     return Result(general, result.usual, (*result.ranges, Range(fault, 0, 0)))
 
 
-def _bound(
-    loss: Loss, arguments: Sequence[str], has_target: bool
-) -> Loss:
+def _bound(loss: Loss, arguments: Sequence[str], has_target: bool) -> Loss:
     """The loss with only its arguments and its target left free."""
     loss, names = loss.at_defaults(), [p.name for p in loss.parameters]
     for name in arguments:
@@ -73,7 +71,10 @@ def _bound(
     for name in loss.free_parameters:
         if name not in arguments and not (has_target and name == "y"):
             raise LossError(f"{name} has no value. Give it one, or keep it as an argument.")
-    freed = (replace(p, value=None, default=p.value) if p.name in arguments else p for p in loss.parameters)
+    freed = (
+        replace(p, value=None, default=p.value) if p.name in arguments else p
+        for p in loss.parameters
+    )
     return replace(loss, parameters=tuple(freed))
 
 
@@ -83,7 +84,11 @@ def _pair_form(loss: Loss, form: str) -> tuple[Callable[[_Builder, Loss], Result
         case "r", "prediction":
             return _Builder.residual, "Here r = prediction - target.", False
         case "z", "prediction":
-            return _Builder.margin, "Here z is the prediction, negated for the negative class.", True
+            return (
+                _Builder.margin,
+                "Here z is the prediction, negated for the negative class.",
+                True,
+            )
         case "p", "prediction":
             return _Builder.probability, "The prediction is the positive class's probability.", True
         case "p", "logit":
@@ -91,7 +96,9 @@ def _pair_form(loss: Loss, form: str) -> tuple[Callable[[_Builder, Loss], Result
         case "f", "prediction" if "y" in loss.free_parameters:
             return _Builder.explicit, "Here f is the prediction and y the target.", False
     if form == "logit":
-        raise LossError(f"Only a loss of a probability p has a logit form, and {loss.title} is not.")
+        raise LossError(
+            f"Only a loss of a probability p has a logit form, and {loss.title} is not."
+        )
     raise LossError(
         f"{loss.title} does not say how a target enters. Write it in the residual r, the margin z, "
         "the probability p, or the prediction f and a target y that has no value."
@@ -142,7 +149,9 @@ class _Builder:
         found = self._through(loss, PREDICTION - TARGET, expr.ONE)
         for partial, result in list(found.items()) if self.autodiff else ():
             for k in range(1, partial.count("prediction") + 1):
-                found[("target",) * k + partial[k:]] = combine(Expr.__neg__, result) if k == 1 else result
+                found[("target",) * k + partial[k:]] = (
+                    combine(Expr.__neg__, result) if k == 1 else result
+                )
         return found
 
     def margin(self, loss: Loss) -> Results:
@@ -151,7 +160,9 @@ class _Builder:
 
     def logit(self, loss: Loss) -> Results:
         odds = apply("exp", apply("neg", tree.symbol("p")))
-        return self.margin(_composed(loss, apply("div", number(1), apply("add", number(1), odds)), Domain()))
+        return self.margin(
+            _composed(loss, apply("div", number(1), apply("add", number(1), odds)), Domain())
+        )
 
     def probability(self, loss: Loss) -> Results:
         """L(1 - p) is stabilised by itself, because forming 1 - p would lose a small p."""
@@ -160,10 +171,20 @@ class _Builder:
             return apply("add", number(1), apply("neg", node))
 
         span = loss.variable.domain
-        ends = (apply("neg", e) if any(n.op == "oo" for n in e.walk()) else complement(e) for e in (span.upper, span.lower))
-        mirrored = _composed(loss, complement(tree.symbol("p")), Domain(*ends, span.upper_closed, span.lower_closed))
-        positive, negative = (self._through(each, PREDICTION, expr.ONE) for each in (loss, mirrored))
-        return {p: combine(lambda a, b: where(_POSITIVE, a, b), positive[p], negative[p]) for p in positive}
+        ends = (
+            apply("neg", e) if any(n.op == "oo" for n in e.walk()) else complement(e)
+            for e in (span.upper, span.lower)
+        )
+        mirrored = _composed(
+            loss, complement(tree.symbol("p")), Domain(*ends, span.upper_closed, span.lower_closed)
+        )
+        positive, negative = (
+            self._through(each, PREDICTION, expr.ONE) for each in (loss, mirrored)
+        )
+        return {
+            p: combine(lambda a, b: where(_POSITIVE, a, b), positive[p], negative[p])
+            for p in positive
+        }
 
     def explicit(self, loss: Loss) -> Results:
         if _depends_on_difference(loss):
@@ -171,6 +192,8 @@ class _Builder:
             return self.residual(replace(loss, parameters=tuple(fixed)))
         found = self._through(loss, PREDICTION, expr.ONE)
         return {
-            tuple("target" if name == "y" else name for name in partial): result.substitute({named("y"): TARGET})
+            tuple("target" if name == "y" else name for name in partial): result.substitute(
+                {named("y"): TARGET}
+            )
             for partial, result in found.items()
         }

@@ -92,7 +92,9 @@ def source(
     _check_choice("target", target, TARGETS)
     loss = reading.loss(loss)
     program = _program(loss, target, form, arguments)
-    return c.module(program, loss.name or "loss") if target == "c" else python.module(program, target)
+    return (
+        c.module(program, loss.name or "loss") if target == "c" else python.module(program, target)
+    )
 
 
 def lambdify(

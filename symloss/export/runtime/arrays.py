@@ -29,7 +29,9 @@ def _blockwise(
     types = [working] * len(access)
     with (
         np.errstate(all="ignore"),
-        np.nditer(arrays + outputs, flags, access, types, "K", "same_kind", buffersize=_BLOCK) as it,
+        np.nditer(
+            arrays + outputs, flags, access, types, "K", "same_kind", buffersize=_BLOCK
+        ) as it,
     ):
         for blocks in it:
             fill(*blocks)

@@ -4,11 +4,12 @@ Results below the least normal number are flushed to zero.
 """
 
 import math
-from collections.abc import Callable, Sequence
-
-from numpy.polynomial import Chebyshev, Polynomial
+from collections.abc import Callable
 
 from symloss.export.runtime.lanes import Lanes, Operand
+from symloss.export.runtime.polynomials import _economised
+
+Span = tuple[float, float]
 
 # The head has trailing zero bits, so that its product with an exponent is exact.
 _LN2_HEAD = {32: 0.693359375, 64: 0.6931471803691238}
@@ -56,20 +57,9 @@ def sqrt(x: Lanes) -> Lanes:
     return x.intrinsic("sqrt")
 
 
-def _horner(x: Lanes, coefficients: Sequence[float]) -> Lanes:
-    """A polynomial, highest coefficient first. Pairing terms shortens the chain of dependencies."""
-    terms = [x.like(c) for c in reversed(coefficients)]
-    while len(terms) > 1:
-        pairs = zip(terms[::2], terms[1::2], strict=False)
-        terms, x = [low + x * high for low, high in pairs] + terms[len(terms) // 2 * 2 :], x * x
-    return terms[0]
-
-
-def _series(x: Lanes, term: Callable[[int], float], span: tuple[float, float], counts: tuple[int, int]) -> Lanes:
-    """A Taylor series, economised on a span to as many terms as float32 or float64 needs."""
-    series = Polynomial([term(n) for n in range(24)]).convert(span, Chebyshev)
-    short = series.truncate(counts[x.info.bits == 64]).convert(kind=Polynomial)
-    return _horner(x, short.coef.tolist()[::-1])
+def _series(x: Lanes, term: Callable[[int], float], span: Span, counts: tuple[int, int]) -> Lanes:
+    """A Taylor series on a span, in as many terms as float32 or float64 needs."""
+    return x.like(_economised(x, term, span, counts[x.info.bits == 64]))
 
 
 def _rounded(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -184,4 +174,6 @@ def arctan(x: Lanes) -> Lanes:
     t = top / where(far, a, where(middle, a + 1.0, 1.0))
     u = -(t * t)
     angle = t + t * u * _series(u, lambda n: 1 / (2 * n + 3), (-0.172, 0), (5, 11))
-    return (where(far, math.pi / 2, where(middle, math.pi / 4, 0.0)) + angle).intrinsic("copysign", x)
+    return (where(far, math.pi / 2, where(middle, math.pi / 4, 0.0)) + angle).intrinsic(
+        "copysign", x
+    )

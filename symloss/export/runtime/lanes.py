@@ -51,11 +51,15 @@ class Lanes:
     def llvm(self, name: str, result: Any, *args: Any) -> Any:
         module = self.builder.module
         signature = ir.FunctionType(result, [arg.type for arg in args])
-        return self.builder.call(module.globals.get(name) or ir.Function(module, signature, name), args)
+        return self.builder.call(
+            module.globals.get(name) or ir.Function(module, signature, name), args
+        )
 
     def intrinsic(self, name: str, *others: Operand) -> "Lanes":
         args = [self.like(operand).value for operand in (self, *others)]
-        return self.holding(self.llvm(f"llvm.{name}.v{self.count}f{self.info.bits}", self.type, *args))
+        return self.holding(
+            self.llvm(f"llvm.{name}.v{self.count}f{self.info.bits}", self.type, *args)
+        )
 
     def bitwise(self, name: str, other: "Lanes | int") -> "Lanes":
         """An integer instruction, applied to the bits of the floats."""

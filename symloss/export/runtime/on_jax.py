@@ -1,6 +1,7 @@
 """Support for the jax target: kernels as differentiable operations."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from string import ascii_lowercase
 from typing import Any
@@ -11,33 +12,30 @@ import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
-from symloss.export.runtime.common import Reduction, _check_weighting, _horner
+from symloss.export.runtime.common import Reduction, _check_weighting
+from symloss.export.runtime.polynomials import _economised
 
 _PARTIALS: dict[str, Callable[..., Array]] = {}  # Each generated module defines its own.
 
 
 def _logarithm(x: Array, rise: Array | None = None) -> Array:
-    """log(x) in float64, given x - 1 if that is known more accurately."""
-    bits = jax.lax.bitcast_convert_type(x, jnp.int64)
-    k = (bits - np.float64(0.5**0.5).view(np.int64)) >> 52
-    f = jax.lax.bitcast_convert_type(bits - (k << 52), jnp.float64) - 1
+    """log(x), given x - 1 if that is known more accurately."""
+    whole, shift = np.dtype(f"i{x.dtype.itemsize}"), int(np.finfo(x.dtype).nmant)
+    bits = jax.lax.bitcast_convert_type(x, whole)
+    k = (bits - np.array(0.5**0.5, x.dtype).view(whole)) >> shift
+    f = jax.lax.bitcast_convert_type(bits - (k << shift), x.dtype) - 1
     f = f if rise is None else jnp.where(k == 0, rise, f)
-    s = f / (f + 2)
-    tail = s * s * _horner(s * s, [2 / n for n in range(21, 1, -2)])
-    finite = k.astype(jnp.int32) * np.log(2) + (f - s * (f - tail))
+    tail = _economised(-f, lambda n: 1 / (n + 2), (-0.415, 0.293), 9 if shift < 52 else 21)
+    finite = k.astype(np.int32).astype(x.dtype) * math.log(2) + (f - f * f * tail)
     return jnp.where(x > 0, jnp.where(x < jnp.inf, finite, x), jnp.where(x == 0, -jnp.inf, jnp.nan))
 
 
-# On a CPU, XLA's float64 logarithm is not vectorised, and its log1p loses two digits near -0.4.
+# On a CPU, XLA's own logarithms are slow, and its log1p loses two digits near -0.4.
 def _log(x: Array) -> Array:
-    if x.dtype != np.float64:
-        return jnp.log(x)
     return jax.lax.platform_dependent(x, cpu=_logarithm, default=jnp.log)
 
 
 def _log1p(x: Array) -> Array:
-    if x.dtype != np.float64:
-        return jnp.log1p(x)
     return jax.lax.platform_dependent(x, cpu=lambda x: _logarithm(1 + x, x), default=jnp.log1p)
 
 

@@ -148,14 +148,18 @@ def _prepared(inputs: Sequence[Any], least: torch.dtype) -> tuple[list[Tensor], 
     dtype = functools.reduce(torch.promote_types, types or [torch.get_default_dtype()])
     device = ([a.device for a in tensors if not a.is_cpu] or [None])[0]
     options: Any = {"dtype": torch.promote_types(dtype, least), "device": device}
-    ready = [a.to(**options) if isinstance(a, Tensor) else torch.full((), a, **options) for a in given]
+    ready = [
+        a.to(**options) if isinstance(a, Tensor) else torch.full((), a, **options) for a in given
+    ]
     return ready, dtype
 
 
 def _apply(taken: str, *inputs: Any, least: torch.dtype = torch.float32) -> Tensor:
     """A derivative, on the inputs' device and in their type."""
     ready, dtype = list(inputs), getattr(inputs[0], "dtype", None)
-    if dtype not in (least, torch.float64) or any(getattr(a, "dtype", None) is not dtype for a in ready):
+    if dtype not in (least, torch.float64) or any(
+        getattr(a, "dtype", None) is not dtype for a in ready
+    ):
         ready, dtype = _prepared(inputs, least)
     operation = _Training if not taken and _is_training(ready) else _operation()
     result: Tensor = operation.apply(taken, *ready)

@@ -34,7 +34,9 @@ def _same_curve(general: Curve, special: Curve, values: Mapping[Atom, Term]) -> 
 def defaults(loss: Loss) -> dict[str, float]:
     """The defaults of the free parameters that have one."""
     exact = Evaluator(Region()).term
-    return {p.name: to_float(exact(p.default)) for p in loss.parameters if p.default and not p.value}
+    return {
+        p.name: to_float(exact(p.default)) for p in loss.parameters if p.default and not p.value
+    }
 
 
 def curves(loss: Loss) -> list[Box[Curve]]:

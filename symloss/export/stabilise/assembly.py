@@ -58,7 +58,8 @@ class Assembly:
         self._draws = draws(regions)
         common = self._common_inputs()
         self.pieces = [
-            StablePiece(piece, partials, regions, self._draws, common) for piece in self.curve.pieces
+            StablePiece(piece, partials, regions, self._draws, common)
+            for piece in self.curve.pieces
         ]
         settle([piece.search for piece in self.pieces if piece.search])
 
@@ -84,7 +85,9 @@ class Assembly:
         result = self._ended(ends, result)
         if self.is_mirrored:
             ranges = tuple(r._replace(key=unfold(r.key, self.x, False)) for r in result.ranges)
-            result = Result(*(unfold(e, self.x, is_odd) for e in (result.general, result.usual)), ranges)
+            result = Result(
+                *(unfold(e, self.x, is_odd) for e in (result.general, result.usual)), ranges
+            )
         return self._passing_nan(result)
 
     def _joined(self, joint: Joint, partial: Partial, left: Result, right: Result) -> Result:
@@ -130,11 +133,17 @@ class Assembly:
 
     def _passing_nan(self, result: Result) -> Result:
         values = {named(p.name): value for p, value in self._draws[-1].items()}
-        values[self.x] = self.pieces[-1].sample.lo + 1e-3 if self.pieces[-1].sample.lo > -math.inf else 1
-        ranged = [p.name for p, ends in self.box.sides.items() if not all(e.at.is_infinite for e in ends)]
+        values[self.x] = (
+            self.pieces[-1].sample.lo + 1e-3 if self.pieces[-1].sample.lo > -math.inf else 1
+        )
+        ranged = [
+            p.name for p, ends in self.box.sides.items() if not all(e.at.is_infinite for e in ends)
+        ]
         for name in (name for name in values if name.value not in ranged):
             floats = Floats(values | {name: math.nan}, np.float64)
             if not np.isnan(floats.value(result.general)):
                 general = where(call("isnan", name), NAN, result.general)
-                result = Result(general, result.usual, (*result.ranges, Range(name, -math.inf, math.inf)))
+                result = Result(
+                    general, result.usual, (*result.ranges, Range(name, -math.inf, math.inf))
+                )
         return result

@@ -65,7 +65,10 @@ class Probe:
         """The size of a monomial, as powers of terms that are positive here."""
         ((m, c),) = term.terms
         signs = [1 if a.is_positive(e) else self.sign(a.term) for a, e in m]
-        return [(as_term(abs(c)), 1), *((s * a.term, e) for s, (a, e) in zip(signs, m, strict=True))]
+        return [
+            (as_term(abs(c)), 1),
+            *((s * a.term, e) for s, (a, e) in zip(signs, m, strict=True)),
+        ]
 
     def dominated(self, term: Term) -> Term:
         """The term with every sum inside it divided through by its largest summand."""

@@ -285,7 +285,9 @@ def _balanced_horner(base: Expr, coefficients: list[Term]) -> Expr:
         growth = float(last - first) / math.log(2)
     shift = round(growth / (len(coefficients) - 1)) if 80 < abs(growth) < math.inf else 0
     scale = terms.as_term(2) ** shift
-    return horner(to_float(scale) * base, [to_float(c / scale**k) for k, c in enumerate(coefficients)])
+    return horner(
+        to_float(scale) * base, [to_float(c / scale**k) for k, c in enumerate(coefficients)]
+    )
 
 
 def raised(base: Expr, exponent: Exponent) -> Expr:
@@ -328,5 +330,7 @@ def _guarded_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr
             head = float(np.float32(fraction))
             for part in filter(None, (head, float(fraction - Fraction(head)))):
                 result *= call("power", base, part)
-        steps += [((k + 0.5) / abs(whole), base if whole > 0 else 1 / base) for k in range(abs(whole))]
+        steps += [
+            ((k + 0.5) / abs(whole), base if whole > 0 else 1 / base) for k in range(abs(whole))
+        ]
     return reduce(Expr.__mul__, (step for _, step in sorted(steps, key=lambda s: s[0])), result)

@@ -46,8 +46,12 @@ def _draw(region: Region, rng: np.random.Generator, favourite: float | None) -> 
         if math.isfinite(hi - lo):
             value = lo + (hi - lo) * rng.uniform(0.02, 0.98)
         else:
-            value = lo + step if lo > -math.inf else hi - step if hi < math.inf else rng.normal() * step
-        draw[parameter] = favourite if favourite is not None and lo < favourite < hi else narrowed(value)
+            value = (
+                lo + step if lo > -math.inf else hi - step if hi < math.inf else rng.normal() * step
+            )
+        draw[parameter] = (
+            favourite if favourite is not None and lo < favourite < hi else narrowed(value)
+        )
     return draw | {p: value_at(value, draw) for p, value in region.fixed.items()}
 
 
@@ -82,7 +86,9 @@ def _holds(box: Box[Any], values: Draw) -> bool:
 def on_boxes(boxes: Sequence[Box[Any]], results: Sequence[Result], defaults: Draw) -> Result:
     """Each box's result where the parameters lie in it. The box of their defaults is usual."""
     pairs = list(zip(boxes, results, strict=True))
-    box, usual = max(pairs, key=lambda p: (_holds(p[0], defaults), sum(a != b for a, b in p[0].sides.values())))
+    box, usual = max(
+        pairs, key=lambda p: (_holds(p[0], defaults), sum(a != b for a, b in p[0].sides.values()))
+    )
     ranges = (
         up_to(named(parameter.name), lowered(end.at), side, end.closed)
         for parameter, ends in box.sides.items()

@@ -56,7 +56,11 @@ def _key(piece: Piece, regions: Sequence[Region]) -> tuple[Term, Term]:
             return math.inf
         return sum(x in atom.symbols and len(atom.symbols) > 1 for atom in atoms)
 
-    forms = _linear_forms(piece.formula, x, regions[0]) if piece.formula.symbols - {x} else [(ONE, ZERO)]
+    forms = (
+        _linear_forms(piece.formula, x, regions[0])
+        if piece.formula.symbols - {x}
+        else [(ONE, ZERO)]
+    )
     return min(forms, key=entanglement)
 
 
@@ -122,7 +126,9 @@ class StablePiece:
         sample, found = self.sample, Accuracy(len(self.sample.rows))
         key = f"|{text(self.key)}|" if is_mirrored else text(self.key)
         for k, partial in enumerate(self.partials):
-            wide, narrow = sample.row_errors(_chain(named(sample.x.name), self._stretches(k)), k, False)
+            wide, narrow = sample.row_errors(
+                _chain(named(sample.x.name), self._stretches(k)), k, False
+            )
             missed, shortfalls = wide > CONTRACT, []
             if missed.any():
                 lo, hi = np.array(sample.rows)[missed][[0, -1], 0]
@@ -135,7 +141,9 @@ class StablePiece:
 
 
 def _name(partial: Partial, x: Atom) -> str:
-    return ORDERS[len(partial)] if set(partial) <= {x.name} else f"derivative in {', '.join(partial)}"
+    return (
+        ORDERS[len(partial)] if set(partial) <= {x.name} else f"derivative in {', '.join(partial)}"
+    )
 
 
 def _below(u: Expr, end: float) -> Expr:

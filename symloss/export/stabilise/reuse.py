@@ -42,7 +42,9 @@ def _power_from(node: Expr, other: Expr) -> Expr | None:
 def variants(expr: Expr, computed: Iterable[Expr], values: Callable[[Expr], Array]) -> list[Expr]:
     """`values` evaluates an expression at a few ordinary inputs."""
     nodes, found = ordered([expr]), []
-    known = [n for n in dict.fromkeys([*computed, *nodes]) if n.op in ("exp", "log", "log1p", "power")]
+    known = [
+        n for n in dict.fromkeys([*computed, *nodes]) if n.op in ("exp", "log", "log1p", "power")
+    ]
     powers = {}
     for node in (node for node in nodes if node.op == "power"):
         if image := next(filter(None, (_power_from(node, other) for other in known)), None):

@@ -20,7 +20,18 @@ Array = NDArray[Any]
 
 _RUNS = np.arange(12)[:, None]
 _EXAGGERATION = 4  # Half a unit in the last place is too little to add to a float.
-_EXACT = {*CONDITIONS, "constant", "neg", "abs", "sign", "rint", "where", "minimum", "maximum", "clip"}
+_EXACT = {
+    *CONDITIONS,
+    "constant",
+    "neg",
+    "abs",
+    "sign",
+    "rint",
+    "where",
+    "minimum",
+    "maximum",
+    "clip",
+}
 _NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "neg": "negative"}
 _NUMPY_NAMES |= {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
 _NUMPY_NAMES |= {"==": "equal", "and": "logical_and", "or": "logical_or"}
@@ -66,7 +77,9 @@ class Floats:
                 continue
             args = [self._runs[arg] for arg in node.args]
             exact = self._compute(node, *args)
-            self._runs[node] = exact if node.op in _EXACT else self._rounded_badly(node, exact, args)
+            self._runs[node] = (
+                exact if node.op in _EXACT else self._rounded_badly(node, exact, args)
+            )
         return self._runs[expr]
 
     def _rounded_badly(self, node: Expr, exact: Array, args: list[Array]) -> Array:

@@ -135,8 +135,12 @@ class Sample:
         if len(self.xs) == len(self.rows):
             return errors
         excess = np.log(np.maximum(errors / CONTRACT, 1))
-        typical = np.exp(np.add.reduceat(excess, self._starts, axis=1) / np.diff([*self._starts, len(self.rows)]))
-        return np.asarray(np.minimum(np.maximum.reduceat(errors, self._starts, axis=1), CONTRACT) * typical)
+        typical = np.exp(
+            np.add.reduceat(excess, self._starts, axis=1) / np.diff([*self._starts, len(self.rows)])
+        )
+        return np.asarray(
+            np.minimum(np.maximum.reduceat(errors, self._starts, axis=1), CONTRACT) * typical
+        )
 
     def _error(self, floats: Floats, expr: Expr, k: int, bounded: bool) -> Array:
         got, truth = floats.value(expr), self.truth[k]
@@ -146,7 +150,9 @@ class Sample:
             error = np.fmax(error / (self.unit[k] * (eps / _EPS) + tiny / eps / CONTRACT), 0)
             # An overflow may come a little early, but it has to come.
             early = np.where(np.sign(got) * truth < most / 1e4, np.inf, 0)
-            error = np.where(np.isinf(got), early, np.where(np.abs(truth) / 2 > most, np.inf, error))
+            error = np.where(
+                np.isinf(got), early, np.where(np.abs(truth) / 2 > most, np.inf, error)
+            )
         # Where the truth is not known, a formula may go on, but no constant may stand in for it.
         is_guess = np.isinf(got) | (expr.number is not None and bool(self.terms[k].symbols))
         return np.where(np.isnan(got) | (np.isnan(truth) & is_guess), np.inf, error)
@@ -163,7 +169,9 @@ class Sample:
         found = []
         for floats, held in zip(self._floats, self._held, strict=True):
             finite, rows = np.isfinite(floats.value(expr))[held], np.array(self.rows)[held]
-            for i in np.flatnonzero(finite[1:] != finite[:-1])[:4] if len(self.symbols) == 1 else ():
+            for i in (
+                np.flatnonzero(finite[1:] != finite[:-1])[:4] if len(self.symbols) == 1 else ()
+            ):
                 good, bad = rows[i : i + 2, 0][:: 1 if finite[i] else -1]
                 for _ in range(3 if np.sign(good) == np.sign(bad) else 0):
                     with np.errstate(over="ignore"):

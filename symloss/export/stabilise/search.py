@@ -119,7 +119,9 @@ class Search:
     def _try_rewrites(self, k: int, i: int) -> bool:
         row = self._hardest_row(k, i)
         if is_new := row[0] != 0 and self._is_new(k, "rewrites", row):
-            self._offer(k, candidates.rewrites(self.sample.terms[k], self.x, self.sample.point(row)))
+            self._offer(
+                k, candidates.rewrites(self.sample.terms[k], self.x, self.sample.point(row))
+            )
         return is_new
 
     def _try_series(self, k: int, i: int) -> bool:
@@ -128,7 +130,9 @@ class Search:
         origins = [self._origins[min(near, key=lambda x: abs(x - row[0]))]] if near else []
         if is_new := row[0] != 0 and self._is_new(k, "series", row):
             for origin in (ZERO, *origins):
-                found = candidates.series(self.sample.terms[k], self.x, self.sample.point(row), origin)
+                found = candidates.series(
+                    self.sample.terms[k], self.x, self.sample.point(row), origin
+                )
                 for each in found:
                     self._offer(k, [each], min(_APPROXIMATION_COST, cost([each])))
         return is_new
@@ -205,7 +209,11 @@ class Search:
         runs = cover(self._errors(k), costs, common)
         starts = [0, *(last for _, last in runs)]
         self.chosen[k] = [
-            Stretch(listed[c], points.shortest(xs[last].item()), first < common.stop and last > common.start)
+            Stretch(
+                listed[c],
+                points.shortest(xs[last].item()),
+                first < common.stop and last > common.start,
+            )
             for (c, last), first in zip(runs, starts, strict=False)
         ]
         self.chosen[k][-1] = self.chosen[k][-1]._replace(end=self.sample.hi)

@@ -187,7 +187,9 @@ class _Expansion:
 
     def far_erfc(self, u: Term) -> Series:
         terms = (c * arb.fac_ui(k) for k, c in enumerate(_binomials(fmpq(-1, 2), arb(1))))
-        return self.times(self.term(exp(-(u**2)) / u / PI**HALF), self.composed(terms, self.term(u**-2)))
+        return self.times(
+            self.term(exp(-(u**2)) / u / PI**HALF), self.composed(terms, self.term(u**-2))
+        )
 
 
 def _binomials(exponent: fmpq, coefficient: arb) -> Iterator[arb]:

@@ -43,17 +43,23 @@ def _function(name: str, inputs: Sequence[str], result: Expr) -> str:
 
 
 def _loop(name: str, program: Program, results: Mapping[str, Expr]) -> str:
-    arrays, numbers = (list(map(identifier, group)) for group in (program.inputs, program.arguments))
+    arrays, numbers = (
+        list(map(identifier, group)) for group in (program.inputs, program.arguments)
+    )
     parameters = [f"const double *{a}" for a in arrays] + [f"double {a}" for a in numbers]
     outputs = ", ".join(f"double *{order}" for order in results)
     code = Statements(_LANGUAGE, program.inputs, results.values())
     code.names = {named(each): f"{identifier(each)}[i]" for each in program.inputs}
     names = [code.name(result) for result in results.values()]
-    lines = code.take() + [f"{order}[i] = {text};" for order, text in zip(results, names, strict=True)]
+    lines = code.take() + [
+        f"{order}[i] = {text};" for order, text in zip(results, names, strict=True)
+    ]
     return (
         "/* All three for `count` elements, sharing their work. The arrays must not overlap. */\n"
         f"void {name}_evaluate(size_t count, {', '.join(parameters)},\n    {outputs})\n{{\n"
-        + "".join(f"    (void){each};\n" for each in arrays + numbers if each not in " ".join(lines))
+        + "".join(
+            f"    (void){each};\n" for each in arrays + numbers if each not in " ".join(lines)
+        )
         + "    for (size_t i = 0; i < count; i++) {\n"
         + textwrap.indent("\n".join(lines), " " * 8)
         + "\n    }\n}"
@@ -67,7 +73,9 @@ def module(program: Program, name: str) -> str:
     used = {node.op for node in ordered(results.values())}
     helpers = [f"static {text}" for text, users in _HELPERS.items() if users & used]
     if "erfcx" in used:
-        helpers.append("static " + _function("scaled_erfc", ["x"], DEFINITIONS["erfcx"](named("x"))))
+        helpers.append(
+            "static " + _function("scaled_erfc", ["x"], DEFINITIONS["erfcx"](named("x")))
+        )
     note = "Compile without -ffast-math, which would undo the care taken here."
     comment = textwrap.indent(header(program, note), " * ", lambda _: True).replace(" * \n", " *\n")
     functions = [_function(f"{name}_{order}", inputs, result) for order, result in results.items()]

@@ -29,7 +29,11 @@ class Target:
 
 
 def _language(module: str, lacking: Iterable[str], **special: str) -> Language:
-    arities = dict.fromkeys(FUNCTIONS.keys() - set(lacking), 1) | {"isnan": 1, "clip": 3, "where": 3}
+    arities = dict.fromkeys(FUNCTIONS.keys() - set(lacking), 1) | {
+        "isnan": 1,
+        "clip": 3,
+        "where": 3,
+    }
     arities |= dict.fromkeys(("power", "minimum", "maximum"), 2)
     calls = {f: f"{module}{f}({', '.join(['{0}', '{1}', '{2}'][:n])})" for f, n in arities.items()}
     common = {"and": "{0} & {1}", "or": "{0} | {1}", "horner": "_horner({0}, (\n{1}\n))"}
@@ -47,7 +51,7 @@ TARGETS = {
     ),
     "native": Target(
         _language("", DEFINITIONS),
-        ("common", "arrays", "lanes", "elementary", "loops", "on_native"),
+        ("common", "arrays", "lanes", "polynomials", "elementary", "loops", "on_native"),
         *("Lanes", "Array", "ArrayLike", "np.shape({})", "np.float64"),
     ),
     "torch": Target(
@@ -73,7 +77,7 @@ TARGETS = {
             erf="jax.lax.erf({0})",
             erfc="jax.lax.erfc({0})",
         ),
-        ("common", "on_jax"),
+        ("common", "polynomials", "on_jax"),
         *("Array", "Array", "Any", "np.shape({})", "np.float64"),
         differentiable=True,
     ),
@@ -165,9 +169,13 @@ def _test(code: Statements, ranges: Sequence[Range], target: str) -> str:
             continue
         if target == "numpy" and math.isinf(lowest) and math.isinf(highest) and len(ranges) == 1:
             return f"not np.isnan({x}).any()"
-        forms = ("{}.min() >= {}", "{}.max() <= {}") if target == "numpy" else ("{} >= {}", "{} <= {}")
+        forms = (
+            ("{}.min() >= {}", "{}.max() <= {}") if target == "numpy" else ("{} >= {}", "{} <= {}")
+        )
         sides = [math.isfinite(lowest) or math.isinf(highest), math.isfinite(highest)]
-        tests += [f.format(x, end) for f, end, used in zip(forms, (lo, hi), sides, strict=True) if used]
+        tests += [
+            f.format(x, end) for f, end, used in zip(forms, (lo, hi), sides, strict=True) if used
+        ]
     if len(tests) == 1:
         return tests[0]
     return " & ".join(f"({t})" for t in tests) if target == "native" else f"({' and '.join(tests)})"
@@ -254,7 +262,9 @@ def code(program: Program, target: str) -> str:
     else:
         inputs, orders = [*program.inputs, *program.arguments], program.orders
         kernels = [
-            kernel(f"_{name}", inputs, {order: orders[order] for order in _FUNCTIONS[name][0]}, target)
+            kernel(
+                f"_{name}", inputs, {order: orders[order] for order in _FUNCTIONS[name][0]}, target
+            )
             for name in names
         ]
     helpers = definitions((result.general for result in program.results.values()), target)

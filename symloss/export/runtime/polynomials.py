@@ -1,0 +1,21 @@
+"""Polynomials for the elementary functions of the compiled targets."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.polynomial import Chebyshev, Polynomial
+
+
+def _horner(x: Any, coefficients: Sequence[float]) -> Any:
+    """A polynomial, highest coefficient first. Pairing terms shortens the chain of dependencies."""
+    terms: list[Any] = list(reversed(coefficients))
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        terms, x = [low + x * high for low, high in pairs] + terms[len(terms) // 2 * 2 :], x * x
+    return terms[0]
+
+
+def _economised(x: Any, term: Callable[[int], float], span: tuple[float, float], count: int) -> Any:
+    """A Taylor series, shortened to the `count` terms that serve a span best."""
+    series = Polynomial([term(n) for n in range(2 * count + 8)]).convert(span, Chebyshev)
+    return _horner(x, series.truncate(count).convert(kind=Polynomial).coef.tolist()[::-1])
