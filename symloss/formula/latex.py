@@ -43,7 +43,7 @@ _FENCES = {"abs": ("|", "|"), "ceiling": (r"\lceil", r"\rceil"), "floor": (r"\lf
 
 def to_latex(node: Node) -> str:
     """The formula without dollar signs. Only a piecewise one needs more than Matplotlib has."""
-    return _print(node)[0]
+    return _print(node.with_definitions())[0]
 
 
 def name_to_latex(name: str) -> str:
@@ -83,7 +83,7 @@ def _unsigned(node: Node) -> str:
 
 def _print(node: Node) -> Printed:
     op, args = node.op, node.args
-    if op in ("symbol", "bound"):
+    if op in ("symbol", "bound", "named"):
         return name_to_latex(str(node.value)), ATOM
     if printed := _array(node):
         return printed
@@ -140,6 +140,10 @@ def _array(node: Node) -> Printed | None:
             return rf"{_at(PRODUCT, left)} \, {_at(POWER, right)}", PRODUCT
         case "norm", (inner,):
             return rf"\left\Vert {_at(SUM, inner)} \right\Vert", ATOM
+        case "define", (value,):
+            return f"{name_to_latex(str(node.value))} = {_at(CHOICE, value)}", CHOICE
+        case "let", (*definitions, body):
+            return rf"{_at(CHOICE, body)} \text{{ where }} {_listed(definitions)}", CHOICE
         case "keyword", (value,):
             return rf"\mathrm{{{node.value}}} = {_at(SUM, value)}", CHOICE
         case "for", (body, *_):

@@ -19,7 +19,7 @@ ARRAY_NAMES = {"amax": "max", "amin": "min"}
 
 def to_text(node: Node, caret: bool = False) -> str:
     """The formula in SymPy's syntax or, with `caret`, as a person would type it."""
-    return _print(node, caret)[0]
+    return _print(node.with_definitions(), caret)[0]
 
 
 def number_text(value: Fraction, decimals: bool) -> str:
@@ -142,7 +142,7 @@ def _listed(nodes: tuple[Node, ...], at: _At) -> str:
 
 def _generator(node: Node, at: _At) -> Printed:
     body, condition, *indices = node.args
-    tail = "" if condition.op == "true" else f" if {to_text(condition, caret=True)}"
+    tail = "" if condition.op == "true" else f" if {_print(condition, True)[0]}"
     return f"{at(OR, body)} for {' for '.join(at(CHOICE, i) for i in indices)}{tail}", CHOICE
 
 
@@ -159,6 +159,9 @@ _ARRAY_SYNTAX: dict[str, Callable[[Node, _At], Printed]] = {
     "keyword": lambda n, at: (f"{n.value}={at(OR, n.args[0])}", CHOICE),
     "range": lambda n, at: (f"{at(ATOM, n.args[0])} in range({at(CHOICE, n.args[1])})", CHOICE),
     "for": _generator,
+    "named": lambda n, at: (str(n.value), ATOM),
+    "define": lambda n, at: (f"{n.value} = {at(CHOICE, n.args[0])}", CHOICE),
+    "let": lambda n, at: (f"{at(CHOICE, n.args[-1])} where {_listed(n.args[:-1], at)}", CHOICE),
     "list": lambda n, at: (f"[{_listed(n.args, at)}]", ATOM),
     "tuple": lambda n, at: (f"({_listed(n.args, at)})", ATOM),
 }

@@ -45,6 +45,8 @@ def to_sympy(node: Node) -> Any:
         return sympy.Rational(node.value.numerator, node.value.denominator)
     if node.op in ("symbol", "bound"):
         return sympy.Symbol(node.value, real=True)
+    if node.op == "named":
+        return to_sympy(node.args[0])
     if node.op == "decimal":
         return sympy.Float(node.value)
     if (settled := truth(node)) is not None:

@@ -21,9 +21,11 @@ A formula of vectors and matrices also has these, which mean what they do in Num
 | transpose; matmul                  | one; two                                             |
 | each of `ARRAY_FUNCTIONS`          | operands, then keyword nodes, whose `value` is a name|
 | for                                | body, condition, then each index: a bound or a range |
+| named                              | one, which the formula defines as the name in `value` |
 | bound; range                       | none, and `value` is a name; a bound and its count   |
 
-Results may also hold `decimal`, whose `value` is rounded digits as text, and other calls.
+Results may also hold `decimal`, whose `value` is rounded digits as text, and other calls. A
+derivative may be a `tuple` or a `list`, or a `let`: some `define` nodes, and then their user.
 """
 
 from __future__ import annotations
@@ -63,6 +65,29 @@ class Node:
         if self.op == "symbol":
             return values.get(str(self.value), self)
         return Node(self.op, tuple(arg.substitute(values) for arg in self.args), self.value)
+
+    def unnamed(self) -> Node:
+        """The formula with its definitions written out."""
+        args = tuple(arg.unnamed() for arg in self.args)
+        return args[0] if self.op == "named" else Node(self.op, args, self.value)
+
+    def with_definitions(self) -> Node:
+        """For printing: a `let` of the named parts, unless they cannot be lifted out as they are."""
+        named = list(dict.fromkeys(node for node in self.walk() if node.op == "named"))
+        if not named:
+            return self
+        names = [node.value for node in named]
+        loose = any(map(_has_loose_index, named))
+        if loose or len({*names, *self.symbols()}) < len(names) + len(self.symbols()):
+            return self.unnamed()
+        named.sort(key=lambda node: sum(part.op == "named" for part in node.walk()))
+        return Node("let", (*(Node("define", node.args, node.value) for node in named), self))
+
+
+def _has_loose_index(node: Node) -> bool:
+    loops = (i for loop in node.walk() if loop.op == "for" for i in loop.args[2:])
+    own = {part for index in loops for part in index.walk()}
+    return any(part.op == "bound" and part not in own for part in node.walk())
 
 
 def number(value: int | Fraction) -> Node:

@@ -113,9 +113,10 @@ def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
         return [(u, ONE)]
     if atom.head == "abs":
         return [(u, build("sign", u))]
-    if (
-        atom.head == "kernel"
-    ):  # A function that has been compiled, with the order of its derivative.
+    if atom.head == "pow":
+        q = atom.args[1]
+        return [(u, q * build("pow", u, q - 1)), (q, atom.term * Atom("log", u).term)]
+    if atom.head == "kernel":  # A compiled function, and the order of its derivative.
         return [(u, Atom("kernel", u, atom.args[1] + 1, name=atom.name).term)]
     if atom.head == "piecewise":
         value, when, rest = atom.args

@@ -42,9 +42,6 @@ def ball(
         if atom.head == "piecewise":
             when = of_term(atom.args[1])
             return of_term(atom.args[0 if when == 1 else 2]) if when.is_finite() else when
-        if atom.head == "exp" and (logs := [a for a in atom.arg.atoms() if a.head == "log"]):
-            if of_term(logs[0].arg) == 0 and of_term(atom.arg / logs[0].term) > 0:
-                return arb(0)
         return _apply(atom.head, *map(of_term, atom.args))
 
     with precision(BITS):
@@ -86,6 +83,8 @@ def _apply(head: str, u: arb, *others: arb) -> arb:
     match head:
         case "group":
             return u
+        case "pow":
+            return u if u == 0 and others[0] > 0 else u ** others[0]
         case "abs":
             return abs(u)
         case "max" | "min":

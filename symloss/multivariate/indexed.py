@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 from flint import fmpq
 
@@ -35,6 +36,7 @@ from symloss.algebra.terms import (
     log,
     merged,
     monomial,
+    power,
     product,
     symbol,
     total,
@@ -44,7 +46,7 @@ from symloss.pieces.evaluate import Evaluator
 from symloss.prove.region import Region
 
 REDUCTIONS = ("sum", "amax", "amin", "logsumexp", "argmax")
-KINKED = ("abs", "sign", "max", "min", "piecewise")
+KINKED = ("abs", "sign", "max", "min", "piecewise", "pow")  # pow has a symbol in its exponent.
 CONDITIONS = (*RELATIONS, "and", "or", "not")
 
 Rule = Callable[[Atom], Term | None]
@@ -118,6 +120,8 @@ def build(head: str, *args: Term, name: str = "") -> Term:
         return call(head, *args)
     if head == "piecewise":
         return _piecewise(args)
+    if head == "pow":
+        return _power(*args)
     if head in ("and", "or", "not") and (head == "and" or not any(a.symbols for a in args)):
         return product(args) if head == "and" else as_term((total(args) is ZERO) == (head == "not"))
     if head in (*KINKED, *RELATIONS) and not any(arg.symbols for arg in args):
@@ -147,6 +151,15 @@ def _kinked(head: str, args: tuple[Term, ...]) -> Term:
     return Atom(head, *sorted(set(args), key=lambda arg: (-arg.size, arg.key))).term
 
 
+def _power(base: Term, exponent: Term) -> Term:
+    """A base that may be 0 stays as it is, since exp(q*log(x)) has no value there."""
+    if exponent.rational is not None or (base.rational or 0) > 0:
+        return power(base, exponent)
+    if (scale := _common_exponential([base])) is not ONE:
+        return power(scale, exponent) * _power(distribute(base, scale**-1), exponent)
+    return Atom("pow", base, exponent).term
+
+
 def _piecewise(args: tuple[Term, ...]) -> Term:
     """Value, condition, ..., last value. A condition on subscripts becomes a pair of masks."""
     if len(args) == 1 or args[1] is ONE:
@@ -174,10 +187,15 @@ def over(head: str, i: Atom, mask: Term, body: Term) -> Term:
             return body + log(_sum(i, mask, ONE)) if head == "logsumexp" else body
         if shift is not ZERO:
             return shift + over(head, i, mask, body - shift)
-        if mask is ONE and (apart := _set_apart(i, body)):
-            one, others, general = apart
-            rest = over(head, i, others, general)
-            return log(exp(one) + exp(rest)) if head == "logsumexp" else build(head[1:], one, rest)
+        if (apart := _set_apart(i, mask, body)) and apart.present in (ZERO, ONE):
+            rest = over(head, i, apart.mask, apart.body)
+            if apart.present is ZERO:
+                return rest
+            return (
+                log(exp(apart.one) + exp(rest))
+                if head == "logsumexp"
+                else build(head[1:], apart.one, rest)
+            )
     return _reduction(head, i, mask, body)
 
 
@@ -187,50 +205,50 @@ def _sum(i: Atom, mask: Term, body: Term) -> Term:
     if len(body.terms) > 1 and any(map(is_mask, body.atoms())):
         return total(over("sum", i, mask, part) for part in body.summands())
     outside = ONE
-    if len(body.terms) == 1 or i not in free(body):
-        outside, body = split(mask * body, lambda atom: i in free(atom.term))
-        body, mask = split(body, is_mask) if len(body.terms) == 1 else (body, ONE)
-        mask = monomial(dict.fromkeys(mask.atoms(), 1))
+    if i not in free(body):
+        outside, body = body, ONE
+    if len(body.terms) == 1:
+        rest, inside = split(mask * body, lambda atom: i in free(atom.term))
+        body, mask = split(inside, is_mask) if len(inside.terms) == 1 else (inside, ONE)
+        outside, mask = outside * rest, monomial(dict.fromkeys(mask.atoms(), 1))
     if (other := _equated(i, mask.atoms())) is not None:
         return outside * renamed(mask * body, {i: other})
-    if apart := _set_apart(i, body):
-        one, others, general = apart
-        alone = renamed(mask, {i: _equated(i, _masks_in(body)) or ZERO}) * one
-        return outside * (alone + over("sum", i, mask * others, general))
+    if apart := _set_apart(i, mask, body):
+        return outside * (apart.present * apart.one + over("sum", i, apart.mask, apart.body))
     if body is ONE and (mask is ONE or (mask.atom and mask.atom.head == "!=")):
         return outside * (symbol(size_of(i)).term - int(mask is not ONE))
-    exponentials = len(body.terms) == 1 and all(map(is_plain_exponential, body.atoms()))
+    exponentials = len(body.terms) == 1 and all(atom.head == "exp" for atom in body.atoms())
     if exponentials and body is not ONE and all(atom.head == "!=" for atom in mask.atoms()):
         return outside * exp(over("logsumexp", i, mask, log(body)))
     return outside * _reduction("sum", i, mask, body)
 
 
-def is_plain_exponential(atom: Atom) -> bool:
-    """Unlike exp(q*log(x)), which is x^q and may be 0."""
-    return atom.head == "exp" and all(inner.head != "log" for inner in atom.arg.atoms())
-
-
-def _masks_in(term: Term) -> list[Atom]:
-    return [atom for atom in leaves(term) if is_mask(atom)]
-
-
-def _equated(i: Atom, masks: Collection[Atom], heads: Collection[str] = ("==",)) -> Term | None:
-    """What one of the masks says that the index equals, unless that is an argmax."""
-    for mask in masks:
-        if mask.head in heads and i.term in mask.args:
+def _equated(i: Atom, atoms: Collection[Atom]) -> Term | None:
+    """What a mask among the atoms says that the index equals, unless that is an argmax."""
+    for mask in atoms:
+        if is_mask(mask) and mask.head == "==" and i.term in mask.args:
             other = mask.args[mask.args[0] is i.term]
             if all(atom.head == "symbol" for atom in other.atoms()):
                 return other
     return None
 
 
-def _set_apart(i: Atom, body: Term) -> tuple[Term, Term, Term] | None:
-    """For a body with a one-hot in it: its value at the label, a mask for the rest, and theirs."""
-    if (label := _equated(i, _masks_in(body))) is None:
+class _Apart(NamedTuple):
+    """A body with a one-hot in it: at the label, where the mask is `present`, and elsewhere."""
+
+    present: Term
+    one: Term
+    mask: Term
+    body: Term
+
+
+def _set_apart(i: Atom, mask: Term, body: Term) -> _Apart | None:
+    if (label := _equated(i, leaves(body))) is None:
         return None
     same, others = compare("==", i.term, label), compare("!=", i.term, label)
-    general = replaced(body, lambda atom: {same: ZERO, others: ONE}.get(atom.term))
-    return renamed(body, {i: label}), others, general
+    general = with_leaves(body, {same.atoms()[0]: ZERO, others.atoms()[0]: ONE})
+    rest = mask if others.atom in mask.atoms() else mask * others
+    return _Apart(renamed(mask, {i: label}), renamed(body, {i: label}), rest, general)
 
 
 def _reduction(head: str, i: Atom, mask: Term, body: Term) -> Term:
@@ -284,6 +302,11 @@ def replaced(term: Term, rule: Rule) -> Term:
         return None if images[atom] is atom.term else images[atom] ** exponent
 
     return rewrite(term, image)
+
+
+def with_leaves(term: Term, images: Mapping[Atom, Term]) -> Term:
+    """Replace atoms, but not inside a reduction, where an index may mean something else."""
+    return replaced(term, lambda atom: images.get(atom) or (atom.term if is_leaf(atom) else None))
 
 
 def is_leaf(atom: Atom) -> bool:

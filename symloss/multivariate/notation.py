@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 
@@ -11,6 +12,7 @@ from symloss.formula.constants import rational
 from symloss.formula.printing import to_text
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, number
 from symloss.multivariate.indexed import (
+    CONDITIONS,
     REDUCTIONS,
     bound,
     compare,
@@ -27,6 +29,8 @@ from symloss.multivariate.indexed import (
 from symloss.parse.functions import joined, logical
 
 _LONGEST = 60
+_LONGEST_PLAIN = 150  # In atoms, like the next.
+_SHORTEST_NAMED = 8
 
 
 def scalar_node(term: Term) -> Node:
@@ -78,6 +82,39 @@ def array_node(term: Term, axes: Sequence[Atom]) -> Node:
         for n, i in zip(names, axes, strict=True)
     )
     return apply("list", apply("for", writer.node(term), TRUE, *ranges))
+
+
+class Abbreviations:
+    """Names for the long parts that recur in some terms, as a formula's definitions give them."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        uses: Counter[Atom] = Counter()
+        pending = list(terms) if sum(term.size for term in terms) > _LONGEST_PLAIN else []
+        while pending:
+            for atom in (atom for m, _ in pending.pop().terms for atom, _ in m):
+                uses[atom] += 1
+                pending += atom.args if uses[atom] == 1 else ()
+        taken = {x.name for term in terms for x in term.symbols}
+        names = (name for k in count(1) if (name := f"u{k}") not in taken)
+        recurring = (
+            a for a, n in uses.items() if n > 1 and a.size > _SHORTEST_NAMED and not free(a.term)
+        )
+        chosen = (a for a in recurring if a.head not in ("exp", "logsumexp", "argmax", *CONDITIONS))
+        self.names = {a: symbol(next(names)).term for a in sorted(chosen, key=lambda a: a.key)}
+
+    def shortened(self, term: Term, but: Atom | None = None) -> Term:
+        return (
+            replaced(term, lambda atom: None if atom is but else self.names.get(atom))
+            if self.names
+            else term
+        )
+
+    def around(self, body: Node) -> Node:
+        parts = (
+            Node("define", (array_node(self.shortened(a.term, a), ()),), str(x.atom))
+            for a, x in self.names.items()
+        )
+        return apply("let", *parts, body) if self.names else body
 
 
 def _is_vector(term: Term, i: Atom) -> bool:

@@ -18,7 +18,6 @@ from symloss.algebra.terms import (
     Atom,
     Term,
     as_term,
-    power,
     product,
     symbol,
     total,
@@ -111,7 +110,7 @@ def lower(node: Node) -> Term:
         case "div":
             return u / _grouped(others[0])
         case "pow" | "sqrt":
-            return power(u, others[0] if others else as_term(HALF))
+            return build("pow", u, others[0] if others else as_term(HALF))
         case "entry":
             return entry(str(node.args[0].value), *others)
         case "over":

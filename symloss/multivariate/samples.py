@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import islice, product
 from math import prod
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, exp, log, symbol, total
 from symloss.model import Shape
@@ -86,11 +86,14 @@ class Instance:
         return replaced(term, rule)
 
     def at(self, term: Term, point: Point) -> Term:
-        return replaced(self.written_out(term), point.get)
+        spend(10 * (written := self.written_out(term)).size)
+        return replaced(written, point.get)
 
     def allows(self, point: Point, parameters: Values) -> bool:
         """Whether the point is in the domain, and its data are as assumed."""
-        inside = all(is_within(value, self.problem.ranges[name_of(x)]) for x, value in point.items())
+        inside = all(
+            is_within(value, self.problem.ranges[name_of(x)]) for x, value in point.items()
+        )
         return inside and all(holds(c, point, parameters) for c in self.constraints)
 
     @cached_property

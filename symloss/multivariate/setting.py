@@ -8,7 +8,7 @@ from functools import cached_property, wraps
 from itertools import product
 from typing import Concatenate, ParamSpec, TypeVar
 
-from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.budget import OutOfBudget, Undecided, allowance
 from symloss.algebra.terms import ONE, OO, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.model import Domain, Variable
@@ -25,14 +25,16 @@ from symloss.prove.region import Region, Split
 R = TypeVar("R")
 P = ParamSpec("P")
 
-_QUESTION = 150_000  # The budget of one question to the engine.
+_QUESTION = 80_000  # The budget of one question to the engine.
 _MOST_CELLS = 60
 
 
 class Setting:
     """`region` has the parameters, and each named size as a number above 1."""
 
-    def __init__(self, problem: Problem, parameters: Region, ranges: Mapping[str, Range] = {}) -> None:
+    def __init__(
+        self, problem: Problem, parameters: Region, ranges: Mapping[str, Range] = {}
+    ) -> None:
         self.problem, self.parameters = problem, parameters
         self.ranges = {**problem.ranges, **ranges}
         ends = (end for span in ranges.values() for end in span[:2])
@@ -41,18 +43,18 @@ class Setting:
         self.region = Region(parameters.bounds | self.sizes, parameters.fixed)
         self.constants = frozenset(self.region.bounds)
         self.values = sample_values(parameters)
+        self.equations = dict(filter(None, map(_equation, problem.constraints)))
         self.memory: dict[Hashable, object] = {}
 
     @cached_property
     def term(self) -> Term:
         """The loss, with the parameters that are fixed here put in, and their own kinks resolved."""
         known = {*self.parameters.bounds, *self.parameters.fixed}
-        stated = dict(filter(None, map(_equation, self.problem.constraints)))
 
         def rule(atom: Atom) -> Term | None:
             if atom.head in (*KINKED, *CONDITIONS) and atom.symbols <= known:
                 return Evaluator(self.parameters).term(scalar_node(atom.term))
-            return self.parameters.fixed.get(atom) or stated.get(atom)
+            return self.parameters.fixed.get(atom) or self.equations.get(atom)
 
         with failing_softly():
             return replaced(self.problem.term, rule)
@@ -114,9 +116,15 @@ class Setting:
         return found
 
     def ask(
-        self, g: Term, span: Range, question: Callable[[Curve], R], others: Mapping[Atom, Range] = {}
+        self,
+        g: Term,
+        span: Range,
+        question: Callable[[Curve], R],
+        others: Mapping[Atom, Range] = {},
     ) -> list[R]:
         """The answers for a function of `T` on a range, for all values of its other symbols."""
+        if not g.symbols <= {T, *self.constants, *others}:
+            raise Undecided("a reduction is left in what should be a function of one number")
         formula = scalar_node(g)
         variable = Variable(T.name, Domain(*map(scalar_node, span[:2]), *span[2:]))  # type: ignore[arg-type]
 
@@ -140,6 +148,8 @@ def remembered(rule: Callable[Concatenate[Setting, P], R]) -> Callable[Concatena
         if (key := (rule, *args)) not in setting.memory:
             try:
                 setting.memory[key] = rule(setting, *args, **named)
+            except OutOfBudget:
+                raise
             except Undecided as obstacle:
                 setting.memory[key] = obstacle
         if isinstance(found := setting.memory[key], Undecided):

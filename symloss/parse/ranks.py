@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 from symloss.formula.constants import rational
 from symloss.formula.names import GREEK_NAMES
-from symloss.formula.tree import REDUCTIONS, Node, operands
+from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, operands
 
 _USUALLY_SCALAR = (GREEK_NAMES - {"mu", "sigma", "theta", "phi"}) | {
     *("eps", "lam", "lmbda", "margin", "scale", "smooth", "smoothing", "temp", "temperature"),
@@ -52,7 +52,7 @@ def guess_ranks(
                 visit(arg, 1 + (is_matrix or (may_be_matrix and node.op == "matmul")))
         elif node.op in (*REDUCTIONS, "softmax", "log_softmax", "len") and args[0].op != "for":
             axis = int(rational(named["axis"]) or 0) if "axis" in named else None
-            inner = 1 if axis is None else rank + ("keepdims" not in named)
+            inner = 1 + _holds_matrix(args[0]) if axis is None else rank + ("keepdims" not in named)
             inner = max(rank, 1) if "softmax" in node.op else inner
             lowest = 1 if axis is None else max(axis + 1, -axis)
             need(args[0], lowest)
@@ -81,3 +81,10 @@ def _looks_like_matrix(node: Node) -> bool:
     if node.op == "matmul":
         return all(map(_looks_like_matrix, node.args))
     return node.op == "outer" or any(name[0].isupper() for name in _elementwise(node))
+
+
+def _holds_matrix(node: Node) -> bool:
+    """Whether a product of matrices is among the operands, as in Y - X @ W."""
+    if node.op in ARRAY_OPERATIONS:
+        return node.op in ("matmul", "outer") and _looks_like_matrix(node)
+    return any(map(_holds_matrix, node.args))

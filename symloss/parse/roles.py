@@ -29,6 +29,7 @@ def new_loss(
         from symloss.parse import several
 
         return several.new_loss(parsed, var, valued)
+    parsed = replace(parsed, formula=parsed.formula.unnamed())
     if var is None:
         parsed = _with_usual_names(_without_indices(parsed, declared), declared)
     name, notes = _choose_variable(parsed, var, declared)
@@ -84,6 +85,7 @@ def refined(
         loss = several.refined(replace(loss, assumptions=tuple(assumptions)), var, domain)
         parameters, assumptions = {p.name: p for p in loss.parameters}, list(loss.assumptions)
         var = domain = None
+        loss = loss if loss.is_multivariate else replace(loss, formula=loss.formula.unnamed())
     if var is not None and (name := checked_name(str(var))) != loss.variable.name:
         if name in parameters:
             raise LossError(f"{name} is a parameter of {loss.title}, not its variable.")

@@ -62,9 +62,9 @@ def new_loss(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
             is_real = found.is_data or name in (*constrained, *data, *TARGETS, "x")
             parameters.append(replace(found, presumed_positive=not is_real))
     moving = (Variable(n, DEFAULT_DOMAINS.get(n, Domain()), shape=shapes[n]) for n in variables)
-    return Loss(
-        parsed.formula, tuple(moving), tuple(parameters), parsed.assumptions, notes=tuple(notes)
-    )
+    loss = Loss(parsed.formula, tuple(moving), tuple(parameters), parsed.assumptions)
+    formula = loss.formula if loss.is_multivariate else loss.formula.unnamed()
+    return replace(loss, formula=formula, notes=tuple(notes))
 
 
 def refined(loss: Loss, var: str | None, domain: object) -> Loss:

@@ -69,6 +69,9 @@ class Speller:
         shape = self.sizes.shapes[name]
         return Array(shape, lambda indices, _: apply("entry", node, *indices) if shape else node)
 
+    def _named(self, node: Node) -> Array:
+        return self.array(node.args[0])
+
     def _bound(self, node: Node) -> Array:
         raise _error(node, "is an index, so it cannot also be used as a number.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
+from symloss.errors import LossError
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, symbol
 from symloss.parse import limits
 from symloss.parse.cursor import Cursor
@@ -16,6 +17,8 @@ class ArraySyntax(Cursor, ABC):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.definitions: dict[str, Node] = {}
+        self._used: set[str] = set()
+        self._written = 0
         self._has_for = any(token.kind == "for" for token in self.tokens)
 
     @abstractmethod
@@ -25,24 +28,39 @@ class ArraySyntax(Cursor, ABC):
     def condition(self) -> Node: ...
 
     def formula(self) -> Node:
-        """Any definitions, as in `d = norm(a - b); d^2`, and then the formula that uses them."""
-        used: set[str] = set()
-        while (self.next.kind, self.ahead(1).kind) == ("name", "="):
-            name = self.next
-            if not any(token.kind == ";" for token in self.tokens[self.index :]):
-                self.index += 2 * bool(self.definitions)  # The last line may be `L = ...`.
-                break
-            self.index += 2
+        """A formula with any definitions: `d = norm(a - b); d^2`, or `d^2 where d = norm(a - b)`."""
+        start, kinds = self.index, [token.kind for token in self.tokens]
+        if "where" in kinds:
+            self.index = kinds.index("where") + 1
+            self._define()
+            while self.skip(",") or self.skip(";"):
+                self._define()
+            stop, self.index = self.index, start
             node = self.number()
+            self.skip(",")
+            self.expect("where", "an operator")
+            self.index = stop
+            return node
+        while self.ahead(1).kind == "=" and ";" in kinds[self.index :]:
+            self._define()
             self.expect(";", "';' after the definition")
-            with pointing_at(self.text, name.start):
-                checked_name(name.text)
-                limits.check_tree(node)
-            used.update(node.symbols())
-            if name.text in used or name.text in self.definitions:
-                raise self.error(name, f"{name.text} already has a meaning. Choose another name.")
-            self.definitions[name.text] = node
+        self.index += 2 * (bool(self.definitions) and self.ahead(1).kind == "=")  # A last `L =`.
         return self.number()
+
+    def _define(self) -> None:
+        name = self.next
+        self.expect("name", "a name to define")
+        self.expect("=", "'='")
+        node = self.number()
+        with pointing_at(self.text, name.start):
+            checked_name(name.text)
+            self._written += limits.check_tree(node)
+            if self._written > 4 * limits.MAX_SIZE:
+                raise LossError(limits.TOO_LARGE)
+        self._used.update(node.symbols())
+        if name.text in self._used or name.text in self.definitions:
+            raise self.error(name, f"{name.text} is already in use. Define it first, and once.")
+        self.definitions[name.text] = Node("named", (node,), name.text)
 
     def subscripted(self, node: Node) -> Node:
         """The node, with any `[...]` and `.T` that follow it."""

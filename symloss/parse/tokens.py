@@ -51,6 +51,7 @@ _TOKEN = re.compile(
     | (?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?)
     | (?P<fraction>[¼-¾⅐-⅞])
     | (?P<superscript>[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱʰʲʳʷʸˡˢˣᵃᵇᵈᵉᵍᵏᵐᵒᵖᵗᵘᵛᵝᵞᵟᶜᶠᶻ]+)
+    | (?P<where>where\b(?=\s+\w+\s*=(?!=)))
     | (?P<library>(?:(?:{_LIBRARIES})\.)+(?=[A-Za-z])(?!T\b))
     | (?P<name>(?:ŷ|y\u0302|∞|[{"".join(GREEK)}]|[A-Za-z](?:[A-Za-z0-9]|_(?!\+))*)
         (?:_?[₀-₉]+|(?<=[^\x00-\x7f])(?:_[A-Za-z0-9]+|[0-9]+)|(?<=_)[{"".join(GREEK)}])?)
@@ -140,7 +141,7 @@ def tokenize(text: str) -> list[Token]:
             tokens.append(Token("superscript", lowered, start, end))
         elif kind == "name":
             tokens.append(Token(word if word in _KEYWORDS else kind, ascii_name(word), start, end))
-        elif kind == "operator":
+        elif kind in ("operator", "where"):
             tokens.append(Token(_OPERATORS.get(word, word), word, start, end))
         start = end
     return [*tokens, Token("end", "", start, start)]

@@ -54,7 +54,9 @@ def test_random_trees(printer, tree):
     agreeing_points(parse_formula(PRINTERS[printer](tree)).formula, tree)
 
 
-@pytest.mark.parametrize("name", catalog.builtin())
+@pytest.mark.parametrize(
+    "name", [e.name for e in catalog.builtin().entries if not e.is_multivariate]
+)
 def test_catalogue_losses(name):
     loss = catalog.builtin()[name]
     if len(loss.variables) > 1 or "sum" in to_text(loss.formula):

@@ -20,6 +20,7 @@ class Property(NamedTuple):
     decide: Callable[[Setting], Finding]
     title: str
     in_cosines: bool = False  # It is decided for the loss as a function of its angles' cosines.
+    survives_shifts: bool = True  # Moving the origin changes nothing in it.
 
 
 def _without_ends(_: Setting) -> Finding:
@@ -35,18 +36,22 @@ _CORE: dict[str, Callable[[Setting], Finding]] = {
     "supremum": partial(bounds.extreme, side=1),
     "infimum": partial(bounds.extreme, side=-1),
     "lipschitz": bounds.lipschitz,
-    "symmetric": symmetry.symmetric,
 }
 COMMON = {name: Property(_CORE.get(name, _without_ends), each.title) for name, each in CORE.items()}
 COMMON |= {
+    "symmetric": Property(symmetry.symmetric, CORE["symmetric"].title, survives_shifts=False),
     "bounded_influence": Property(bounds.bounded_influence, "bounded influence"),
     "concave": Property(lambda setting: convexity.convex(setting, None, -1), "concave"),
-    "convex_given_assignments": Property(convexity.convex_given_choices, "convex given assignments"),
-    "kinks": Property(smoothness.kinks, "kinks"),
-    "rays": Property(bounds.rays, "limits along rays"),
+    "convex_given_assignments": Property(
+        convexity.convex_given_choices, "convex given assignments"
+    ),
+    "kinks": Property(smoothness.kinks, "kinks", survives_shifts=False),
+    "rays": Property(bounds.rays, "limits along rays", survives_shifts=False),
     "shift_invariant": Property(symmetry.shift_invariant, "shift invariant"),
-    "scale_invariant": Property(symmetry.scale_invariant, "scale invariant"),
-    "rotation_invariant": Property(symmetry.rotation_invariant, "rotation invariant"),
+    "scale_invariant": Property(symmetry.scale_invariant, "scale invariant", survives_shifts=False),
+    "rotation_invariant": Property(
+        symmetry.rotation_invariant, "rotation invariant", survives_shifts=False
+    ),
 }
 
 
@@ -55,10 +60,16 @@ def properties(problem: Problem) -> dict[str, Property]:
     for name in variables if len(variables) > 1 else ():
         alone = partial(lambda names, setting: convexity.convex(setting, names, 1), (name,))
         found[f"convex_in_{name}"] = Property(alone, f"convex in {name} alone")
-    pairs = [(a, b) for a, b in combinations(problem.shapes, 2) if a in variables and problem.shapes[a] == problem.shapes[b]]
+    pairs = [
+        (a, b)
+        for a, b in combinations(problem.shapes, 2)
+        if a in variables and problem.shapes[a] == problem.shapes[b]
+    ]
     for a, b in pairs[:_MOST_SWAPS]:
         swap = partial(symmetry.swap_symmetric, pair=(a, b))
-        found[f"symmetric_in_{a}_{b}"] = Property(swap, f"symmetric in {a} and {b}")
+        found[f"symmetric_in_{a}_{b}"] = Property(
+            swap, f"symmetric in {a} and {b}", survives_shifts=False
+        )
     if classes.classes(problem):
         found["decision_boundary"] = Property(classes.decision_boundary, "decision boundary")
         if in_cosines(problem.loss):

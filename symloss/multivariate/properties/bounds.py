@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import islice
+from itertools import islice, product
+from operator import mul
 
 from flint import arb
 
+from symloss.algebra import display
 from symloss.algebra.balls import precision
 from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import HALF, ONE, OO, ZERO, Term, as_term, symbol, total
@@ -24,11 +26,12 @@ from symloss.multivariate.properties.search import (
     grid,
     height,
     lines,
+    on_some_line,
     rising_step,
     simplified,
 )
 from symloss.multivariate.rules.intervals import end
-from symloss.multivariate.rules.ranges import image, range_of, tightened
+from symloss.multivariate.rules.ranges import close_range, image, is_nonnegative, range_of
 from symloss.multivariate.rules.slopes import is_lipschitz_on_compacts, steepest
 from symloss.multivariate.samples import Line, T
 from symloss.multivariate.setting import Setting, failing_softly, remembered
@@ -39,24 +42,28 @@ from symloss.prove.region import first_found
 
 _MOST_LINES = 3  # To hand to the engine.
 _MOST_SCORED = 60
+_NUDGE = Fraction(1, 2**48)
 _NAMES = {1: ("supremum", "above"), -1: ("infimum", "below")}
 
 
 def bounded(setting: Setting) -> Finding:
     """For each size and each value of the data, the supremum over the variables is finite."""
-    if (top := range_of(setting, setting.term).hi) is not OO:
+    if (top := close_range(setting, setting.term).hi) is not OO:
         return Finding(True, f"L <= {text(top)} {everywhere(setting)}")
+    if (held := _with_bounded_data(setting)) is not setting and close_range(
+        held, held.term
+    ).hi is not OO:
+        return Finding(True, f"L has a bound that depends on the data, {everywhere(setting)}")
     if reason := _escape(setting, 1):
         return Finding(False, reason)
-    if range_of(held := _with_bounded_data(setting), held.term).hi is not OO:
-        return Finding(True, f"L has a bound that depends on the data, {everywhere(setting)}")
     raise Undecided("no rule bounds it, and no line was found on which it grows without bound")
 
 
 def extreme(setting: Setting, side: int) -> Finding:
     """Over the variables and the data."""
-    span = range_of(setting, setting.term)
-    bound, closed = end(tightened(setting, setting.term, span) if side < 0 else span, side)
+    bound, closed = end(close_range(setting, setting.term), side)
+    if side < 0 and setting.region.order(bound, ZERO) == -1 and _is_a_divergence(setting):
+        bound, closed = ZERO, True
     if bound.is_infinite:
         if reason := _escape(setting, side):
             return Finding(bound, reason)
@@ -86,7 +93,11 @@ def lipschitz(setting: Setting) -> Finding:
         if not bound.symbols.isdisjoint(setting.sizes):
             function, speed = line.along_every_size(setting.term), _squared_speed(setting, line)
         (slope, *others) = setting.ask(function, line.span or Range(), bounds.lipschitz)
-        if others or not isinstance(slope.value, Term) or not _are_equal(setting, slope.value, bound * speed**HALF):
+        if (
+            others
+            or not isinstance(slope.value, Term)
+            or not _are_equal(setting, slope.value, bound * speed**HALF)
+        ):
             return None
         reason = f"no slope is greater, {everywhere(setting)}, and the line {line} shows that none less will do"
         return Finding(bound, reason)
@@ -97,14 +108,18 @@ def lipschitz(setting: Setting) -> Finding:
         speed = ball(total(d**2 for d in line.direction.values()) ** HALF, {}, {})
         runs = (ball(b - a, {}, {}) * speed for a, b in zip(ts, ts[1:], strict=False))
         with precision(BITS):
-            return _highest([abs(v - u) / run for u, v, run in zip(heights, heights[1:], runs, strict=False)])
+            return _highest(
+                [abs(v - u) / run for u, v, run in zip(heights, heights[1:], runs, strict=False)]
+            )
 
     with failing_softly():
         if bound is ZERO:
             return Finding(bound, "L is constant")
-        if found := first_found(partial(reaches, line) for line in _best(setting, steepness, bound)):
+        if found := first_found(
+            partial(reaches, line) for line in _best(setting, steepness, bound, 0.1)
+        ):
             return found
-    raise Undecided(f"it is at most {text(bound)} {everywhere(setting)}, but may be less")
+    raise Undecided(f"it is at most {display.text(bound)} {everywhere(setting)}, but may be less")
 
 
 @remembered
@@ -116,27 +131,28 @@ def bounded_influence(setting: Setting) -> Finding:
     if is_lipschitz_on_compacts(setting, setting.term, moving):
         return Finding(True, f"L is smooth on a closed and bounded domain, {everywhere(setting)}")
     if steepest(held := _with_bounded_data(setting), held.term, moving) is not OO:
-        return Finding(True, f"the slope has a bound that depends on the data, {everywhere(setting)}")
+        return Finding(
+            True, f"the slope has a bound that depends on the data, {everywhere(setting)}"
+        )
 
     def steepens(line: Line) -> Finding | None:
         found = along(setting, line, setting.term, bounds.lipschitz)
-        return Finding(False, f"on the line {line}, {_in_t(found.reason)}") if found.value is OO else None
+        return (
+            Finding(False, f"on the line {line}, {_in_t(found.reason)}")
+            if found.value is OO
+            else None
+        )
 
     def looks_steep(line: Line) -> bool:
-        for side in (1, -1):
-            (a, b), (c, d) = ((t, t + t / 2**40) if end(line.span or Range(), side)[0].is_infinite else (t, (t + end(line.span or Range(), side)[0]) / 2) for t in _far(line, side))
+        def slope(t: Term) -> arb:
+            before, after = (height(setting, line, setting.term, at) for at in (t, t + _NUDGE))
             with precision(BITS):
-                near, far = (abs((height(setting, line, setting.term, v) - height(setting, line, setting.term, u)) / ball(v - u, {}, {})) for u, v in ((a, b), (c, d)))
-                if far > 2 * near + 1:
-                    return True
-        return False
+                return abs(after - before)
 
-    def candidates() -> Iterator[Line]:
-        every = partial(lines, setting, setting.problem.variables)
-        yield from islice(filter(looks_steep, islice(every(), _MOST_SCORED)), _MOST_LINES)
-        yield from islice(every(), 4 * _MOST_LINES)
+        pairs = (map(slope, _far(line, side)) for side in (1, -1))
+        return any(far > 2 * near and far > float(_NUDGE) for near, far in pairs)
 
-    if found := first_found(partial(steepens, line) for line in candidates()):
+    if found := on_some_line(setting, looks_steep, steepens):
         return found
     raise Undecided("no rule bounds the slope, and no line was found on which it has no bound")
 
@@ -154,12 +170,26 @@ def rays(setting: Setting) -> Finding:
             (x,) = line.direction
             for side in (-1, 1):
                 edge, limit = along(setting, line, setting.term, partial(_end, side=side))
-                names.append(f"{{}} as {text(x.term)} -> {{}}" if limit else f"none as {text(x.term)} -> {{}}")
-                values += [*filter(None, [limit]), edge if edge.is_infinite else edge + line.origin[x]]
+                names.append(
+                    f"{{}} as {text(x.term)} -> {{}}"
+                    if limit
+                    else f"none as {text(x.term)} -> {{}}"
+                )
+                values += [
+                    *filter(None, [limit]),
+                    edge if edge.is_infinite else edge + line.origin[x],
+                ]
     if origin is None:
         raise Undecided("no point was found to start from")
     start = origin.instance.describe(origin.origin)
     return Finding(Phrase("; ".join(names), tuple(values)), f"each ray starts at {start}")
+
+
+def _is_a_divergence(setting: Setting) -> bool:
+    """Whether adding constraints such as sum(p) - 1 = 0 to the loss shows it never negative."""
+    zeros = [leaf.term - value for leaf, value in setting.equations.items()][:3]
+    sums = (total(map(mul, signs, zeros)) for signs in product((1, -1), repeat=len(zeros)))
+    return bool(zeros) and any(is_nonnegative(setting, setting.term + zero) for zero in sums)
 
 
 def _end(curve: Curve, side: int) -> tuple[Term, Term | None]:
@@ -175,7 +205,9 @@ def _with_bounded_data(setting: Setting) -> Setting:
     ranges = {
         name: Range(-limit if lo.is_infinite else lo, limit if hi.is_infinite else hi, *closed)
         for name, (lo, hi, *closed) in setting.ranges.items()
-        if name not in variables and (lo.is_infinite or hi.is_infinite) and {lo, hi} <= {-OO, ZERO, OO}
+        if name not in variables
+        and (lo.is_infinite or hi.is_infinite)
+        and {lo, hi} <= {-OO, ZERO, OO}
     }
     return Setting(setting.problem, setting.parameters, ranges) if ranges else setting
 
@@ -195,14 +227,19 @@ def _highest(values: list[arb]) -> arb:
     return max((value.mid() for value in values if value.is_finite()), default=arb("-inf"))
 
 
-def _best(setting: Setting, score: Callable[[Line], arb], goal: Term) -> Iterator[Line]:
+def _best(
+    setting: Setting, score: Callable[[Line], arb], goal: Term, slack: float
+) -> Iterator[Line]:
     """The lines whose score is nearest to a goal. One that all but reaches it is not kept waiting."""
-    scored = []
+    scored, sure = [], 0
     for line in islice(lines(setting, setting.problem.variables), _MOST_SCORED):
         target = ball(line.instance.written_out(goal), {}, setting.values)
-        if (gap := float(target - score(line))) < 1e-6 and len(scored) < _MOST_SCORED:
+        gap = float((target - score(line)) / (1 + abs(target)))
+        if gap < 1e-6:
             yield line
-        else:
+            if (sure := sure + 1) == 2 * _MOST_LINES:
+                return
+        elif gap < slack:
             scored.append((gap, len(scored), line))
     yield from (line for *_, line in sorted(scored)[:_MOST_LINES])
 
@@ -214,11 +251,20 @@ def _reach(setting: Setting, term: Term, goal: Term, side: int) -> str | None:
     every_size = not goal.symbols.isdisjoint(setting.sizes)
 
     def score(line: Line) -> arb:
-        return _highest([side * height(setting, line, term, t) for t in (*grid(line), *_far(line, -1), *_far(line, 1))])
+        return _highest(
+            [
+                side * height(setting, line, term, t)
+                for t in (*grid(line), *_far(line, -1), *_far(line, 1))
+            ]
+        )
 
     def reaches(line: Line) -> str | None:
         with suppress(Undecided):
-            if not every_size and height(setting, line, term, ZERO).is_finite() and _are_equal(setting, exactly(setting, line, term, ZERO), goal):
+            if (
+                not every_size
+                and height(setting, line, term, ZERO).is_finite()
+                and _are_equal(setting, exactly(setting, line, term, ZERO), goal)
+            ):
                 return f"it is reached at {line.instance.describe(line.origin)}"
         if every_size and setting.problem.constraints:
             return None
@@ -228,9 +274,13 @@ def _reach(setting: Setting, term: Term, goal: Term, side: int) -> str | None:
             return None
         value, closed = image(setting, function, line.span or Range(), side)
         where = f"the line {line}" + ", with the last entries repeated" * every_size
-        return f"it is {'reached' if closed else 'approached'} on {where}" if _are_equal(setting, value, goal) else None
+        return (
+            f"it is {'reached' if closed else 'approached'} on {where}"
+            if _are_equal(setting, value, goal)
+            else None
+        )
 
-    return first_found(partial(reaches, line) for line in islice(_best(setting, score, side * goal), 3 * _MOST_LINES))
+    return first_found(partial(reaches, line) for line in _best(setting, score, side * goal, 0.3))
 
 
 def _escape(setting: Setting, side: int) -> str | None:
@@ -242,20 +292,21 @@ def _escape_of(setting: Setting, term: Term, side: int) -> str | None:
     """A line on which the term grows without bound."""
 
     def looks_unbounded(line: Line) -> bool:
-        pairs = ([side * height(setting, line, term, t) for t in _far(line, way)] for way in (1, -1))
+        pairs = (
+            [side * height(setting, line, term, t) for t in _far(line, way)] for way in (1, -1)
+        )
         return any(far > near + 1 for near, far in pairs)
 
     def escapes(line: Line) -> str | None:
-        if not (how := along(setting, line, term, partial(bounds.unbounded, order=0, directions=(side,)))):
+        if not (
+            how := along(
+                setting, line, term, partial(bounds.unbounded, order=0, directions=(side,))
+            )
+        ):
             return None
         return f"on the line {line}, {_in_t(how)}"
 
-    def candidates() -> Iterator[Line]:
-        every = partial(lines, setting, setting.problem.variables)
-        yield from islice(filter(looks_unbounded, islice(every(), _MOST_SCORED)), _MOST_LINES)
-        yield from islice(every(), 4 * _MOST_LINES)
-
-    return first_found(partial(escapes, line) for line in candidates())
+    return on_some_line(setting, looks_unbounded, escapes)
 
 
 def _squared_speed(setting: Setting, line: Line) -> Term:

@@ -7,16 +7,16 @@ from contextlib import suppress
 from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import Atom, Term, exp, log, total
-from symloss.multivariate.indexed import compare, entry, is_plain_exponential, leaves, replaced
+from symloss.multivariate.indexed import compare, entry, leaves, replaced
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem, Range
 from symloss.multivariate.properties.search import Inapplicable, rising_step
+from symloss.multivariate.rules.ranges import one_period
 from symloss.multivariate.samples import Instance, T
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve
 from symloss.properties.finding import Finding
 from symloss.properties.slopes import known, moves
-from symloss.prove.zeros import period
 
 
 def classes(problem: Problem) -> tuple[str, str] | None:
@@ -33,9 +33,16 @@ def decision_boundary(setting: Setting) -> Finding:
     two = Instance(setting.problem, dict.fromkeys(setting.problem.sizes, 2), {label: 0})
     with suppress(Undecided), failing_softly():
         odds = factor(exp(two.written_out(setting.term)) - 1).term
-        if len(odds.terms) == 1 and odds.terms[0][1] > 0 and all(map(is_plain_exponential, odds.atoms())):
+        if (
+            len(odds.terms) == 1
+            and odds.terms[0][1] > 0
+            and all(atom.head == "exp" for atom in odds.atoms())
+        ):
             lead = text(factor(-log(odds)).term)
-            return Finding(f"{lead} = 0", f"with 2 classes and {label} = 0, L = log(1 + exp(-u)) for u = {lead}")
+            return Finding(
+                f"{lead} = 0",
+                f"with 2 classes and {label} = 0, L = log(1 + exp(-u)) for u = {lead}",
+            )
     raise Inapplicable("with two classes, the loss is not the logistic loss of a difference")
 
 
@@ -55,19 +62,20 @@ def rises_until(setting: Setting) -> Finding:
         stretch = known(moves(curve)[:1])[0].stretch
         return stretch.hi if stretch.sign == 1 else stretch.lo
 
-    # The first turn of a wave comes within its period, and later ones may be too many to list.
-    (length,) = setting.ask(function, Range(), lambda c: period(c.pieces[0].formula, c.domain))
-    if length and setting.compare(span.lo + length, span.hi) < 0:
-        span = Range(span.lo, span.lo + length)
+    span = one_period(setting, function, span)
     (stop,) = setting.ask(function, Range(span.lo, span.hi), first_rise)
     if stop is span.hi and span.hi is not setting.ranges[name].hi:
         raise Undecided("it rises for a whole period")
     how = "throughout" if stop is span.hi else "up to there, and then does not"
-    return Finding(stop, f"L rises with {text(part)}, which rises {how}, for every number of classes")
+    return Finding(
+        stop, f"L rises with {text(part)}, which rises {how}, for every number of classes"
+    )
 
 
 def _leaves_out(leaf: Atom, label: str) -> bool:
     """Whether it is a reduction over the other classes, which does not read the true one."""
     if len(leaf.args) != 3 or leaf.args[1] is not compare("!=", leaf.arg, entry(label)):
         return False
-    return all(atom.args[1:] == (leaf.arg,) for atom in leaf.args[2].all_atoms() if atom.head == "entry")
+    return all(
+        atom.head == "symbol" or atom.args[1:] == (leaf.arg,) for atom in leaves(leaf.args[2])
+    )

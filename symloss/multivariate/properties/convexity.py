@@ -19,6 +19,7 @@ from symloss.multivariate.indexed import CONDITIONS, KINKED, bound, leaves, name
 from symloss.multivariate.properties.search import (
     Inapplicable,
     along,
+    blindly,
     everywhere,
     exactly,
     first,
@@ -28,7 +29,7 @@ from symloss.multivariate.properties.search import (
     shown,
     simplified,
 )
-from symloss.multivariate.rules.curvature import WORDS, Goal, curved, principal_minors
+from symloss.multivariate.rules.curvature import WORDS, Goal, curved, is_affine, principal_minors
 from symloss.multivariate.rules.intervals import has_sign
 from symloss.multivariate.rules.ranges import range_of, with_data
 from symloss.multivariate.rules.steps import Moving, moves, moving_leaves, steps
@@ -108,7 +109,8 @@ def strictly_convex(setting: Setting) -> Finding:
 
 def quasiconvex(setting: Setting) -> Finding:
     def from_convexity() -> Finding | None:
-        return Finding(True, f"L is convex {everywhere(setting)}") if convex(setting, None, 1).value else None
+        holds = convex(setting, None, 1).value
+        return Finding(True, f"L is convex {everywhere(setting)}") if holds else None
 
     def from_a_step() -> Finding | None:
         """A function of an affine term, or a rising one of a convex term, keeps convex level sets."""
@@ -120,19 +122,40 @@ def quasiconvex(setting: Setting) -> Finding:
             return slopes.quasiconvex(curve).value is True
 
         goal = Goal(setting.moving())
-        for step in (s for whole in steps(setting.term, goal.moving) for s in (whole, whole.mirrored())):
+        for step in (
+            s for whole in steps(setting.term, goal.moving) for s in (whole, whole.mirrored())
+        ):
             if curved(setting, step.inner, goal) is not None:
-                is_affine = curved(setting, step.inner, goal.flipped(-1)) is not None
-                test, kind = (is_valley, "quasiconvex") if is_affine else (never_falls, "rising")
+                flat = curved(setting, step.inner, goal.flipped(-1)) is not None
+                test, kind = (is_valley, "quasiconvex") if flat else (never_falls, "rising")
                 if all(with_data(setting, step.outer, range_of(setting, step.inner), test)):
-                    inner = "affine" if is_affine else "convex"
-                    return Finding(True, f"{everywhere(setting)}: {step} is {kind}, and t is {inner}")
+                    inner = "affine" if flat else "convex"
+                    return Finding(
+                        True, f"{everywhere(setting)}: {step} is {kind}, and t is {inner}"
+                    )
         return None
+
+    def from_a_ratio() -> Finding | None:
+        """Each level set of a ratio of affine terms is where one affine term is negative."""
+        moving = setting.moving()
+        part, *others = (part for part in setting.term.summands() if moves(part, moving))
+        below = [a.term for a, e in part.terms[0][0] if e == -1 and moves(a.term, moving)]
+        if (
+            others
+            or len(below) != 1
+            or not all(is_affine(u, moving) for u in (*below, part * below[0]))
+        ):
+            return None
+        if not has_sign(setting, range_of(setting, below[0]), 1, strictly=True):
+            return None
+        return Finding(
+            True, f"{everywhere(setting)}: L is an affine term over a positive affine one"
+        )
 
     def refuted() -> Finding | None:
         return _refuted(setting, simplified(setting), None, _PEAK, "L rises and then falls")
 
-    if found := first_found([from_convexity, from_a_step, refuted]):
+    if found := first_found([from_convexity, from_a_step, from_a_ratio, refuted]):
         return found
     raise Undecided("no rule shows it quasiconvex, and no line was found on which it is not")
 
@@ -142,7 +165,9 @@ def _sentence(proof: tuple[str, ...]) -> str:
     return "; ".join(clauses[:_MOST_CLAUSES]) + "; and so on" * (len(clauses) > _MOST_CLAUSES)
 
 
-def _margins(setting: Setting, line: Line, term: Term, test: _Test) -> list[tuple[Triple, list[arb]]]:
+def _margins(
+    setting: Setting, line: Line, term: Term, test: _Test
+) -> list[tuple[Triple, list[arb]]]:
     """Balls for triples of points on a line: neighbours for a chord, and any three for a peak."""
     heights = {t: h for t in grid(line) if (h := height(setting, line, term, t)).is_finite()}
     ts = list(heights)
@@ -173,12 +198,14 @@ def _refuted(
         suspects += [(line, triple) for triple in triples[:1]]
         if len(suspects) == 2 * _MOST_LINES:
             break
-    # With no suspect, the fault may lie between the points, or far away.
-    others = [(line, ()) for line in first(0 if suspects else 3 * _MOST_LINES, lines(setting, moving))]
-    return first_found(partial(by_the_engine, *pair) for pair in [*suspects[:_MOST_LINES], *others])
+    if not suspects:
+        return blindly(lines(setting, moving), partial(by_the_engine, triple=()))
+    return first_found(partial(by_the_engine, *pair) for pair in suspects[:_MOST_LINES])
 
 
-def _holds_throughout(setting: Setting, line: Line, term: Term, test: _Test, triple: Triple) -> bool:
+def _holds_throughout(
+    setting: Setting, line: Line, term: Term, test: _Test, triple: Triple
+) -> bool:
     if term.symbols.isdisjoint(setting.parameters.bounds):
         return True
     region = setting.region
@@ -211,24 +238,40 @@ def _strict_in(setting: Setting, term: Term, moving: Moving, indices: tuple[Atom
     """The variables that a convex term is strictly convex in, by holding each entry in such a part."""
 
     def covered(atoms: frozenset[Atom]) -> set[str]:
-        distinct = (a for a in atoms if len(subscripts := set(a.args[1:])) == len(a.args[1:]) and subscripts <= {i.term for i in indices})
+        distinct = (
+            a
+            for a in atoms
+            if len(subscripts := set(a.args[1:])) == len(a.args[1:])
+            and subscripts <= {i.term for i in indices}
+        )
         return {name_of(atom) for atom in distinct}
 
     def entrywise(part: Term) -> frozenset[Atom]:
         """The one entry that an affine part moves with, if it has just one."""
         inside = [p for p in part.summands() if moves(p, moving)]
         _, rest = split(inside[0], lambda atom: True)
-        return frozenset([rest.atom] if len(inside) == 1 and rest.atom and rest.atom in leaves(rest) and rest.atom.head in ("entry", "symbol") else [])
+        return frozenset(
+            [rest.atom]
+            if len(inside) == 1
+            and rest.atom
+            and rest.atom in leaves(rest)
+            and rest.atom.head in ("entry", "symbol")
+            else []
+        )
 
     def is_strict(curve: Curve) -> bool:
         return convexity.strictly_convex(curve).value is True
 
     with suppress(Undecided):
         for step in steps(term, moving):
-            if (own := entrywise(step.inner)) and all(with_data(setting, step.outer, range_of(setting, step.inner), is_strict)):
+            if (own := entrywise(step.inner)) and all(
+                with_data(setting, step.outer, range_of(setting, step.inner), is_strict)
+            ):
                 return covered(own)
         xs = moving_leaves(term, moving)
-        if all(x.head in ("entry", "symbol") for x in xs) and principal_minors(setting, term, moving) == {1}:
+        if all(x.head in ("entry", "symbol") for x in xs) and principal_minors(
+            setting, term, moving
+        ) == {1}:
             if not any(end for x in xs for end in setting.ranges[name_of(x)][2:]):
                 return covered(xs)
     if len(term.terms) > 1:
@@ -241,4 +284,8 @@ def _strict_in(setting: Setting, term: Term, moving: Moving, indices: tuple[Atom
     sign = next((s for s in (1, -1) if has_sign(setting, span, s, strictly=True)), 0)
     if sign and (atom := rest.atom) and atom.head == "sum" and atom.args[1] is ONE:
         return _strict_in(setting, sign * atom.args[2], moving, (*indices, bound(atom)))
-    return _strict_in(setting, sign * rest, moving, indices) if sign and sign * rest is not term else set()
+    return (
+        _strict_in(setting, sign * rest, moving, indices)
+        if sign and sign * rest is not term
+        else set()
+    )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import TypeVar
 
 from flint import arb
@@ -23,10 +24,14 @@ from symloss.pieces import Curve
 from symloss.pieces.evaluate import Evaluator
 from symloss.properties.finding import listed
 from symloss.properties.slopes import moves
+from symloss.prove.region import first_found
 
 R = TypeVar("R")
 
 _GRID = [as_term(Fraction(k, 4)) for k in (-16, -4, -1, 0, 1, 4, 16)]
+_MOST_LOOKED_AT = 60
+_MOST_CHECKED = 3
+_BLIND_WORK = 25_000
 _POINTS = (12, 5)  # To try at each size.
 
 
@@ -66,6 +71,26 @@ def exactly(setting: Setting, line: Line, term: Term, t: Term) -> Term:
     with allowance(30_000), failing_softly():
         at_point = line.instance.at(term, line.at(t))
         return Evaluator(setting.region).term(scalar_node(at_point))
+
+
+def on_some_line(
+    setting: Setting, looks_right: Callable[[Line], bool], check: Callable[[Line], R | None]
+) -> R | None:
+    """Lines that look right in balls are checked by the engine, and then some others are."""
+    every = partial(lines, setting, setting.problem.variables)
+    likely = islice(filter(looks_right, islice(every(), _MOST_LOOKED_AT)), _MOST_CHECKED)
+    checks = chain((partial(check, line) for line in likely), [partial(blindly, every(), check)])
+    return first_found(checks)
+
+
+def blindly(candidates: Iterable[Line], check: Callable[[Line], R | None]) -> R | None:
+    """What balls miss may lie between their points, or far away. It is worth a little work."""
+    with suppress(Undecided), allowance(_BLIND_WORK):
+        for line in islice(candidates, 4 * _MOST_CHECKED):
+            with suppress(Undecided):
+                if (found := check(line)) is not None:
+                    return found
+    return None
 
 
 def first(count: int, found: Iterable[R]) -> list[R]:

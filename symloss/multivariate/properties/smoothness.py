@@ -35,7 +35,12 @@ def smoothness(setting: Setting) -> Finding:
         for joint in curve.joints[1:-1]:
             written = line.instance.written_out(setting.term)
             at = ball(joint.at, {}, setting.values) if found.holes else None
-            if at is None or (not joint.at.symbols and ball(written, line.origin, setting.values, (joint.at, line.direction)).is_finite()):
+            if at is None or (
+                not joint.at.symbols
+                and ball(
+                    written, line.origin, setting.values, (joint.at, line.direction)
+                ).is_finite()
+            ):
                 if reason := break_at(curve, joint, order + 1):
                     return reason.replace(T.name, "t")
         return None
@@ -67,7 +72,9 @@ def kinks(setting: Setting) -> Finding:
     """Where L may be less than analytic."""
     if not (places := _regularity(setting).breaks):
         return Finding("none", f"L is analytic wherever it has a value, {everywhere(setting)}")
-    return Finding(f"only where {_places(places)}", f"L is analytic elsewhere, {everywhere(setting)}")
+    return Finding(
+        f"only where {_places(places)}", f"L is analytic elsewhere, {everywhere(setting)}"
+    )
 
 
 def _regularity(setting: Setting) -> Regularity:
@@ -75,4 +82,6 @@ def _regularity(setting: Setting) -> Regularity:
 
 
 def _places(places: tuple[str, ...]) -> str:
-    return " or ".join(places[: 3 * _MOST_PLACES]) + " or the like" * (len(places) > 3 * _MOST_PLACES)
+    return " or ".join(places[: 3 * _MOST_PLACES]) + " or the like" * (
+        len(places) > 3 * _MOST_PLACES
+    )

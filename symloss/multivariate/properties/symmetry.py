@@ -44,8 +44,12 @@ def symmetric(setting: Setting) -> Finding:
     rules = [c for c in problem.constraints if not setting.moving().isdisjoint(c.symbols)]
     for instance in instances(problem)[: len(rules)]:
         for point in islice(instance.points(setting.values), _MOST_POINTS):
-            if not instance.allows(_moved(instance, point, move, problem.variables), setting.values):
-                return Finding(False, f"the domain holds {instance.describe(point)}, but not its negative")
+            if not instance.allows(
+                _moved(instance, point, move, problem.variables), setting.values
+            ):
+                return Finding(
+                    False, f"the domain holds {instance.describe(point)}, but not its negative"
+                )
     if any(_applied(rule, move, problem.variables) is not rule for rule in rules):
         raise Undecided("the domain was not shown to be symmetric")
     return _invariant(setting, [move], [problem.variables])
@@ -55,7 +59,9 @@ def shift_invariant(setting: Setting) -> Finding:
     moves = [_Move("adding one number to every entry of {}", lambda x: x.term + _AMOUNT.term)]
     shapes = [setting.problem.shapes[name] for name in setting.problem.variables]
     if _last_axis(setting) and sum(map(len, shapes)) > 1:
-        moves.insert(0, _Move("adding one vector to {}", lambda x: x.term + entry(_SHIFT, x.args[-1])))
+        moves.insert(
+            0, _Move("adding one vector to {}", lambda x: x.term + entry(_SHIFT, x.args[-1]))
+        )
     return _invariant(setting, moves, _companies(setting))
 
 
@@ -143,9 +149,13 @@ def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding |
             if not setting.compare(before, after):
                 return None
         witness = instance.describe(point), instance.describe(moved)
-        return Finding(False, f"{move.words.format(listed(names))} changes L at {witness[0]}", witness)
+        return Finding(
+            False, f"{move.words.format(listed(names))} changes L at {witness[0]}", witness
+        )
 
-    return first_found(partial(differs, *found) for found in islice(_suspects(setting, move, names), 4))
+    return first_found(
+        partial(differs, *found) for found in islice(_suspects(setting, move, names), 4)
+    )
 
 
 def _moved(instance: Instance, point: Point, move: _Move, names: tuple[str, ...]) -> Point:

@@ -7,7 +7,6 @@ A proof is its clauses, from the outside in. A `side` of 1 is convex, and -1 con
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -98,7 +97,9 @@ def _by_parts(setting: Setting, term: Term, goal: Goal) -> Proof | None:
     if len(term.terms) > 1:
         proofs = {part: _attempt(setting, part, goal) for part in term.summands()}
         stuck = moving_leaves(total(p for p, proof in proofs.items() if proof is None), goal.moving)
-        cluster = total(p for p in proofs if moves(p, goal.moving) and moving_leaves(p, goal.moving) <= stuck)
+        cluster = total(
+            p for p in proofs if moves(p, goal.moving) and moving_leaves(p, goal.moving) <= stuck
+        )
         if cluster is term:
             return None
         return _all(curved(setting, part, goal) for part in (cluster, *(term - cluster).summands()))
@@ -118,7 +119,9 @@ def _by_parts(setting: Setting, term: Term, goal: Goal) -> Proof | None:
         operands = atom.args[2:] if is_leaf(atom) else atom.args
         if (proof := _all(curved(setting, operand, goal) for operand in operands)) is not None:
             kind, name = WORDS[goal.side] if proof else "affine", atom.head.removeprefix("a")
-            return (f"a {name} of {kind} terms is {WORDS[goal.side]}",) * (keeps == goal.side) + proof
+            return (f"a {name} of {kind} terms is {WORDS[goal.side]}",) * (
+                keeps == goal.side
+            ) + proof
     return None
 
 
@@ -134,11 +137,18 @@ def _views(setting: Setting, step: Step, goal: Goal) -> Iterator[_View]:
     """t is the inner term itself; or its root, if that is a norm; or its logarithm."""
     outer, inner = step
     moving, upward = goal.moving, goal._replace(side=1)
-    if (powers := power_sum(inner)) and powers[0] >= 1:
+    if (powers := power_sum(inner)) and setting.is_constant(powers[0]):
         p, weighted = powers
         inside = _all(_size_is_convex(setting, a, upward) for _, a in weighted)
-        if inside is not None and are_weights(setting, [c for c, _ in weighted], moving):
-            norm = Step(replaced(outer, {T: T.term**p}.get), inner ** Fraction(1, p))
+        weights = [c for c, _ in weighted]
+        if (
+            inside is not None
+            and are_weights(setting, weights, moving)
+            and setting.compare(p, ONE) >= 0
+        ):
+            norm = Step(
+                replaced(outer, {T: build("pow", T.term, p)}.get), build("pow", inner, 1 / p)
+            )
             yield _View(norm, NONNEGATIVE, {1: ("a norm is convex", *inside)})
     proofs = {side: _attempt(setting, inner, goal._replace(side=side)) for side in (1, -1)}
     if usable := {side: proof for side, proof in proofs.items() if proof is not None}:
@@ -198,7 +208,9 @@ def _as_quadratic(setting: Setting, term: Term, goal: Goal) -> Proof | None:
     if not has_sign(setting, range_of(setting, bend), goal.side):
         return None
     name = short_text(term, "the polynomial")
-    return (f"{name} is {'affine' if bend is ZERO else WORDS[goal.side]}, by its second derivative",)
+    return (
+        f"{name} is {'affine' if bend is ZERO else WORDS[goal.side]}, by its second derivative",
+    )
 
 
 def _by_minors(setting: Setting, term: Term, goal: Goal) -> Proof | None:
@@ -216,7 +228,10 @@ def principal_minors(setting: Setting, term: Term, moving: Moving) -> set[int] |
     inner, xs = setting.interior, moving_leaves(term, moving)
     if not 2 <= len(xs) <= 3 or len(setting.varying(term)) > 4 or term.size > 120:
         return None
-    if not all(is_affine(x.term, moving) for x in xs) or regularity(inner, term, moving) != Regularity():
+    if (
+        not all(is_affine(x.term, moving) for x in xs)
+        or regularity(inner, term, moving) != Regularity()
+    ):
         return None
     function, spans = as_symbols(inner, term)
     if any(atom.head in KINKED for atom in function.all_atoms()):
@@ -226,7 +241,10 @@ def principal_minors(setting: Setting, term: Term, moving: Moving) -> set[int] |
 
     def determinant(rows: tuple[Atom, ...], columns: tuple[Atom, ...]) -> Term:
         others = (columns[:k] + columns[k + 1 :] for k in range(len(columns)))
-        parts = (hessian[rows[0], y] * determinant(rows[1:], rest) for y, rest in zip(columns, others, strict=True))
+        parts = (
+            hessian[rows[0], y] * determinant(rows[1:], rest)
+            for y, rest in zip(columns, others, strict=True)
+        )
         return total((-1) ** k * part for k, part in enumerate(parts)) if rows else ONE
 
     def signs(minor: Term) -> set[int]:

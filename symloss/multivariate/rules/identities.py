@@ -9,7 +9,17 @@ from itertools import chain, count, groupby, islice, permutations, product
 
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term, distribute, monomial, symbol, total
+from symloss.algebra.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    distribute,
+    monomial,
+    symbol,
+    total,
+)
 from symloss.multivariate.indexed import (
     REDUCTIONS,
     bound,
@@ -20,6 +30,7 @@ from symloss.multivariate.indexed import (
     over,
     renamed,
     size_of,
+    split,
     tidied,
 )
 
@@ -60,7 +71,11 @@ def expanded(term: Term, orthonormal: str | None = None) -> Term:
             return [[((), monomial({atom: exponent}))]]
         if atom.head == "sum":
             return [[((), build("group", normal(atom.term)) ** exponent)]]
-        args = (*atom.args[:2], normal(atom.args[2])) if atom.head in REDUCTIONS else map(normal, atom.args)
+        args = (
+            (*atom.args[:2], normal(atom.args[2]))
+            if atom.head in REDUCTIONS
+            else map(normal, atom.args)
+        )
         return [[((), build(atom.head, *args, name=atom.name) ** exponent)]]
 
     def summands(atom: Atom) -> Iterator[Flat]:
@@ -70,19 +85,32 @@ def expanded(term: Term, orthonormal: str | None = None) -> Term:
         body = renamed(atom.args[1] * atom.args[2], {bound(atom): i.term})
         return (((i, *indices), part) for indices, part in flat(body))
 
-    return tidied(normal(term))
+    return tidied(normal(normal(term)))  # Squaring a root can leave a sum to open.
 
 
 def _contracted(summand: Flat, matrix: str | None) -> Flat:
     """With a delta for each sum of Q[i, a]*Q[i, b] over i."""
     indices, part = summand
     for i in indices if matrix else ():
-        rows = [a for m, _ in part.terms for a, e in m if i in free(a.term) for _ in range(int(e) if e in (1, 2) else 3)]
-        plain = all(a.head == "entry" and name_of(a) == matrix and a.args[1] is i.term for a in rows)
+        rows = [
+            a
+            for m, _ in part.terms
+            for a, e in m
+            if i in free(a.term)
+            for _ in range(int(e) if e in (1, 2) else 3)
+        ]
+        plain = all(
+            a.head == "entry" and name_of(a) == matrix and a.args[1] is i.term for a in rows
+        )
         if len(rows) == 2 and plain and all(a.args[2] is not i.term for a in rows):
             left, right = (row.args[2] for row in rows)
-            rest, others = part / rows[0].term / rows[1].term, tuple(j for j in indices if j is not i)
-            if left is not right and (j := next((j for j in others if j.term in (left, right)), None)):
+            rest, others = (
+                part / rows[0].term / rows[1].term,
+                tuple(j for j in indices if j is not i),
+            )
+            if left is not right and (
+                j := next((j for j in others if j.term in (left, right)), None)
+            ):
                 rest = renamed(rest, {j: left + right - j.term})
                 return _contracted((tuple(k for k in others if k is not j), rest), matrix)
             return _contracted((others, rest * compare("==", left, right)), matrix)
@@ -98,5 +126,6 @@ def _summed(indices: tuple[Atom, ...], part: Term) -> Term:
 
     alike = [permutations(group) for _, group in groupby(sorted(indices, key=role), role)]
     nestings = (chain.from_iterable(order) for order in islice(product(*alike), _MOST_ORDERS))
-    forms = (reduce(lambda body, i: over("sum", i, ONE, body), order, part) for order in nestings)
-    return min(forms, key=lambda form: form.key)
+    scale, rest = split(part, lambda _: True)
+    forms = (reduce(lambda body, i: over("sum", i, ONE, body), order, rest) for order in nestings)
+    return scale * min(forms, key=lambda form: form.key)

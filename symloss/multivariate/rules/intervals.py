@@ -28,7 +28,9 @@ def between(lower: End, upper: End) -> Range:
 def plus(a: Range, b: Range) -> Range:
     def added(side: int) -> End:
         (x, x_closed), (y, y_closed) = end(a, side), end(b, side)
-        return (side * OO, False) if x.is_infinite or y.is_infinite else (x + y, x_closed and y_closed)
+        return (
+            (side * OO, False) if x.is_infinite or y.is_infinite else (x + y, x_closed and y_closed)
+        )
 
     return between(added(-1), added(1))
 

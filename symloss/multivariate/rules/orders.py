@@ -42,11 +42,17 @@ def by_orders(setting: Setting, term: Term) -> Iterator[Range]:
 class _Case:
     """Each chain starts at a generator of any sign. The rest are gaps and positive parameters."""
 
-    def __init__(self, chains: tuple[Chain, ...], strict: list[Chain], positive: list[Atom]) -> None:
+    def __init__(
+        self, chains: tuple[Chain, ...], strict: list[Chain], positive: list[Atom]
+    ) -> None:
         entries = [atom for chain in chains for atom in chain]
         place = {atom: k for k, atom in enumerate([*entries, *positive])}
         self.ring = fmpq_mpoly_ctx.get(("g", len(place)), "lex")
-        self.starts, one, gens = [place[chain[0]] for chain in chains], self.ring.constant(1), self.ring.gens()
+        self.starts, one, gens = (
+            [place[chain[0]] for chain in chains],
+            self.ring.constant(1),
+            self.ring.gens(),
+        )
         self.values: dict[Atom, Quotient] = {p: (gens[place[p]], one) for p in positive}
         for chain in chains:
             for k, atom in enumerate(chain):
@@ -66,7 +72,11 @@ class _Case:
                     raise Undecided("it is not a quotient of polynomials")
                 n, d = self._atom(atom)[:: 1 if exponent > 0 else -1]
                 above, below = above * n ** abs(exponent), below * d ** abs(exponent)
-            top, bottom = (top + above, bottom) if below == bottom else (top * below + above * bottom, bottom * below)
+            top, bottom = (
+                (top + above, bottom)
+                if below == bottom
+                else (top * below + above * bottom, bottom * below)
+            )
             spend(5 + len(top))
         if not self.sign(bottom) or len(top) > 2000:
             raise Undecided("a denominator has no plain sign")
@@ -78,7 +88,9 @@ class _Case:
                 raise Undecided("it is not a quotient of polynomials")
             args = [atom.arg, -atom.arg] if atom.head == "abs" else atom.args
             side = -1 if atom.head == "min" else 1
-            self.values[atom] = reduce(lambda a, b: self._outer(a, b, side), map(self.quotient, args))
+            self.values[atom] = reduce(
+                lambda a, b: self._outer(a, b, side), map(self.quotient, args)
+            )
         return self.values[atom]
 
     def _outer(self, a: Quotient, b: Quotient, side: int) -> Quotient:
@@ -109,7 +121,10 @@ def _bound(quotients: list[tuple[_Case, Quotient]], side: int) -> End:
             return side * OO, False
         ratios.add(as_exponent(side * max(side * above.get(m, 0) / c for m, c in below.items())))
     best = side * max(side * ratio for ratio in ratios)
-    margins = ((case, top * best.denominator - best.numerator * bottom) for case, (top, bottom) in quotients)
+    margins = (
+        (case, top * best.denominator - best.numerator * bottom)
+        for case, (top, bottom) in quotients
+    )
     return as_term(best), not all(case.never_vanishes(margin) for case, margin in margins)
 
 
@@ -118,18 +133,26 @@ def _cases(setting: Setting) -> list[_Case]:
     """Entries are in one chain if the loss or a constraint compares them."""
 
     def entries(atom: Atom) -> Chain | None:
-        found = tuple(arg.atom for arg in atom.args if arg.atom and arg.atom.head in ("entry", "symbol"))
+        found = tuple(
+            arg.atom for arg in atom.args if arg.atom and arg.atom.head in ("entry", "symbol")
+        )
         plain = len(found) == len(atom.args) and not free(atom.term)
         return found if plain and not setting.constants & set(found) else None
 
     rules = [c.atom for c in setting.problem.constraints if c.atom and c.atom.head[0] in "<>"]
-    ordered = {pair[:: 1 if a.head[0] == "<" else -1]: "=" not in a.head for a in rules if (pair := entries(a))}
+    ordered = {
+        pair[:: 1 if a.head[0] == "<" else -1]: "=" not in a.head
+        for a in rules
+        if (pair := entries(a))
+    }
     choices = (atom for atom in scalar_atoms(setting.term) if atom.head in ("max", "min"))
     groups: list[list[Atom]] = []
     for linked in (*ordered, *filter(None, map(entries, choices))):
         touched = [group for group in groups if set(group) & set(linked)]
         groups = [group for group in groups if group not in touched]
-        groups.append(list(dict.fromkeys([*linked, *(atom for group in touched for atom in group)])))
+        groups.append(
+            list(dict.fromkeys([*linked, *(atom for group in touched for atom in group)]))
+        )
     if not groups or prod(factorial(len(group)) for group in groups) > _MOST_ORDERS:
         return []
 

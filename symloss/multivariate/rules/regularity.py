@@ -8,14 +8,14 @@ from math import inf
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import ONE, OO, ZERO, Atom, Exponent, Term, total
+from symloss.algebra.terms import ONE, OO, ZERO, Atom, Exponent, Term
 from symloss.formula.tree import RELATIONS
-from symloss.multivariate.indexed import CONDITIONS, is_plain_exponential, replaced
+from symloss.multivariate.indexed import CONDITIONS, replaced
 from symloss.multivariate.notation import short_text
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.intervals import has_sign
 from symloss.multivariate.rules.ranges import range_of, with_data
-from symloss.multivariate.rules.steps import Moving, Step, moves, moving_leaves, power_sum, steps
+from symloss.multivariate.rules.steps import Moving, Step, clusters, moves, power_sum, steps
 from symloss.multivariate.samples import T
 from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
@@ -38,11 +38,7 @@ def _worst(parts: Iterable[Regularity]) -> Regularity:
 def regularity(setting: Setting, term: Term, moving: Moving) -> Regularity:
     """No worse than the worst factor. A function of one number may be better, as max(0, t)^2 is."""
     if len(term.terms) > 1:
-        clusters: dict[frozenset[Atom], list[Term]] = {}
-        for part in term.summands():
-            clusters.setdefault(moving_leaves(part, moving), []).append(part)
-        parts = map(total, clusters.values()) if len(clusters) > 1 else term.summands()
-        found = _worst(regularity(setting, part, moving) for part in parts)
+        found = _worst(regularity(setting, part, moving) for part in clusters(term, moving))
     else:
         powers = ((a, e) for m, _ in term.terms for a, e in m if moves(a.term, moving))
         found = _worst(_of_power(setting, atom, exponent, moving) for atom, exponent in powers)
@@ -58,10 +54,6 @@ def regularity(setting: Setting, term: Term, moving: Moving) -> Regularity:
 
 
 def _of_power(setting: Setting, atom: Atom, exponent: Exponent, moving: Moving) -> Regularity:
-    if atom.head == "exp" and not is_plain_exponential(atom):  # x^q, which may have a value at 0.
-        base = next(inner for inner in atom.arg.atoms() if inner.head == "log")
-        parts = [regularity(setting, part, moving) for part in (base.arg, atom.arg / base.term)]
-        return _worst([*parts, _unless_clear(setting, base.arg, Regularity(-1, (_at(base.arg),)))])
     parts = [regularity(setting, arg, moving) for arg in atom.args if atom.head != "entry"]
     if exponent < 0 and atom.head != "exp":
         parts.append(_unless_clear(setting, atom.term, Regularity(holes=(_at(atom.term),))))
@@ -76,6 +68,8 @@ def _of_function(setting: Setting, atom: Atom, moving: Moving) -> Regularity:
         return Regularity(0, (f"two operands of {short_text(atom.term, head[1:])} tie",))
     if head == "log":
         return _unless_clear(setting, atom.arg, Regularity(holes=(_at(atom.arg),)))
+    if head == "pow":
+        return _unless_clear(setting, atom.arg, Regularity(-1, (_at(atom.arg),)))
     if head in ("asin", "acos"):
         edge = Regularity(0, (_at(atom.arg**2, ONE),))
         return _worst(_unless_clear(setting, 1 + side * atom.arg, edge) for side in (-1, 1))
@@ -115,7 +109,11 @@ def _of_step(setting: Setting, step: Step, moving: Moving) -> float:
 
     span, inner = range_of(setting, step.inner), regularity(setting, step.inner, moving).order
     squares = power_sum(step.inner)
-    if squares and squares[0] == 2 and are_weights(setting, [c for c, _ in squares[1]], moving):
+    if (
+        squares
+        and squares[0].rational == 2
+        and are_weights(setting, [c for c, _ in squares[1]], moving)
+    ):
         # A function of a length is as smooth as its even extension.
         radial = replaced(step.outer, {T: T.term**2}.get)
         inside = _worst(regularity(setting, a, moving) for _, a in squares[1]).order
@@ -130,4 +128,6 @@ def _of_step(setting: Setting, step: Step, moving: Moving) -> float:
 def are_weights(setting: Setting, weights: list[Term], moving: Moving) -> bool:
     """Whether they stay as they are, and are never negative."""
     spans = (range_of(setting, weight) for weight in weights)
-    return not any(moves(w, moving) for w in weights) and all(has_sign(setting, s, 1) for s in spans)
+    return not any(moves(w, moving) for w in weights) and all(
+        has_sign(setting, s, 1) for s in spans
+    )

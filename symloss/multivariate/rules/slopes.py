@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
 
 from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, symbol, total
-from symloss.multivariate.indexed import bound, free, is_leaf, name_of, over, replaced, size_of, split
+from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, distribute, symbol, total
+from symloss.multivariate.indexed import (
+    REDUCTIONS,
+    bound,
+    free,
+    name_of,
+    opened,
+    over,
+    replaced,
+    size_of,
+    split,
+)
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.intervals import NONNEGATIVE, outermost
-from symloss.multivariate.rules.ranges import range_of, with_data
+from symloss.multivariate.rules.ranges import over_data, range_of
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.multivariate.rules.steps import Moving, is_linear, moves, power_sum, steps
 from symloss.multivariate.samples import T
 from symloss.multivariate.setting import Setting, remembered
-from symloss.pieces import Curve
 from symloss.properties.bounds import lipschitz
 
-_CHOICES = ("amax", "amin", "logsumexp")
+_LARGEST_SUM = 60  # Each choice in a sum doubles the work.
 
 
 @remembered
@@ -35,8 +45,10 @@ def steepest(setting: Setting, term: Term, moving: Moving) -> Term:
     if len(term.terms) > 1:
         for part in term.summands():
             # Beside a max or a logsumexp, the other summands belong to each of its operands.
-            if part.atom and part.atom.head in _CHOICES and bound(part.atom) not in free(term):
-                return steepest(setting, term - part + part.atom.args[2], moving)
+            scale, rest = split(part, lambda atom: not setting.is_constant(atom.term))
+            if rest.atom and (operands := _operands(rest.atom, term)):
+                whole = (term - part + distribute(scale, operand) for operand in operands)
+                return _greatest(setting, [steepest(setting, each, moving) for each in whole])
         bounds = [steepest(setting, part, moving) for part in term.summands()]
         return OO if OO in bounds else total(bounds)
     weight, rest = split(term, lambda atom: moves(atom.term, moving))
@@ -47,10 +59,16 @@ def steepest(setting: Setting, term: Term, moving: Moving) -> Term:
         count = count if setting.is_constant(count) else symbol(size_of(bound(atom))).term
         scale = count**HALF if _is_separable(atom, moving) else count
         return _product(scale, steepest(setting, body, moving))
-    if atom and atom.head in (*_CHOICES, "max", "min"):
-        operands = atom.args[2:] if is_leaf(atom) else atom.args
+    if atom and (operands := _operands(atom, term)):
         return _greatest(setting, [steepest(setting, operand, moving) for operand in operands])
     return OO
+
+
+def _operands(atom: Atom, whole: Term) -> Sequence[Term]:
+    """What a max, a min or a logsumexp chooses among. Its gradient is a mean of theirs."""
+    if atom.head in ("amax", "amin", "logsumexp"):
+        return opened(atom, free(whole))[2:]
+    return atom.args if atom.head in ("max", "min") and whole.size < _LARGEST_SUM else ()
 
 
 def is_lipschitz_on_compacts(setting: Setting, term: Term, moving: Moving) -> bool:
@@ -76,13 +94,17 @@ def _size(setting: Setting, term: Term) -> Term:
 def _of_entries(setting: Setting, term: Term, moving: Moving) -> Term | None:
     """For a combination of entries: the length of its coefficients, whichever entries coincide."""
     parts = [split(p, lambda a: moves(a.term, moving)) for p in term.summands() if moves(p, moving)]
-    entries = [rest.atom for _, rest in parts if rest.atom and rest.atom.head in ("entry", "symbol")]
+    entries = [
+        rest.atom for _, rest in parts if rest.atom and rest.atom.head in ("entry", "symbol")
+    ]
     if not is_linear(term, moving) or len(entries) < len(parts):
         return None
     squares = [_product(size, size) for size in (_size(setting, weight) for weight, _ in parts)]
     for (a, (c, _)), (b, (d, _)) in combinations(zip(entries, parts, strict=True), 2):
         if name_of(a) == name_of(b) and (a is b or not _differ(a, b)):
-            squares.append(_product(2 * ONE, _greatest(setting, [ZERO, range_of(setting, c * d).hi])))
+            squares.append(
+                _product(2 * ONE, _greatest(setting, [ZERO, range_of(setting, c * d).hi]))
+            )
     return OO if OO in squares else total(squares) ** HALF
 
 
@@ -92,28 +114,27 @@ def _differ(a: Atom, b: Atom) -> bool:
 
 def _is_separable(reduction: Atom, moving: Moving) -> bool:
     """Whether each value of the index has entries of its own."""
-    entries = [a for a in reduction.args[2].all_atoms() if a.head == "entry" and a.arg.symbols <= moving]
+    entries = [
+        a for a in reduction.args[2].all_atoms() if a.head == "entry" and a.arg.symbols <= moving
+    ]
     scalars = {x for x in moving & reduction.symbols if all(name_of(a) != x.name for a in entries)}
-    places = {(name_of(a), (*a.args, bound(reduction).term).index(bound(reduction).term), len(a.args)) for a in entries}
-    rebound = any(a.head in _CHOICES + ("sum",) and bound(a) is bound(reduction) for a in reduction.args[2].all_atoms())
+    places = {
+        (name_of(a), (*a.args, bound(reduction).term).index(bound(reduction).term), len(a.args))
+        for a in entries
+    }
+    rebound = any(
+        a.head in REDUCTIONS and bound(a) is bound(reduction) for a in reduction.args[2].all_atoms()
+    )
     once = len(places) == len({name for name, *_ in places})
     return once and not scalars and not rebound and all(k < rank for _, k, rank in places)
 
 
 def _of_step(setting: Setting, outer: Term, inner: Term, moving: Moving) -> Term:
-    def constant(curve: Curve) -> Term:
-        found = lipschitz(curve).value
-        if not isinstance(found, Term) or not setting.is_constant(found):
-            raise Undecided("the slope depends on the data")
-        if any(atom.head in ("root", "max") for atom in found.all_atoms()):
-            raise Undecided("the greatest slope has no closed form")
-        return found
-
     def of(function: Term, span: Range) -> Term:
-        return _greatest(setting, with_data(setting, function, span, constant) or [OO])
+        return over_data(setting, function, span, lambda curve: lipschitz(curve).value, 1)  # type: ignore[arg-type, return-value]
 
     squares, atom = power_sum(inner), inner.atom
-    if squares and squares[0] == 2 and len(squares[1]) == 1 and squares[1][0][0] is ONE:
+    if squares and squares[0].rational == 2 and len(squares[1]) == 1 and squares[1][0][0] is ONE:
         nested = atom
         while nested and nested.head == "sum" and _is_separable(nested, moving):
             nested = nested.args[2].atom if nested.args[2].atom else None

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.terms import (
     CACHE,
+    ONE,
     ZERO,
     Atom,
-    Exponent,
     Term,
     distribute,
     log,
@@ -21,7 +21,15 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.formula.tree import RELATIONS
-from symloss.multivariate.indexed import build, is_leaf, leaves, replaced, scalar_atoms, split
+from symloss.multivariate.indexed import (
+    build,
+    is_leaf,
+    leaves,
+    replaced,
+    scalar_atoms,
+    split,
+    with_leaves,
+)
 from symloss.multivariate.notation import short_text
 from symloss.multivariate.samples import T
 
@@ -48,6 +56,14 @@ def moving_leaves(term: Term, moving: Moving) -> frozenset[Atom]:
     return frozenset(atom for atom in leaves(term) if moves(atom.term, moving))
 
 
+def clusters(term: Term, moving: Moving) -> list[Term]:
+    """The summands, with those in the same leaves kept together, as t^2 - t is, unless all are."""
+    found: dict[frozenset[Atom], list[Term]] = {}
+    for part in term.summands():
+        found.setdefault(moving_leaves(part, moving), []).append(part)
+    return list(map(total, found.values()) if len(found) > 1 else term.summands())
+
+
 def is_linear(term: Term, moving: Moving) -> bool:
     """Whether each summand has at most one moving factor, which is a leaf."""
     powers = ([(a, e) for a, e in m if moves(a.term, moving)] for m, _ in term.terms)
@@ -62,7 +78,11 @@ def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
         return ()
     parts = dict.fromkeys(_stripped(part, moving) for part in _candidates(term, moving))
     for inner in sorted(parts, key=lambda part: part.size):
-        if inner.size < term.size and moving_leaves(inner, moving) == whole:
+        if (
+            inner.size - bool(inner.atom) < term.size
+            and inner is not term
+            and moving_leaves(inner, moving) == whole
+        ):
             spend(20 * term.size)
             with suppress(Undecided, ZeroDivisionError):
                 if not moves(outer := _abstracted(term, inner, moving), moving):
@@ -105,7 +125,7 @@ def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
         atom, exponent = m[0]
         rest = inner - Term({m: c})
         if len(m) == 1 and exponent == 1 and atom not in scalar_atoms(rest):
-            return replaced(term, {atom: (T.term - rest) / c}.get)
+            return with_leaves(term, {atom: (T.term - rest) / c})
 
     def matched(part: Term) -> Term:
         for m, c in part.terms:
@@ -123,19 +143,25 @@ def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
     return matched(term)
 
 
-def power_sum(term: Term) -> tuple[Exponent, list[tuple[Term, Term]]] | None:
+def power_sum(term: Term) -> tuple[Term, list[tuple[Term, Term]]] | None:
     """For a sum of c*|a|^p with one p, over indices or written out: p, and each c with its a."""
     exponents, found = set(), []
     for part in term.summands():
-        weight, power = split(part, lambda atom: atom.head == "sum")
-        if power.atom and (inner := power_sum(power.atom.args[2])):
+        weight, summed = split(part, lambda atom: atom.head == "sum")
+        if summed.atom and (inner := power_sum(summed.atom.args[2])):
             exponents.add(inner[0])
             found += [(weight * c, a) for c, a in inner[1]]
             continue
-        powers = [(a, e) for a, e in part.terms[0][0] if a.head == "abs" or e % 2 == 0 < e]
+        powers = [(a, e) for a, e in part.terms[0][0] if a.head in ("abs", "pow") or e % 2 == 0 < e]
         if not powers:
             return None
-        atom, p = max(powers, key=lambda power: power[0].size)
+        atom, k = max(powers, key=lambda power: power[0].size)
+        base, p = (atom.arg, k * atom.args[1]) if atom.head == "pow" else (atom.term, k * ONE)
         exponents.add(p)
-        found.append((part / monomial({atom: p}), atom.arg if atom.head == "abs" else atom.term))
+        found.append(
+            (
+                part / monomial({atom: k}),
+                base.atom.arg if base.atom and base.atom.head == "abs" else base,
+            )
+        )
     return (exponents.pop(), found) if len(exponents) == 1 else None

@@ -1,0 +1,67 @@
+"""The gradient and the Hessian, as whole arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from symloss.algebra.budget import spend
+from symloss.algebra.terms import Atom, Term, as_term
+from symloss.formula.tree import Node, apply
+from symloss.multivariate.calculus import gradient
+from symloss.multivariate.indexed import index
+from symloss.multivariate.notation import Abbreviations, array_node
+from symloss.multivariate.problem import Problem
+
+
+class Block(NamedTuple):
+    """An array, by its entry at some indices."""
+
+    entry: Term
+    axes: tuple[Atom, ...]
+
+
+class Nest(NamedTuple):
+    """A `tuple` with a part for each variable, or a `list` along an axis of fixed length."""
+
+    op: str
+    parts: list[Nest | Block]
+
+
+def differentiated(problem: Problem, tree: Nest | Block) -> Nest | Block:
+    """Each block gains the axes of each variable."""
+    if isinstance(tree, Nest):
+        return Nest(tree.op, [differentiated(problem, part) for part in tree.parts])
+
+    def along(name: str, axes: tuple[Atom, ...], at: tuple[Term, ...]) -> Nest | Block:
+        if len(at) == len(shape := problem.shapes[name]):
+            spend(tree.entry.size)
+            return Block(gradient(tree.entry, name, at), axes)
+        if isinstance(size := shape[len(at)], int):
+            return Nest("list", [along(name, axes, (*at, as_term(k))) for k in range(size)])
+        i = index(size, axes)
+        return along(name, (*axes, i), (*at, i.term))
+
+    first, *others = (along(name, tree.axes, ()) for name in problem.variables)
+    return Nest("tuple", [first, *others]) if others else first
+
+
+def blocks(tree: Nest | Block) -> Iterator[Block]:
+    if isinstance(tree, Block):
+        yield tree
+    else:
+        yield from (block for part in tree.parts for block in blocks(part))
+
+
+def derivative_node(problem: Problem, order: int) -> Node:
+    tree: Nest | Block = Block(problem.term, ())
+    for _ in range(order):
+        tree = differentiated(problem, tree)
+    short = Abbreviations([block.entry for block in blocks(tree)])
+
+    def written(part: Nest | Block) -> Node:
+        if isinstance(part, Nest):
+            return apply(part.op, *map(written, part.parts))
+        return array_node(short.shortened(part.entry), part.axes)
+
+    return short.around(written(tree))
