@@ -25,11 +25,26 @@ from weakref import WeakValueDictionary
 
 # Each function's parity (1 if even, -1 if odd) and its cost, in additions.
 FUNCTIONS = {
-    "abs": (1, 1), "sign": (-1, 3), "rint": (-1, 1), "sqrt": (0, 5),
-    "exp": (0, 12), "expm1": (0, 13), "log": (0, 16), "log1p": (0, 16),
-    "sin": (-1, 20), "cos": (1, 20), "arctan": (-1, 24), "arcsin": (-1, 30), "arccos": (0, 30),
-    "sinh": (-1, 16), "cosh": (1, 15), "tanh": (-1, 16), "arcsinh": (-1, 28),
-    "erf": (-1, 56), "erfc": (0, 46), "erfcx": (0, 32),
+    "abs": (1, 1),
+    "sign": (-1, 3),
+    "rint": (-1, 1),
+    "sqrt": (0, 5),
+    "exp": (0, 12),
+    "expm1": (0, 13),
+    "log": (0, 16),
+    "log1p": (0, 16),
+    "sin": (-1, 20),
+    "cos": (1, 20),
+    "arctan": (-1, 24),
+    "arcsin": (-1, 30),
+    "arccos": (0, 30),
+    "sinh": (-1, 16),
+    "cosh": (1, 15),
+    "tanh": (-1, 16),
+    "arcsinh": (-1, 28),
+    "erf": (-1, 56),
+    "erfc": (0, 46),
+    "erfcx": (0, 32),
 }
 _COSTS = {"input": 0, "constant": 0, "neg": 0.5, "div": 3, "where": 3, "power": 36}
 _COSTS |= {name: cost for name, (_, cost) in FUNCTIONS.items()}

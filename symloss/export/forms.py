@@ -41,8 +41,8 @@ def build(
     keywords = {name: defaults(loss).get(name) for name in arguments}
     builder = _Builder(arguments, autodiff)
     if form == "variable":
-        inputs, results = (loss.variable.name,), builder.derivatives(loss)
-        return Program((f"{loss}.",), inputs, results, builder.accuracy, keywords)
+        results = builder.derivatives(loss)
+        return Program((f"{loss}.",), (loss.variable.name,), results, builder.accuracy, keywords)
     if clash := {"target", "prediction"} & set(arguments):
         raise LossError(f"An argument cannot be called {clash.pop()} in this form.")
     pair, meaning, has_labels = _pair_form(loss, form)
@@ -171,12 +171,14 @@ class _Builder:
             return apply("add", number(1), apply("neg", node))
 
         span = loss.variable.domain
-        ends = (
+        lower, upper = (
             apply("neg", e) if any(n.op == "oo" for n in e.walk()) else complement(e)
             for e in (span.upper, span.lower)
         )
         mirrored = _composed(
-            loss, complement(tree.symbol("p")), Domain(*ends, span.upper_closed, span.lower_closed)
+            loss,
+            complement(tree.symbol("p")),
+            Domain(lower, upper, span.upper_closed, span.lower_closed),
         )
         positive, negative = (
             self._through(each, PREDICTION, expr.ONE) for each in (loss, mirrored)

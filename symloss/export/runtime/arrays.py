@@ -21,7 +21,7 @@ def _blockwise(
         raise TypeError(f"a loss takes real numbers, not {np.result_type(*arrays)}")
     # Integers and Python's floats take the type of the other inputs.
     floats = [a for a, b in zip(arrays, inputs, strict=True) if type(b) is not float]
-    dtype = np.result_type(*[a.dtype for a in floats if a.dtype.kind == "f"] or [float])
+    dtype = np.result_type(*[a.dtype for a in floats if a.dtype.kind == "f"] or [np.dtype(float)])
     working = np.float64 if dtype.itemsize > 4 else least
     outputs = [np.empty(np.broadcast(*arrays).shape, dtype) if a is None else a for a in out]
     access: Any = [["readonly", "contig"]] * len(arrays) + [["writeonly", "contig"]] * len(out)

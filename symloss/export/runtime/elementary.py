@@ -75,7 +75,7 @@ def _half_power_of_two(bits: Lanes) -> Lanes:
 
 
 def _small_expm1(r: Lanes) -> Lanes:
-    return r + r * r * _series(r, lambda n: 1 / math.factorial(n + 2), (-0.35, 0.35), (5, 10))
+    return r + r * r * _series(r, lambda n: 1 / math.factorial(n + 2), (-0.35, 0.35), (5, 11))
 
 
 def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -173,7 +173,7 @@ def arctan(x: Lanes) -> Lanes:
     top = where(far, -1.0, where(middle, a - 1.0, a))
     t = top / where(far, a, where(middle, a + 1.0, 1.0))
     u = -(t * t)
-    angle = t + t * u * _series(u, lambda n: 1 / (2 * n + 3), (-0.172, 0), (5, 11))
+    angle = t + t * u * _series(u, lambda n: 1 / (2 * n + 3), (-0.172, 0), (6, 11))
     return (where(far, math.pi / 2, where(middle, math.pi / 4, 0.0)) + angle).intrinsic(
         "copysign", x
     )

@@ -31,11 +31,11 @@ def _logarithm(x: Array, rise: Array | None = None) -> Array:
 
 
 # On a CPU, XLA's own logarithms are slow, and its log1p loses two digits near -0.4.
-def _log(x: Array) -> Array:
+def _log(x: Array) -> Any:
     return jax.lax.platform_dependent(x, cpu=_logarithm, default=jnp.log)
 
 
-def _log1p(x: Array) -> Array:
+def _log1p(x: Array) -> Any:
     return jax.lax.platform_dependent(x, cpu=lambda x: _logarithm(1 + x, x), default=jnp.log1p)
 
 

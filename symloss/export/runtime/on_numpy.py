@@ -12,7 +12,7 @@ def _apply(kernel: Callable[..., Any], count: int, *inputs: Any, least: type = n
     """A kernel's `count` results. A branch that is not selected may overflow without a warning."""
     x = inputs[0]
     is_small = len(inputs) == 1 and type(x) is np.ndarray and x.ndim and 0 < x.size <= _BLOCK
-    if is_small and x.dtype.type in (np.float64, least):
+    if is_small and (x.dtype == np.float64 or x.dtype == least):
         with np.errstate(all="ignore"):
             found = kernel(x)
         if count == 1:

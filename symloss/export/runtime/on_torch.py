@@ -13,7 +13,7 @@ from symloss.export.runtime.common import Reduction, _check_weighting
 # Each generated module defines its own of these three.
 _VARIABLE = "a"
 _PARTIALS: dict[str, Callable[..., Tensor]] = {}
-_value_and_gradient: Callable[..., tuple[Tensor, Tensor]]
+_value_and_gradient: Any = None
 
 _BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors stay in the cache.
 
@@ -39,7 +39,8 @@ def _run(kernel: Callable[..., Any], inputs: Sequence[Tensor]) -> list[Tensor]:
     x = torch.broadcast_tensors(*inputs)[0] if len(inputs) > 1 else inputs[0]
     if not _can_look(x) or x.numel() < 2 * _BLOCK:
         return [a if a.shape == x.shape else a.expand(x.shape).clone() for a in results(*inputs)]
-    flat, outputs = [a.expand(x.shape).reshape(-1) if a.ndim else a for a in inputs], []
+    flat = [a.expand(x.shape).reshape(-1) if a.ndim else a for a in inputs]
+    outputs: list[Tensor] = []
     for start in range(0, x.numel(), _BLOCK):
         found = results(*(a[start : start + _BLOCK] if a.ndim else a for a in flat))
         outputs = outputs or [x.new_empty(x.shape) for _ in found]
@@ -146,8 +147,8 @@ def _prepared(inputs: Sequence[Any], least: torch.dtype) -> tuple[list[Tensor], 
     floats = [a for a in tensors if a.is_floating_point()]
     types = [a.dtype for a in [a for a in floats if a.ndim] or floats]
     dtype = functools.reduce(torch.promote_types, types or [torch.get_default_dtype()])
-    device = ([a.device for a in tensors if not a.is_cpu] or [None])[0]
-    options: Any = {"dtype": torch.promote_types(dtype, least), "device": device}
+    devices: list[Any] = [a.device for a in tensors if not a.is_cpu] or [None]
+    options: Any = {"dtype": torch.promote_types(dtype, least), "device": devices[0]}
     ready = [
         a.to(**options) if isinstance(a, Tensor) else torch.full((), a, **options) for a in given
     ]

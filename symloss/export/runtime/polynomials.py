@@ -18,4 +18,5 @@ def _horner(x: Any, coefficients: Sequence[float]) -> Any:
 def _economised(x: Any, term: Callable[[int], float], span: tuple[float, float], count: int) -> Any:
     """A Taylor series, shortened to the `count` terms that serve a span best."""
     series = Polynomial([term(n) for n in range(2 * count + 8)]).convert(span, Chebyshev)
-    return _horner(x, series.truncate(count).convert(kind=Polynomial).coef.tolist()[::-1])
+    short: Any = series.truncate(count).convert(kind=Polynomial)
+    return _horner(x, short.coef.tolist()[::-1])

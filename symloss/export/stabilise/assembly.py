@@ -85,9 +85,8 @@ class Assembly:
         result = self._ended(ends, result)
         if self.is_mirrored:
             ranges = tuple(r._replace(key=unfold(r.key, self.x, False)) for r in result.ranges)
-            result = Result(
-                *(unfold(e, self.x, is_odd) for e in (result.general, result.usual)), ranges
-            )
+            general, usual = (unfold(e, self.x, is_odd) for e in (result.general, result.usual))
+            result = Result(general, usual, ranges)
         return self._passing_nan(result)
 
     def _joined(self, joint: Joint, partial: Partial, left: Result, right: Result) -> Result:

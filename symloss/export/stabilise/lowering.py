@@ -5,13 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from enum import IntEnum
-from fractions import Fraction
 from functools import lru_cache, reduce
 
-import numpy as np
-
 from symloss.algebra import terms
-from symloss.algebra.balls import enclose, precision
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import common_step, factor
 from symloss.algebra.terms import (
@@ -25,14 +21,20 @@ from symloss.algebra.terms import (
     monomial,
     total,
 )
-from symloss.export.expr import ONE, ZERO, Expr, call, constant, horner, named, where
+from symloss.export.expr import ONE, ZERO, Expr, call, constant, named, where
+from symloss.export.stabilise.products import (
+    MAX_PRODUCT,
+    balanced_horner,
+    guarded_product,
+    magnitude,
+    plain_product,
+)
 from symloss.pieces.floats import to_float
 
 Powers = dict[Atom, Exponent]
 
 _NAMES = {"atan": "arctan", "asin": "arcsin", "acos": "arccos", "asinh": "arcsinh"}
 _MAX_PLAIN = 1000  # Factoring clears denominators, and larger coefficients are divided out again.
-_MAX_PRODUCT = 12  # A higher power is not multiplied out.
 
 
 class Style(IntEnum):
@@ -96,7 +98,7 @@ class _Lowering:
         (atom, shared, sign), members = max(families.items(), key=lambda family: len(family[1]))
         if len(members) < 3:
             return None
-        first, *_, last = sorted(members, key=abs)
+        first, *_, last = sorted(members, key=magnitude)
         step = sign * common_step(exponent - first for exponent in members)
         if (count := (last - first) // step + 1) > 3 * len(members):
             return None
@@ -105,7 +107,7 @@ class _Lowering:
         if any(coefficient.symbols for coefficient in coefficients):
             inner = reduce(lambda high, low: low + base * high, map(self, reversed(coefficients)))
         else:
-            inner = _balanced_horner(base, coefficients)
+            inner = balanced_horner(base, coefficients)
         taken = {shared * atom.term**exponent for exponent in members}
         rest = total(distribute(c, part) for part, c in parts.items() if part not in taken)
         return _added([self(shared * atom.term**first) * inner, self(rest)])
@@ -167,7 +169,7 @@ class _Lowering:
         factors += self.exponentials(powers)
         scale *= monomial({atom: powers.pop(atom) for atom in list(powers) if not atom.symbols})
         for atom, exponent in powers.items():
-            if abs(exponent) > _MAX_PRODUCT and self.style and (split := self.one_plus(atom)):
+            if magnitude(exponent) > MAX_PRODUCT and self.style and (split := self.one_plus(atom)):
                 scale *= split[0] ** exponent
                 factors.append((call("exp", float(exponent) * call("log1p", split[1])), 1))
             elif atom.head == "group" and abs(lead := atom.arg.terms[0][1]) > _MAX_PLAIN:
@@ -176,7 +178,7 @@ class _Lowering:
             else:
                 factors.append((self.atom(atom), exponent))
         factors.sort(key=lambda factor: factor[0].op == "exp")
-        multiplied = _guarded_product if self.style == Style.GUARDED else _plain_product
+        multiplied = guarded_product if self.style == Style.GUARDED else plain_product
         result = multiplied(to_float(scale), factors)
         if not any(base.op in ("exp", "power") for base, _ in factors):
             return result
@@ -234,7 +236,7 @@ class _Lowering:
         for base, exponent in exponents.items():
             if self.style != Style.GUARDED:
                 exponent += powers.pop(base.atom or Atom("group", base), 0)
-            if self.style and base.terms[0] == ((), 1) and base.terms[-1][1] > 0:
+            if self.style and _opens_with_one(base) and base.terms[-1][1] > 0:
                 found.append((call("exp", self(exponent) * call("log1p", self(base - 1))), 1))
             else:
                 found.append((call("power", self(base), self(exponent)), 1))
@@ -245,7 +247,7 @@ class _Lowering:
             return named(atom.name)
         if atom.head == "group":
             return self(atom.arg)
-        if atom.head == "log" and len(atom.arg.terms) > 1 and atom.arg.terms[0] == ((), 1):
+        if atom.head == "log" and _opens_with_one(atom.arg):
             return call("log1p", self(atom.arg - 1))
         if atom.head == "log" and self.style:
             parts = collect(atom.arg - 1, self.x)
@@ -256,6 +258,10 @@ class _Lowering:
             if turns.atoms() == [self.x] and len(turns.terms) == 1 and turns.terms[0][0][0][1] == 1:
                 return _wave(atom.head, to_float(turns / self.x.term), named(self.x.name))
         return call(_NAMES.get(atom.head, atom.head), self(atom.arg))
+
+
+def _opens_with_one(term: Term) -> bool:
+    return next(term.summands()) is terms.ONE
 
 
 def _wave(name: str, frequency: float, x: Expr) -> Expr:
@@ -269,68 +275,10 @@ def _wave(name: str, frequency: float, x: Expr) -> Expr:
 def _common_powers(parts: Iterable[Term]) -> Powers:
     first, *rows = (dict(part.terms[0][0]) for part in parts)
     shared = (a for a, e in first.items() if all(row.get(a, 0) * e > 0 for row in rows))
-    return {atom: min((row[atom] for row in (first, *rows)), key=abs) for atom in shared}
+    return {atom: min((row[atom] for row in (first, *rows)), key=magnitude) for atom in shared}
 
 
 def _added(summands: Iterable[Expr]) -> Expr:
     """A sum in the order a person would write it: 1 + u, but u - 0.5."""
     listed = sorted(summands, key=lambda e: (e.number is not None) * (-1 if e is ONE else 1))
     return reduce(Expr.__add__, listed)
-
-
-def _balanced_horner(base: Expr, coefficients: list[Term]) -> Expr:
-    """A polynomial, in a variable that is scaled if float32 could not hold the coefficients."""
-    with precision(64):
-        first, last = (abs(enclose(coefficients[i])).log() for i in (0, -1))
-        growth = float(last - first) / math.log(2)
-    shift = round(growth / (len(coefficients) - 1)) if 80 < abs(growth) < math.inf else 0
-    scale = terms.as_term(2) ** shift
-    return horner(
-        to_float(scale) * base, [to_float(c / scale**k) for k, c in enumerate(coefficients)]
-    )
-
-
-def raised(base: Expr, exponent: Exponent) -> Expr:
-    """A positive power."""
-    if exponent.denominator == 1 and (exponent <= _MAX_PRODUCT or exponent % 2):
-        if exponent == 1:
-            return base
-        lesser = raised(base, exponent - 1 if exponent % 2 else exponent // 2)
-        return lesser * (base if exponent % 2 else lesser)
-    if exponent.denominator == 1:
-        return call("power", call("abs", base), float(exponent))
-    if exponent.denominator in (2, 4):
-        return raised(call("sqrt", base), 2 * exponent)
-    return call("power", base, float(exponent))
-
-
-def _plain_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr:
-    """One quotient. Every power of a base has the same fractional part, so that it is shared."""
-    above, below = [constant(scale)], [ONE]
-    for base, exponent in factors:
-        fraction = exponent % 1
-        if exponent < 0 and fraction == HALF:
-            fraction = -HALF
-        for part in filter(None, (exponent - fraction, fraction)):
-            (above if part > 0 else below).append(raised(base, abs(part)))
-    return reduce(Expr.__mul__, above) / reduce(Expr.__mul__, below)
-
-
-def _guarded_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr:
-    """One factor at a time, multiplying and dividing by turns, with each exponent held exactly."""
-    result, steps = constant(scale), []
-    for base, exponent in factors:
-        whole = int(exponent) if abs(exponent) <= _MAX_PRODUCT or not exponent % 1 else 0
-        if abs(whole) > _MAX_PRODUCT:
-            base, whole = raised(base, abs(whole)), 1 if whole > 0 else -1
-        elif (fraction := exponent - whole).denominator in (2, 4):
-            root = raised(base, abs(fraction))
-            result = result * (root if fraction > 0 else 1 / root)
-        elif fraction:
-            head = float(np.float32(fraction))
-            for part in filter(None, (head, float(fraction - Fraction(head)))):
-                result *= call("power", base, part)
-        steps += [
-            ((k + 0.5) / abs(whole), base if whole > 0 else 1 / base) for k in range(abs(whole))
-        ]
-    return reduce(Expr.__mul__, (step for _, step in sorted(steps, key=lambda s: s[0])), result)

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from symloss.export.expr import ONE, Expr, call, ordered
-from symloss.export.stabilise.lowering import raised
+from symloss.export.stabilise.products import raised
 from symloss.export.stabilise.rounding import Array
 
 _MOST_DEGREE = 8

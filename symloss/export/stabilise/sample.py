@@ -130,7 +130,7 @@ class Sample:
         return self._errors[expr, k, bounded]
 
     def errors(self, expr: Expr, k: int) -> Array:
-        """For each float type and x, the worst error; if that fails, one that grows with how often."""
+        """For each float type and x: the worst error, or a measure of how many rows fail."""
         errors = np.minimum(self.row_errors(expr, k), _HOPELESS)
         if len(self.xs) == len(self.rows):
             return errors

@@ -29,6 +29,7 @@ from symloss.pieces.floats import to_float
 _ROUNDS = 4
 _FRESH_POINTS = 48
 _MAX_LANDMARKS = 12
+_MAX_RUNS = 6
 _MAX_FITS = 10
 _MAX_PROBES = 24  # For each term and kind of candidate.
 _LOOSENESS_COST = 50
@@ -151,8 +152,9 @@ class Search:
 
     def _gaps(self, k: int) -> list[tuple[int, int]]:
         """The uncovered runs, the most common inputs first."""
-        centre = sum(self._common_gaps()[:1]) + len(self._common_gaps()) / 2
-        return sorted(uncovered(self._errors(k)), key=lambda run: abs(sum(run) / 2 - centre))
+        centre = self._common_gaps().start + len(self._common_gaps()) / 2
+        runs = sorted(uncovered(self._errors(k)), key=lambda run: abs(sum(run) / 2 - centre))
+        return runs[:_MAX_RUNS]
 
     def shorten_tails(self) -> None:
         """Beyond the common inputs a series is often one term, and cheaper than any exact form."""
@@ -165,20 +167,21 @@ class Search:
         """Make candidates for whatever is uncovered, for as long as there is something to try."""
         for k in range(len(self.sample.terms)):
             for attempt in (self._try_rewrites, self._try_series):
-                while any(
-                    [attempt(k, i) for a, b in self._gaps(k)[:6] for i in (a, b, (a + b) // 2)]
-                ):
+                while sum(attempt(k, i) for i in self._probes(k)):
                     pass
+
+    def _probes(self, k: int) -> list[int]:
+        return [i for first, last in self._gaps(k) for i in (first, last, (first + last) // 2)]
 
     def patch(self) -> None:
         """Divide the gaps at the edges of what is uncovered. If that is not enough, fit."""
         for _ in range(2):
             xs, runs = self.sample.xs.tolist(), map(self._gaps, range(len(self.sample.terms)))
-            edges = {i for each in runs for a, b in each[:6] for i in (a, b - 1)}
+            edges = {i for each in runs for a, b in each for i in (a, b - 1)}
             if self.sample.add(x for i in edges for x in points.between(xs[i], xs[i + 1])):
                 self.extend()
         for k in range(len(self.sample.terms)) if len(self.sample.symbols) == 1 else ():
-            for first, last in self._gaps(k)[:6]:
+            for first, last in self._gaps(k):
                 # Where only float32 fails, computing in float64 beats a heap of polynomials.
                 is_needed = uncovered(self._errors(k)[:, :1, first : last + 1])
                 found = self._fits(k, first, last, _MAX_FITS if is_needed else 1)

@@ -31,7 +31,8 @@ def _contents(module: str) -> tuple[dict[str, _Definition], dict[str, tuple[str,
     """A module's definitions with their comments, and each import's origin and statement."""
     package, _, stem = module.rpartition(".")
     text = (files(package or "symloss.export.runtime") / f"{stem}.py").read_text(encoding="utf-8")
-    lines, definitions, imports, start = text.splitlines(), {}, {}, 0
+    lines, definitions, start = text.splitlines(), {}, 0
+    imports: dict[str, tuple[str, str]] = {}
     for statement in ast.parse(text).body:
         source, start = "\n".join(lines[start : statement.end_lineno]), statement.end_lineno or 0
         if name := _defined(statement):

@@ -1,0 +1,102 @@
+"""The accuracy contract, over the whole range of both float types."""
+
+import numpy as np
+import pytest
+from export.reference import BACKENDS, assert_accurate, evaluate, points
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import symloss
+from symloss import catalog
+from symloss.export.function import AccuracyWarning
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CATALOGUE = [
+    entry.name
+    for entry in catalog.builtin().entries
+    if not entry.is_multivariate and "y" not in symloss.loss(entry.name).free_parameters
+]
+# Each needs a different remedy.
+HARD = {
+    "conjugate": "(sqrt(1 + z^2) - z)/2",
+    "series at zero": "cosh(r) - 1 - r^2/2",
+    "removable point": "log(sinh(r)/r)",
+    "double zero off the origin": "log(x)^2 + x + 1/x - 2",
+    "series at an end": "acos(sqrt(p))^2",
+    "logarithmic end": "-log(p) - (1 - p) - (1 - p)^2/2",
+    "scaled erfc": "-log((1 + erf(z/sqrt(2)))/2)",
+    "erf near zero": "r*erf(r) + (exp(-r^2) - 1)/sqrt(pi)",
+    "nested exponentials": "exp(x) - 2*x + log(1 - exp(-exp(x)))",
+    "mixture": "-log(0.9*exp(-r^2/2) + 0.01*exp(-r^2/200))",
+    "arctangent's tail": "-log(1/2 + atan(z)/pi)",
+    "inverse hyperbolic": "r*asinh(r) - sqrt(1 + r^2) + 1",
+    "inverse sine": "asin(sqrt(1 - p)) - sqrt(p*(1 - p))",
+    "rounded exponent": "abs(r)^0.45",
+    "huge exponent": "1 - (1 + r^2/1000)^(-500)",
+    "tiny exponent": "((1 + r^2/2)^1e-6 - 1)*1e6",
+    "underflow inside a product": "r^8*exp(-abs(r))",
+    "overflow inside a product": "1e-30*r^2",
+    "whole turns": "r^2 + 10 - 10*cos(2*pi*r)",
+    "far centre": "log(cosh(r - 100))",
+    "narrow peak": "softplus(1000*(3 - z))/1000",
+    "joint with no closed form": "max(r^2, log(2 + abs(r)))",
+    "beyond float32": "1e60*log(1 + (r/1e30)^2)",
+}
+# Between them these use every operation.
+EVERY_OPERATION = [
+    "huber",
+    "log_cosh",
+    "focal_logit(gamma=0.1)",
+    *(HARD[kind] for kind in ("scaled erfc", "erf near zero", "arctangent's tail", "whole turns")),
+    *(HARD[kind] for kind in ("inverse hyperbolic", "inverse sine", "series at an end")),
+    *(HARD[kind] for kind in ("rounded exponent", "beyond float32")),
+]
+
+
+def check(loss, backend, seed=0):
+    for dtype in (np.float64, np.float32):
+        x = points(loss, dtype, seed)
+        assert_accurate(loss, x, evaluate(loss, backend, x))
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_the_catalogue_is_accurate(name):
+    check(name, "numpy")
+
+
+@pytest.mark.parametrize("kind", HARD)
+def test_hard_losses_are_accurate(kind):
+    check(HARD[kind], "numpy")
+
+
+@pytest.mark.parametrize("backend", BACKENDS[1:])
+@pytest.mark.parametrize("loss", EVERY_OPERATION)
+def test_every_back_end_is_accurate(loss, backend):
+    check(loss, backend, seed=1)
+
+
+SHAPES = st.sampled_from(
+    ["log(1 + ({})^2)", "softplus({})", "sqrt(1 + ({})^2) - 1", "exp(-({})^2)", "max(0, {})^2"]
+)
+NUMBERS = st.sampled_from(["1e-6", "1/3", "1", "2.5", "1000"])
+
+
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(SHAPES, SHAPES, NUMBERS, NUMBERS, st.integers(0, 1000))
+def test_sums_of_scaled_losses_are_accurate(first, second, weight, scale, seed):
+    check(f"{first.format('r')} + {weight}*({second.format(f'-{scale}*r')})", "numpy", seed)
+
+
+def test_the_measured_error_is_recorded():
+    function = symloss.lambdify("log_cosh")
+    assert 0 < function.accuracy.worst < 16 and not function.accuracy.shortfalls
+    assert f"{function.accuracy.points} points" in " ".join(function.source.split())
+
+
+def test_a_miss_is_reported_with_its_inputs():
+    with pytest.warns(AccuracyWarning, match=r"the hessian is off .* for some \|r\| from"):
+        function = symloss.lambdify("cos(r^2)")
+    assert "The exceptions" in " ".join(function.source.split())
+    x = np.linspace(0.1, 3, 20)
+    assert_accurate("cos(r^2)", x, function.evaluate(x))

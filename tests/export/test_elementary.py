@@ -1,0 +1,43 @@
+"""The native target's own elementary functions, against NumPy's."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("numba")
+
+from symloss.export.runtime import elementary, on_native
+
+SPECIAL = [0.0, 1.0, -1.0, np.inf, -np.inf, np.nan]
+
+
+def inputs(dtype):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    sizes = 2.0 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 0.01, 20_000)
+    moderate = [rng.uniform(-scale, scale, 20_000) for scale in (1, 10, 0.72 * info.maxexp)]
+    return np.concatenate([SPECIAL, sizes, -sizes, *moderate]).astype(dtype)
+
+
+def assert_within_two_ulps(got, want):
+    """`want` is in the widest type there is. Results that underflow may be flushed to zero."""
+    rounded, tiny = want.astype(got.dtype), np.finfo(got.dtype).tiny
+    slack = 2 + (want.dtype.itemsize == got.dtype.itemsize)
+    close = np.abs(got - want) <= np.maximum(slack * np.spacing(np.abs(rounded)), 3 * tiny)
+    assert np.all(close | (got == rounded) | (np.isnan(got) & np.isnan(want)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "sin", "cos", "arctan"])
+def test_functions_are_good_to_two_ulps(name, dtype):
+    x = inputs(dtype)
+    got = on_native._apply(getattr(elementary, name), 1, None, x[::-1])[::-1]
+    with np.errstate(all="ignore"):
+        assert_within_two_ulps(got, getattr(np, name)(x.astype(np.longdouble)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("exponent", [0.0, 0.1, 0.9, -0.45, -1.9])
+def test_powers_are_good_to_two_ulps(exponent, dtype):
+    x, exponent = np.abs(inputs(dtype)), float(dtype(exponent))
+    got = on_native._apply(elementary.power, 1, None, x[::-1], exponent)[::-1]
+    with np.errstate(all="ignore"):
+        assert_within_two_ulps(got, x.astype(np.longdouble) ** exponent)
