@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from symloss.cli.options import Assume, Domain, OneLoss, Output, Param, Var, read_loss
+from symloss.errors import LossError
 from symloss.report.files import write
 
 _TARGET = "numpy, torch, jax, native (Numba), c, xgboost or lightgbm."
@@ -34,6 +35,13 @@ def command(
 ) -> None:
     """Write accurate code for a loss's value, gradient and Hessian."""
     read = read_loss(loss, param, assume, var, domain)
+    if target.lower() in ("xgboost", "lightgbm"):
+        from symloss.integrations import libraries
+
+        if form or argument:
+            raise LossError("--form and --argument do not apply to a boosting objective.")
+        write(output, libraries.source(read, target.lower()))
+        return
     from symloss.export import source
 
     with warnings.catch_warnings(record=True) as caught:

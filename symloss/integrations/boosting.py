@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from symloss.errors import LossError
-from symloss.integrations.classes import OneAgainstRest, Softmax, log_odds, probabilities
+from symloss.integrations.classes import OneAgainstRest, Softmax, class_probabilities, log_odds
 from symloss.integrations.criterion import Criterion, Floats, TrainingWarning, checked_weights
 from symloss.integrations.secants import SecantRule
 from symloss.integrations.steps import BoundedRule, NewtonRule, Pair, Rule, SquareRule, stride
@@ -60,10 +60,8 @@ class Training:
         else:
             self.rule = choose_rule(criterion, target, weight)
         self.start, self.scale = self.rule.start, self.rule.scale
-        self.explanation = (
-            f"{criterion.shape.label} starts from the score "
-            f"{', '.join(f'{start:.6g}' for start in np.ravel(self.start))}. {self.rule.explanation}"
-        )
+        starts = ", ".join(f"{start:.6g}" for start in np.ravel(self.start))
+        self.explanation = f"{criterion.shape.label} starts from {starts}. {self.rule.explanation}"
         self.gain = 1.0  # A factor for the gradient and the curvature alike.
         self.rounds, self.has_moved, self.has_slope = 0, False, False
 
@@ -135,14 +133,8 @@ class Training:
 
     def _targets(self, labels: Any) -> Floats:
         """What the loss is computed against: class numbers for a softmax."""
-        shape = self.criterion.shape
         if not self.classes:
-            is_binary = shape.kind == "general" and np.isin(labels, (0, 1)).all()
-            return (
-                self.criterion.class_targets(labels == 1)
-                if is_binary
-                else self.criterion.checked_targets(labels)
-            )
+            return self.criterion.checked_targets(labels)
         if not (is_class := np.isin(labels, np.arange(self.classes))).all():
             row = is_class.argmin()
             raise LossError(
@@ -173,10 +165,14 @@ class Objective:
 
     def __call__(self, scores: Floats, data: Any) -> Pair:
         labels, weight = self._labelled(data)
+        return self.from_arrays(labels, scores, weight)
+
+    def from_arrays(self, labels: Floats, scores: Floats, sample_weight: Any = None) -> Pair:
+        """The same objective, in the form that the libraries' scikit-learn estimators call."""
         run = self._training
         is_known = run and run.classes == _classes(scores) and np.array_equal(run.labels, labels)
-        if not (run and is_known and np.array_equal(run.weight, weight)):  # type: ignore[arg-type]
-            run = self._training = self.begin(np.array(labels), weight, _classes(scores))
+        if not (run and is_known and np.array_equal(run.weight, sample_weight)):  # type: ignore[arg-type]
+            run = self._training = self.begin(np.array(labels), sample_weight, _classes(scores))
         found = run(labels, scores)
         if run.rounds == _PATIENCE and not run.has_moved:
             run.warn(has_splits=False)
@@ -194,12 +190,16 @@ class Objective:
 
     def probabilities(self, scores: ArrayLike) -> Floats:
         """A booster's scores as a column of probabilities for each class."""
-        return probabilities(self.criterion, np.asarray(scores), self.criterion.shape.softmax)
+        return class_probabilities(self.criterion, np.asarray(scores), self.criterion.shape.softmax)
 
     def _run_for(self, scores: Floats, data: Any) -> Training:
         return self._training or self.begin(*self._labelled(data), _classes(scores))
 
     def _labelled(self, data: Any) -> tuple[Floats, Floats | None]:
+        if not hasattr(data, "get_label"):
+            raise LossError(
+                "Give a scikit-learn estimator objective.from_arrays, or use with_loss."
+            )
         weight = data.get_weight()
         return np.asarray(data.get_label()), None if weight is None or not len(weight) else weight
 

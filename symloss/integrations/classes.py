@@ -65,7 +65,7 @@ def log_odds(scores: Floats, labels: Floats) -> Pair:
     return odds - greatest - np.log(total), others
 
 
-def probabilities(criterion: Criterion, scores: Floats, softmax: bool) -> Floats:
+def class_probabilities(criterion: Criterion, scores: Floats, softmax: bool) -> Floats:
     """The class probabilities under which the scores have the least expected loss."""
     scores = np.asarray(scores, float)
     if scores.ndim == 1:

@@ -5,9 +5,9 @@ Exported objectives carry a copy of this module, so it uses only NumPy and SciPy
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from math import inf
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,8 +23,7 @@ class TrainingWarning(UserWarning):
     """Training finished, but not as the loss asked."""
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """The facts that training depends on. A score is what a model adds up, on the whole line."""
 
     label: str
@@ -39,14 +38,14 @@ class Shape:
     symmetric: bool = False
     quadratic: bool = False
     cusp: bool = False  # The slope is infinite in the valley.
-    reach: float = np.inf  # How far from the valley a redescending loss starts to give up.
+    reach: float = inf  # How far from the valley a redescending loss starts to give up.
     # Of a margin loss:
     softmax: bool = False  # It is of a probability, and its slope is infinite at 0.
     # Of a general loss:
     likelihood: bool = False  # The slope is linear in the target, as in an exponential family.
     overshoots: bool = False  # Large targets pull it from a flat end towards unbounded curvature.
-    predictions: tuple[float, float] = (-np.inf, np.inf)  # The range that scores are mapped onto.
-    targets: tuple[float, float] = (-np.inf, np.inf)  # The least and the greatest allowed.
+    predictions: tuple[float, float] = (-inf, inf)  # The range that scores are mapped onto.
+    targets: tuple[float, float] = (-inf, inf)  # The least and the greatest allowed.
     negative: float = -1.0  # The target that stands for the negative class.
 
 
@@ -80,12 +79,11 @@ def checked_weights(weight: ArrayLike | None, rows: int) -> Floats | None:
     return weights
 
 
-@dataclass(frozen=True)
 class Criterion:
     """`code` has the generated value, gradient, derivatives and evaluate of (target, score)."""
 
-    code: Any
-    shape: Shape
+    def __init__(self, code: Any, shape: Shape) -> None:
+        self.code, self.shape = code, shape
 
     def checked_targets(self, target: ArrayLike) -> Floats:
         targets, (least, greatest) = np.asarray(target, float), self.shape.targets
@@ -98,8 +96,8 @@ class Criterion:
             rules[f"targets of at least {least:g}"] = targets >= least
             rules[f"targets of at most {greatest:g}"] = targets <= greatest
             rules["targets at which it is defined"] = ~np.isnan(self.code.value(targets, 0.0))
-            ends = np.fmin(self.code.value(targets, -np.inf), self.code.value(targets, np.inf))
-            rules["targets at which it is bounded below"] = ends != -np.inf
+            ends = np.fmin(self.code.value(targets, -inf), self.code.value(targets, inf))
+            rules["targets at which it is bounded below"] = ends != -inf
         for rule, holds in rules.items():
             if not holds.all():
                 row = holds.argmin()
@@ -137,11 +135,13 @@ class Criterion:
     def prediction(self, score: ArrayLike) -> Floats:
         """Scores on the scale of the targets."""
         scores, (lowest, highest) = np.asarray(score, float), self.shape.predictions
-        if np.isinf(lowest):
-            return scores if np.isinf(highest) else highest - np.exp(-scores)
-        return lowest + (
-            np.exp(scores) if np.isinf(highest) else (highest - lowest) * expit(scores)
-        )  # type: ignore[no-any-return]
+        if lowest > -inf:
+            scores = lowest + (
+                np.exp(scores) if highest == inf else (highest - lowest) * expit(scores)
+            )
+        elif highest < inf:
+            scores = highest - np.exp(-scores)
+        return scores
 
     @cached_property
     def threshold(self) -> float:
@@ -181,8 +181,9 @@ class Criterion:
         ends, distances = [], np.append(0, np.geomspace(1e-4, 1e4, 800))
         for side in (-1, 1):
             scores = self.threshold + side * distances
-            chances = side * (self._balance(scores) - 0.5)
+            chances = np.nan_to_num(side * (self._balance(scores) - 0.5), nan=-1).clip(-1, 1)
             rises = (np.diff(chances) > 1e-9 * chances[1:].clip(1e-3)) | (chances[1:] > 0.499)
             rises &= (chances[:-1] < 0.5) & (np.diff(chances) >= 0)
+            rises[0] &= chances[1] < 0.49  # A leap to certainty says nothing.
             ends.append(float(scores[np.append(rises, False).argmin()]))
         return ends[0], ends[1]

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from symloss import reading
 from symloss.errors import LossError
-from symloss.integrations.classes import probabilities
+from symloss.integrations.classes import class_probabilities
 from symloss.integrations.criterion import Criterion, Floats
 from symloss.integrations.shapes import criterion
 
@@ -79,4 +79,6 @@ class ScoreClassifier:
         scores = self._scores(X)
         is_binary = len(self.classes_) == 2
         softmax = getattr(self, "softmax_", False)
-        return probabilities(self.criterion_, scores.ravel() if is_binary else scores, softmax)
+        return class_probabilities(
+            self.criterion_, scores.ravel() if is_binary else scores, softmax
+        )

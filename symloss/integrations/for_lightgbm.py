@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import lightgbm
@@ -20,7 +21,7 @@ class LightGBMObjective(Objective):
     def train(
         self, params: Mapping[str, Any], train_set: Any, num_boost_round: int = 100, **options: Any
     ) -> Any:
-        """`lightgbm.train` under this loss. The booster predicts scores, with the start included."""
+        """`lightgbm.train` under this loss. The booster's scores include the start."""
         params = {name: value for name, value in params.items() if name not in _OBJECTIVES}
         labels, weight = self._labelled(train_set)
         classes = int(params.get("num_class", params.get("num_classes", 1)))
@@ -95,7 +96,5 @@ def add_start(booster: Any, run: Training) -> None:
 
 def _clear_scores(data: Any) -> None:
     data.init_score = None
-    try:
+    with suppress(Exception):  # LightGBM raises a bare one if the set was never constructed.
         data.set_field("init_score", None)
-    except Exception:  # It was never constructed, so it holds none.
-        pass

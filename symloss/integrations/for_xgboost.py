@@ -25,7 +25,7 @@ class XGBoostObjective(Objective):
     def train(
         self, params: Mapping[str, Any], dtrain: Any, num_boost_round: int = 10, **options: Any
     ) -> Any:
-        """`xgboost.train` under this loss. The booster predicts scores, with the start included."""
+        """`xgboost.train` under this loss. The booster's scores include the start."""
         labels, weight = self._labelled(dtrain)
         params = {name: value for name, value in dict(params).items() if name != "objective"}
         weight = class_weighted(params, labels, weight)

@@ -2,15 +2,45 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from symloss import reading
 from symloss.errors import LossError
+from symloss.export.forms import build
+from symloss.export.targets import python
+from symloss.export.targets.bundle import bundle
+from symloss.export.targets.header import header
+from symloss.integrations.scores import on_scores
 from symloss.integrations.shapes import criterion
 
 _CLASSES = {"xgboost": "XGBoostObjective", "lightgbm": "LightGBMObjective"}
 LIBRARIES = tuple(_CLASSES)
+_SHARED = ("criterion", "steps", "secants", "classes", "boosting")  # Each needs only earlier ones.
+_USAGE = (
+    "An objective for {0}. train(params, data, rounds) takes the arguments of {0}.train, and "
+    "returns a booster that predicts scores. Turn those into targets with prediction(scores), or "
+    "into class probabilities with probabilities(scores). To call {0} yourself, pass objective "
+    "and metric."
+)
+_MAKER = '''def _objective() -> {name}:
+    """The loss's functions, and the facts about it that choose the curvature."""
+    code = types.SimpleNamespace(
+        value=value, gradient=gradient, hessian=hessian, derivatives=derivatives, evaluate=evaluate
+    )
+    shape = Shape(
+{facts}
+    )
+    return {name}(Criterion(code, shape))
+'''
+_PUBLIC = """
+
+objective = _objective()
+train, metric = objective.train, objective.metric
+prediction, probabilities = objective.prediction, objective.probabilities
+"""
 
 
 def objective(loss: object, library: str) -> Any:
@@ -19,6 +49,24 @@ def objective(loss: object, library: str) -> Any:
     if find_spec(library) is None:
         raise LossError(f'{library} is not installed. Run: pip install "symloss[{library}]"')
     return getattr(import_module(f"symloss.integrations.for_{library}"), name)(criterion(loss))
+
+
+def source(loss: object, library: str) -> str:
+    """The text of a module that holds the same objective, and does not import symloss."""
+    name, read = _class_name(library), reading.loss(loss).at_defaults()
+    shape, program = criterion(read).shape, build(on_scores(read)[0], "prediction")
+    facts = (
+        f"        {key}={fact!a},"
+        for key, fact in shape._asdict().items()
+        if fact != shape._field_defaults.get(key)
+    )
+    maker = _MAKER.format(name=name, facts="\n".join(facts))
+    own = [f"symloss.integrations.{module}" for module in (*_SHARED, f"for_{library}")]
+    modules = [*python.TARGETS["numpy"].runtime, "symloss.errors", *own]
+    about = (f"{read}.", _USAGE.format(library), *program.description[1:])
+    docstring = f'"""{header(replace(program, description=about))}\n"""'
+    code = f"{maker}\n\n{python.code(program, 'numpy')}"
+    return bundle(docstring, code, modules, imports=["types"]) + _PUBLIC
 
 
 def library_of(estimator: object) -> str:

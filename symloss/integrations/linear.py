@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,14 +18,14 @@ from symloss.integrations.criterion import (
     Floats,
     TrainingWarning,
     checked_weights,
-    weighted_quantile,
+    typical_size,
+    weighted_median,
 )
 from symloss.integrations.shapes import corners, criterion
 
 _MOST_DENSE = 300  # Up to this many coefficients, Newton's method factors the Hessian.
-_ROUNDINGS = 10.0 ** -np.arange(
-    1, 8
-)  # How far corners are rounded, in turn, relative to the scores.
+_ROUNDINGS = 10.0 ** -np.arange(1, 8)  # The widths over which corners are rounded, in turn.
+_CONVEX = {"residual": "abs(r)", "margin": "log(1 + exp(-z))"}  # Where other losses start from.
 
 
 class LinearFit(NamedTuple):
@@ -68,7 +68,10 @@ def fit_linear(
     elif not weight.all():
         X, target, weight = X[weight > 0], target[weight > 0], weight[weight > 0]
     problem = _Problem(X, target, weight, alpha, fit_intercept, max_iter)
-    return problem.solve(loss, start)
+    fit = problem.solve(loss, start, _ROUNDINGS)
+    if message := problem.concern(rule):
+        warnings.warn(message, TrainingWarning, stacklevel=2)
+    return fit
 
 
 class _Problem:
@@ -92,35 +95,63 @@ class _Problem:
             self.design = np.hstack(columns) / self.units
         self.penalty = np.append(alpha / self.units[:-1] ** 2, not offset)
 
-    def solve(self, loss: object, start: LinearFit | None = None) -> LinearFit:
+    def solve(self, loss: object, start: LinearFit | None, roundings: Floats) -> LinearFit:
         rule, point = criterion(loss), np.zeros(len(self.units))
-        kind, iterations = rule.shape.kind, 0
-        if start is None and not rule.shape.convex and kind != "general":
-            start = self._convex_start(kind)
+        if start is None and not rule.shape.convex and rule.shape.kind in _CONVEX:
+            start = self.solve(_CONVEX[rule.shape.kind], None, _ROUNDINGS[:2])
         if start is not None:
             point = np.append(start.coef, start.intercept + start.coef @ self.centre) * self.units
         elif self.offset:
             point[-1] = rule.best_constant(self.target, self.weight)
-        scale = self._scale(rule, self.design @ point)
-        places = corners(loss, self.target)
-        for width in _ROUNDINGS * scale if places else [0.0]:
-            point, steps = self._descend(_Rounded(rule, self.target, places, width), point, scale)
-            iterations += steps
+        scale, places, steps = self._scale(rule, point), corners(loss, self.target), []
+        # Roundings must not overlap.
+        scale_of_corners = min(scale, 4 * np.diff(rule.shape.corners).min(initial=np.inf))
+        drift = np.zeros_like(point)
+        for width in roundings * scale_of_corners if places else [0.0]:
+            rounded, before = _Rounded(rule, self.target, places, width), point
+            # Once the rows at the corners are settled, the best point moves in step with the width.
+            point = min(point, point + drift, key=partial(self._total, rounded))
+            point, count = self._descend(rounded, point, scale)
+            drift = (point - before) / 10
+            steps.append(count)
         coef, scores = point[:-1] / self.units[:-1], self.design @ point
-        self._check(rule, scores, steps)
         total = rule.code.value(self.target, scores) @ self.weight + self.alpha * coef @ coef
         intercept = point[-1] * self.offset - coef @ self.centre
-        return LinearFit(coef, float(intercept), float(total), iterations)
+        self.scores, self.converged = scores, steps[-1] < self.max_iter
+        return LinearFit(coef, float(intercept), float(total), sum(steps))
 
-    def _convex_start(self, kind: str) -> LinearFit:
-        return self.solve("abs(r)" if kind == "residual" else "log(1 + exp(-z))")
+    def concern(self, rule: Criterion) -> str | None:
+        """What the user should know about the last fit."""
+        shape, scores = rule.shape, self.scores
+        if not self.converged:
+            return (
+                f"The fit under {shape.label} was still moving after {self.max_iter} iterations. "
+                "Raise max_iter or alpha, and check that the loss is bounded below."
+            )
+        if (
+            typical := weighted_median(np.abs(scores - self.target), self.weight)
+        ) > 1.5 * shape.reach:
+            return (
+                f"The scale of {shape.label} is too small for these targets: it gives up on "
+                f"residuals beyond {shape.reach:.3g}, and a typical one is {typical:.3g}. The fit "
+                "ignores most rows. Raise the loss's scale."
+            )
+        if np.ptp(scores) <= 1e-6 * np.ptp(self.target) > 0:
+            return (
+                f"The model is constant, because no feature lowers {shape.label} by more than its "
+                "penalty. Lower alpha, and compare the loss's scale with that of the targets."
+            )
+        return None
 
-    def _scale(self, rule: Criterion, scores: Floats) -> float:
+    def _scale(self, rule: Criterion, point: Floats) -> float:
         """How far the scores may have to move."""
-        if rule.shape.kind != "residual":
+        if rule.shape.kind == "margin" or np.isfinite(rule.shape.predictions).any():
             return 1.0
-        gaps = np.abs(scores - self.target)
-        return weighted_quantile(gaps, 0.75, self.weight) or float(gaps.max()) or 1.0
+        return typical_size(self.design @ point - self.target, 0.75)
+
+    def _total(self, rounded: _Rounded, point: Floats) -> float:
+        losses = rounded.evaluate(self.design @ point)[0]
+        return float(losses @ self.weight + self.penalty @ point**2)
 
     def _descend(self, rounded: _Rounded, start: Floats, scale: float) -> tuple[Floats, int]:
         """Newton's method in a trust region, on the step from `start` in units of `scale`."""
@@ -143,8 +174,10 @@ class _Problem:
             return change / size, gradient * scale / size, bend
 
         def hessian(step: Floats) -> Any:
-            product = design.T @ (design * state(step.tobytes())[2][:, None])
-            return (product + np.diag(2 * penalty)) * scale**2 / size
+            bend = state(step.tobytes())[2]
+            rows = slice(None) if bend.all() else np.flatnonzero(bend)  # Few, for a kinked loss.
+            product = design[rows].T @ (design[rows] * bend[rows, None])
+            return (product + np.diag(2 * penalty)) * scale**2 / size + 1e-12 * np.eye(len(step))
 
         def hessian_times(step: Floats, vector: Floats) -> Any:
             product = design.T @ (state(step.tobytes())[2] * (design @ vector))
@@ -153,7 +186,7 @@ class _Problem:
         method: dict[str, Any] = {"method": "trust-exact", "hess": hessian}
         if len(start) > _MOST_DENSE:
             method = {"method": "trust-ncg", "hessp": hessian_times}
-        found = minimize(
+        found = np.errstate(all="ignore")(minimize)(
             lambda step: state(step.tobytes())[:2],
             np.zeros_like(start),
             jac=True,
@@ -161,15 +194,6 @@ class _Problem:
             **method,
         )
         return start + scale * found.x, found.nit
-
-    def _check(self, rule: Criterion, scores: Floats, steps: int) -> None:
-        label = rule.shape.label
-        if steps >= self.max_iter:
-            message = (
-                f"The fit under {label} was still moving after {steps} iterations. "
-                "Raise max_iter, or alpha."
-            )
-            warnings.warn(message, TrainingWarning, stacklevel=4)
 
 
 class _Rounded(NamedTuple):

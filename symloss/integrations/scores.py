@@ -5,8 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from math import inf
 
+from symloss.algebra import terms
 from symloss.algebra.budget import allowance
+from symloss.algebra.calculus import derivative
 from symloss.algebra.display import to_node
+from symloss.algebra.factoring import factor
 from symloss.errors import LossError
 from symloss.export.forms import _depends_on_difference
 from symloss.export.stabilise import curves
@@ -34,9 +37,11 @@ def on_scores(loss: Loss) -> tuple[Loss, tuple[float, float]]:
     with allowance(5_000_000):
         ends, *others = {(box.answer.domain.lo, box.answer.domain.hi) for box in curves(loss)}
         if not others and all(end.is_infinite for end in ends):
+            plain = replace(loss, parameters=(), assumptions=())
             if has_target and _depends_on_difference(loss):
-                plain = replace(loss, parameters=(), assumptions=())
                 return _rewritten(plain, "r", f=symbol("r"), y=number(0)), LINE
+            if has_target and _depends_on_product(loss):
+                return _rewritten(plain, "z", f=symbol("z"), y=number(1)), LINE
             return loss, LINE
         if not has_target or others or any(end.symbols for end in ends):
             raise LossError(
@@ -46,6 +51,16 @@ def on_scores(loss: Loss) -> tuple[Loss, tuple[float, float]]:
         lowest, highest = (None if end.is_infinite else to_node(end) for end in ends)
         predictions = to_float(ends[0]), to_float(ends[1])
     return _rewritten(loss, "f", f=_onto(lowest, highest, symbol("f"))), predictions
+
+
+def _depends_on_product(loss: Loss) -> bool:
+    """Whether a loss of f and y is a function of y*f, which is the margin for labels -1 and 1."""
+    f, y = terms.symbol("f"), terms.symbol("y")
+    found = [box.answer for box in curves(loss)]
+    formulas = [piece.formula for each in found for piece in each.pieces]
+    drifts = [f.term * derivative(e, f) - y.term * derivative(e, y) for e in formulas]
+    drifts += [derivative(y.term * joint.at, y) for each in found for joint in each.joints[1:-1]]
+    return not any(factor(drift).coefficient for drift in drifts)
 
 
 def _with_values(loss: Loss) -> Loss:

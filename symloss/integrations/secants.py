@@ -18,7 +18,8 @@ from symloss.integrations.steps import Pair, Rule
 _SAMPLE = 4096  # The rows that a round's statistics are taken from.
 _LOPSIDED = 3.0  # The most by which the two sides' curvatures are moved towards each other.
 _LAG = 6.0  # Rows this many times further off than is typical are being left behind.
-_GROUPS, _GROUP = 48, 24  # The most groups of rows with like scores, and the fewest rows in one.
+_GROUPS = 48  # The most groups of rows with like scores.
+_GROUP = 24  # The fewest rows in one.
 
 
 class SecantRule(Rule):
@@ -88,7 +89,8 @@ class SecantRule(Rule):
                 "Raise the loss's scale, or train for longer."
             )
         far = np.quantile(np.abs(self.first), 0.99)
-        if self.shape.kind == "residual" and self.shape.lipschitz and far > 8 * self.scale:
+        has_outliers = far > 8 * self.scale and len(np.unique(self.first)) > 2
+        if has_outliers and self.shape.kind == "residual" and self.shape.lipschitz:
             inner, outer = (abs(self._slope(np.array(at))) / at for at in (self.scale, far))
             if outer > 0.5 * inner > 0:
                 return (

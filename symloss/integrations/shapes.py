@@ -5,9 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
-from math import inf, nextafter
+from math import inf
 
 import numpy as np
 from scipy.special import logit
@@ -42,6 +41,17 @@ def criterion(source: object) -> Criterion:
     return _criterion(reading.loss(source).at_defaults())
 
 
+def centred_criterion(source: object, user: str) -> Criterion:
+    """For a `user` that knows only of residuals, and takes 0 to be the best."""
+    found = criterion(source)
+    lowest, highest = found.shape.valley
+    if found.shape.kind != "residual" or not lowest <= 0 <= highest:
+        raise LossError(
+            f"{user} needs a loss of the residual r that is least at 0, unlike {found.shape.label}."
+        )
+    return found
+
+
 def compiled(loss: Loss, form: str | None = None) -> LossFunction:
     with warnings.catch_warnings():  # A fit does not depend on the last digits of a slope.
         warnings.simplefilter("ignore", AccuracyWarning)
@@ -56,17 +66,7 @@ def corners(source: object, target: Floats) -> list[Floats]:
     scored, _ = on_scores(reading.loss(source).at_defaults())
     with allowance(_BUDGET):
         joints = {to_node(j.at): None for box in curves(scored) for j in box.answer.joints[1:-1]}
-    # A joint such as 1/y may have a pole among the targets, so it is computed point by point.
-    values, rows = np.unique(target, return_inverse=True)
-    return [_values_of(Loss(joint, (Variable("y"),)), values)[rows] for joint in joints]
-
-
-def _values_of(place: Loss, targets: Floats) -> Floats:
-    found = np.full(len(targets), np.nan)
-    for domain, rows in (("(0, oo)", targets > 0), ("(-oo, 0)", targets < 0), (None, slice(None))):
-        with suppress(LossError):
-            found[rows] = compiled(reading.loss(place, domain=domain))(targets[rows])
-    return found
+    return [compiled(Loss(joint, (Variable("y"),)))(target) for joint in joints]
 
 
 @lru_cache(64)
@@ -84,9 +84,9 @@ def _criterion(loss: Loss) -> Criterion:
         except Undecided as obstacle:
             raise LossError(f"The shape of {loss.label} is not known: {obstacle}.") from None
     if loss.variable.name == "p":
-        shape = replace(shape, softmax=analyze(loss).slope_lower.value == "-oo")
+        shape = shape._replace(softmax=analyze(loss).slope_lower.value == "-oo")
     return Criterion(
-        code, shape if predictions == LINE else replace(shape, predictions=predictions)
+        code, shape if predictions == LINE else shape._replace(predictions=predictions)
     )
 
 
@@ -119,7 +119,7 @@ def _vanishes(term: Term) -> bool:
 def _margin(label: str, analysis: Analysis, code: LossFunction) -> Shape:
     if analysis.falling_on.value == "none":
         raise LossError(f"{label} never falls as the margin z grows, so it rewards wrong answers.")
-    return replace(_common(label, analysis), kind="margin", corners=_corners(curve(analysis.loss)))
+    return _common(label, analysis)._replace(kind="margin", corners=_corners(curve(analysis.loss)))
 
 
 def _residual(label: str, analysis: Analysis, code: LossFunction) -> Shape:
@@ -129,8 +129,7 @@ def _residual(label: str, analysis: Analysis, code: LossFunction) -> Shape:
     fading = [
         s for s, end in ((-1, "lower"), (1, "upper")) if analysis[f"slope_{end}"].value == "0"
     ]
-    return replace(
-        _common(label, analysis),
+    return _common(label, analysis)._replace(
         kind="residual",
         corners=_corners(whole),
         valley=valley,
@@ -172,21 +171,25 @@ def _general(label: str, analysis: Analysis, code: LossFunction) -> Shape:
     if analysis.convex.value is None:  # A likelihood is often typed without its range.
         with suppress(LossError):
             analysis = analyze(loss, assume="y > 0")
-    pieces = [box.answer.pieces for box in curves(loss)]
-    slopes = _answers(analysis.slope_lower) | _answers(analysis.slope_upper)
-    is_steep = "oo" in _answers(analysis.gradient_lipschitz)
-    return replace(
-        _common(label, analysis),
-        likelihood=all(
-            len(each) == 1 and _vanishes(derivative(derivative(each[0].term(1), y), y))
-            for each in pieces
-        ),
-        overshoots=is_steep and any("y" in slope for slope in slopes),
+    is_likelihood = all(
+        len(pieces) == 1 and _vanishes(derivative(derivative(pieces[0].term(1), y), y))
+        for pieces in (box.answer.pieces for box in curves(loss))
+    )
+    shape, ends = _common(label, analysis), (analysis.slope_lower, analysis.slope_upper)
+    is_steep = is_likelihood and shape.curved and "oo" in _answers(analysis.gradient_lipschitz)
+    return shape._replace(
+        likelihood=is_likelihood,
+        overshoots=is_steep and any("y" in slope for end in ends for slope in _answers(end)),
         predictions=_link(code),
         targets=_targets(loss),
-        # A label of 0 removes the score from a formula in y*f, whose labels are -1 and 1.
-        negative=0.0 if np.nan_to_num(code.gradient(0.0, np.linspace(-3, 3, 8))).any() else -1.0,
+        negative=_negative_label(code),
     )
+
+
+def _negative_label(code: LossFunction) -> float:
+    """-1 if the formula treats it as the mirror image of 1, and else 0."""
+    scores = np.linspace(-3, 3, 8)
+    return -1.0 if np.allclose(code.gradient(-1.0, scores), -code.gradient(1.0, -scores)) else 0.0
 
 
 def _link(code: LossFunction) -> tuple[float, float]:
@@ -200,11 +203,9 @@ def _link(code: LossFunction) -> tuple[float, float]:
 
 
 def _targets(loss: Loss) -> tuple[float, float]:
-    """The least and the greatest float at which y is allowed."""
+    """The ends of the range that is assumed for y."""
     lows, highs = zip(*(box.sides[symbol("y")] for box in curves(loss)), strict=True)
-    least = min(nextafter(to_float(e.at), to_float(e.at) if e.closed else inf) for e in lows)
-    greatest = max(nextafter(to_float(e.at), to_float(e.at) if e.closed else -inf) for e in highs)
-    return least, greatest
+    return min(to_float(end.at) for end in lows), max(to_float(end.at) for end in highs)
 
 
 _SHAPES = {"r": _residual, "z": _margin, "f": _general}

@@ -7,13 +7,15 @@ stand-in in its place. Exported objectives carry a copy of this module.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from symloss.integrations.criterion import Criterion, Floats, typical_size
+from symloss.integrations.criterion import Criterion, Floats
 
 Pair = tuple[Floats, Floats]
+_OVERSHOOT = math.exp(0.7)  # The factor that both libraries' Poisson objectives use.
 
 
 class Rule:
@@ -77,7 +79,7 @@ class NewtonRule(Rule):
         if self.shape.kind == "general":
             np.abs(curvature, out=curvature)
         if self.shape.overshoots:
-            curvature *= 2
+            curvature *= _OVERSHOOT
         if self.factor != 1:
             gradient *= self.factor
             curvature *= self.factor
@@ -88,27 +90,26 @@ class BoundedRule(Rule):
     """For labels. A row may ask for a step of at most `stride`."""
 
     def prepare(self) -> None:
-        self.stride, self.factor = stride(self.criterion), 1.0
-        self.start = self.criterion.threshold
-        if self.criterion.has_probabilities:
-            self.start = self.criterion.best_constant(self.target, self.weight)
-        elif not self.code.gradient(1.0, self.start):
-            self.start -= 1e-6  # Off the kink, so that a tie counts as an error.
-        self.factor = 0.25 / float(self._derivatives(1.0, self.criterion.threshold - 1e-6)[1] or 1)
+        criterion, threshold = self.criterion, self.criterion.threshold
+        self.stride = stride(criterion) / (2 if self.shape.corners else 1)
+        self.start = threshold - 1e-6  # Off a kink there, so that a tie counts as an error.
+        slope, bend = map(float, self.code.derivatives(1.0, self.start))
+        usual = max(abs(bend), abs(slope) / self.stride) or 1.0
+        self.factor = 0.25 / usual  # A booster's defaults suit the logistic loss.
+        # A kink's curvature is all at one point, so it is shared out among the rows.
+        self.least = usual * (0.5 if self.shape.corners else 1e-12)
+        if criterion.has_probabilities:
+            best = criterion.best_constant(self.target, self.weight)
+            self.start = float(np.clip(best, threshold - self.stride, threshold + self.stride))
         self.explanation = (
             "The loss is not smooth and strictly convex, so the curvature is |L''|, raised where "
             f"a step would be longer than {self.stride:.3g}."
         )
 
     def __call__(self, scores: Floats) -> Pair:
-        return self._derivatives(self._targets_like(scores), scores)
-
-    def _derivatives(self, target: Any, scores: Any) -> Pair:
-        gradient, hessian = self.code.derivatives(target, scores)
+        gradient, hessian = self.code.derivatives(self._targets_like(scores), scores)
         curvature = np.maximum(np.abs(hessian), np.abs(gradient) / self.stride)
-        return gradient * self.factor, curvature.clip(
-            1e-12 / self.factor, 1e6 / self.factor
-        ) * self.factor
+        return gradient * self.factor, curvature.clip(self.least, 1e6 / self.factor) * self.factor
 
 
 def stride(criterion: Criterion) -> float:
