@@ -21,7 +21,7 @@ from formulas import random_formulas
 
 import symloss
 
-SYMPY_LIMIT = 10  # Seconds for one formula. Stopping SymPy there can only flatter it.
+SYMPY_LIMIT = 2  # Seconds for one formula. Stopping SymPy there can only flatter it.
 
 
 def screen(formulas, *options):

@@ -8,6 +8,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
 COMMANDS = {
@@ -21,10 +22,11 @@ COMMANDS = {
 }
 
 
-def measure(arguments):
+def measure(arguments, bytecode):
     """Wall seconds, and peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+    command, start = [sys.executable, *arguments], time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, arguments
     return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
@@ -33,11 +35,12 @@ def measure(arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=9)
-    # The commands take turns, so that other load falls on all of them. The first turn warms caches.
-    _, *turns = (
-        [measure(arguments) for arguments in COMMANDS.values()]
-        for _ in range(parser.parse_args().repeats + 1)
-    )
+    # The commands take turns, so other load falls on them all. The first turn compiles bytecode.
+    with tempfile.TemporaryDirectory() as bytecode:
+        _, *turns = (
+            [measure(arguments, bytecode) for arguments in COMMANDS.values()]
+            for _ in range(parser.parse_args().repeats + 1)
+        )
     medians = [statistics.median(s for s, _ in runs) for runs in zip(*turns, strict=True)]
     print(f"{'':30}{'seconds':>8}{'of SymPy':>10}{'MB':>6}")
     for name, seconds, (_, megabytes) in zip(COMMANDS, medians, turns[-1], strict=True):

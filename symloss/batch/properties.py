@@ -4,22 +4,37 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from symloss.analysis import Analysis
 from symloss.errors import LossError
 from symloss.parse.messages import quoted, suggestion
 from symloss.verdict import Verdict
 
-TITLES = dict(Analysis.titles)
-CORE = Analysis.core
+CORE, TITLES = Analysis.core, Analysis.titles  # Of a loss of one variable.
 _GROUPS = {"core": CORE, "all": tuple(TITLES)}
 _ABSENT = Verdict(None, "a loss of this kind has no such property", applicable=False)
+# Only some losses of several variables have these, and some are named after a variable.
+_OCCASIONAL = re.compile(
+    r"(convex|symmetric|bounded_influence)_in_\w+|decision_boundary|rises_until"
+)
+
+
+@cache
+def _all_titles() -> dict[str, str]:
+    from symloss.multivariate.properties import COMMON
+
+    return {name: each.title for name, each in COMMON.items()} | TITLES
+
+
+def title(name: str) -> str:
+    return TITLES.get(name) or _all_titles().get(name) or name.replace("_", " ")
 
 
 def chosen(names: str | Iterable[str]) -> tuple[str, ...]:
     """Checked names, from a list or from text with commas. "core" and "all" stand for several."""
     items = [names] if isinstance(names, str) else names
-    keys = [re.sub(r"[\s-]+", "_", key.strip().lower()) for s in items for key in s.split(",")]
+    keys = [re.sub(r"[\s-]+", "_", key.strip()) for item in items for key in item.split(",")]
     found = [name for key in keys if key for name in _GROUPS.get(key) or [checked(key)]]
     if not found:
         raise LossError("Name at least one property, such as convex.")
@@ -27,10 +42,13 @@ def chosen(names: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def checked(name: str) -> str:
-    if name not in TITLES:
-        hint = suggestion(name, TITLES) or f" There are: {', '.join(TITLES)}."
+    """Case matters only in the name of a variable."""
+    if _OCCASIONAL.fullmatch(name):
+        return name
+    if name.lower() not in TITLES and name.lower() not in _all_titles():
+        hint = suggestion(name, _all_titles()) or f" There are: {', '.join(_all_titles())}."
         raise LossError(f"There is no property {quoted(name)}.{hint}")
-    return name
+    return name.lower()
 
 
 def verdict(analysis: Analysis, name: str) -> Verdict:

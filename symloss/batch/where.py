@@ -38,9 +38,9 @@ class FilterError(LossError):
 
 def parse(text: str) -> Node:
     """The filter as a tree of and, or and not, over properties and their comparisons."""
-    source = " ".join(text.lower().split())
-    for name in properties.TITLES:
-        source = re.sub(rf"\b{name.replace('_', '[ _-]')}\b", name, source)
+    source = " ".join(text.split())
+    for word in (*properties.TITLES, *_WORDS, "and", "or", "not"):
+        source = re.sub(rf"(?i)\b{word.replace('_', '[ _-]')}\b", word, source)
     source = re.sub(r"(?<![<>=!])=(?!=)", "==", source).replace("^", "**")
     with within("In the filter"):
         if len(source) > _LONGEST:

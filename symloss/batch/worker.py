@@ -9,7 +9,7 @@ from symloss.batch.where import FilterError
 
 
 def serve() -> None:
-    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    requests, replies = sys.stdin.buffer, os.fdopen(sys.stdout.fileno(), "wb")
     sys.stdout = sys.stderr  # Nothing else may be written among the replies.
     reply: object = "ready"
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # The parent has gone.

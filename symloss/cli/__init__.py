@@ -18,6 +18,7 @@ COMMANDS = [
     "plot",
     "equivalent",
     "export",
+    "report",
 ]
 
 app = typer.Typer(

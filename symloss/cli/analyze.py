@@ -48,8 +48,6 @@ def command(
         raise LossError(f"An analysis is text, Markdown or JSON. For {style}, use symloss table.")
     analysis, scale = analyze(read), None
     if efficiency is not None:
-        if not hasattr(analysis, "scale_for_efficiency"):
-            raise LossError("--efficiency is for a loss of one residual.")
         scale = efficiency, analysis.scale_for_efficiency(efficiency)
 
     if style == "json":

@@ -30,7 +30,7 @@ Assume = Annotated[
 ]
 Var = Annotated[
     str | None,
-    Option("--var", metavar="NAME", help="The variable, if it is not r, z, f, x or p."),
+    Option("--var", metavar="NAME", help="The variable, or several with commas, as in u,v."),
 ]
 Domain = Annotated[
     str | None,

@@ -17,6 +17,7 @@ from symloss.report.words import Clause, clauses, condition_words, joined, value
 from symloss.verdict import Case, Verdict
 
 _MOST_LOOKALIKES = 3
+_ROBUST = ("bounded", "bounded_influence")
 
 
 class Line(NamedTuple):
@@ -54,13 +55,18 @@ def summarise(
         return [Line(_title(analysis, name), clauses(name, analysis[name])) for name in names]
 
     loss = analysis.loss
-    robustness = _robustness(analysis)
+    # With several variables, convexity in each belongs with convexity in all.
+    each = [name for name in analysis.titles if name.startswith("convex_in_")]
+    main = [n for name in analysis.core for n in [name, *each * (name == "convex")]]
+    further = [name for name in analysis.titles if everything and name not in main]
     sections = {
-        "Properties": lines(n for n in analysis.core if n != "bounded" or not robustness),
-        "Robustness": robustness,
-        "Further properties": lines(
-            name for name in analysis.titles if everything and name not in analysis.core
+        "Properties": lines(
+            name
+            for name in main
+            if name not in _ROBUST and (everything or analysis[name].applicable)
         ),
+        "Robustness": _robustness(analysis),
+        "Further properties": lines(name for name in further if name not in _ROBUST),
     }
     if efficiency:
         wanted, scale = efficiency
@@ -100,10 +106,9 @@ def _scope(loss: Loss) -> Words:
 
 def _headline(analysis: Analysis) -> Words:
     """Convexity with its cases, then whatever else is true throughout."""
-    verdicts = {name: analysis[name] for name in analysis.core}
-    values = {name: verdict.value for name, verdict in verdicts.items()}
+    values = {name: analysis[name].value for name in analysis.core}
     cases: list[Words] = []
-    for clause in clauses("convex", verdicts["convex"]) if "convex" in verdicts else ():
+    for clause in clauses("convex", analysis["convex"]):
         if clause.kind == "proved":
             strictly = "strictly " * (values.get("strictly_convex") is True)
             cases.append((f"{strictly}convex" if clause.value else "not convex", *clause.words[1:]))
@@ -121,6 +126,8 @@ def _headline(analysis: Analysis) -> Words:
 def _title(analysis: Analysis, name: str) -> str:
     """With the domain's ends spelled out, where they are short."""
     title, domain = analysis.titles[name], analysis.loss.variables[0].domain
+    if analysis.loss.is_multivariate:
+        return title
     for side, end in (("lower end", domain.lower), ("upper end", domain.upper)):
         if title.endswith(side) and len(point := to_text(end, caret=True)) <= len(side):
             return title.replace(side, point)
@@ -129,12 +136,11 @@ def _title(analysis: Analysis, name: str) -> str:
 
 def _robustness(analysis: Analysis) -> list[Line]:
     """The word has two senses in the literature, and a loss can have either without the other."""
-    if not {"bounded", "lipschitz"} <= set(analysis.core):
-        return []
-    bounded, influence = analysis["bounded"], _finite(analysis["lipschitz"])
+    size, influence = _ROBUST
+    slope = analysis[influence] if influence in analysis.titles else _finite(analysis["lipschitz"])
     return [
-        Line("bounded loss", clauses("bounded", bounded)),
-        Line("bounded influence", clauses("", influence)),
+        Line("bounded loss", clauses(size, analysis[size])),
+        Line("bounded influence", clauses(influence, slope)),
     ]
 
 
@@ -180,7 +186,9 @@ def _whole(analysis: Analysis) -> list[Pieces]:
     """The derivatives of a loss that is not a row of pieces, as with several variables."""
     found = {"gradient": analysis.derivative(1), "Hessian": analysis.derivative(2)}
     known = {title: (node,) for title, node in found.items() if node}
-    return [Pieces((), tuple(known), [((), *known.values())], [])] if known else []
+    names = [variable.name for variable in analysis.loss.variables]
+    order = (f"In the order {', '.join(names)}",) if names[1:] else ()
+    return [Pieces(order, tuple(known), [((), *known.values())], [])] if known else []
 
 
 def _where(row: Row, x: Node) -> Words:

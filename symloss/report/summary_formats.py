@@ -18,6 +18,7 @@ Styled = list[tuple[str, str]]
 
 _WIDEST_PAGE = 110
 _WIDEST_VALUE = 17
+_LONGEST_WITNESS = 30  # The JSON has every one.
 # Unless everything is asked for:
 _MOST_RANGES, _MOST_PIECES, _LONGEST_FORMULA, _LONGEST_REASON = 4, 8, 400, 120
 _REMARK_STYLES = {"Warning": "bold yellow", "Note": "bold", "Equivalent": "bold cyan"}
@@ -91,7 +92,7 @@ def _about(loss: Loss) -> str:
 
 
 def _left_side(loss: Loss) -> str:
-    return f"{loss.name or 'L'}({', '.join(v.name for v in loss.variables)})"
+    return f"{loss.name or 'L'}({loss.signature})"
 
 
 def _domains(loss: Loss) -> str:
@@ -104,14 +105,17 @@ def _headline(summary: Summary, spell: Callable[[Words], str]) -> str:
 
 
 def _definition(loss: Loss, width: int) -> list[str]:
-    """A formula too long for one line breaks between its cases, if it has any."""
-    start, formula = f"{_left_side(loss)} = ", to_text(loss.formula, caret=True)
-    margin = " " * min(len(start), width // 3)
+    """A formula too long for one line breaks between its cases. Its named parts come after it."""
+    start = f"{_left_side(loss)} = "
+    *named, formula = to_text(loss.formula, caret=True).split("; ")
+    margin = " " * (len(start) if len(start) <= width // 3 else 4)
     if len(start + formula) <= width or loss.formula.op != "piecewise":
-        return wrap(start + formula, width, margin)
-    first, *others = formula.split(" else ")
-    parts = [start + first, *(f"{margin}else {part}" for part in others)]
-    return [line for part in parts for line in wrap(part, width, f"{margin}     ")]
+        lines = wrap(start + formula, width, margin)
+    else:
+        first, *others = formula.split(" else ")
+        parts = [start + first, *(f"{margin}else {part}" for part in others)]
+        lines = [line for part in parts for line in wrap(part, width, f"{margin}     ")]
+    return lines + [line for part in named for line in wrap(f"  with {part}", width, " " * 11)]
 
 
 def _paragraph(text: str, width: int, style: str = "", margin: str = "") -> list[Styled]:
@@ -174,8 +178,8 @@ def _verdict(
     for clause in line.clauses:
         values = wrap(plain(clause.words), max(width - value_at, 12), "  ")
         earlier, reason = reason, clause.reason if everything else _brief(clause.reason)
-        if everything and clause.witness:
-            reason += f" (witness: {plain(read(', '.join(clause.witness)))})"
+        if everything and clause.witness and len("".join(clause.witness)) <= _LONGEST_WITNESS:
+            reason += f" (witness: {'; '.join(plain(read(point)) for point in clause.witness)})"
         reasons = [] if reason == earlier else wrap(reason, width - reason_at)
         for value in values:
             parts = [(title.ljust(value_at), ""), (value, _style(clause))]

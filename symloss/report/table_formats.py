@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from symloss.batch.properties import TITLES
+from symloss.batch import properties
 from symloss.batch.rows import Row
 from symloss.formula.printing import to_text
 from symloss.formula.tree import apply, symbol
@@ -169,7 +169,7 @@ FORMATS: dict[str, Callable[[Iterable[Row], Names, bool], Iterator[str]]] = {
 
 
 def _title(name: str) -> str:
-    return _SHORT_TITLES.get(name) or TITLES[name]
+    return _SHORT_TITLES.get(name) or properties.title(name)
 
 
 def _headings(names: Names, numbered: bool) -> list[Words]:

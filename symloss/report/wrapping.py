@@ -10,13 +10,13 @@ from symloss.report.markup import printable
 # A place to break a line, by what stands around it, and how much it would disturb the reader.
 _BREAKS = re.compile(
     r"(?P<clause>(?<=; )|(?<= )(?=else ))"
-    r"|(?P<relation>(?<=[<>=] )|(?<= )(?=[<>=]|->|!=))"
-    r"|(?P<operand>(?<= [-+] ))"
+    r"|(?P<relation>(?<=[-+<>=] )|(?<= )(?=[<>=]|->|!=))"
     r"|(?P<term>(?<= )(?=[-+] ))"
+    r"|(?P<item>(?<=, ))"
     r"|(?P<word>(?<= ))"
     r"|(?P<factor>(?<=[*/]))"
 )
-_COSTS = {"clause": 0.0, "word": 0.5, "term": 0.7, "relation": 1.0, "operand": 1.2, "factor": 1.0}
+_COSTS = {"clause": 0, "item": 0.4, "word": 0.5, "term": 0.7, "relation": 1, "factor": 1}
 _COST_OF_A_BRACKET = 0.4
 
 
@@ -39,9 +39,10 @@ def wrap(text: str, width: int, indent: str = "") -> list[str]:
 def _best_break(text: str, room: int) -> int:
     def cost(place: re.Match[str]) -> float:
         before = text[: place.start()]
-        depth = before.count("(") - before.count(")")
+        depth = sum(map(before.count, "([")) - sum(map(before.count, ")]"))
         return _COSTS[str(place.lastgroup)] + _COST_OF_A_BRACKET * depth - len(before) / room
 
-    places = (p for p in _BREAKS.finditer(text) if 0 < len(text[: p.start()].rstrip()) <= room)
+    fitting = range(room // 3, room + 1)
+    places = (p for p in _BREAKS.finditer(text) if len(text[: p.start()].rstrip()) in fitting)
     best = min(places, key=cost, default=None)
     return best.start() if best else room

@@ -14,19 +14,20 @@ from symloss.report.wrapping import wrap
 from symloss.verdict import Case
 
 
-def lines(source, width=80, everything=False, **options):
-    summary = summarise(symloss.analyze(source, **options), everything)
+def lines(summary, width=80, everything=False):
     return ["".join(text for text, _ in line) for line in screen(summary, width, everything)]
 
 
-def flowed(source, **options):
-    return " ".join(" ".join(lines(source, **options)).split())
+def flowed(source, everything=False):
+    shown = lines(summarise(symloss.analyze(source), everything), 80, everything)
+    return " ".join(" ".join(shown).split())
 
 
 @pytest.mark.parametrize("name", catalog.builtin())
 def test_every_catalogue_loss_fits_the_page_in_a_persons_notation(name):
+    summary = summarise(symloss.analyze(name))
     for width in (60, 80):
-        shown = lines(name, width)
+        shown = lines(summary, width)
         assert shown[0].startswith(f"{name}(")
         assert max(map(len, shown)) <= width
         assert not any(word in " ".join(shown) for word in ("**", "Abs(", "Eq(", "True", "None"))
@@ -50,6 +51,9 @@ def test_every_catalogue_loss_fits_the_page_in_a_persons_notation(name):
         ("r^2 if abs(r) < 1 else 2*abs(r)", "Warning: L jumps by"),
         ("-log(p)", "for p in (0, 1]"),
         ("-log(p)", "limit at 0 oo"),
+        ("softmax_cross_entropy", "softmax_cross_entropy(f[K]; y) = logsumexp(f) - f[y]"),
+        ("softmax_cross_entropy", "gradient = softmax(f) - onehot(y)"),
+        ("triplet", "convex in a alone yes"),
         ("(f - y)^2", "For every real y"),
     ],
 )

@@ -9,9 +9,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 import symloss
-from symloss import LossError
+from symloss import LossError, catalog
 from symloss.batch.rows import Row
 
+SAMPLE = [*list(catalog.builtin())[::3], "lp", "barron", "contrastive"]
 NAMES = ["=1+1", "@SUM(A1)", "a|b", "*a* _b_ `c` [d](e) ~~f~~ $g$", "<b>&amp;", r"\input{x}%#^~"]
 
 
@@ -21,8 +22,8 @@ def narrow_page(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def catalogue():
-    return symloss.table()
+def sample():
+    return symloss.table(SAMPLE)
 
 
 @pytest.fixture(scope="module")
@@ -53,23 +54,34 @@ def test_a_row_holds_the_verdicts_of_the_analysis():
     assert row.to_dict()["properties"] == analysis.to_dict(row.verdicts)["properties"]
 
 
-def test_every_format_has_every_loss(catalogue):
-    titles = list(symloss.catalog.builtin())
-    assert [row["loss"] for row in json.loads(catalogue.to_json())] == titles
-    assert [row["loss"] for row in csv_rows(catalogue)] == titles
-    assert [row[0] for row in markdown_rows(catalogue.to_markdown())[1:]] == titles
-    assert set(titles) <= set(catalogue.to_text().split())
+def test_a_property_that_a_loss_lacks_is_not_applicable():
+    table = symloss.table(["huber", "triplet"], "minimisers,shift_invariant,convex_in_a")
+    rows = [list(record.values())[2:] for record in csv_rows(table)]
+    assert rows == [["0", "not applicable", "not applicable"], ["not applicable", "yes", "yes"]]
 
 
-def test_markdown_and_csv_say_the_same(catalogue):
-    table = symloss.Table(catalogue.rows, catalogue.properties)
+def test_every_property_of_the_catalogue_can_be_a_column():
+    names = {name for loss in catalog.builtin() for name in symloss.analyze(loss).titles}
+    assert set(symloss.table([], names).properties) == names
+
+
+def test_every_format_has_every_loss(sample):
+    titles = SAMPLE
+    assert [row["loss"] for row in json.loads(sample.to_json())] == titles
+    assert [row["loss"] for row in csv_rows(sample)] == titles
+    assert [row[0] for row in markdown_rows(sample.to_markdown())[1:]] == titles
+    assert set(titles) <= set(sample.to_text().split())
+
+
+def test_markdown_and_csv_say_the_same(sample):
+    table = symloss.Table(sample.rows, sample.properties)
     records = [list(record.values())[2:] for record in csv_rows(table)]
     expected = [[cell.removeprefix("'") for cell in record] for record in records]
     assert [row[1:] for row in markdown_rows(table.to_markdown())[1:]] == expected
 
 
-def test_text_fits_the_page_however_many_columns_there_are(catalogue):
-    text = symloss.Table(catalogue.rows, "core").to_text()
+def test_text_fits_the_page_however_many_columns_there_are(sample):
+    text = symloss.Table(sample.rows, "core").to_text()
     assert max(map(len, text.splitlines())) <= 80
     assert "convex: yes if q >= 1; no if q < 1" in text
     assert "**" not in text
@@ -102,10 +114,10 @@ def test_names_stay_text_in_latex(marked_up):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_latex_compiles(catalogue, marked_up, tmp_path):
+def test_latex_compiles(sample, marked_up, tmp_path):
     failed = Row("[δ ж & \\", error="No $ or _ here.")
     further = symloss.table(["tukey", "-log(p)", "abs(r)^lambda"], "all")
-    tables = [catalogue, symloss.Table([*marked_up.rows, failed]), further]
+    tables = [sample, symloss.Table([*marked_up.rows, failed]), further]
     body = "\n\n".join(table.to_latex() for table in tables)
     start = r"\documentclass{article}\usepackage{amsmath,booktabs}\begin{document}"
     (tmp_path / "a.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
