@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from symloss.algebra.budget import Undecided, allowance
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
+from symloss.lazy import lazy
 from symloss.model import Domain, Loss
 from symloss.parse.messages import suggestion
 from symloss.pieces import Curve, Family, family
@@ -71,7 +72,7 @@ class Analysis:
     def __str__(self) -> str:
         return "\n".join([str(self.loss), *(f"{self.titles[n]}: {self[n]}" for n in self.core)])
 
-    @cached_property
+    @lazy
     def derivatives(self) -> tuple[Derivatives, ...]:
         """The pieces and kinks, for each range of the parameters in which they differ."""
         try:
@@ -132,7 +133,7 @@ class Analysis:
             "properties": {n: self[n].to_dict() for n in (properties or self.core)},
         }
 
-    @cached_property
+    @lazy
     def _family(self) -> Family:
         return family(self.loss)
 

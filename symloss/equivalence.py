@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from symloss import catalog
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.display import tidy, to_node
 from symloss.algebra.terms import symbol as atom
 from symloss.errors import LossError
@@ -28,6 +28,7 @@ _KINDS = {
     **dict.fromkeys(("log", "asinh"), "log"),
     **dict.fromkeys(("erf", "erfc"), "erf"),
 }
+_BUDGET = 150_000  # For each candidate. A true match takes far less.
 _SWITCHES = {"abs", "sign", "max", "min", "<", "<=", ">", ">="}
 
 
@@ -51,7 +52,7 @@ def lookalikes(source: object) -> list[tuple[Loss, Verdict]]:
         return []
     found = []
     for candidate in _candidates(loss):
-        with suppress(LossError):
+        with suppress(LossError, Undecided), allowance(_BUDGET):
             for match in _fitted(loss, candidate):
                 if (proof := equivalent(loss, _over(match, loss))).value:
                     found.append((match, proof))

@@ -61,6 +61,10 @@ def evaluate(node, values):
     if node.op == "piecewise":
         cases = zip(node.args[::2], node.args[1::2], strict=True)
         return evaluate(next(value for value, when in cases if evaluate(when, values)), values)
+    if node.op == "log" and node.args[0].op == "add" and node.args[0].args[0].value == 1:
+        rest = mpmath.fsum(evaluate(arg, values) for arg in node.args[0].args[1:])
+        if rest > -1:
+            return mpmath.log1p(rest)
     args = [evaluate(arg, values) for arg in node.args]
     if node.op in RELATIONS:
         gap = args[0] - args[1]
@@ -95,6 +99,7 @@ class Graph:
             evaluate(e.substitute(loss.values), {}) for e in (domain.lower, domain.upper)
         )
         grid = [Fraction(k, 12) + Fraction(1, 997) for k in range(-96, 97)]
+        grid += [side * Fraction(k, 3) for k in range(25, 160) for side in (1, -1)]
         grid += [side * Fraction(3, 2) ** k for k in range(-20, 16) for side in (1, -1)]
         points = [mpf(q.numerator) / q.denominator for q in grid]
         if mpmath.isfinite(self.hi - self.lo):
@@ -223,7 +228,7 @@ def _extreme(direction):
             1 + abs(claimed)
         ):
             return False
-        nearby = [direction * (graph.at(where + k / mpf(300)) or 0) for k in range(-30, 31)]
+        nearby = [direction * (graph.at(where + k / mpf(90)) or 0) for k in range(-30, 31)]
         reached = max([best, *nearby, *(y for end in ends for y in end)])
         return _near(reached, claimed, 0.02) or any(_closes_in(end, claimed) for end in ends)
 

@@ -22,11 +22,13 @@ from symloss.algebra.terms import (
     Term,
     as_fmpq,
     as_term,
+    has_root,
 )
 
 Point = Mapping[Atom, fmpq]
 PRECISIONS = (64, 256, 1024, 4096, 16384)
 _MAX_ORDER = 64
+_MOST_ROOT_BITS = 1024
 
 
 @contextmanager
@@ -50,7 +52,7 @@ def taylor(term: Term, x: Atom, at: arb, count: int, others: Point | None = None
     except (ValueError, ZeroDivisionError):
         return [arb.nan()] * count
     finally:
-        spend(evaluator.steps * (2 + count * ctx.prec // 512))
+        spend(10 + evaluator.steps * (2 + count * (1 + (ctx.prec // 256) ** 2 // 4)))
     return [series[k] for k in range(count)]
 
 
@@ -69,7 +71,7 @@ def ball_sign(ball: arb) -> int:
 def visible_sign(term: Term, point: Point | None = None, most_bits: int = PRECISIONS[-1]) -> int:
     """The sign if enough precision shows it, and otherwise 0, which proves nothing."""
     for bits in PRECISIONS:
-        if bits <= most_bits:
+        if bits <= most_bits and not (bits > _MOST_ROOT_BITS and has_root(term)):
             with precision(bits):
                 if sign := ball_sign(enclose(term, point)):
                     return sign
@@ -197,7 +199,9 @@ class _Evaluator:
         if atom.head == "max":
             return reduce(arb.max, (self.term(arg)[0] for arg in atom.args))
         values = {name: as_term(self.point[name]) for name in atom.symbols}
-        return _root(*(substitute(arg, values) for arg in atom.args), ctx.prec)
+        bits = max(64, 1 << (ctx.prec - 1).bit_length())
+        a, b = _root(*(substitute(arg, values) for arg in atom.args), bits)
+        return arb(a).union(arb(b))
 
 
 @lru_cache(CACHE)
@@ -213,13 +217,13 @@ def _whole_power(base: arb_series, exponent: int) -> arb_series:
 
 
 @lru_cache(CACHE)
-def _root(f: Term, lo: Term, hi: Term, bits: int) -> arb:
+def _root(f: Term, lo: Term, hi: Term, bits: int) -> tuple[fmpq, fmpq]:
     """Newton's method inside a bracket that only proved signs of f ever narrow."""
 
     def sign(x: fmpq) -> int:
         return visible_sign(f, {BOUND: x}, most_bits=max(1024, 4 * bits))
 
-    a, b = _bracket(f, lo, hi)
+    a, b = _root(f, lo, hi, bits // 2) if bits > 64 else _bracket(f, lo, hi)
     x = middle(a, b)
     for step in range(200 + bits):
         with precision(2 * bits):
@@ -227,7 +231,7 @@ def _root(f: Term, lo: Term, hi: Term, bits: int) -> arb:
             guess = arb(x) - value.mid() / slope.mid()
             width = max(abs(x), fmpq(1, 2**bits)) / 2**bits
             if b - a <= 4 * width:
-                return arb(a).union(arb(b))
+                return a, b
             guess = guess if abs(guess) > width**2 else arb(width**2)
             inside = guess > a and guess < b and step % 8 != 7
             settled = abs(guess - x) < width

@@ -31,6 +31,10 @@ def spend(units: int) -> None:
         raise OutOfBudget
 
 
+def is_spent() -> bool:
+    return _meter.left < 0
+
+
 @contextmanager
 def allowance(units: int) -> Iterator[None]:
     """Run a block on a budget of its own, within what is left of the enclosing one."""

@@ -139,9 +139,22 @@ def _monomial(m: Monomial, c: fmpq) -> Node:
         return _rational(as_exponent(c))
     if c == -1 and len(m) == 1 and m[0][0].head == "max":
         return apply("min", *(to_node(tidy(-arg)) for arg in m[0][0].args))
+    m, c = _bases_matched(m, c)
     above, below = _quotient(m, abs(c))
     node = _fraction(above, below)
     return apply("neg", node) if c < 0 else node
+
+
+def _bases_matched(m: Monomial, c: fmpq) -> tuple[Monomial, fmpq]:
+    """Beside (-x)^q, write x as -(-x), so that the two powers become one."""
+    powers = dict(m)
+    for base in (b.arg for a, _ in m if a.head == "exp" for b in a.arg.atoms() if b.head == "log"):
+        opposite = (-base).atom or Atom("group", -base)
+        if opposite in powers and powers[opposite].denominator == 1 and not base.atom:
+            exponent, own = powers.pop(opposite), Atom("group", base)
+            powers[own] = powers.get(own, 0) + exponent
+            c = -c if exponent % 2 else c
+    return tuple(powers.items()), c
 
 
 def _rational(value: Exponent) -> Node:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.functions import call
 from symloss.algebra.terms import (
@@ -101,7 +101,7 @@ class Ring:
                 for index, degree in filter(None, picks):
                     result *= self._gens[index] ** degree
                 return result
-        raise AssertionError("every exponent has its generators")
+        raise Undecided("a degree is too high to multiply out")
 
     def term(self, polynomial: fmpq_mpoly) -> Term:
         def powers(degrees: Iterable[int]) -> Powers:
@@ -138,6 +138,7 @@ def _steps(exponents: set[Exponent]) -> list[Exponent]:
 
 
 def _bounded(polynomial: fmpq_mpoly) -> fmpq_mpoly:
+    spend(3 + len(polynomial) // 4)
     if len(polynomial) > _MAX_TERMS:
         raise Undecided("an expression is too large to multiply out")
     return polynomial
@@ -219,6 +220,7 @@ def _irreducibles(ring: Ring, polynomial: fmpq_mpoly, expanded: Term) -> Factore
         return Factored(expanded.rational, ())
     if len(polynomial) > _MAX_FACTORED_TERMS or max(polynomial.degrees()) > 2 * _MAX_DEGREE:
         return Factored(fmpq(1), ((Atom("group", expanded), 1),))
+    spend(len(polynomial) * (20 + int(polynomial.total_degree())))
     coefficient, factors = polynomial.factor()
     parts: list[Iterable[tuple[Atom, Exponent]]] = []
     for irreducible, count in factors:

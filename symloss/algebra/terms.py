@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 
 from flint import fmpq, fmpz
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import LOCK, Undecided, spend
 
 Exponent = int | Fraction
 Monomial = tuple[tuple["Atom", Exponent], ...]
@@ -43,7 +43,7 @@ class Atom:
     def __new__(cls, head: str, *args: Term, name: str = "") -> Atom:
         self = _atoms.get((head, args, name))
         if self is None:
-            self = _atoms[head, args, name] = super().__new__(cls)
+            self = super().__new__(cls)
             self.head, self.args, self.name = head, args, name
             self.symbols = frozenset().union(*(arg.symbols for arg in args))
             if head == "symbol":
@@ -53,6 +53,8 @@ class Atom:
             self.size = 1 + sum(arg.size for arg in args)
             digest = zlib.crc32(f"{head} {name}".encode())
             self.key = (self.size, hash((digest, *(arg.key for arg in args))))
+            with LOCK:
+                self = _atoms.setdefault((head, args, name), self)
         return self
 
     @property
@@ -80,10 +82,11 @@ class Term:
     rational: fmpq | None
 
     def __new__(cls, terms: Mapping[Monomial, fmpq]) -> Term:
+        spend(10 + 4 * len(terms))
         identity = frozenset([(m, int(c.p), int(c.q)) for m, c in terms.items() if c])
         self = _terms.get(identity)
         if self is None:
-            self = _terms[identity] = super().__new__(cls)
+            self = super().__new__(cls)
             # Doubling keeps -1 and -2 apart, which hash alike.
             keyed = sorted(
                 ((tuple([(a.key, 2 * e) for a, e in m]), 2 * p, q, m) for m, p, q in identity),
@@ -95,6 +98,9 @@ class Term:
             self.size = len(keyed) + sum([atom.size for atom in atoms])
             self.key = hash(tuple([item[:3] for item in keyed]))
             self.rational = None if atoms else terms[()] if keyed else fmpq(0)
+            spend(10 + 5 * len(atoms))
+            with LOCK:
+                self = _terms.setdefault(identity, self)
         return self
 
     def __add__(self, other: Operand) -> Term:
@@ -330,6 +336,10 @@ def _all_atoms(term: Term) -> tuple[Atom, ...]:
             found.update(dict.fromkeys(_all_atoms(arg)))
         found[atom] = None
     return tuple(found)
+
+
+def has_root(term: Term) -> bool:
+    return any(atom.head == "root" for atom in term.all_atoms())
 
 
 def collect(term: Term, *symbols: Atom) -> dict[Term, Term]:

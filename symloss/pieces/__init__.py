@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.budget import LOCK, Undecided
 from symloss.algebra.display import text, tidy, to_node
+from symloss.algebra.terms import has_root
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.model import Domain, Loss
@@ -37,7 +38,7 @@ def validate(loss: Loss) -> Loss:
     if len(errors) == len(whole.cells):
         raise min(errors, key=lambda error: len(error[0].fixed))[1]
     curves = [found for _, found in whole.cells if isinstance(found, Curve)]
-    with allowance(1_000_000):
+    with LOCK:
         generic = [
             c for c in curves if len(c.region.fixed) == min(len(d.region.fixed) for d in curves)
         ]
@@ -67,6 +68,6 @@ def _narrowed(loss: Loss, whole: Family, curves: list[Curve]) -> Loss:
     note = (
         f"It is real only for {variable.name} in {interval(lo, hi, closed)}, so that is its domain."
     )
-    if all(atom.head != "root" for end in (lo, hi) for atom in end.all_atoms()):
+    if not has_root(lo) and not has_root(hi):
         variable = replace(variable, domain=Domain(to_node(tidy(lo)), to_node(tidy(hi)), *closed))
     return replace(loss, variables=(variable,), notes=(*loss.notes, note))

@@ -13,7 +13,7 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.model import Variable
 from symloss.pieces.curve import Curve, Piece
-from symloss.pieces.evaluate import AtPoint, Cut, Evaluator, OnSpan, Undefined
+from symloss.pieces.evaluate import AtPoint, Cut, Evaluator, Known, OnSpan, Undefined
 from symloss.pieces.places import interval, place
 from symloss.prove.limits import is_regular
 from symloss.prove.region import Region, Span
@@ -50,7 +50,9 @@ def build(formula: Node, variable: Variable, region: Region) -> Curve:
         raise LossError(f"The domain {domain} is empty.")
     span = Span(symbol(variable.name), lo, hi, region)
     start, stop = (
-        _point(formula, span, end, None) if closed and not end.is_infinite else _Point(end, None)
+        _point(formula, span, end, None, {})
+        if closed and not end.is_infinite
+        else _Point(end, None)
         for end, closed in ((lo, domain.lower_closed), (hi, domain.upper_closed))
     )
     try:
@@ -84,8 +86,8 @@ def _period(formula: Node, span: Span) -> Term | None:
         return None
 
 
-def _point(formula: Node, span: Span, at: Term, switch: Term | None) -> _Point:
-    evaluator = AtPoint(span, at, switch)
+def _point(formula: Node, span: Span, at: Term, switch: Term | None, known: Known) -> _Point:
+    evaluator = AtPoint(span, at, switch, known)
     try:
         return _Point(at, evaluator.value(formula), not evaluator.may_jump)
     except Undefined as fault:
@@ -93,21 +95,23 @@ def _point(formula: Node, span: Span, at: Term, switch: Term | None) -> _Point:
 
 
 def _parts(formula: Node, start: _Point, span: Span, stop: _Point) -> list[_Part]:
+    """Halving at the middle cut, with what is known passed down, takes n log n steps."""
     found: list[_Part] = []
-    pending = [(start, stop)]
+    pending: list[tuple[_Point, _Point, Known]] = [(start, stop, {})]
     while pending:
-        start, stop = pending.pop()
-        part = span.part(start.at, stop.at)
+        start, stop, known = pending.pop()
+        evaluator = OnSpan(part := span.part(start.at, stop.at), known)
         try:
-            found.append(_Part(start, part, OnSpan(part).term(formula), stop))
+            found.append(_Part(start, part, evaluator.term(formula), stop))
         except Undefined as fault:
             found.append(_Part(start, part, fault, stop))
         except Cut as cut:
             if len(found) + len(pending) + len(cut.points) >= MOST_PIECES:
                 raise LossError(f"The formula has more than {MOST_PIECES} pieces.") from None
-            ordered = span.region.sorted(cut.points)
-            points = [_point(formula, span, at, cut.points[at]) for at in ordered]
-            pending += reversed(list(zip([start, *points], [*points, stop], strict=True)))
+            ordered, known = span.region.sorted(cut.points), evaluator.known
+            at = ordered[len(ordered) // 2]
+            middle = _point(formula, span, at, cut.points[at], known)
+            pending += [(middle, stop, known), (start, middle, known)]
     return found
 
 

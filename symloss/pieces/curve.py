@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.terms import Atom, Term
+from symloss.lazy import lazy
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import escapes, limit
 from symloss.prove.region import Region, Span
@@ -80,7 +80,7 @@ class Curve:
     def domain(self) -> Span:
         return replace(self.pieces[0].span, hi=self.pieces[-1].span.hi)
 
-    @cached_property
+    @lazy
     def joints(self) -> list[Joint]:
         """In order, from the lower end of the domain to the upper."""
         points = [self.domain.lo, *(piece.span.hi for piece in self.pieces)]

@@ -29,6 +29,8 @@ from symloss.prove.chart import chart
 from symloss.prove.region import Region, Span
 from symloss.prove.zeros import zeros
 
+# By identity, the nodes that are one term on some larger span, and so here too.
+Known = dict[int, Term]
 _CONSTANTS = {"pi": PI, "e": exp(ONE), "oo": OO}
 
 
@@ -47,8 +49,9 @@ class Undefined(Exception):
 class Evaluator:
     """Evaluates what holds only parameters. Subclasses know where the variable is."""
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self, region: Region, known: Known | None = None) -> None:
+        self.region, self.known = region, dict(known or {})
+        self._kept: list[Node] = []  # An identity is only a key while its node lives.
         self.may_jump = False  # Whether some step was taken at a discontinuity of that step.
 
     def sign(self, term: Term, strict: bool = False) -> int:
@@ -62,6 +65,12 @@ class Evaluator:
             return (all if node.op == "and" else any)(map(self.holds, node.args))
         if node.op == "not":
             return not self.holds(node.args[0])
+        if id(node) not in self.known:
+            self.known[id(node)] = ONE if self._relation(node) else ZERO
+            self._kept.append(node)
+        return self.known[id(node)] is ONE
+
+    def _relation(self, node: Node) -> bool:
         wanted, (left, right) = RELATIONS[node.op], map(self.term, node.args)
         if left.is_infinite or right.is_infinite:
             return self.region.compare(left, right) in wanted
@@ -72,6 +81,12 @@ class Evaluator:
         return sign in wanted
 
     def term(self, node: Node) -> Term:
+        if id(node) not in self.known:
+            self.known[id(node)] = self._term(node)
+            self._kept.append(node)
+        return self.known[id(node)]
+
+    def _term(self, node: Node) -> Term:
         spend(20)
         if isinstance(node.value, Fraction):
             return as_term(node.value)
@@ -170,8 +185,8 @@ def _splits(u: Term) -> bool:
 
 
 class OnSpan(Evaluator):
-    def __init__(self, span: Span) -> None:
-        super().__init__(span.region)
+    def __init__(self, span: Span, known: Known | None = None) -> None:
+        super().__init__(span.region, known)
         self.span = span
 
     def sign(self, term: Term, strict: bool = False) -> int:
@@ -200,8 +215,8 @@ class OnSpan(Evaluator):
 class AtPoint(Evaluator):
     """Terms keep the variable, so that a switch known to vanish here is recognised."""
 
-    def __init__(self, span: Span, at: Term, switch: Term | None) -> None:
-        super().__init__(span.region)
+    def __init__(self, span: Span, at: Term, switch: Term | None, known: Known) -> None:
+        super().__init__(span.region, known)
         self.values, self.switch = {span.x: at}, switch
 
     def sign(self, term: Term, strict: bool = False) -> int:

@@ -1,7 +1,7 @@
 """A loss over all the values that its parameters may take."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TypeVar
 
 from symloss.algebra.budget import Undecided, allowance
@@ -9,6 +9,7 @@ from symloss.algebra.terms import MINUS_OO, OO, symbol
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
+from symloss.lazy import lazy
 from symloss.model import Domain, Loss, Variable
 from symloss.pieces.build import build
 from symloss.pieces.curve import Curve
@@ -16,7 +17,8 @@ from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region, explore
 
 T = TypeVar("T")
-_BUDGET = 6_000_000
+_BUDGET = 4_000_000  # For one question.
+_REGION_BUDGET = 2_500_000  # So that one hard region leaves some for the others.
 
 
 class Family:
@@ -35,7 +37,7 @@ class Family:
         found = region.remember((build, self.formula, self.variable), attempt)
         return found.within(region) if isinstance(found, Curve) else found
 
-    @cached_property
+    @lazy
     def cells(self) -> list[tuple[Region, Curve | LossError | Undecided]]:
         with allowance(_BUDGET):
             return [cell for region in self.allowed for cell in explore(region, self.curve)]
@@ -47,7 +49,8 @@ class Family:
             curve = self.curve(region)
             if isinstance(curve, LossError):
                 raise Undecided(str(curve))
-            return question(curve)
+            with allowance(_REGION_BUDGET):
+                return question(curve)
 
         found: list[tuple[Region, T | Undecided]] = []
         with allowance(_BUDGET):

@@ -2,10 +2,13 @@
 
 from functools import partial
 
+from flint import fmpq
+
+from symloss.algebra.balls import visible_sign
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import text
-from symloss.algebra.terms import Term
+from symloss.algebra.terms import Term, as_term
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.properties.finding import Finding, at, break_at, over, spelled, towards
@@ -14,12 +17,20 @@ from symloss.prove.evident import evident_sign
 from symloss.prove.limits import side_sign
 from symloss.prove.region import Span, first_found
 
+_LONG = 60
+_GLANCES = [
+    fmpq(side * n, d)
+    for n, d in ((0, 1), (1, 1), (2, 1), (1, 2), (4, 1), (1, 5), (10, 1))
+    for side in (1, -1)
+][1:]
+
 
 def convex(curve: Curve) -> Finding:
     """L(b) is never above the chord from a to c, for a < b < c in the domain."""
 
     def decide() -> Finding:
         searches = [partial(fault_at, curve, joint) for joint in curve.joints]
+        searches += [partial(_bent_at_a_glance, curve, piece) for piece in curve.pieces]
         searches += [partial(_bends_down, curve, piece) for piece in curve.pieces]
         searches += [partial(_ends_bent, curve, p, side) for p in curve.pieces for side in (-1, 1)]
         return first_found(searches) or Finding(True, _why_convex(curve))
@@ -56,6 +67,17 @@ def fault_at(curve: Curve, joint: Joint) -> Finding | None:
         # At an end of its domain a convex function may jump, but only upwards.
         reason = f"L drops to {text(joint.value)} {at(curve, joint.at)}"
     return _refuted(curve, reason, joint.at, curve.domain) if reason else None
+
+
+def _bent_at_a_glance(curve: Curve, piece: Piece) -> Finding | None:
+    """Charting a long L'' takes time, and one point where it is negative is proof enough."""
+    if curve.region.bounds or piece.term(2).size < _LONG:
+        return None
+    span, clearly = piece.span, piece.term(2) + fmpq(1, 10**6)
+    for q in (span.point[curve.x] + step for step in _GLANCES):
+        if (point := as_term(q)) in span and visible_sign(clearly, {curve.x: q}, 64) < 0:
+            return _refuted(curve, f"L'' < 0 {at(curve, point)}", point, span)
+    return None
 
 
 def _bends_down(curve: Curve, piece: Piece) -> Finding | None:

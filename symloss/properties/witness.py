@@ -16,7 +16,7 @@ from symloss.algebra.balls import (
     visible_sign,
 )
 from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import ZERO, Term, as_term
+from symloss.algebra.terms import ZERO, Term, as_term, has_root
 from symloss.pieces import Curve
 from symloss.prove.chart import samples
 from symloss.prove.region import Span
@@ -75,7 +75,7 @@ def peak(curve: Curve, rounds: Iterable[Iterable[Term]]) -> Points | None:
 
 def around(centre: Term, span: Span) -> Iterator[list[Term]]:
     """Ever tighter clusters of points about a centre, the best ones first."""
-    plain = all(atom.head != "root" for atom in centre.all_atoms())
+    plain = not has_root(centre)
     near = fmpq(0) if centre is ZERO else exact(accurate(centre))
     room = [abs(end - near) for end in inner_ends(span.lo, span.hi) if end is not None]
     reach = min([max(abs(near), fmpq(2)), *filter(None, room)])
@@ -95,7 +95,7 @@ def _triple(
     margins: Callable[[Term, Term, Term, dict[Term, Term]], list[Term]],
 ) -> Points | None:
     for depth, points in enumerate(rounds):
-        plain = (p for p in points if all(atom.head != "root" for atom in p.all_atoms()))
+        plain = (p for p in points if not has_root(p))
         values = {p: v for p in plain if p not in curve.filled and (v := curve.value(p))}
         bits = 256 if depth < 12 else 4096
         for a, b, c in combinations(curve.region.sorted(values), 3):

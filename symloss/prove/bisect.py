@@ -15,7 +15,7 @@ from symloss.algebra.balls import (
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
 from symloss.algebra.orient import dominant_exponential, orient
-from symloss.algebra.terms import ZERO, Atom, Term, as_term, distribute
+from symloss.algebra.terms import Atom, Term, as_term, distribute
 from symloss.prove.limits import last_zero
 from symloss.prove.region import Span
 from symloss.prove.solve import implicit
@@ -31,18 +31,8 @@ class _ExactZero(Exception):
 
 
 def bisect(f: Term, span: Span) -> list[Term]:
-    """At least all the zeros."""
-    if span.region.compare(span.hi, ZERO) <= 0:
-        mirrored = substitute(f, {span.x: -span.x.term})
-        return [-zero for zero in bisect(mirrored, span.part(-span.hi, -span.lo))]
-    f = f if f.terms[-1][1] > 0 else -f
-    return span.region.remember((bisect, f, span), lambda: _bisect_positive(f, span))
-
-
-def _bisect_positive(f: Term, span: Span) -> list[Term]:
+    """At least all the zeros, on a span of positive numbers."""
     try:
-        if ZERO in span:
-            raise _ExactZero(fmpq(0))
         a, b = _clear_end(f, span, -1), _clear_end(f, span, 1)
         return _isolate(f, span, a, b) if a < b else []
     except _ExactZero as zero:
@@ -61,15 +51,14 @@ def _clear_end(f: Term, span: Span, side: int) -> fmpq:
 
 
 def _isolate(f: Term, span: Span, a: fmpq, b: fmpq) -> list[Term]:
-    # Divided by its largest exponential, f changes slowly enough for wide boxes.
-    tame = orient(f, {span.x: b})
-    tame = distribute(tame, dominant_exponential(tame, {span.x: b}) ** -1)
     zeros: list[Term] = []
-    boxes = [(a, b)]
+    boxes = [(a, b, _tamed(f, span.x, middle(a, b)))]
     for _ in range(_MOST_BOXES):
         if not boxes:
             return zeros
-        a, b = boxes.pop()
+        a, b, tame = boxes.pop()
+        if b > 2 and 4 * b > 5 * a:
+            tame = _tamed(f, span.x, middle(a, b))
         signed, direction = _examine(tame, span.x, a, b)
         if direction and not signed:
             if _sign_at(f, span, a) != _sign_at(f, span, b):
@@ -80,8 +69,14 @@ def _isolate(f: Term, span: Span, a: fmpq, b: fmpq) -> list[Term]:
             if (b - a) * _FINEST < b:
                 break
             cut = middle(a, b) if a or b > fmpq(1, 16) else b * b
-            boxes += [(cut, b), (a, cut)]
+            boxes += [(cut, b, tame), (a, cut, tame)]
     raise Undecided("the zeros of an expression could not be isolated")
+
+
+def _tamed(f: Term, x: Atom, at: fmpq) -> Term:
+    """Divided by its largest exponential, f changes slowly enough for wide boxes."""
+    oriented = orient(f, {x: at})
+    return distribute(oriented, dominant_exponential(oriented, {x: at}) ** -1)
 
 
 def _examine(f: Term, x: Atom, a: fmpq, b: fmpq) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, islice
 from math import prod
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ def samples(span: Span) -> list[fmpq]:
     points = {centre}
     for side in (-1, 1):
         with suppress(Undecided):
-            points.update(approach(span.end(side), -side, as_term(centre), others))
+            points.update(islice(approach(span.end(side), -side, as_term(centre), others), 13))
     a, b = inner_ends(span.lo, span.hi, others)
     a, b = centre - _WINDOW if a is None else a, centre + _WINDOW if b is None else b
     return sorted(points | {a + (b - a) * fmpq(k, 47) for k in range(1, 47)})
@@ -89,7 +89,8 @@ def _complete(f: Term, span: Span) -> list[Stretch]:
     constants = [a.term for a, e in powers if span.x not in a.symbols and not a.is_positive(e)]
     if not all(map(region.sign, constants)) or is_zero(f, span):
         return [Stretch(span.lo, span.hi, 0, (0,))]
-    if not any(visible_sign(f, point) for point in _probes(span)) and not f.symbols - {span.x}:
+    seen = (visible_sign(f, point, bits) for bits in (64, 16384) for point in _probes(span))
+    if not f.symbols - {span.x} and not any(seen):
         raise Undecided("an expression looks like zero, but is not proved to be")
     # A square does not change sign, but with parameters it might be zero throughout.
     changing = [

@@ -18,7 +18,6 @@ from symloss.algebra.terms import (
     MINUS_OO,
     ONE,
     OO,
-    PI,
     ZERO,
     Atom,
     Exponent,
@@ -137,14 +136,14 @@ def _is_plain(end: Term) -> bool:
 
 def _on_orthant(term: Term, known: _Known) -> int:
     bounds = dict(known)
-    symbols = [atom for atom in term.atoms() if atom in bounds]
-    monomials = [dict(m) for m, _ in term.terms] + [dict(PI.terms[0][0])]
-    for symbol in symbols:
-        for end in bounds[symbol]:
+    atoms, monomials = term.atoms(), [dict(m) for m, _ in term.terms]
+    for atom in atoms:
+        monomials += [{atom: 1}] * (atom in bounds)
+        for end in _range(atom, known) if atom.symbols else ():
             if not end.is_infinite and _is_plain(end):
                 monomials += [dict(m) for m, _ in end.terms]
-                symbols += [atom for atom in end.atoms() if atom in bounds and atom not in symbols]
-    ring = Ring([*monomials, *({symbol: 1} for symbol in symbols)])
+                atoms += [inner for inner in end.atoms() if inner not in atoms]
+    ring = Ring(monomials)
 
     def height(atom: Atom) -> int:
         """An atom's range only mentions lower ones."""

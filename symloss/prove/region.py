@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, cmp_to_key
+from functools import cmp_to_key
 from itertools import pairwise
 from typing import Any, TypeVar
 
 from flint import fmpq
 
 from symloss.algebra.balls import between, visible_sign
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, is_spent
 from symloss.algebra.calculus import substitute
 from symloss.algebra.terms import MINUS_OO, OO, Atom, Term
+from symloss.lazy import lazy
 
 T = TypeVar("T")
 Bounds = dict[Atom, tuple[Term, Term]]
@@ -46,7 +47,8 @@ class Region:
             try:
                 self._facts[key] = compute()
             except Undecided as failure:
-                self._failures[key] = failure
+                if not is_spent():  # Otherwise a later question may have the budget for it.
+                    self._failures[key] = failure
                 raise
         fact: T = self._facts[key]
         return fact
@@ -63,12 +65,12 @@ class Region:
         parents = {p for end in self.bounds[parameter] for p in end.symbols}
         return parents.union(*map(self.ancestors, parents))
 
-    @cached_property
+    @lazy
     def parameters(self) -> list[Atom]:
         """The free parameters, each after those that its interval depends on."""
         return sorted(self.bounds, key=lambda p: len(self.ancestors(p)))
 
-    @cached_property
+    @lazy
     def point(self) -> dict[Atom, fmpq]:
         """One point of the region. It shows the sign of what is proved never to vanish."""
         point: dict[Atom, fmpq] = {}
@@ -139,14 +141,15 @@ def explore(region: Region, job: Callable[[Region], T]) -> list[tuple[Region, T 
     while pending:
         part, depth = pending.pop(0)
         try:
-            found.append((part, job(part)))
-        except Split as split:
-            if depth < _MOST_SPLITS + len(region.bounds) and len(found + pending) < _MOST_REGIONS:
-                pending += [
-                    (child, depth + 1) for child in part.split(split.parameter, split.points)
-                ]
-            else:
-                found.append((part, split))
+            try:
+                found.append((part, job(part)))
+            except Split as split:
+                if (
+                    depth >= _MOST_SPLITS + len(region.bounds)
+                    or len(found + pending) >= _MOST_REGIONS
+                ):
+                    raise
+                pending += [(c, depth + 1) for c in part.split(split.parameter, split.points)]
         except Undecided as failure:
             found.append((part, failure))
     return found
@@ -176,7 +179,7 @@ class Span:
     region: Region = field(compare=False)
     depth: int = 0  # How many times Rolle's theorem was used on the way here.
 
-    @cached_property
+    @lazy
     def point(self) -> dict[Atom, fmpq]:
         return self.region.point | {self.x: between(self.lo, self.hi, self.region.point)}
 

@@ -25,8 +25,7 @@ def decide_sign(constant: Term, region: Region) -> int:
         for atom, exponent in factor(constant).powers:
             if atom.symbols and exponent > 0 and not atom.is_positive(exponent):
                 _rule_out_zeros(atom.term, region)
-    has_root = any(atom.head == "root" for atom in constant.all_atoms())
-    if sign := seen or visible_sign(constant, region.point, 1024 if has_root else 16384):
+    if sign := seen or visible_sign(constant, region.point):
         return sign
     raise Undecided("two numbers agree to hundreds of digits, but are not proved equal")
 

@@ -1,6 +1,6 @@
 """All the zeros of a smooth term on a span, by the cheapest argument that works."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
@@ -23,7 +23,7 @@ from symloss.prove.limits import limit
 from symloss.prove.region import Span, Split
 from symloss.prove.solve import Endless, Solutions, implicit, may_vanish, solve
 
-_TACTIC_BUDGET = 600_000
+_TACTIC_BUDGET = 1_200_000
 _DEEPEST = 5
 _LARGEST = 2500
 
@@ -74,8 +74,14 @@ def _by_tactics(f: Term, span: Span) -> list[Term]:
     spend(30 * f.size)
     if evident_sign(f, span.region.bounds | {span.x: (span.lo, span.hi)}):
         return []
-    numeric = len(f.symbols | span.lo.symbols | span.hi.symbols) == 1
-    tactics = (solve, _periodically, bisect, _simplified, _rolle) if numeric else _WITH_PARAMETERS
+    x, region = span.x, span.region
+    if region.order(span.hi, ZERO) in (-1, 0):
+        # An even function then does its work once, and gets the same roots on both sides.
+        return [-zero for zero in zeros(substitute(f, {x: -x.term}), span.part(-span.hi, -span.lo))]
+    tactics = _WITH_PARAMETERS
+    if len(f.symbols | span.lo.symbols | span.hi.symbols) == 1:
+        last = (_cut_at_origin,) if ZERO in span else (bisect, _simplified, _rolle)
+        tactics = (solve, _periodically, *last)
     obstacle = Undecided("no method finds the zeros of an expression")
     for tactic in tactics:
         try:
@@ -272,7 +278,7 @@ def _difficulty(f: Term, x: Atom) -> tuple[int, int, int]:
     )
 
 
-_WITH_PARAMETERS = (
+_WITH_PARAMETERS: tuple[Callable[[Term, Span], Solutions], ...] = (
     *(_coefficientwise, solve, _on_wider_span, _rescaled),
     *(_periodically, _cut_at_origin, _simplified, _rolle),
 )
