@@ -85,12 +85,12 @@ class Analysis:
     def gradient(self) -> str | None:
         """In SymPy's syntax. None if the loss could not be cut into pieces."""
         node = self.derivative(1)
-        return node and to_text(node)
+        return to_text(node) if node else None
 
     @property
     def hessian(self) -> str | None:
         node = self.derivative(2)
-        return node and to_text(node)
+        return to_text(node) if node else None
 
     def derivative(self, order: int) -> Node | None:
         """The gradient (1) or the Hessian (2), as a tree."""

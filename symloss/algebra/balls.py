@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, reduce
+from itertools import chain
+from typing import cast
 
 from flint import arb, arb_series, ctx, fmpq
 
@@ -25,7 +27,7 @@ from symloss.algebra.terms import (
     has_root,
 )
 
-Point = Mapping[Atom, fmpq]
+Point = Mapping[Atom, fmpq] | Mapping[Atom, arb]
 PRECISIONS = (64, 256, 1024, 4096, 16384)
 _MAX_ORDER = 64
 _MOST_ROOT_BITS = 1024
@@ -144,7 +146,7 @@ def middle(a: fmpq, b: fmpq) -> fmpq:
     if b <= 0:
         return -middle(-b, -a)
     if a > 0 and b > 8 * a:
-        return a * 2 ** ((b / a).floor().bit_length() // 2)
+        return a * (1 << (b / a).floor().bit_length() // 2)
     return (a + b) / 2
 
 
@@ -187,7 +189,7 @@ class _Evaluator:
         if definition := FUNCTIONS[atom.head].definition:
             return self.term(definition(atom.arg))
         result: arb_series = getattr(self.term(atom.arg), atom.head)()
-        if atom.head == "log" and atom.arg.terms[0] == ((), 1):
+        if atom.head == "log" and not atom.arg.terms[0][0] and atom.arg.terms[0][1] == 1:
             result[0] = self.term(_less_one(atom.arg))[0].log1p()
         if not result[0].is_finite():
             raise ValueError("outside the domain")
@@ -198,7 +200,7 @@ class _Evaluator:
             return arb.pi()
         if atom.head == "max":
             return reduce(arb.max, (self.term(arg)[0] for arg in atom.args))
-        values = {name: as_term(self.point[name]) for name in atom.symbols}
+        values = {name: as_term(cast(fmpq, self.point[name])) for name in atom.symbols}
         bits = max(64, 1 << (ctx.prec - 1).bit_length())
         a, b = _root(*(substitute(arg, values) for arg in atom.args), bits)
         return arb(a).union(arb(b))
@@ -249,7 +251,8 @@ def _bracket(f: Term, lo: Term, hi: Term) -> tuple[fmpq, fmpq]:
 
 
 def _with_sign(f: Term, end: Term, start: Term, side: int) -> fmpq:
-    for x in approach(end, side, start):
+    own = [] if end.rational is None else [end.rational]
+    for x in chain(own, approach(end, side, start)):
         if visible_sign(f, {BOUND: x}, most_bits=4096) == -side:
             return x
     raise Undecided("a zero lies too near the end of its interval")
@@ -258,7 +261,7 @@ def _with_sign(f: Term, end: Term, start: Term, side: int) -> fmpq:
 def approach(
     end: Term, side: int, start: Term = ZERO, point: Point | None = None
 ) -> Iterator[fmpq]:
-    """Rationals ever nearer to an end, from its `side` (1 is the right), and nearer than `start`."""
+    """Rationals from `start` ever nearer to an end, on its `side` (1 is the right)."""
     for k in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048):
         with precision(64 + 2 * k):
             origin = exact(enclose(start, point))

@@ -37,6 +37,24 @@ class Function:
     is_kernel: bool = True  # If not, the prover sees only the definition.
 
 
+@lru_cache(CACHE)
+def call(name: str, argument: Term) -> Term:
+    """A function of the table, with exact values and symmetries applied."""
+    if name in ("exp", "log"):
+        return exp(argument) if name == "exp" else log(argument)
+    function = FUNCTIONS[name]
+    if argument is function.landmark[0]:
+        return function.landmark[1]
+    if function.parity and argument.terms[-1][1] < 0:
+        return function.parity * call(name, -argument)
+    exact = _wave(name, argument) if name in ("sin", "cos") else _ANGLES.get((name, argument))
+    return exact or Atom(name, argument).term
+
+
+def tan(argument: Term) -> Term:
+    return call("sin", argument) / call("cos", argument)
+
+
 FUNCTIONS: dict[str, Function] = {
     "exp": Function(exp, (ZERO, ONE), ends=(ZERO, OO), inverse=log),
     "log": Function(
@@ -44,9 +62,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "sin": Function(lambda u: call("cos", u), parity=-1),
     "cos": Function(lambda u: -call("sin", u), (ZERO, ONE), parity=1),
-    "atan": Function(
-        lambda u: 1 / (1 + u**2), parity=-1, ends=(-PI / 2, PI / 2), inverse=lambda v: tan(v)
-    ),
+    "atan": Function(lambda u: 1 / (1 + u**2), parity=-1, ends=(-PI / 2, PI / 2), inverse=tan),
     "asin": Function(
         lambda u: (1 - u**2) ** -HALF,
         parity=-1,
@@ -102,24 +118,6 @@ _SINES = {
     Fraction(1, 3): (3 * ONE / 4) ** HALF,
     Fraction(1, 2): ONE,
 }
-
-
-@lru_cache(CACHE)
-def call(name: str, argument: Term) -> Term:
-    """A function of the table, with exact values and symmetries applied."""
-    if name in ("exp", "log"):
-        return exp(argument) if name == "exp" else log(argument)
-    function = FUNCTIONS[name]
-    if argument is function.landmark[0]:
-        return function.landmark[1]
-    if function.parity and argument.terms[-1][1] < 0:
-        return function.parity * call(name, -argument)
-    exact = _wave(name, argument) if name in ("sin", "cos") else _ANGLES.get((name, argument))
-    return exact or Atom(name, argument).term
-
-
-def tan(argument: Term) -> Term:
-    return call("sin", argument) / call("cos", argument)
 
 
 def _wave(name: str, argument: Term) -> Term | None:

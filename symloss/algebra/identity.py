@@ -154,13 +154,13 @@ def expand_angles(term: Term) -> Term:
     multiples: dict[Monomial, set[Exponent]] = {}
     for wave in waves:
         for m, c in wave.arg.terms:
-            multiples.setdefault(m, set()).add(abs(as_exponent(c)))
+            multiples.setdefault(m, set()).add(as_exponent(abs(c)))
 
     def sine_and_cosine(angle: Term) -> tuple[Term, Term]:
         sine, cosine = ZERO, ONE
         for m, c in angle.terms:
             step = common_step(multiples[m] | ({1} if m and m[0][0].args else set()))
-            count = abs(as_exponent(c)) // step
+            count = as_exponent(abs(c)) // step
             if count > _MAX_MULTIPLE or m == PI.terms[0][0]:
                 count = 1
             part = Term({m: c / fmpq(count)})

@@ -265,7 +265,7 @@ def _power(base: Term, exponent: Exponent) -> Term:
             raise ZeroDivisionError
         return ZERO
     m, c = _as_monomial(base)
-    if c.height_bits() > 1 and c.height_bits() * abs(exponent) > _MAX_BITS:
+    if c.height_bits() > 1 and c.height_bits() * max(exponent, -exponent) > _MAX_BITS:
         raise Undecided("an exact power is too large to hold")
     if exponent.denominator == 1:
         return monomial({a: e * exponent for a, e in m}, c**exponent.numerator)

@@ -32,7 +32,7 @@ def curve(loss: Loss) -> Curve:
 
 
 def validate(loss: Loss) -> Loss:
-    """The loss with its true domain, and notes on what that took. Raises LossError if it has none."""
+    """The loss with its true domain and notes on it. Raises LossError if it has no domain."""
     whole = family(loss)
     errors = [(region, found) for region, found in whole.cells if isinstance(found, LossError)]
     if len(errors) == len(whole.cells):

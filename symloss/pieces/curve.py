@@ -96,7 +96,9 @@ class Curve:
 
     def value(self, point: Term) -> Term | None:
         place = self.locate(point)
-        return place.at(point) if isinstance(place, Piece) else place and place.value
+        if place is None:
+            return None
+        return place.at(point) if isinstance(place, Piece) else place.value
 
     def within(self, region: Region) -> Curve:
         """The same curve over a part of its region that fixes no more parameters."""

@@ -30,12 +30,12 @@ from symloss.prove.region import Region, Span
 from symloss.prove.zeros import zeros
 
 # By identity, the nodes that are one term on some larger span, and so here too.
-Known = dict[int, Term]
+Known = dict[int, tuple[Node, Term]]
 _CONSTANTS = {"pi": PI, "e": exp(ONE), "oo": OO}
 
 
 class Cut(Exception):
-    """The formula is not one smooth term on the span. A point may name a term that is zero there."""
+    """The formula is not one smooth term on the span. A point may name a term that it zeroes."""
 
     def __init__(self, points: dict[Term, Term | None]) -> None:
         self.points = points
@@ -51,7 +51,6 @@ class Evaluator:
 
     def __init__(self, region: Region, known: Known | None = None) -> None:
         self.region, self.known = region, dict(known or {})
-        self._kept: list[Node] = []  # An identity is only a key while its node lives.
         self.may_jump = False  # Whether some step was taken at a discontinuity of that step.
 
     def sign(self, term: Term, strict: bool = False) -> int:
@@ -66,9 +65,8 @@ class Evaluator:
         if node.op == "not":
             return not self.holds(node.args[0])
         if id(node) not in self.known:
-            self.known[id(node)] = ONE if self._relation(node) else ZERO
-            self._kept.append(node)
-        return self.known[id(node)] is ONE
+            self.known[id(node)] = node, ONE if self._relation(node) else ZERO
+        return self.known[id(node)][1] is ONE
 
     def _relation(self, node: Node) -> bool:
         wanted, (left, right) = RELATIONS[node.op], map(self.term, node.args)
@@ -82,9 +80,8 @@ class Evaluator:
 
     def term(self, node: Node) -> Term:
         if id(node) not in self.known:
-            self.known[id(node)] = self._term(node)
-            self._kept.append(node)
-        return self.known[id(node)]
+            self.known[id(node)] = node, self._term(node)
+        return self.known[id(node)][1]
 
     def _term(self, node: Node) -> Term:
         spend(20)

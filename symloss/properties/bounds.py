@@ -1,4 +1,4 @@
-"""Limits and extremes. An extreme lies at a joint, at an end, or where the next derivative turns."""
+"""Limits and extremes. An extreme lies at a joint, at an end, or at a turning point."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +17,7 @@ from symloss.prove.zeros import period
 
 
 class Peak(NamedTuple):
-    """A value that may be the greatest, and the points (lo to hi) at or towards which it is taken."""
+    """A value that may be the greatest, and the points (lo to hi) where it is taken or neared."""
 
     value: Term
     lo: Term
@@ -101,7 +101,8 @@ def highest(curve: Curve, order: int, directions: tuple[int, ...]) -> list[Peak]
     """The peaks of a bounded derivative, times each direction, that no other is known to match."""
     best: list[Peak] = []
     found = [peak for direction in directions[::-1] for peak in peaks(curve, order, direction)]
-    for peak in sorted(reversed(found), key=lambda p: (p.lo is p.hi, not p.attained)):
+    found.reverse()  # Of equal peaks, one on the right reads best.
+    for peak in sorted(found, key=lambda p: (p.lo is p.hi, not p.attained)):
         orders = [curve.region.order(peak.value, other.value) for other in best]
         if 0 not in orders and -1 not in orders:
             best = [other for other, o in zip(best, orders, strict=True) if o is None] + [peak]
@@ -133,9 +134,9 @@ def _check_below(
     """Where the turning points are unknown, show that nothing rises above the best peak."""
     f, span = piece.term(order), piece.span.part(stretch.lo, stretch.hi)
     window = [s for s in piece.chart(order + 1) if s.sign is not None]
-    if window and (length := period(f, span)):
-        if span.region.order(window[-1].hi - window[0].lo, length) == 1:
-            return
+    length = period(f, span) if window else None
+    if length and span.region.order(window[-1].hi - window[0].lo, length) == 1:
+        return
     for direction in directions:
         gaps = (chart(peak.value - direction * f, span) for peak in best)
         if not any(all(part.sign in (0, 1) for part in gap) for gap in gaps):

@@ -51,8 +51,8 @@ def strictly_convex(curve: Curve) -> Finding:
         found = convex(curve)
         return None if found.value else found._replace(reason=f"L is not convex: {found.reason}")
 
-    searches = [bent, *(partial(straight, piece) for piece in reversed(curve.pieces))]
-    return first_found(searches) or Finding(True, "L is convex, and L'' = 0 on no interval")
+    found: Finding | None = first_found([bent, *(partial(straight, p) for p in curve.pieces[::-1])])
+    return found or Finding(True, "L is convex, and L'' = 0 on no interval")
 
 
 def fault_at(curve: Curve, joint: Joint) -> Finding | None:
@@ -81,8 +81,8 @@ def _bent_at_a_glance(curve: Curve, piece: Piece) -> Finding | None:
 
 
 def _bends_down(curve: Curve, piece: Piece) -> Finding | None:
-    stretches = piece.chart(2)
-    for stretch in sorted(reversed(stretches), key=lambda s: s.sign is None):
+    stretches = piece.chart(2)[::-1]  # An example on the right reads best.
+    for stretch in sorted(stretches, key=lambda s: s.sign is None):
         if -1 in stretch.seen:
             span = piece.span.part(stretch.lo, stretch.hi)
             centre = sought(curve, lambda: _bent_point(piece, span))  # noqa: B023

@@ -93,7 +93,9 @@ def _kinks(curve: Curve) -> tuple[Kink, ...]:
     kinks = []
     for joint in curve.joints[1:-1]:
         try:
-            slopes = [s and to_node(simplest(s, curve.region.sign)) for s in joint.limits(1)]
+            slopes = [
+                to_node(simplest(s, curve.region.sign)) if s else None for s in joint.limits(1)
+            ]
         except Undecided:
             continue  # The slopes depend on the parameters; `kinks` has the cases.
         try:
@@ -106,7 +108,7 @@ def _kinks(curve: Curve) -> tuple[Kink, ...]:
 
 
 def _agree(general: Curve, special: Curve, values: Mapping[Atom, Term]) -> bool:
-    """Whether the general pieces, some of which may shrink to nothing, describe the special ones."""
+    """Whether the general pieces, of which some may shrink to nothing, give the special ones."""
     theirs = list(special.pieces)
     start = special.domain.lo
     for piece in general.pieces:

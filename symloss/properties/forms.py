@@ -57,7 +57,7 @@ def form_at_minimum(curve: Curve) -> Finding:
 
 
 def _leading(piece: Piece, side: int) -> tuple[Term, str]:
-    """The terms that do not vanish or, if those are constant, one more; and what that leaves out."""
+    """The terms that do not vanish, with one more if they are constant; and what is left out."""
     region, terms = piece.span.region, list[tuple[Term, Term]]()
     for count in range(1, _MOST_TERMS + 1):
         grows = bool(terms) and growth(terms[0][0], ZERO, region) > 0

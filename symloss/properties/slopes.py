@@ -65,7 +65,7 @@ def quasiconvex(curve: Curve) -> Finding:
         found = moves(curve)
         for among in ([move for move in found if move.stretch.sign], found):
             rise = None
-            for move, sign in ((move, sign) for move in among for sign in move.stretch.seen):
+            for move, sign in ((m, sign) for m in among for sign in m.stretch.seen):
                 if sign > 0:
                     rise = move
                 elif sign < 0 and rise:
@@ -82,7 +82,8 @@ def _valley(curve: Curve, found: list[Move]) -> str:
     falls = [move for move in found if move.stretch.sign == -1]
     rises = any(move.stretch.sign == 1 for move in found)
     if falls and rises:
-        return f"L never rises before {curve.x.name} = {text(falls[-1].stretch.hi)}, and never falls after it"
+        turn = f"{curve.x.name} = {text(falls[-1].stretch.hi)}"
+        return f"L never rises before {turn}, and never falls after it"
     return "L never rises" if falls else "L never falls" if rises else "L is constant"
 
 

@@ -21,7 +21,7 @@ _MOST_CASES = 6
 
 
 class _Break(NamedTuple):
-    """The two sides first differ by about |x - a|^power, so ceiling(power) - 1 derivatives exist."""
+    """The sides first differ by about |x - a|^power, so ceiling(power) - 1 derivatives exist."""
 
     power: Term
     joint: Joint
@@ -102,9 +102,9 @@ def _first_difference(joint: Joint, region: Region) -> _Break | None:
         terms = [expansion(*rest, count)[count - 1 :] for rest in rests]
         scales = [scale for side in terms for scale, _ in side]
         top = fastest(scales, region) if scales else []
-        if not top or (order := _power_and_logarithms(top[0], region)) is None:
+        if not top or (size := _power_and_logarithms(top[0], region)) is None:
             return None
-        power, logarithms = order
+        power, logarithms = size
         if logarithms < 0:
             whole = _derivatives_below(power, region, insist=True) or 0
             return _Break(

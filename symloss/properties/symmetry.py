@@ -31,7 +31,7 @@ def symmetric(curve: Curve) -> Finding:
 
         def far_out() -> Finding | None:
             ends = first.limit(-1), last.limit(1)
-            if ends[0] and ends[1] and curve.region.compare(*ends):
+            if ends[0] and ends[1] and curve.region.compare(ends[0], ends[1]):
                 return Finding(
                     False,
                     f"L tends to {text(ends[0])} at one end, and {text(ends[1])} at the other",
@@ -40,9 +40,8 @@ def symmetric(curve: Curve) -> Finding:
                 return Finding(False, f"L(-{name}) != L({name}) {towards(last, 1)}")
             return None
 
-        return first_found([anywhere, far_out][: 1 if curve.period else 2]) or Finding(
-            True, f"L(-{name}) = L({name}) identically"
-        )
+        found = anywhere() if curve.period else first_found([anywhere, far_out])
+        return found or Finding(True, f"L(-{name}) = L({name}) identically")
 
     return curve.region.remember((symmetric, curve, curve.region), decide)
 

@@ -78,8 +78,8 @@ def _probes(span: Span) -> Iterator[dict[Atom, fmpq]]:
     """The span's own point, then less round ones."""
     yield span.point
     at = span.point[span.x]
-    for side in (1, -1):
-        other = between(*(as_term(at), span.end(side))[::side], span.region.point)
+    for part in span.cut([as_term(at)]):
+        other = between(part.lo, part.hi, span.region.point)
         yield span.point | {span.x: at + (other - at) * fmpq(37, 53)}
 
 

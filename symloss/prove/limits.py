@@ -1,4 +1,4 @@
-"""How a smooth term behaves at one end of a span. `side` is -1 for the lower end, 1 for the upper."""
+"""How a smooth term behaves at one end of a span: the lower (`side` -1) or the upper (1)."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +22,7 @@ _COUNTS = (2, 4, 7, 12)
 
 def is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
     """Whether every part of f is analytic at a point, so that the point can be put in."""
-    return region.remember((is_regular, f, at), lambda: _is_regular(f, x, at, region))
+    return region.remember((is_regular, f, x, at), lambda: _is_regular(f, x, at, region))
 
 
 def _is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
@@ -39,29 +39,20 @@ def _is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
 
 def limit(f: Term, span: Span, side: int) -> Term | None:
     """The limit, which may be infinite, or None if there is none."""
-    end = span.end(side)
-    if not end.is_infinite and is_regular(f, span.x, end, span.region):
-        return substitute(f, {span.x: end})
-    return _at_end(_behaviour, f, span, side)[0]
+    return _plain_value(f, span, side) or _at_end(_behaviour, f, span, side)[0]
 
 
 def escapes(f: Term, span: Span, side: int) -> set[int]:
     """1 if f is unbounded above there, and -1 if it is unbounded below."""
-    end = span.end(side)
-    if not end.is_infinite and is_regular(f, span.x, end, span.region):
-        return set()
-    return _at_end(_behaviour, f, span, side)[1]
+    return set() if _plain_value(f, span, side) else _at_end(_behaviour, f, span, side)[1]
 
 
 def side_sign(f: Term, span: Span, side: int) -> int:
     """The sign of f near enough to the end."""
     if span.x not in f.symbols:
         return span.region.sign(f)
-    end = span.end(side)
-    if not end.is_infinite and is_regular(f, span.x, end, span.region):
-        if sign := span.region.sign(substitute(f, {span.x: end})):
-            return sign
-    return _at_end(_eventual_sign, f, span, side)
+    value = _plain_value(f, span, side)
+    return span.region.sign(value or ZERO) or _at_end(_eventual_sign, f, span, side)
 
 
 def expansion(f: Term, span: Span, side: int, count: int) -> list[tuple[Term, Term]]:
@@ -89,12 +80,20 @@ def last_zero(f: Term, span: Span, side: int) -> fmpq:
             with precision(128):
                 gap = as_term(abs(at)) if end.is_infinite else 1 / (side * (end - at))
                 start = gap.rational if gap.rational is not None else _below(gap)
-                if at * side > 0 or not end.is_infinite:
-                    if start > 1 and expander.keeps_sign(term, start):
-                        return at
+                on_tail = start > 1 and (at * side > 0 or not end.is_infinite)
+                if on_tail and expander.keeps_sign(term, start):
+                    return at
         raise Shallow
 
     return _at_end(search, f, span, side)
+
+
+def _plain_value(f: Term, span: Span, side: int) -> Term | None:
+    end = span.end(side)
+    if span.x not in f.symbols:
+        return f
+    regular = not end.is_infinite and is_regular(f, span.x, end, span.region)
+    return substitute(f, {span.x: end}) if regular else None
 
 
 def _below(value: Term) -> fmpq:
@@ -116,7 +115,7 @@ def _at_end(question: Callable[[Expander, Term], T], f: Term, span: Span, side: 
                 term = canonical(term, lambda u: side_sign(u, Span(S, ZERO, OO, region), 1))
         return question(_expander(region, _COUNTS[-1]), term)
 
-    return region.remember((question, f, end, side), answer)
+    return region.remember((question, f, span.x, end, side), answer)
 
 
 def _expander(region: Region, count: int) -> Expander:

@@ -160,7 +160,7 @@ class Expander:
             like.setdefault(scale, []).append(coefficient)
         kept = {scale: c for scale, parts in like.items() if (c := total(parts)) is not ZERO}
         if len(kept) > keep:
-            order = sorted(kept, key=cmp_to_key(lambda a, b: known_growth(b, a, region) or 0))
+            order = sorted(kept, key=cmp_to_key(self._faster_first))
             errors += [(scale, _magnitude(kept.pop(scale))) for scale in order[keep:]]
         tops: list[Term] = []
         for scale, _ in errors:
@@ -178,6 +178,9 @@ class Expander:
             elif part.errors:
                 absorbed[scale] = [*absorbed.get(scale, []), part]
         return Series(kept, {top: self._total_size(parts, top) for top, parts in absorbed.items()})
+
+    def _faster_first(self, a: Term, b: Term) -> int:
+        return known_growth(b, a, self.region) or 0
 
     def _total_size(self, parts: list[Series], scale: Term) -> Bound:
         return _remembered(lambda start: sum((self.size(p, scale)(start) for p in parts), arb(0)))

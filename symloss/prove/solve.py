@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from fractions import Fraction
 from itertools import pairwise
-from math import floor
+from typing import cast
 
-from flint import fmpq, fmpq_poly
+from flint import acb, fmpq_poly
 
 from symloss.algebra.balls import enclose, exact, precision, simplest_between, visible_sign
 from symloss.algebra.budget import Undecided, spend
@@ -90,8 +90,9 @@ def may_vanish(f: Term, span: Span, point: Term) -> bool:
 def _solve_factor(f: Term, span: Span) -> Solutions:
     shape = _as_polynomial(f, span.x)
     if shape and (len(shape[0]) == 1 or _has_logarithm(shape[0], span)):
-        if (values := _polynomial_roots(shape[1], span.region)) is not None:
-            return _joined(_solve_power(shape[0], value, span) for value in values)
+        unknown, coefficients = shape
+        if (values := _polynomial_roots(coefficients, span.region)) is not None:
+            return _joined(_solve_power(unknown, value, span) for value in values)
     multiple = _norm(f, span)
     if multiple is None or (points := solve(multiple, span)) is None:
         return None
@@ -135,8 +136,9 @@ def _polynomial_roots(coefficients: dict[int, Term], region: Region) -> Solution
         sign = region.sign(discriminant)
         spread = root(discriminant, HALF, region.sign) if sign > 0 else ZERO
         return [factor((side * spread - b) / (2 * a)).term for side in (-1, 1) if sign >= 0]
-    rationals = [coefficients.get(k, ZERO).rational for k in range(top + 1)]
-    return None if None in rationals else _real_roots(fmpq_poly(rationals))
+    dense = (coefficients.get(k, ZERO).rational for k in range(top + 1))
+    rationals = [value for value in dense if value is not None]
+    return _real_roots(fmpq_poly(rationals)) if len(rationals) > top else None
 
 
 def _real_roots(polynomial: fmpq_poly) -> list[Term]:
@@ -144,7 +146,8 @@ def _real_roots(polynomial: fmpq_poly) -> list[Term]:
     polynomial //= polynomial.gcd(polynomial.derivative())
     f = total(BOUND.term**k * c for k, c in enumerate(polynomial.coeffs()))
     with precision(64):
-        balls = [z.real for z, _ in polynomial.complex_roots() if z.imag == 0]
+        roots = cast(list[tuple[acb, int]], polynomial.complex_roots())  # The stub omits counts.
+    balls = [z.real for z, _ in roots if z.imag == 0]
     if not balls:
         return []
     edges = sorted((exact(b) - exact(b.rad()), exact(b) + exact(b.rad())) for b in balls)
@@ -222,7 +225,7 @@ def _solve_wave(atom: Atom, value: Term, span: Span) -> Solutions:
     angles = []
     for base in bases:
         with precision(64):
-            turn = floor(exact(enclose((lowest - base) / (2 * PI), region.point)) + fmpq(1, 99))
+            turn = int(exact(enclose((lowest - base) / (2 * PI), region.point)).floor())
         while region.compare(base + 2 * turn * PI, lowest) > 0:
             turn -= 1
         while region.compare(base + 2 * turn * PI, highest) <= 0:
