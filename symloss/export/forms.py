@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
@@ -22,7 +23,7 @@ FORMS = ("variable", "prediction", "logit")
 TARGET, PREDICTION = named("target"), named("prediction")
 
 Results = dict[Partial, Result]
-_POSITIVE = call(">", TARGET, 0)
+_P = tree.symbol("p")
 _LABELS = "The target is 1 for the positive class, and 0 or -1 for the other."
 
 
@@ -105,6 +106,17 @@ def _pair_form(loss: Loss, form: str) -> tuple[Callable[[_Builder, Loss], Result
     )
 
 
+def _one_plus(node: Node) -> Node:
+    return apply("add", number(1), node)
+
+
+def _complement(node: Node) -> Node:
+    """1 - node, which may be an infinite end."""
+    if node.op == "neg" and node.args[0] == tree.INFINITY:
+        return tree.INFINITY
+    return apply("neg", node) if node == tree.INFINITY else _one_plus(apply("neg", node))
+
+
 def _composed(loss: Loss, inner: Node, domain: Domain) -> Loss:
     name = loss.variable.name
     formula = loss.formula.substitute({name: inner})
@@ -159,34 +171,18 @@ class _Builder:
         return self._through(loss, label * PREDICTION, label)
 
     def logit(self, loss: Loss) -> Results:
-        odds = apply("exp", apply("neg", tree.symbol("p")))
-        return self.margin(
-            _composed(loss, apply("div", number(1), apply("add", number(1), odds)), Domain())
-        )
+        sigmoid = apply("div", number(1), _one_plus(apply("exp", apply("neg", _P))))
+        return self.margin(_composed(loss, sigmoid, Domain()))
 
     def probability(self, loss: Loss) -> Results:
         """L(1 - p) is stabilised by itself, because forming 1 - p would lose a small p."""
-
-        def complement(node: Node) -> Node:
-            return apply("add", number(1), apply("neg", node))
-
         span = loss.variable.domain
-        lower, upper = (
-            apply("neg", e) if any(n.op == "oo" for n in e.walk()) else complement(e)
-            for e in (span.upper, span.lower)
-        )
-        mirrored = _composed(
-            loss,
-            complement(tree.symbol("p")),
-            Domain(lower, upper, span.upper_closed, span.lower_closed),
-        )
-        positive, negative = (
-            self._through(each, PREDICTION, expr.ONE) for each in (loss, mirrored)
-        )
-        return {
-            p: combine(lambda a, b: where(_POSITIVE, a, b), positive[p], negative[p])
-            for p in positive
-        }
+        lower, upper = _complement(span.upper), _complement(span.lower)
+        domain = Domain(lower, upper, span.upper_closed, span.lower_closed)
+        positive = self._through(loss, PREDICTION, expr.ONE)
+        negative = self._through(_composed(loss, _complement(_P), domain), PREDICTION, expr.ONE)
+        choose = functools.partial(where, call(">", TARGET, 0))
+        return {p: combine(choose, positive[p], negative[p]) for p in positive}
 
     def explicit(self, loss: Loss) -> Results:
         if _depends_on_difference(loss):

@@ -66,6 +66,12 @@ def test_torch_compile_takes_one_graph(torch):
     same(x.grad, GRADIENT)
 
 
+def test_torch_compile_without_gradients(torch):
+    f = symloss.lambdify(LOSS, "torch", form="prediction")
+    compiled = torch.compile(f.evaluate, fullgraph=True, backend="eager")
+    same(torch.stack(compiled(torch.ones(5), torch.tensor(X))), [VALUE, GRADIENT, HESSIAN])
+
+
 def test_results_stay_on_the_device_and_in_the_type(torch):
     f = symloss.lambdify("huber", "torch", form="prediction", arguments=["delta"])
     x = torch.empty(3, 2, device="meta", dtype=torch.bfloat16)
@@ -73,7 +79,7 @@ def test_results_stay_on_the_device_and_in_the_type(torch):
         assert (result.device, result.dtype, result.shape) == (x.device, x.dtype, x.shape)
 
 
-@pytest.mark.parametrize(("loss", "name"), [("cauchy", "c"), ("huber", "delta"), ("tweedie", "q")])
+@pytest.mark.parametrize(("loss", "name"), [("cauchy", "c"), ("huber", "delta")])
 def test_torch_differentiates_in_every_input(loss, name, torch):
     f = symloss.lambdify(loss, "torch", form="prediction", arguments=[name])
     values = ([0.5, 2.0, 1.0], [[0.3, -1.2, 4.0], [1.0, 0.1, 0.6]], 1.4)

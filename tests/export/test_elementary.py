@@ -20,7 +20,7 @@ def inputs(dtype):
 def assert_within_two_ulps(got, want):
     """`want` is in the widest type there is. Results that underflow may be flushed to zero."""
     rounded, tiny = want.astype(got.dtype), np.finfo(got.dtype).tiny
-    slack = 2 + (want.dtype.itemsize == got.dtype.itemsize)
+    slack = 2.5 + (want.dtype.itemsize == got.dtype.itemsize)  # Rounding `want` takes a half.
     close = np.abs(got - want) <= np.maximum(slack * np.spacing(np.abs(rounded)), 3 * tiny)
     assert np.all(close | (got == rounded) | (np.isnan(got) & np.isnan(want)))
 

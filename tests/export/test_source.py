@@ -41,7 +41,7 @@ def test_modules_are_typed_and_have_no_loose_ends(target):
     pytest.importorskip("ruff")
     for text in (
         source("log_cosh", target),
-        source("focal", target, form="logit", arguments="tau"),
+        source("hinge", target, form="prediction", arguments="s"),
     ):
         assert "import symloss" not in text and "from symloss" not in text
         rules = ["--isolated", "--select", "F,E3,ANN001,ANN201,ANN202", "--preview"]

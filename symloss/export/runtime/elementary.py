@@ -174,6 +174,5 @@ def arctan(x: Lanes) -> Lanes:
     t = top / where(far, a, where(middle, a + 1.0, 1.0))
     u = -(t * t)
     angle = t + t * u * _series(u, lambda n: 1 / (2 * n + 3), (-0.172, 0), (6, 11))
-    return (where(far, math.pi / 2, where(middle, math.pi / 4, 0.0)) + angle).intrinsic(
-        "copysign", x
-    )
+    quarters, (head, tail, _) = where(far, 1.0, where(middle, 0.5, 0.0)), _HALF_PI[x.info.bits]
+    return (quarters * head + (quarters * tail + angle)).intrinsic("copysign", x)

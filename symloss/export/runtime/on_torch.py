@@ -53,7 +53,7 @@ def _derivative(taken: str, name: str, inputs: Sequence[Tensor]) -> Tensor | Non
     if len(taken) == 2:
         raise NotImplementedError("this loss has no exported third derivative")
     further = taken + name if taken <= name else name + taken
-    return _operation().apply(further, *inputs) if further in _PARTIALS else None
+    return _partial(further, inputs) if further in _PARTIALS else None
 
 
 def _backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
@@ -94,7 +94,7 @@ class _Reverse(torch.autograd.Function):
         fronted = [x.unsqueeze(0) if dim is None else x.movedim(dim, 0) for x, dim in pairs]
         rank = max(x.ndim for x in fronted)
         aligned = [x.reshape(x.shape[:1] + (1,) * (rank - x.ndim) + x.shape[1:]) for x in fronted]
-        return _operation().apply(taken, *aligned), 0
+        return _partial(taken, aligned), 0
 
 
 class _BothModes(_Reverse):
@@ -127,8 +127,12 @@ class _Training(torch.autograd.Function):
         return tuple([outer[0] * ctx.slope if needed else None for needed in ctx.needs_input_grad])
 
 
-def _operation() -> Any:
-    return _Reverse if torch.compiler.is_compiling() else _BothModes
+def _partial(taken: str, inputs: Sequence[Tensor]) -> Any:
+    if not torch.compiler.is_compiling():
+        return _BothModes.apply(taken, *inputs)
+    if torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
+        return _Reverse.apply(taken, *inputs)
+    return _run(_PARTIALS[taken], inputs)[0]
 
 
 def _is_training(inputs: Sequence[Tensor]) -> bool:
@@ -162,8 +166,8 @@ def _apply(taken: str, *inputs: Any, least: torch.dtype = torch.float32) -> Tens
         getattr(a, "dtype", None) is not dtype for a in ready
     ):
         ready, dtype = _prepared(inputs, least)
-    operation = _Training if not taken and _is_training(ready) else _operation()
-    result: Tensor = operation.apply(taken, *ready)
+    is_training = not taken and _is_training(ready)
+    result: Tensor = _Training.apply(taken, *ready) if is_training else _partial(taken, ready)
     return result if result.dtype is dtype else result.to(dtype)
 
 

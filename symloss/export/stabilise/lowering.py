@@ -38,7 +38,7 @@ _MAX_PLAIN = 1000  # Factoring clears denominators, and larger coefficients are 
 
 
 class Style(IntEnum):
-    """Each style takes the precautions of the one before it too."""
+    """A later style takes more precautions, and more operations."""
 
     PLAIN = 0
     CAREFUL = 1  # Against cancellation: expm1, log1p, conjugates, half angles and erfcx.
@@ -73,7 +73,7 @@ class _Lowering:
         if polynomial := self.polynomial(parts):
             return polynomial
         if self.style >= Style.CAREFUL:
-            if common := _common_powers(parts):
+            if self.style == Style.CAREFUL and (common := _common_powers(parts)):
                 rest = total(part / monomial(common) for part in term.summands())
                 return self.product(common, terms.ONE) * self(rest)
             if cancelled := self.without_ones(parts):
@@ -123,7 +123,7 @@ class _Lowering:
                 tails.append(self.scaled(part, coefficient))
         rest = total(heads)
         if rest.symbols:
-            cancels = self.style == Style.GUARDED or not factor(rest).coefficient
+            cancels = self.style == Style.CAREFUL or not factor(rest).coefficient
             return _added([*tails, self(rest)]) if cancels else None
         nearly = any(abs(to_float(rest)) < abs(to_float(h)) / 8 for h in heads if not h.symbols)
         return _added([*tails, self(rest)]) if heads and (nearly or not to_float(rest)) else None
@@ -187,7 +187,7 @@ class _Lowering:
 
     def unless_zero(self, weights: Iterable[Expr], product: Expr) -> Expr:
         """A parameter that is zero wins against a factor that has overflowed."""
-        for weight in weights if self.style == Style.GUARDED else ():
+        for weight in weights if self.style else ():
             product = where(call("==", weight, 0), 0, product)
         return product
 

@@ -23,7 +23,7 @@ from symloss.prove.region import Region
 
 Draw = dict[Atom, float]
 
-_DRAWS = 8
+_DRAWS = 6
 
 
 def lowered(term: Term) -> Expr:
@@ -38,29 +38,32 @@ def value_at(term: Term, draw: Draw) -> float:
     return to_float(substitute(term, {p: as_term(rational(draw[p])) for p in term.symbols}))
 
 
-def _draw(region: Region, rng: np.random.Generator, favourite: float | None) -> Draw:
+def _draw(region: Region, shares: Iterable[float], label: float | None) -> Draw:
+    """Each parameter at a share of the way along its interval, or at the label if that is in it."""
     draw: Draw = {}
-    for parameter in region.parameters:
+    for parameter, share in zip(region.parameters, shares, strict=True):
         lo, hi = (value_at(end, draw) for end in region.bounds[parameter])
-        step = 10 ** rng.uniform(-1.5, 1.5)
+        step = 10 ** (4 * share - 2)
         if math.isfinite(hi - lo):
-            value = lo + (hi - lo) * rng.uniform(0.02, 0.98)
+            value = lo + (hi - lo) * share
+        elif math.isfinite(lo) or math.isfinite(hi):
+            value = lo + step if math.isfinite(lo) else hi - step
         else:
-            value = (
-                lo + step if lo > -math.inf else hi - step if hi < math.inf else rng.normal() * step
-            )
-        draw[parameter] = (
-            favourite if favourite is not None and lo < favourite < hi else narrowed(value)
-        )
+            value = math.sinh(10 * share - 5)
+        draw[parameter] = label if label is not None and lo < label < hi else narrowed(value)
     return draw | {p: value_at(value, draw) for p, value in region.fixed.items()}
 
 
 def draws(regions: Sequence[Region]) -> list[Draw]:
-    """Values of the parameters from every region. 0 and 1 are among them, as labels often are."""
-    if not any(region.bounds for region in regions):
-        return [_draw(region, np.random.default_rng(0), None) for region in regions]
-    rng, favourites = np.random.default_rng(0), (0.0, 1.0, *[None] * (_DRAWS - 2))
-    return [_draw(r, rng, each) for r in regions for each in (favourites if r.bounds else [None])]
+    """Values of the parameters, spread over every region. Targets are often 0 or 1."""
+    rng, found = np.random.default_rng(0), []
+    for region in regions:
+        count = _DRAWS if region.bounds else 1
+        columns = np.tile(np.linspace(0.013, 0.983, count), (len(region.bounds), 1))
+        rows = rng.permuted(columns, axis=1).T.tolist()
+        found += [_draw(region, rows[0], label) for label in (0.0, 1.0) if region.bounds]
+        found += [_draw(region, row, None) for row in rows]
+    return found
 
 
 def _conditions(box: Box[Any], given: Box[Any] | None) -> Iterable[Expr]:

@@ -40,7 +40,11 @@ def _linear_forms(term: Term, x: Atom, region: Region) -> Iterator[tuple[Term, T
                 sizes = (((region.order(a, ZERO) or 1) * a) ** (e * HALF) for a, e in powers)
                 yield product(sizes), ZERO
             elif part is x.term and parts.keys() <= {part, ONE}:
-                yield scale, parts.get(ONE, ZERO)
+                yield scale, ZERO
+                # A shift has to take a parameter away with it, or x would be rebuilt from the key.
+                shift = parts.get(ONE, ZERO)
+                if shift.symbols - substitute(term, {x: (x.term - shift) / scale}).symbols:
+                    yield scale, shift
 
 
 def _key(piece: Piece, regions: Sequence[Region]) -> tuple[Term, Term]:
