@@ -76,11 +76,11 @@ def sympy(formulas):
     signal.signal(signal.SIGALRM, stop)
     start, answered = time.perf_counter(), 0
     for expression in expressions:
-        signal.alarm(SYMPY_LIMIT)
+        signal.setitimer(signal.ITIMER_REAL, SYMPY_LIMIT, 0.1)  # One may be swallowed.
         with suppress(Exception, Late):
             is_convex(expression, Symbol("r", real=True))
             answered += 1
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
     theirs = time.perf_counter() - start
     decided = sum(row["convex"] in ("yes", "no") for row in rows)
     print(f"{len(part):,}: symloss decides {decided} in {ours:.1f} s with start-up, one process")

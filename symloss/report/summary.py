@@ -199,6 +199,7 @@ def _where(row: Row, x: Node) -> Words:
 
 
 def _kink(kink: Kink, x: Node) -> Words:
-    left, right = kink.left or "undefined", kink.right or "undefined"
-    slopes = (left, " on the left and ", right, " on the right.")
-    return ("At ", x, " = ", kink.at, " the slope is ", *slopes)
+    left, right = (("is ", s) if s else ("has no limit",) for s in (kink.left, kink.right))
+    right = right[1:] if kink.left and kink.right else right
+    slopes = (*left, " on the left and ", *right, " on the right.")
+    return ("At ", x, " = ", kink.at, " the slope ", *slopes)

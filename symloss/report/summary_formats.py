@@ -17,7 +17,7 @@ from symloss.report.wrapping import wrap
 Styled = list[tuple[str, str]]
 
 _WIDEST_PAGE = 110
-_WIDEST_VALUE = 17
+_NARROWEST_VALUE, _WIDEST_VALUE = 9, 17
 _LONGEST_WITNESS = 30  # The JSON has every one.
 # Unless everything is asked for:
 _MOST_RANGES, _MOST_PIECES, _LONGEST_FORMULA, _LONGEST_REASON = 4, 8, 400, 120
@@ -51,7 +51,7 @@ def screen(summary: Summary, width: int, everything: bool = False) -> Iterator[S
     lines = [line for section in summary.sections.values() for line in section]
     values = [len(plain(clause.words)) for line in lines for clause in line.clauses]
     title_width = max(len(line.title) for line in lines)
-    value_width = max(n for n in [0, *values] if n <= _WIDEST_VALUE)
+    value_width = max(n for n in [_NARROWEST_VALUE, *values] if n <= _WIDEST_VALUE)
     for heading, section in summary.sections.items():
         yield from ([], [(heading, "bold")])
         for line in section:
@@ -107,7 +107,7 @@ def _headline(summary: Summary, spell: Callable[[Words], str]) -> str:
 def _definition(loss: Loss, width: int) -> list[str]:
     """A formula too long for one line breaks between its cases. Its named parts come after it."""
     start = f"{_left_side(loss)} = "
-    *named, formula = to_text(loss.formula, caret=True).split("; ")
+    formula, *named = re.split(r"(?: where|,) (?=\w+ = )", to_text(loss.formula, caret=True))
     margin = " " * (len(start) if len(start) <= width // 3 else 4)
     if len(start + formula) <= width or loss.formula.op != "piecewise":
         lines = wrap(start + formula, width, margin)
@@ -115,7 +115,9 @@ def _definition(loss: Loss, width: int) -> list[str]:
         first, *others = formula.split(" else ")
         parts = [start + first, *(f"{margin}else {part}" for part in others)]
         lines = [line for part in parts for line in wrap(part, width, f"{margin}     ")]
-    return lines + [line for part in named for line in wrap(f"  with {part}", width, " " * 11)]
+    for place, part in enumerate(named):
+        lines += wrap(f"  {'  and' if place else 'where'} {part}", width, " " * 12)
+    return lines
 
 
 def _paragraph(text: str, width: int, style: str = "", margin: str = "") -> list[Styled]:

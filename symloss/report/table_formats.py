@@ -1,4 +1,4 @@
-"""A table in each format, as a stream of text that needs only one row at a time."""
+"""A table in each format, as a stream of whole lines that needs only one row at a time."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import json
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, pairwise, zip_longest
 
 from symloss.batch import properties
 from symloss.batch.rows import Row
@@ -116,12 +116,12 @@ def latex(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
         return " & ".join(map(markup.latex, cells)) + " \\\\\n"
 
     def note(words: Words) -> str:
-        column = r"@{\hspace{1.5em}}p{0.9\linewidth}"
+        column = r"@{\hspace{1.5em}}p{0.9\linewidth}@{}"
         return (
             rf"\multicolumn{{{count}}}{{{column}}}{{\footnotesize {markup.latex(words)}}} \\" "\n"
         )
 
-    yield f"% Needs the packages amsmath and booktabs.\n\\begin{{tabular}}{{{'l' * count}}}\n"
+    yield f"% Needs the packages amsmath and booktabs.\n\\begin{{tabular}}{{@{{}}{'l' * count}@{{}}}}\n"
     yield f"\\toprule\n{line(_headings(names, numbered))}\\midrule\n"
     for row in rows:
         cells = _cells(row, names)
@@ -152,11 +152,11 @@ def comma_separated(rows: Iterable[Row], names: Names, numbered: bool) -> Iterat
 
 
 def json_array(rows: Iterable[Row], _names: Names, _numbered: bool) -> Iterator[str]:
-    """A row to a line."""
-    yield "["
-    for place, row in enumerate(rows):
-        yield f"{',' if place else ''}\n{json.dumps(row.to_dict())}"
-    yield "\n]\n"
+    """A row to a line. Each waits for the next, which decides whether it ends in a comma."""
+    yield "[\n"
+    lines = chain((json.dumps(row.to_dict()) for row in rows), [None])
+    yield from (f"{line}{',' if after else ''}\n" for line, after in pairwise(lines))
+    yield "]\n"
 
 
 FORMATS: dict[str, Callable[[Iterable[Row], Names, bool], Iterator[str]]] = {

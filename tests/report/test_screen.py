@@ -49,6 +49,7 @@ def test_every_catalogue_loss_fits_the_page_in_a_persons_notation(name):
         ("log(cosh(r))", "L' = tanh(r)"),
         ("max(0, 1 - z)", "At z = 1 the slope is -1 on the left and 0 on the right."),
         ("r^2 if abs(r) < 1 else 2*abs(r)", "Warning: L jumps by"),
+        ("r^2*sin(1/r)", "At r = 0 the slope has no limit on the left"),
         ("-log(p)", "for p in (0, 1]"),
         ("-log(p)", "limit at 0 oo"),
         ("softmax_cross_entropy", "softmax_cross_entropy(f[K]; y) = logsumexp(f) - f[y]"),
