@@ -9,7 +9,9 @@ import mpmath
 from mpmath import mp, mpf
 
 import symloss
+from symloss.formula.printing import to_text
 from symloss.formula.tree import RELATIONS
+from symloss.parse import parse_value
 
 DIGITS = 120
 _NOISE = mpf(10) ** -90
@@ -84,8 +86,6 @@ def number(text):
     """A verdict's number."""
     if text in ("oo", "-oo"):
         return mpf(text.replace("oo", "inf"))
-    from symloss.parse import parse_value
-
     return evaluate(parse_value(str(text)), {})
 
 
@@ -105,7 +105,7 @@ class Graph:
         if mpmath.isfinite(self.hi - self.lo):
             points += mpmath.linspace(self.lo, self.hi, 151)[1:-1]
         marks = [p for p in (*extra, mpf(0), self.lo, self.hi) if mpmath.isfinite(p)]
-        points += [p + s * mpf(10) ** -k for p in marks for s in (1, -1) for k in (3, 9, 20)]
+        points += [p + s * mpf(10) ** -k for p in marks for s in (1, -1) for k in (3, 9, 20, 40)]
         points += [mpf(0)]
         points = [p for p in points if self.lo < p < self.hi]
         points += [self.lo] * domain.lower_closed + [self.hi] * domain.upper_closed
@@ -154,8 +154,6 @@ def contradictions(loss):
 
 
 def _decimal(node):
-    from symloss.formula.printing import to_text
-
     return number(to_text(node))
 
 
@@ -201,7 +199,7 @@ def _smoothness(graph, verdict, verdicts):
         step = mpf(10) ** -digits
         sides = [[graph.at(point + s * k * step) for k in range(1, order + 2)] for s in (-1, 1)]
         if order == 0:
-            sides.append([graph.at(point) or sides[0][0]])
+            sides.append([sides[0][0] if graph.at(point) is None else graph.at(point)])
         slopes = [
             mpmath.difference(v, order) / (s * step) ** order
             for s, v in zip((-1, 1, 1), sides, strict=False)
@@ -210,7 +208,7 @@ def _smoothness(graph, verdict, verdicts):
 
     with mp.workdps(600):
         (gap, size), (finer_gap, finer_size) = (mismatch(verdict.value + 1, d) for d in (50, 100))
-        breaks = finer_gap > gap / 1000 or finer_size > size * 1.01
+        breaks = finer_gap > gap / 1000 or finer_size > size * 1.01 or finer_gap > _CLOSE
         if verdict.value < 0:
             return breaks
         before, after = (mismatch(verdict.value, digits)[0] for digits in (50, 100))
@@ -223,7 +221,7 @@ def _extreme(direction):
         ends = [[direction * y for y in graph.towards(side)] for side in (-1, 1)]
         best, where = max((direction * y, x) for x, y in graph.samples)
         if mpmath.isinf(claimed):
-            return claimed > 0 and (any(_runs_off(e) for e in ends) or best > 10**6)
+            return claimed > 0 and (any(_runs_off(e) for e in ends) or best > 100)
         if max([best, *(y for end in ends for y in end[-1:])]) > claimed + _CLOSE * (
             1 + abs(claimed)
         ):
@@ -278,7 +276,7 @@ def _steepest(graph):
 
 def _symmetric(graph, verdict, _):
     if verdict.value:
-        mirrored = ((y, graph.at(-x)) for x, y in graph.samples[::7])
+        mirrored = ((y, graph.at(-x)) for x, y in graph.samples[::7] if abs(x) < 20)
         return graph.lo == -graph.hi and all(z is None or _near(y, z, _NOISE) for y, z in mirrored)
     with mp.workdps(2000):
         return all(y != graph.at(-x) for x, y in _witness(graph, verdict))

@@ -1,9 +1,17 @@
-"""Exact constants as floats, for drawing and for numerical work."""
+"""What drawing and numerical work need of a loss: finitely many pieces, and floats."""
 
 import math
 
 from symloss.algebra.balls import enclose, precision
 from symloss.algebra.terms import OO, Term
+from symloss.model import Loss
+from symloss.pieces import Curve, curve, family
+
+
+def finite_curve(loss: Loss) -> Curve:
+    """Like `curve`, but of endlessly many pieces it gives three periods around 0."""
+    found = None if loss.free_parameters else family(loss).cells[0][1]
+    return found if isinstance(found, Curve) else curve(loss)
 
 
 def to_float(constant: Term) -> float:
