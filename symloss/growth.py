@@ -10,7 +10,8 @@ from symloss.algebra.display import tidy, to_node
 from symloss.algebra.terms import MINUS_OO, OO, ZERO, Term
 from symloss.formula.tree import Node
 from symloss.model import Loss
-from symloss.pieces import Piece, curve
+from symloss.pieces import Piece
+from symloss.pieces.floats import finite_curve
 from symloss.prove.limits import limit
 
 _BUDGET = 2_000_000
@@ -31,7 +32,9 @@ class Ranking(NamedTuple):
 def rankings(losses: Sequence[Loss]) -> Iterator[Ranking]:
     """One for each end that two losses share. Every parameter must have a value."""
     ends: dict[tuple[str, Term, int], dict[int, Piece]] = {}
-    for place, found in enumerate(map(curve, losses)):
+    for place, found in enumerate(map(finite_curve, losses)):
+        if found.period:  # It goes nowhere, and its last piece is not known.
+            continue
         for side, piece in ((-1, found.pieces[0]), (1, found.pieces[-1])):
             ends.setdefault((found.x.name, piece.span.end(side), side), {})[place] = piece
     for (variable, end, side), pieces in ends.items():

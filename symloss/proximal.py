@@ -22,12 +22,13 @@ from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.errors import LossError
 from symloss.export import lambdify
-from symloss.pieces.floats import to_float
+from symloss.pieces.floats import finite_curve, to_float
 from symloss.model import Loss
-from symloss.pieces import Joint, Piece, curve
+from symloss.pieces import Curve, Joint, Piece
 from symloss.properties.bounds import lowest_sign
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import limit
+from symloss.prove.zeros import period
 
 Floats = NDArray[np.float64]
 
@@ -55,7 +56,8 @@ class ProximalOperator:
     """`prox(v, step)` is the x that minimises L(x) + (x - v)^2/(2 step), for each element of v."""
 
     def __init__(self, loss: Loss) -> None:
-        self.loss, self._curve = loss, curve(loss)
+        self.loss, self._curve = loss, finite_curve(loss)
+        self._period = _period_of(self._curve)
         self._function = lambdify(loss, form="variable")
         self._candidates = lru_cache(1024)(self._find_candidates)
 
@@ -72,7 +74,13 @@ class ProximalOperator:
         if given.dtype.kind not in "biuf":
             raise LossError(f"The proximal operator takes real numbers, not {given.dtype.name}.")
         with np.errstate(all="ignore"):
-            found = self._minimise(given.astype(float, copy=False).ravel(), float(step))
+            flat = given.astype(float, copy=False).ravel()
+            if self._period:  # A minimiser is within half a period of v.
+                near = np.remainder(flat + self._period / 2, self._period) - self._period / 2
+                near = np.where(abs(flat) < self._period / 2, flat, near)
+                found = self._minimise(near, float(step)) + (flat - near)
+            else:
+                found = self._minimise(flat, float(step))
         return found.reshape(given.shape).astype(np.result_type(given, 1.0), copy=False)[()]
 
     def _minimise(self, v: Floats, step: float) -> Floats:
@@ -209,6 +217,14 @@ class ProximalOperator:
     def _pull(self, x: float, step: float) -> float:
         """The v for which x is stationary."""
         return float(x + step * self._function.gradient(x))
+
+
+def _period_of(curve: Curve) -> float | None:
+    whole, (piece, *others) = curve.domain, curve.pieces
+    smooth = not others and whole.lo.is_infinite and whole.hi.is_infinite
+    with allowance(_BUDGET):
+        length = curve.period or (period(piece.formula, whole) if smooth else None)
+    return to_float(length) if length else None
 
 
 def _exact(value: float) -> Term:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, product
 from typing import Any
@@ -15,6 +16,7 @@ from symloss.model import Loss
 
 MOST_LOSSES = 100
 MEANINGS = {"r": "residual", "z": "margin", "p": "probability", "f": "prediction"}
+_SLICE = re.compile(r"It is the slice (at .*)\.")
 _SETTINGS = ("var", "domain", "assume")
 
 
@@ -41,10 +43,27 @@ def with_values(loss: Loss) -> Loss:
     loss = loss.at_defaults()
     if "y" in loss.free_parameters and [v.name for v in loss.variables] == ["f"]:
         loss = reading.loss(loss, y=1)
+    if loss.is_multivariate and loss.free_parameters:  # Such as a label. The slice picks a value.
+        chosen: dict[str, Any] = sliced(loss).values
+        loss = reading.loss(loss, **{name: chosen[name] for name in loss.free_parameters})
     for name in loss.free_parameters:
         how = f"Give it one, as in --param {name}=1, or {name}=1 in Python."
         raise LossError(f"{loss.title} cannot be drawn, since {name} has no value. {how}")
     return loss
+
+
+def sliced(loss: Loss) -> Loss:
+    """A loss of several variables along one line. A loss of one stays as it is."""
+    if not loss.is_multivariate:
+        return loss
+    from symloss.multivariate.slices import slice_of
+
+    return slice_of(loss).at_defaults()
+
+
+def slice_place(loss: Loss) -> str:
+    """Such as "at f = [t, -1], y = 0" for a slice, and nothing for any other loss."""
+    return "".join(found[1] for note in loss.notes if (found := _SLICE.fullmatch(note)))
 
 
 def families() -> dict[str, list[str]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,6 +14,7 @@ from matplotlib.figure import Figure
 from symloss.batch import properties as known
 from symloss.batch.rows import Row
 from symloss.errors import LossError
+from symloss.lazy import lazy
 from symloss.model import Loss
 from symloss.parse.messages import quoted
 from symloss.report import plots
@@ -24,7 +24,7 @@ from symloss.report.comparison.entries import Entry, entries, listed
 from symloss.report.comparison.typesetting import templates
 from symloss.report.files import FilePath, replacing, write
 from symloss.report.plots import style
-from symloss.report.plots.curves import KEYS
+from symloss.report.plots.curves import KEYS, Overlay
 from symloss.report.selection import selected
 from symloss.report.table import Table
 from symloss.report.words import Clause, clauses, plain
@@ -67,8 +67,11 @@ class Comparison:
     ) -> None:
         self.entries = entries(losses)
         wanted = known.chosen(properties or COLUMNS)
-        present = [n for n in wanted if any(n in e.analysis.titles for e in self.entries)]
-        self.columns = {name: known.TITLES[name] for name in present or wanted}
+        self.columns = {
+            name: known.title(name)
+            for name in wanted
+            if properties or any(known.verdict(e.analysis, name).applicable for e in self.entries)
+        }
         names = plain(listed(entry.name for entry in self.entries))
         few = len(names) <= _LONGEST_TITLE or len(losses) == 1
         self.title = title or (names if few else f"{len(losses)} losses compared")
@@ -79,14 +82,17 @@ class Comparison:
         self.differences = differences(self.entries, self.growth, self.equivalents)
 
     def __repr__(self) -> str:
-        return "\n".join(map(plain, self.differences))
+        said = self.differences.items()
+        return "\n".join(f"{topic}: {' '.join(map(plain, words))}" for topic, words in said)
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's style stays out of the notebook's."""
         size = "width: 100%; height: 80vh; border: 0"
-        return f'<iframe title="Comparison" style="{size}" srcdoc="{escape(self.to_html())}"></iframe>'
+        return (
+            f'<iframe title="Comparison" style="{size}" srcdoc="{escape(self.to_html())}"></iframe>'
+        )
 
-    @cached_property
+    @lazy
     def table(self) -> Table:
         def row(entry: Entry) -> Row:
             verdicts = {name: known.verdict(entry.analysis, name) for name in self.columns}
@@ -94,8 +100,8 @@ class Comparison:
 
         return Table(map(row, self.entries), self.columns)
 
-    @cached_property
-    def rows(self) -> list[plots.Row]:
+    @lazy
+    def rows(self) -> list[Overlay]:
         """The rows of plots."""
         return plots.rows_of([(entry.drawn, entry.drawn_name) for entry in self.entries])
 

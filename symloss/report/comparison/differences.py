@@ -11,7 +11,7 @@ from symloss.report.comparison.entries import Entry, Name, listed
 from symloss.report.comparison.relations import Equivalents, Growth
 from symloss.report.notation import Words
 from symloss.report.selection import MEANINGS
-from symloss.report.words import condition_words, joined
+from symloss.report.words import condition_words
 from symloss.verdict import Value, Verdict
 
 # What is said of a loss. In its prose, "is|are" is the choice between singular and plural.
@@ -19,24 +19,28 @@ Predicate = Words
 Classifier = Callable[..., str | None]
 
 _MOST_NAMED = 5  # The largest group goes unnamed if it is larger.
+_CONVEXITY = {True: "is|are convex", False: "is|are not convex"}
 
 
 def differences(
     entries: Sequence[Entry], growth: Sequence[Growth], equivalents: Sequence[Equivalents]
-) -> list[Words]:
+) -> dict[str, list[Words]]:
+    """The sentences, by topic."""
+
     def about(names: str, classify: Classifier) -> list[tuple[Name, Predicate] | None]:
         return [_classified(entry, names.split(), classify) for entry in entries]
 
     kinds = [(entry.name, _kind(entry)) for entry in entries]
-    convexity = about("convex strictly_convex", _convexity)
-    topics = [
-        ("", kinds if len({kind for _, kind in kinds}) > 1 else []),
-        ("", [_convex_if(e) or said for e, said in zip(entries, convexity, strict=True)]),
-        ("", about("smoothness", _smoothness)),
-        ("As for outliers, ", about("bounded redescending lipschitz", _robustness)),
-    ]
-    sentences = [_sentence(start, said, entries) for start, said in topics if any(said)]
-    return [*sentences, *_fastest(growth), *map(_alike, equivalents)]
+    convexity = zip(map(_convex_if, entries), about("convex", _CONVEXITY.get), strict=True)
+    topics = {
+        "Variables": _sentences(kinds, entries) if len({k for _, k in kinds}) > 1 else [],
+        "Convexity": _sentences([cases or whole for cases, whole in convexity], entries),
+        "Smoothness": _sentences(about("smoothness", _smoothness), entries),
+        "Outliers": _sentences(about("bounded redescending lipschitz", _robustness), entries),
+        "Growth": list(_fastest(growth)),
+        "Equivalence": list(map(_alike, equivalents)),
+    }
+    return {topic: sentences for topic, sentences in topics.items() if sentences}
 
 
 def _kind(entry: Entry) -> Predicate:
@@ -46,17 +50,11 @@ def _kind(entry: Entry) -> Predicate:
     return ("takes|take ", *[f"the {MEANINGS.get(name)} "] * (name in MEANINGS), symbol(name))
 
 
-def _convexity(convex: Value | None, strictly: Value | None) -> str | None:
-    if convex is None:
-        return None
-    return f"is|are {'strictly ' if strictly else '' if convex else 'not '}convex"
-
-
 def _convex_if(entry: Entry) -> tuple[Name, Predicate] | None:
     verdict = entry.analysis["convex"]
     for case in verdict.cases:
         if case.value is True:
-            start = "is|are convex only if " if verdict.complete else "is|are convex if "
+            start = "is|are convex exactly when " if verdict.complete else "is|are convex if "
             return entry.name, (start, *condition_words(case.when))
     return None
 
@@ -66,7 +64,7 @@ def _smoothness(order: Value | None) -> str | None:
         return "has|have a continuous Hessian"
     return {
         -1: "is|are discontinuous",
-        0: "has|have a kink",
+        0: "has|have a kink or an infinite slope",
         1: "has|have a continuous gradient, but not a continuous Hessian",
     }.get(order if isinstance(order, int) else 2)
 
@@ -98,23 +96,22 @@ def _classified(
     return None
 
 
-def _sentence(
-    start: str, said: Sequence[tuple[Name, Predicate] | None], entries: Sequence[Entry]
-) -> Words:
+def _sentences(
+    said: Sequence[tuple[Name, Predicate] | None], entries: Sequence[Entry]
+) -> list[Words]:
+    """One for each thing that is said, of all the losses that it is said of."""
     groups: dict[Predicate, list[Name]] = {}
     for name, predicate in filter(None, said):
         groups.setdefault(predicate, []).append(name)
     subjects = {predicate: listed(names) for predicate, names in groups.items()}
-    largest, names = max(groups.items(), key=lambda group: len(group[1]))
+    largest, names = max(groups.items(), key=lambda group: len(group[1]), default=((), []))
     if all(said) and len(names) > 1 and set(names) <= {entry.name for entry in entries}:
         if len(groups) == 1:
-            everyone = "both" if len(names) == 2 else f"all {len(names)}"
-            subjects[largest] = (everyone if start else everyone.capitalize(),)
+            subjects[largest] = ("Both" if len(names) == 2 else f"All {len(names)}",)
         elif len(names) > _MOST_NAMED:
             del subjects[largest]
-            subjects[largest] = (f"the other {len(names)}",)
-    clauses = [(*who, " ", *_agreeing(what, len(groups[what]))) for what, who in subjects.items()]
-    return (start, *joined(clauses, "; "), ".")
+            subjects[largest] = (f"The other {len(names)}",)
+    return [(*who, " ", *_agreeing(what, len(groups[what])), ".") for what, who in subjects.items()]
 
 
 def _agreeing(predicate: Predicate, count: int) -> Words:
@@ -130,9 +127,17 @@ def _fastest(growth: Sequence[Growth]) -> Iterator[Words]:
             continue
         names = [name for name, _ in end.tiers[0].members]
         claim = "grows|grow fastest" if end.tiers[1:] else "grows|grow alike, up to a factor"
-        yield ("As ", *end.towards, ", ", *listed(names), " ", *_agreeing((claim,), len(names)), ".")
+        yield (
+            "As ",
+            *end.towards,
+            ", ",
+            *listed(names),
+            " ",
+            *_agreeing((claim,), len(names)),
+            ".",
+        )
 
 
 def _alike(group: Equivalents) -> Words:
     names = listed([group.first, *(name for name, _ in group.others)])
-    return (*names, " are the same loss, up to a positive factor and an added constant.")
+    return (*names, " agree, up to a positive factor and an added constant.")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from symloss.analysis import analyze
 from symloss.formula.printing import to_text
 from symloss.formula.tree import symbol
+from symloss.lazy import lazy
 from symloss.model import Domain, Loss
 from symloss.report.notation import Words
 from symloss.report.selection import with_values
@@ -51,6 +51,8 @@ class Entry:
         ranges: list[Words] = [
             (symbol(v.name), f" is in {v.domain}.") for v in variables if v.domain != Domain()
         ]
+        if self.loss.is_multivariate:
+            ranges.insert(0, (f"A function of {self.loss.signature.replace(';', ', given')}.",))
         ranges += [(*summary.scope, ".")] * bool(summary.scope)
         found = [joined(ranges, " ")] * bool(ranges)
         found += [(f"{label}: ", *words) for label, words in summary.remarks]
@@ -65,7 +67,7 @@ class Entry:
             for table in self._summary.pieces[:_MOST_RANGES]
         ]
 
-    @cached_property
+    @lazy
     def _summary(self) -> Summary:
         return summarise(self.analysis)
 

@@ -44,7 +44,9 @@ def growth(entries: Sequence[Entry]) -> list[Growth]:
         if last and last.tiers == tiers and (last.ranking.end, ranking.end) == (*_INFINITIES,):
             found[-1] = Growth((*start, "±∞"), tiers, ranking)
         else:
-            found.append(Growth((*start, _INFINITIES.get(ranking.end, ranking.end)), tiers, ranking))
+            found.append(
+                Growth((*start, _INFINITIES.get(ranking.end, ranking.end)), tiers, ranking)
+            )
     return found
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -12,21 +11,24 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markupsafe import Markup, escape
 
 from symloss.formula.latex import to_latex
-from symloss.formula.tree import Node
+from symloss.formula.printing import chains
+from symloss.formula.tree import Node, apply
 from symloss.report import markup
 from symloss.report.comparison.entries import Name
 from symloss.report.notation import Words
+from symloss.report.summary import Pieces
+from symloss.report.words import plain
 
 _FOLDER = Path(__file__).with_name("templates")
-_MOST_NODES = 250  # No reader follows a longer formula, and it would swell the page.
-_MOST_IN_A_LINE = 110
+_LONGEST_FORMULA = 1200  # No reader follows a longer formula, and it would swell the page.
+_LONGEST_LINE = 170
 _TOO_LONG = "(too long to print here)"
 
 
 @cache
-def templates() -> Environment:
+def templates(folder: Path = _FOLDER) -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(_FOLDER),
+        loader=FileSystemLoader(folder),
         autoescape=select_autoescape(["html"]),
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -35,7 +37,7 @@ def templates() -> Environment:
     )
     environment.filters |= {"html": html, "md": markdown, "latex": to_latex, "data": data_address}
     environment.filters["primed"] = lambda text: text.replace("''", "″").replace("'", "′")
-    environment.tests["wide"] = lambda table: max(map(_size, table.rows)) > _MOST_IN_A_LINE
+    environment.tests["wide"] = _is_wide
     environment.globals["font"] = (_FOLDER / "math.woff2").read_bytes()
     return environment
 
@@ -44,6 +46,8 @@ def html(words: Words | str | Node, large: bool = False) -> Markup:
     """Mathematics is MathML, with full-size fractions if `large`."""
 
     def printed(word: str | Node) -> Markup:
+        if isinstance(word, Node) and (parts := _conditions(word))[1:]:
+            return Markup(f" {word.op} ").join(map(printed, parts))  # So that a line can break.
         if isinstance(word, Node):
             return _mathml(word, large)
         text = escape(markup.printable(word))
@@ -70,13 +74,21 @@ def data_address(content: bytes, kind: str) -> str:
 
 def _printable(words: Words | str | Node) -> Words:
     return tuple(
-        _TOO_LONG if _size([(word,)]) > _MOST_NODES else word
+        _TOO_LONG if isinstance(word, Node) and len(plain((word,))) > _LONGEST_FORMULA else word
         for word in (words if isinstance(words, tuple) else (words,))
     )
 
 
-def _size(cells: Iterable[Words]) -> int:
-    return sum(1 for cell in cells for w in cell if isinstance(w, Node) for _ in w.walk())
+def _is_wide(table: Pieces) -> bool:
+    columns = zip(*table.rows, strict=True)
+    return sum(max(len(plain(cell)) for cell in column) for column in columns) > _LONGEST_LINE
+
+
+def _conditions(node: Node) -> list[Node]:
+    """The parts of a condition that can be written apart without brackets."""
+    if node.op == "and" and all(part.op != "or" for part in node.args):
+        return [apply("and", *chain) if chain[1:] else chain[0] for chain in chains(node.args)]
+    return list(node.args) if node.op == "or" else [node]
 
 
 def _mathml(node: Node, large: bool) -> Markup:
@@ -85,6 +97,7 @@ def _mathml(node: Node, large: bool) -> Markup:
     text = convert(to_latex(node)).replace(' xmlns="http://www.w3.org/1998/Math/MathML"', "")
     # Browsers would space a leading minus as a subtraction, and a function's name not at all.
     text = re.sub(r"(?<=</mo>)<mo>(?=&#x02212;)", '<mo form="prefix">', text)
+    text = text.replace("<mo>&#x0221E;</mo>", "<mn>&#x0221E;</mn>")
     text = re.sub(r"<(m[io])>([a-z]{2,})</\1>", r'<mi class="function">\2</mi>', text)
     return Markup(text.replace("<math", '<math displaystyle="true"', large))
 

@@ -21,8 +21,6 @@ from symloss.report.plots.sketch import Interval, Sketch
 from symloss.report.plots.style import FORMATS, rendered
 from symloss.report.selection import selected, with_values
 
-Row = Overlay
-
 _PANEL_SIZE = 3.3, 2.9  # Inches.
 _LEGEND_WIDTH, _LABEL_WIDTH, _LABEL_LINES = 2.3, 38, 4
 
@@ -56,7 +54,7 @@ def plot(
     if len(given) != len(orders) or not all(isinstance(each, Axes) for each in given):
         raise LossError(f"ax must be {len(orders)} Matplotlib axes, one for each panel shown.")
     sketches = [Sketch(*labelled) for labelled in found]
-    if len(names := sorted({sketch.variable for sketch in sketches})) > 1:
+    if len(names := sorted({sketch.axis for sketch in sketches})) > 1:
         raise LossError(f"Losses of {' and '.join(names)} need separate axes. Leave ax out.")
     overlay = Overlay(sketches, _checked(xlim))
     for each, order in zip(given, orders, strict=True):
@@ -83,12 +81,12 @@ def save(losses: Sequence[Loss], path: FilePath, show: str, xlim: Any = None) ->
     write(path, rendered(figure, format))
 
 
-def rows_of(losses: Sequence[tuple[Loss, str]], xlim: Any = None) -> list[Row]:
+def rows_of(losses: Sequence[tuple[Loss, str]], xlim: Any = None) -> list[Overlay]:
     """From losses whose parameters have values, each with its label."""
     return list(overlays([Sketch(*labelled) for labelled in losses], _checked(xlim)))
 
 
-def separately(row: Row) -> Iterator[Figure]:
+def separately(row: Overlay) -> Iterator[Figure]:
     """A figure for each panel, without a legend, for a page that lays them out itself."""
     for order in range(len(row.titles)):
         figure = Figure(figsize=(3.6, 3))

@@ -31,12 +31,15 @@ class Overlay:
     """Sketches of one variable, traced across one window."""
 
     titles = ("Loss", "Gradient", "Hessian")
-    has_pens, caption = True, ""
 
     def __init__(self, sketches: Sequence[Sketch], window: Interval | None = None) -> None:
         self.sketches = sketches
         self.labels = [sketch.label for sketch in sketches]
         self.window = window or _hull([x for sketch in sketches for x in sketch.window])
+        for sketch in sketches:
+            if sketch.curve.period and not window:  # It is known for three periods only.
+                lo, hi = sketch.domain
+                self.window = max(self.window[0], lo), min(self.window[1], hi)
         name = sketches[0].variable
         self.variable = f"{MEANINGS.get(name, '')} {name}".strip()
         self.traces = [sketch.traces(self.window) for sketch in sketches]
@@ -89,8 +92,8 @@ class Overlay:
 
 def overlays(sketches: Sequence[Sketch], window: Interval | None = None) -> Iterator[Overlay]:
     """One for each variable or, where that would crowd it, a few with losses of like scale."""
-    for variable in dict.fromkeys(sketch.variable for sketch in sketches):
-        alike = [sketch for sketch in sketches if sketch.variable == variable]
+    for axis in dict.fromkeys(sketch.axis for sketch in sketches):
+        alike = [sketch for sketch in sketches if sketch.axis == axis]
         by_scale = sorted(range(len(alike)), key=lambda k: round(np.ptp(alike[k].window), 9))
         for part in np.array_split(by_scale, math.ceil(len(alike) / _MOST_CURVES)):
             yield Overlay([alike[k] for k in sorted(part)], window)

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -17,13 +16,15 @@ from numpy.typing import NDArray
 from symloss.algebra.balls import precision, taylor
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO, Term, as_term
-from symloss.pieces.floats import to_float
+from symloss.pieces.floats import finite_curve, to_float
+from symloss.lazy import lazy
 from symloss.model import Loss
-from symloss.pieces import Joint, Piece, curve
+from symloss.pieces import Joint, Piece
 from symloss.properties.convexity import fault_at
 from symloss.properties.finding import break_at
 from symloss.prove.chart import Stretch
 from symloss.prove.limits import limit
+from symloss.report.selection import slice_place, sliced
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]
@@ -58,14 +59,16 @@ class Trace:
 
 
 class Sketch:
-    """A loss of one variable whose parameters all have values."""
+    """A loss whose parameters all have values. Of several variables, it is a slice."""
 
     def __init__(self, loss: Loss, label: str) -> None:
-        self.curve, self.label = curve(loss), label
+        loss = sliced(loss)
+        self.curve, self.label = finite_curve(loss), f"{label} {slice_place(loss)}".strip()
         self.variable = self.curve.x.name
+        self.axis = f"{self.variable} {slice_place(loss)}".strip()  # What a shared axis needs.
         self.domain = to_float(self.curve.domain.lo), to_float(self.curve.domain.hi)
 
-    @cached_property
+    @lazy
     def core(self) -> Interval:
         """The least interval with all the joints, extrema and inflections."""
         points = {to_float(joint.at) for joint in self.curve.joints}
@@ -76,14 +79,14 @@ class Sketch:
         finite = [point for point in points if abs(point) < 1e150] or [0.0]
         return min(finite), max(finite)
 
-    @cached_property
+    @lazy
     def window(self) -> Interval:
         """The core, with enough on each side to show the tails."""
         lo, hi = self.core
         if self.variable == "z":  # A margin is read against the decision boundary.
             lo, hi = min(lo, -hi), max(hi, -lo)
         margin = hi - lo or 3 * self._scale(lo)
-        if lo < hi and len(self.curve.pieces) > 1:  # Past the last joint there is less to see.
+        if lo < hi and (len(self.curve.pieces) > 1 or self.variable == "z"):  # Less to see there.
             margin = min(0.75 * margin, max(3, 0.3 * margin))
         margin = max(margin, 1e-9 * abs(lo))
         return max(lo - margin, self.domain[0]), min(hi + margin, self.domain[1])
@@ -102,7 +105,7 @@ class Sketch:
         blocks = [block for piece in self.curve.pieces for block in self._sampled(piece, window)]
         table = np.vstack([np.empty((0, 5)), *blocks])
         traces = [Trace(table[:, 0], table[:, 1 + k], table[:, 4] > 0) for k in range(3)]
-        for joint in self.curve.joints:
+        for joint in self.curve.joints[1:-1] if self.curve.period else self.curve.joints:
             if window[0] <= to_float(joint.at) <= window[1]:
                 _settled(lambda: self._mark_joint(joint, traces))  # noqa: B023
         for side, piece in ((-1, self.curve.pieces[0]), (1, self.curve.pieces[-1])):

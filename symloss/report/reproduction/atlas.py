@@ -1,0 +1,23 @@
+"""The catalogue: one table of it all, and a comparison of each family."""
+
+from symloss.report.comparison import Comparison
+from symloss.report.reproduction.pages import Files, page
+from symloss.report.selection import families, selected
+from symloss.report.table import table
+
+FAMILIES = list(families())
+
+
+def index() -> Files:
+    found = [(name, _stem(name), table(members)) for name, members in families().items()]
+    return {"atlas.md": page("atlas.md", families=found)}
+
+
+def family(name: str) -> Files:
+    comparison = Comparison(selected([name], {}), title=f"{name.capitalize()} losses")
+    figures = comparison.figures(f"figures/{_stem(name)}")
+    return {f"{_stem(name)}.md": comparison.to_markdown(list(figures)), **figures}
+
+
+def _stem(name: str) -> str:
+    return f"atlas-{name.replace(' ', '-')}"
