@@ -43,5 +43,7 @@ def allowance(units: int) -> Iterator[None]:
         granted = _meter.left = min(units, before)
         try:
             yield
+        except RecursionError:
+            raise Undecided("an expression is nested too deeply") from None
         finally:
             _meter.left = before - (granted - _meter.left)

@@ -46,7 +46,12 @@ def positive_factors(term: Term, sign: Sign) -> list[tuple[Term, Exponent]]:
     if not coefficient:
         return [(ZERO, 1)]
     found: list[tuple[Term, Exponent]] = [(as_term(p), k) for p, k in primes(abs(coefficient))]
-    return found + [(a.term if a.is_positive(e) else sign(a.term) * a.term, e) for a, e in powers]
+    unsigned = [(a, e) for a, e in powers if not a.is_positive(e)]
+    if len(unsigned) == 1 and unsigned[0][1] % 2:
+        signs = {unsigned[0][0]: 1 if coefficient > 0 else -1}
+    else:
+        signs = {atom: sign(atom.term) for atom, _ in unsigned}
+    return found + [(signs.get(a, 1) * a.term, e) for a, e in powers]
 
 
 def root(term: Term, exponent: Exponent, sign: Sign) -> Term:

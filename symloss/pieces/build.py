@@ -138,7 +138,7 @@ def _assembled(parts: list[_Part], variable: Variable) -> Curve:
         for part in parts
         if isinstance(part.formula, Term)
     ]
-    filled = []
+    filled, errors = [], []
     ends = variable.domain.lower_closed, variable.domain.upper_closed
     values: list[Term | None] = []
     for index, point in enumerate([parts[0].start, *(part.stop for part in parts)]):
@@ -151,9 +151,11 @@ def _assembled(parts: list[_Part], variable: Variable) -> Curve:
             if filling:
                 filled.append(point.at)
             elif len(sides) == 2 or variable.domain_given:
-                raise LossError(_singular(variable.name, point.at, value, sides))
+                errors.append(_singular(variable.name, point.at, value, sides))
             value = filling
         values.append(value)
+    if errors:
+        raise LossError(min(errors, key=len))
     return _merged(Curve(tuple(pieces), tuple(values), tuple(filled)))
 
 

@@ -30,7 +30,8 @@ class Family:
     def curve(self, region: Region) -> Curve | LossError:
         def attempt() -> Curve | LossError:
             try:
-                return build(self.formula, self.variable, region)
+                with allowance(_BUDGET):
+                    return build(self.formula, self.variable, region)
             except LossError as error:
                 return error
 

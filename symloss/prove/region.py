@@ -21,6 +21,7 @@ Bounds = dict[Atom, tuple[Term, Term]]
 
 _MOST_SPLITS = 7  # On the way to one region. It stops a family of thresholds that never ends.
 _MOST_REGIONS = 80
+_CIRCULAR = Undecided("a proof would have to assume what it is to show")
 
 
 class Split(Undecided):
@@ -44,12 +45,16 @@ class Region:
         if key not in self._facts:
             if key in self._failures:
                 raise self._failures[key].with_traceback(None)
+            self._failures[key] = _CIRCULAR  # Until it is computed.
             try:
                 self._facts[key] = compute()
             except Undecided as failure:
-                if not is_spent():  # Otherwise a later question may have the budget for it.
-                    self._failures[key] = failure
+                self._failures[key] = failure
                 raise
+            finally:
+                # With the budget spent, a later question may still have enough for it.
+                if self._failures[key] is _CIRCULAR or is_spent():
+                    del self._failures[key]
         fact: T = self._facts[key]
         return fact
 
