@@ -19,7 +19,7 @@ one applies only identities that change no rounding.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 from weakref import WeakValueDictionary
 
@@ -191,27 +191,30 @@ def ordered(roots: Iterable[Expr], known: Container[Expr] = ()) -> list[Expr]:
     """The nodes needed to compute `roots` from `known`, each once and after its arguments."""
     seen: set[Expr] = set()
     order = []
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack: list[tuple[Expr | None, Iterator[Expr]]] = [(None, iter(roots))]
     while stack:
-        node, ready = stack.pop()
-        if ready:
-            order.append(node)
-        elif node not in seen and node not in known:
-            seen.add(node)
-            stack += [(node, True), *((arg, False) for arg in reversed(node.args))]
+        for node in stack[-1][1]:
+            if node not in seen and node not in known:
+                seen.add(node)
+                stack.append((node, iter(node.args)))
+                break
+        else:
+            if finished := stack.pop()[0]:
+                order.append(finished)
     return order
 
 
 def cost(roots: Iterable[Expr], known: Container[Expr] = ()) -> float:
     """About how many additions it takes to compute `roots` from `known`."""
-    total, nodes = 0.0, ordered(roots, known)
-    for i, node in enumerate(nodes):
+    total, done = 0.0, set()
+    for node in ordered(roots, known):
         # Some functions of one argument share most of their work.
-        kin = [Expr(op, node.args) for op in _KIN.get(node.op, ())]
-        if any(other in known or other in nodes[:i] for other in kin):
+        kin = (Expr(op, node.args) for op in _KIN.get(node.op, ()))
+        if node.op in _KIN and any(other in known or other in done for other in kin):
             total += _COSTS["div"]
         else:
             total += len(node.value) if isinstance(node.value, tuple) else _COSTS.get(node.op, 1)
+        done.add(node)
     return total
 
 

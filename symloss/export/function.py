@@ -35,6 +35,8 @@ class LossFunction:
     hessian: Callable[..., Any]
     evaluate: Callable[..., Any]
     derivatives: Callable[..., Any]  # Only in the (target, prediction) forms.
+    hvp: Callable[..., Any]  # Only for several variables, like the next.
+    value_and_gradient: Callable[..., Any]
 
     def __init__(self, label: str, backend: str, source: str, accuracy: Accuracy) -> None:
         self.label, self.backend, self.source, self.accuracy = label, backend, source, accuracy
@@ -85,12 +87,22 @@ def _program(loss: Loss, target: str, form: str | None, arguments: Iterable[str]
     return program
 
 
+def _batched(
+    loss: Loss, target: str, form: str | None, arguments: Iterable[str]
+) -> tuple[str, Accuracy]:
+    from symloss.export.batched.module import module
+
+    return module(loss, target, form, [arguments] if isinstance(arguments, str) else [*arguments])
+
+
 def source(
     loss: Any, target: str = "numpy", *, form: str | None = None, arguments: Iterable[str] = ()
 ) -> str:
     """The text of a standalone module for one of `TARGETS`. The options are those of `lambdify`."""
     _check_choice("target", target, TARGETS)
     loss = reading.loss(loss)
+    if loss.is_multivariate:
+        return _batched(loss, target, form, arguments)[0]
     program = _program(loss, target, form, arguments)
     return (
         c.module(program, loss.name or "loss") if target == "c" else python.module(program, target)
@@ -111,6 +123,8 @@ def lambdify(
     _check_choice("back end", backend, BACKENDS)
     _require(backend)
     loss = reading.loss(loss)
-    program = _program(loss, backend, form, arguments)
     label = loss.at_defaults().label
+    if loss.is_multivariate:
+        return LossFunction(label, backend, *_batched(loss, backend, form, arguments))
+    program = _program(loss, backend, form, arguments)
     return LossFunction(label, backend, python.module(program, backend), program.accuracy)

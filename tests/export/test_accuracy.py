@@ -38,6 +38,8 @@ HARD = {
     "underflow inside a product": "r^8*exp(-abs(r))",
     "overflow inside a product": "1e-30*r^2",
     "whole turns": "r^2 + 10 - 10*cos(2*pi*r)",
+    "endless joints": "abs(sin(r))",
+    "fourfold zero": "(exp(r - 3) - r + 2)^2",
     "far centre": "log(cosh(r - 100))",
     "narrow peak": "softplus(1000*(3 - z))/1000",
     "joint with no closed form": "max(r^2, log(2 + abs(r)))",

@@ -9,6 +9,7 @@ import numpy as np
 
 from symloss.algebra.calculus import derivative, in_kernels
 from symloss.algebra.terms import ZERO, Term
+from symloss.errors import LossError
 from symloss.export.expr import NAN, Expr, call, named, ordered, where
 from symloss.export.program import Accuracy, Partial, Range, Result, combine
 from symloss.export.stabilise.joints import Requirement
@@ -46,6 +47,14 @@ def _right_half(curve: Curve) -> Curve | None:
     centre = curve.pieces[middle - 1]
     half = Piece(centre.span.part(ZERO, centre.span.hi), centre.formula)
     return Curve((half, *curve.pieces[middle:]), (centre.at(ZERO), *curve.values[middle:]))
+
+
+def _reduced(x: Expr, period: Term) -> Expr:
+    """The point of the central period that x corresponds to."""
+    if period.symbols:
+        raise LossError("A parameter that changes the period of endless joints needs a value.")
+    length = to_float(period)
+    return call("clip", x - length * call("rint", x / length), -length / 2, length / 2)
 
 
 class Assembly:
@@ -87,6 +96,8 @@ class Assembly:
             ranges = tuple(r._replace(key=unfold(r.key, self.x, False)) for r in result.ranges)
             general, usual = (unfold(e, self.x, is_odd) for e in (result.general, result.usual))
             result = Result(general, usual, ranges)
+        if period := self.box.answer.period:
+            result = result.substitute({self.x: _reduced(self.x, period)})
         return self._passing_nan(result)
 
     def _joined(self, joint: Joint, partial: Partial, left: Result, right: Result) -> Result:

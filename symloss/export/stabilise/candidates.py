@@ -93,6 +93,7 @@ def rewrites(term: Term, x: Atom, point: Point) -> list[Expr]:
             _lowered(
                 x,
                 lambda: fitted(term),
+                lambda: Probe(probe.point, sparing=True).dominated(term),
                 lambda: fitted(tidy(term)),
                 lambda: fitted(_factored(fitted(term))),
                 lambda: fitted(_factored(fitted(_factored_inside(term)))),

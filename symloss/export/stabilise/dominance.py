@@ -42,10 +42,13 @@ def multiplied_out(term: Term) -> Term:
 
 
 class Probe:
-    """A point, at which the sizes of terms are compared."""
+    """A point, at which the sizes of terms are compared.
 
-    def __init__(self, point: Mapping[Atom, fmpq]) -> None:
-        self.point = point
+    If `sparing`, it leaves sums of moderate size alone, which keeps a deeply nested term small.
+    """
+
+    def __init__(self, point: Mapping[Atom, fmpq], sparing: bool = False) -> None:
+        self.point, self._sparing = point, sparing
         # Enough to see a few powers of x, or of exp(-x), beside 1.
         octaves = max(abs(v.p.bit_length() - v.q.bit_length()) for v in point.values())
         self.bits = 320 + 3 * octaves + min(2000, 3 * int(max(map(abs, point.values())).floor()))
@@ -89,6 +92,8 @@ class Probe:
         if atom.head == "exp":
             return exp(self.dominated(multiplied_out(atom.arg)) * exponent)
         argument = self.dominated(atom.arg)
+        if self._sparing and 1e-6 < abs(self.value(argument)) < 1e6:
+            return rebuild(atom, argument) ** exponent
         if atom.head == "log":
             return self._logarithm(argument) ** exponent
         if atom.head != "group":

@@ -9,6 +9,7 @@ from symloss.export.expr import ONE, Expr, call, ordered
 from symloss.export.stabilise.products import raised
 from symloss.export.stabilise.rounding import Array
 
+_MOST_BASES = 4
 _MOST_DEGREE = 8
 
 
@@ -50,7 +51,7 @@ def variants(expr: Expr, computed: Iterable[Expr], values: Callable[[Expr], Arra
         if image := next(filter(None, (_power_from(node, other) for other in known)), None):
             powers[node] = image
     exponentials = [node for node in nodes if node.op == "exp"]
-    for base in [None, *(node for node in known if node.op == "exp")]:
+    for base in [None, *[node for node in known if node.op == "exp"][:_MOST_BASES]]:
         images = {e: _exp_from(e, base, values) for e in exponentials if base and e is not base}
         replacements = {node: image for node, image in images.items() if image}
         if replacements or (powers and not base):

@@ -132,6 +132,8 @@ class Sample:
     def errors(self, expr: Expr, k: int) -> Array:
         """For each float type and x: the worst error, or a measure of how many rows fail."""
         errors = np.minimum(self.row_errors(expr, k), _HOPELESS)
+        if expr.number is not None:  # A constant that is wrong is never the lesser evil.
+            errors = np.where(errors > CONTRACT, _HOPELESS**2, errors)
         if len(self.xs) == len(self.rows):
             return errors
         excess = np.log(np.maximum(errors / CONTRACT, 1))

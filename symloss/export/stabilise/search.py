@@ -25,10 +25,15 @@ from symloss.export.stabilise.cover import cover, uncovered
 from symloss.export.stabilise.rounding import Array
 from symloss.export.stabilise.sample import Row, Sample, rational
 from symloss.pieces.floats import to_float
+from symloss.prove.region import Region, Span
+from symloss.prove.zeros import zeros
 
+_ROOT_BUDGET = 30_000
 _ROUNDS = 4
 _FRESH_POINTS = 48
 _MAX_LANDMARKS = 12
+_EFFORT = 2000  # A larger term gets fewer probes.
+_MAX_SHARED = 12
 _MAX_RUNS = 6
 _MAX_FITS = 10
 _MAX_PROBES = 24  # For each term and kind of candidate.
@@ -44,6 +49,22 @@ class Stretch(NamedTuple):
     is_common: bool
 
 
+def _zero_between(rising: Term, x: Atom, a: float, b: float) -> Term:
+    """Where a term rises through zero, in closed form if that is quick to find."""
+    lo, hi = as_term(rational(a)), as_term(rational(b))
+    with suppress(Undecided, IndexError), allowance(_ROOT_BUDGET):
+        return zeros(rising, Span(x, lo, hi, Region()))[0]
+    for _ in range(3):
+        with suppress(Undecided), allowance(_ROOT_BUDGET):
+            root = Atom("root", substitute(rising, {x: BOUND.term}), lo, hi).term
+            if math.isfinite(to_float(root)):
+                return root
+        # Newton's method is slow at a multiple zero, which is a simple one of some derivative.
+        with allowance(_ROOT_BUDGET):
+            rising = derivative(derivative(rising, x), x)
+    raise Undecided("a turning point cannot be located")
+
+
 class Search:
     """The search on one sample. Most inputs are expected to lie in the `common` interval."""
 
@@ -54,7 +75,7 @@ class Search:
         self._rng = np.random.default_rng(0)
         self._tried: list[dict[str, set[object]]] = [{} for _ in sample.terms]
         self.chosen: list[list[Stretch]] = [[] for _ in sample.terms]
-        self._penalties: list[dict[Expr, float]] = [{} for _ in sample.terms]
+        self._prices: list[dict[Expr, float]] = [{} for _ in sample.terms]
         if len(sample.symbols) == 1:
             self._add_landmarks()
         for k, term in enumerate(sample.terms):
@@ -69,7 +90,12 @@ class Search:
             if self.sample.lo >= 0:
                 variable = expr.named(self.x.name)
                 candidate = candidate.substitute({expr.call("abs", variable): variable})
-            self._penalties[k].setdefault(candidate, penalty)
+            if candidate not in self._prices[k]:
+                # Plain numbers, and accuracy beyond the contract, are worth a little work too.
+                sizes = [abs(node.number) for node in ordered([candidate]) if node.number]
+                oddness = sum(not 1e-6 < size < 1e6 for size in sizes) / 2
+                looseness = _LOOSENESS_COST * self.sample.looseness(candidate, k)
+                self._prices[k][candidate] = cost([candidate]) / 4 + oddness + looseness + penalty
 
     def _add_landmarks(self) -> None:
         """Crowd points around turning points that hide a double zero or a narrow peak."""
@@ -82,9 +108,8 @@ class Search:
         turns.sort(key=lambda turn: abs(math.log(abs(turn[2]))))
         found = []
         for k, sign, a, b in turns[:_MAX_LANDMARKS]:
-            slope = substitute(sign * derivative(sample.terms[k], self.x), {self.x: BOUND.term})
-            root = Atom("root", slope, as_term(rational(a)), as_term(rational(b))).term
-            with suppress(Undecided), allowance(40_000):
+            with suppress(Undecided):
+                root = _zero_between(sign * derivative(sample.terms[k], self.x), self.x, a, b)
                 found.append((k, to_float(root), a, b))
                 self._origins.setdefault(found[-1][1], root)
         sample.add(x for _, x, _, _ in found)
@@ -100,11 +125,13 @@ class Search:
         return range(first, last)
 
     def _errors(self, k: int) -> Array:
-        return np.array([self.sample.errors(candidate, k) for candidate in self._penalties[k]])
+        return np.array([self.sample.errors(candidate, k) for candidate in self._prices[k]])
 
     def _is_new(self, k: int, kind: str, key: object) -> bool:
         tried = self._tried[k].setdefault(kind, set())
-        is_new = key not in tried and len(tried) < _MAX_PROBES
+        is_new = key not in tried and len(tried) < min(
+            _MAX_PROBES, 4 + _EFFORT // (1 + self.sample.terms[k].size)
+        )
         if is_new:
             tried.add(key)
         return is_new
@@ -113,7 +140,7 @@ class Search:
         sample = self.sample
         rows = [j for j, row in enumerate(sample.rows) if row[0] == sample.xs[i]]
         if len(rows) > 1:
-            least = np.min([sample.row_errors(c, k).max(axis=0) for c in self._penalties[k]], 0)
+            least = np.min([sample.row_errors(c, k).max(axis=0) for c in self._prices[k]], 0)
             rows.sort(key=lambda j: -least[j])
         return sample.rows[rows[0]]
 
@@ -188,26 +215,26 @@ class Search:
                 self._offer(k, found or [], _APPROXIMATION_COST)
 
     def _price(self, candidate: Expr, k: int, computed: Container[Expr]) -> float:
-        """Mostly the work it adds. Accuracy beyond the contract and plain numbers count too."""
-        work = 0.75 * cost([candidate], computed) + 0.25 * cost([candidate])
-        sizes = [abs(node.number) for node in ordered([candidate]) if node.number]
-        oddness = sum(not 1e-6 < size < 1e6 for size in sizes) / 2
-        looseness = _LOOSENESS_COST * self.sample.looseness(candidate, k)
-        return work + oddness + looseness + self._penalties[k][candidate]
+        """Mostly the work that it adds to what is computed anyway."""
+        return self._prices[k][candidate] + 0.75 * cost([candidate], computed)
 
     def share(self, k: int, computed: Sequence[Expr]) -> None:
         """Offer variants that reuse what is computed anyway, of the candidates worth having."""
-        gaps = self._common_gaps()
-        for candidate, penalty in list(self._penalties[k].items()):
-            errors = self.sample.errors(candidate, k)[:, gaps.start : gaps.stop + 1]
-            if candidate not in self._variants and np.mean(errors <= CONTRACT) > 0.25:
-                found = reuse.variants(candidate, computed, self.sample.at_ordinary_rows)
-                self._variants.update(set(found) - self._penalties[k].keys())
-                self._offer(k, found, penalty)
+        gaps, prices = self._common_gaps(), self._prices[k]
+        serving = np.mean(self._errors(k)[:, :, gaps.start : gaps.stop + 1] <= CONTRACT, (1, 2))
+        shares = {c: share for c, share in zip(prices, serving, strict=True) if share > 0.25}
+        originals = sorted(
+            shares.keys() - self._variants,
+            key=lambda c: (prices[c] / shares[c] ** 4, list(prices).index(c)),
+        )
+        for candidate in originals[:_MAX_SHARED]:
+            found = reuse.variants(candidate, computed, self.sample.at_ordinary_rows)
+            self._variants.update(set(found) - prices.keys())
+            self._offer(k, found)
 
     def choose(self, k: int, computed: Container[Expr]) -> None:
         """Cover the interval for one term, given what is computed anyway."""
-        listed, common, xs = list(self._penalties[k]), self._common_gaps(), self.sample.xs
+        listed, common, xs = list(self._prices[k]), self._common_gaps(), self.sample.xs
         costs = [self._price(each, k, computed) for each in listed]
         runs = cover(self._errors(k), costs, common)
         starts = [0, *(last for _, last in runs)]
