@@ -86,10 +86,13 @@ def _summed(term: Term, indices: frozenset[Atom]) -> Term:
 
 @lru_cache(CACHE)
 def _partial(term: Term, atom: Atom) -> Term:
-    """The derivative in an atom, wherever it is a factor of a summand."""
-    powers = ((dict(m), c) for m, c in term.terms)
+    """The derivative in an atom, wherever it is a factor of a summand.
+
+    For an exponential it is that in the exponent, so that exp(a - b) is never parted to overflow.
+    """
+    powers, drop = ((dict(m), c) for m, c in term.terms), int(atom.head != "exp")
     return total(
-        monomial(m | {atom: m[atom] - 1}, c * as_fmpq(m[atom])) for m, c in powers if atom in m
+        monomial(m | {atom: m[atom] - drop}, c * as_fmpq(m[atom])) for m, c in powers if atom in m
     )
 
 
@@ -109,7 +112,7 @@ def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
     u = atom.arg
     if atom.head in ("sign", "Heaviside", *CONDITIONS):
         return []
-    if atom.head == "group":
+    if atom.head in ("group", "exp"):
         return [(u, ONE)]
     if atom.head == "abs":
         return [(u, build("sign", u))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from symloss.algebra.budget import spend
@@ -26,23 +26,26 @@ class Nest(NamedTuple):
 
     op: str
     parts: list[Nest | Block]
+    before: int = 0  # How many axes of its blocks come before its own.
 
 
-def differentiated(problem: Problem, tree: Nest | Block) -> Nest | Block:
-    """Each block gains the axes of each variable."""
+def differentiated(problem: Problem, tree: Nest | Block, names: Sequence[str]) -> Nest | Block:
+    """Each block gains the axes of each of these variables."""
     if isinstance(tree, Nest):
-        return Nest(tree.op, [differentiated(problem, part) for part in tree.parts])
+        return tree._replace(parts=[differentiated(problem, part, names) for part in tree.parts])
 
     def along(name: str, axes: tuple[Atom, ...], at: tuple[Term, ...]) -> Nest | Block:
         if len(at) == len(shape := problem.shapes[name]):
             spend(tree.entry.size)
             return Block(gradient(tree.entry, name, at), axes)
         if isinstance(size := shape[len(at)], int):
-            return Nest("list", [along(name, axes, (*at, as_term(k))) for k in range(size)])
+            return Nest(
+                "list", [along(name, axes, (*at, as_term(k))) for k in range(size)], len(axes)
+            )
         i = index(size, axes)
         return along(name, (*axes, i), (*at, i.term))
 
-    first, *others = (along(name, tree.axes, ()) for name in problem.variables)
+    first, *others = (along(name, tree.axes, ()) for name in names)
     return Nest("tuple", [first, *others]) if others else first
 
 
@@ -56,7 +59,7 @@ def blocks(tree: Nest | Block) -> Iterator[Block]:
 def derivative_node(problem: Problem, order: int) -> Node:
     tree: Nest | Block = Block(problem.term, ())
     for _ in range(order):
-        tree = differentiated(problem, tree)
+        tree = differentiated(problem, tree, problem.variables)
     short = Abbreviations([block.entry for block in blocks(tree)])
 
     def written(part: Nest | Block) -> Node:

@@ -157,7 +157,9 @@ class _Writer:
                 return stand_in(apply("max", *(self.node(arg, hidden) for arg in atom.args)))
             return None
 
-        for normaliser, logit in _softmaxes(term):
+        for normaliser, logit in softmaxes(term):
+            if not _is_vector(normaliser.args[2], bound(normaliser)):
+                continue
             at = self._subscript(logit[1], hidden)
             vector = apply("softmax", self.node(normaliser.args[2], bound(normaliser)))
             p = stand_in(apply("index", vector, at) if at else vector)
@@ -198,7 +200,7 @@ class _Writer:
             left, right = split(part, lambda atom: j in free(atom.term))
             if i in free(right):
                 return None
-            for normaliser, (logit, at) in _softmaxes(part):
+            for normaliser, (logit, at) in softmaxes(part):
                 if at is j.term and set(exp(logit).atoms()) <= set(right.atoms()):
                     left, right = left * exp(normaliser.term), right * exp(-normaliser.term)
             products[right] = products.get(right, ZERO) + left
@@ -260,17 +262,16 @@ def _separated(term: Term, i: Atom, j: Atom) -> Iterator[Term]:
             yield from _separated(part / mixed[0].arg * inner, i, j)
 
 
-def _softmaxes(term: Term) -> Iterator[tuple[Atom, tuple[Term, Term]]]:
-    """Each logsumexp over a vector, with each logit (and its subscript) that it may normalise."""
-    subscripts = {arg for atom in leaves(term) if atom.head == "entry" for arg in atom.args[1:]}
+def softmaxes(term: Term) -> Iterator[tuple[Atom, tuple[Term, Term]]]:
+    """Each logsumexp over a vector, with each of its logits that the term holds, and where."""
+    subscripts = {s for atom in term.all_atoms() if atom.head == "entry" for s in atom.args[1:]}
     for atom in leaves(term):
-        if (
-            atom.head == "logsumexp"
-            and atom.args[1] is ONE
-            and _is_vector(atom.args[2], bound(atom))
-        ):
-            for i in sorted(subscripts, key=lambda i: i.key):
-                yield atom, (renamed(atom.args[2], {bound(atom): i}), i)
+        if atom.head == "logsumexp" and atom.args[1] is ONE:
+            for at in sorted(subscripts, key=lambda subscript: subscript.key):
+                if all(size_of(i) == size_of(bound(atom)) for i in free(at)):
+                    logit = renamed(atom.args[2], {bound(atom): at})
+                    if set(leaves(logit)) <= set(leaves(term)):
+                        yield atom, (logit, at)
 
 
 def _with_softmax(term: Term, normaliser: Atom, logit: Term, p: Term) -> Term:

@@ -152,7 +152,8 @@ def power_sum(term: Term) -> tuple[Term, list[tuple[Term, Term]]] | None:
             exponents.add(inner[0])
             found += [(weight * c, a) for c, a in inner[1]]
             continue
-        powers = [(a, e) for a, e in part.terms[0][0] if a.head in ("abs", "pow") or e % 2 == 0 < e]
+        factors = ((a, e) for a, e in part.terms[0][0] if a.head != "exp" and e > 0)
+        powers = [(a, e) for a, e in factors if a.head in ("abs", "pow") or e % 2 == 0]
         if not powers:
             return None
         atom, k = max(powers, key=lambda power: power[0].size)

@@ -1,0 +1,80 @@
+"""Losses of several variables: the time to analyse each, and softmax beside SciPy.
+
+Run with: python benchmarks/multivariate.py
+"""
+
+import os
+import statistics
+import sys
+import time
+import timeit
+import tracemalloc
+
+import numpy as np
+from scipy.special import log_softmax
+
+import symloss
+from symloss import catalog
+
+REPEATS = 3
+
+
+def analysis_time(name):
+    """CPU seconds to read and analyse a loss, in a fork, so that no cache is warm."""
+    reader, writer = os.pipe()
+    if not os.fork():
+        start = time.process_time()
+        symloss.analyze(name).to_dict()
+        os.write(writer, str(time.process_time() - start).encode())
+        os._exit(0)
+    os.wait()
+    seconds = float(os.read(reader, 64))
+    os.close(reader), os.close(writer)
+    return seconds
+
+
+def analyses():
+    symloss.analyze("r^4 + abs(r)").to_dict()  # Imports are not part of an analysis.
+    symloss.analyze("sum(r^4)").to_dict()
+    entries = catalog.builtin().entries
+    times = {e.name: min(analysis_time(e.name) for _ in range(REPEATS)) for e in entries}
+    median = statistics.median(times[e.name] for e in entries if not e.is_multivariate)
+    print(f"The median analysis of one variable takes {1000 * median:.1f} ms.")
+    for name in (entry.name for entry in entries if entry.is_multivariate):
+        print(f"{name:26} {1000 * times[name]:6.0f} ms {times[name] / median:6.1f}x")
+
+
+def with_scipy(scores, labels):
+    rows, logs = np.arange(len(labels)), log_softmax(scores, axis=-1)
+    gradient = np.exp(logs)
+    gradient[rows, labels] -= 1
+    return -logs[rows, labels], gradient
+
+
+def softmax():
+    ours, chance = (
+        symloss.lambdify("softmax_cross_entropy").value_and_gradient,
+        np.random.default_rng(0),
+    )
+    print("\nsoftmax value and gradient    time / SciPy's   peak memory / input")
+    for classes, batch in [(10, 32), (10, 1024), (10, 100_000), (10_000, 1), (10_000, 256)]:
+        inputs = chance.normal(size=(batch, classes)), chance.integers(classes, size=batch)
+        number = max(1, 200_000 // inputs[0].size)
+        rounds = [
+            [
+                timeit.timeit(lambda f=f, x=inputs: f(*x), number=number, timer=time.process_time)
+                for f in (ours, with_scipy)
+            ]
+            for _ in range(9)
+        ]
+        mine, theirs = np.min(rounds, axis=0)
+        tracemalloc.start()
+        ours(*inputs)
+        peak = tracemalloc.get_traced_memory()[1] / inputs[0].nbytes
+        tracemalloc.stop()
+        print(f"K = {classes:<7,} batch {batch:<8,} {mine / theirs:14.2f} {peak:21.1f}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("analyses", "softmax"):
+        {"analyses": analyses, "softmax": softmax}[part]()

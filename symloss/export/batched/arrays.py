@@ -1,0 +1,279 @@
+"""An indexed term as operations on arrays: an axis for each free index, behind those of the batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, reduce
+from operator import add
+from string import ascii_letters
+from typing import NamedTuple
+
+from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Exponent, Term
+from symloss.export import expr
+from symloss.export.batched.care import exponent_and_rest, with_peaks_apart
+from symloss.export.expr import Expr, call, constant, named
+from symloss.export.targets.statements import ATOM, CHOICE, Language, Statements
+from symloss.multivariate.indexed import CONDITIONS, REDUCTIONS, bound, name_of, size_of, split
+from symloss.multivariate.problem import Problem
+from symloss.multivariate.rules.steps import power_sum
+from symloss.pieces.floats import to_float
+
+UNIT = named("one")  # A 1 of the type to compute in, on the inputs' device.
+Axes = tuple[Atom, ...]
+
+_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "asinh": "arcsinh"}
+
+
+class Array(NamedTuple):
+    value: Expr
+    axes: Axes = ()
+
+
+class Lines(Statements):
+    """An operation of this module is its own spelling."""
+
+    def __init__(self, roots: Iterable[Expr]) -> None:
+        spellings = {"and": "{0} & {1}", "or": "{0} | {1}", "inf": "xp.inf", "nan": "xp.nan"}
+        super().__init__(Language(spellings), ["one"], roots)
+
+    def _spelling(self, node: Expr) -> tuple[str, Sequence[int], int]:
+        if "{0}" not in node.op:
+            return super()._spelling(node)
+        return node.op, [ATOM if node.op.startswith("{0}") else CHOICE] * len(node.args), ATOM
+
+
+def spelled(name: str, *args: Expr | float, options: str = "") -> Expr:
+    slots = [f"{{{k}}}" for k in range(len(args))]
+    return call(f"{name}({', '.join([*slots, *filter(None, [options])])})", *args)
+
+
+def aligned(array: Array, axes: Axes) -> Expr:
+    """With its axes in this order, and one of length 1 for each that it lacks."""
+    value, own = array
+    if own != (wanted := tuple(i for i in axes if i in own)):
+        value = _einsum("xp.einsum", [array], wanted)
+    if wanted == axes or value.number is not None:
+        return value
+    if value.op == "neg":
+        return -aligned(Array(-value, wanted), axes)
+    return call(f"{{0}}[..., {', '.join(':' if i in own else 'None' for i in axes)}]", value)
+
+
+def _together(arrays: Sequence[Array]) -> tuple[list[Expr], Axes]:
+    widest = sorted(arrays, key=lambda array: -len(array.axes))
+    axes = tuple(dict.fromkeys(i for array in widest for i in array.axes))
+    return [aligned(array, axes) for array in arrays], axes
+
+
+def _einsum(function: str, arrays: Sequence[Array], result: Axes) -> Expr:
+    letters = dict(
+        zip(dict.fromkeys(i for a in arrays for i in a.axes), ascii_letters, strict=False)
+    )
+    *given, wanted = (
+        "..." + "".join(letters[i] for i in axes) for axes in (*(a.axes for a in arrays), result)
+    )
+    slots = ", ".join(f"{{{k}}}" for k in range(len(arrays)))
+    return call(f'{function}("{",".join(given)}->{wanted}", {slots})', *(a.value for a in arrays))
+
+
+def _as_array(value: Expr) -> Expr:
+    return value if value.number is None else expr.Expr("mul", (value, UNIT))
+
+
+def _where(condition: Expr, then: Expr, otherwise: Expr | float) -> Expr:
+    both = expr.wrap(otherwise).number is not None
+    return spelled("xp.where", condition, _as_array(then) if both else then, otherwise)
+
+
+class Writer:
+    def __init__(self, problem: Problem, inputs: Mapping[str, Expr]) -> None:
+        self.problem, self.inputs = problem, inputs
+        self.term, self.atom = cache(self._term), cache(self._atom)
+        powers = (p for part in _parts(problem.term) for m, _ in part.terms for p in m)
+        self.poles = {atom for atom, exponent in powers if exponent < 0}
+
+    def _term(self, term: Term) -> Array:
+        if not term.symbols:
+            return Array(constant(to_float(term)))
+        # Logarithms come last, so that a peak first cancels against the entry that it equals.
+        parts = sorted(with_peaks_apart(term).summands(), key=_lateness)
+        values, axes = _together([self._product(*self._factors(part)) for part in parts])
+        return Array(reduce(add, values), axes)
+
+    def _factors(self, summand: Term) -> tuple[list[tuple[Array, bool]], Array | None]:
+        """Each factor, with whether it divides; and where the summand is not masked out."""
+        exponent, rest = exponent_and_rest(summand)
+        if len(rest.terms) > 1:
+            rest = Atom("tame", rest).term
+        scale, rest = split(rest, lambda atom: bool(atom.symbols))
+        powers = rest.terms[0][0] if len(rest.terms) == 1 else ((Atom("tame", rest), 1),)
+        mask = self._all([self._condition(a) for a, _ in powers if a.head in CONDITIONS])
+        factors = [(Array(constant(to_float(scale))), False)]
+        if exponent is not ZERO:
+            power = self.term(exponent)
+            if mask and set(mask.axes) <= set(power.axes):  # Autodiff must not meet an overflow.
+                power = Array(
+                    _where(aligned(mask, power.axes), power.value, -float("inf")), power.axes
+                )
+            factors.append((Array(spelled("xp.exp", power.value), power.axes), False))
+        factors += [self._power(a, e) for a, e in powers if a.head not in CONDITIONS]
+        return factors, mask
+
+    def _product(self, factors: list[tuple[Array, bool]], mask: Array | None) -> Array:
+        """The factors with few axes are multiplied first."""
+        result = Array(expr.ONE)
+        for factor, divides in sorted(factors, key=lambda f: (f[1], len(f[0].axes))):
+            (a, b), axes = _together([result, factor])
+            result = Array(a / b if divides else a * b, axes)
+        if mask is None:
+            return result
+        (value, keep), axes = _together([result, mask])
+        if value.number is not None:
+            return Array(value * spelled("_cast", keep, call("{0}.dtype", UNIT)), axes)
+        return Array(_where(keep, value, 0), axes)
+
+    def _power(self, atom: Atom, exponent: Exponent) -> tuple[Array, bool]:
+        base, axes = self.atom(atom)
+        if (exponent < 0 or exponent % 1) and atom not in self.poles and power_sum(atom.term):
+            return Array(spelled("_power_of_size", base, float(exponent)), axes), False
+        if (size := abs(exponent)) != 1:
+            base = (
+                spelled("xp.sqrt", base)
+                if size == HALF
+                else base * base
+                if size == 2
+                else spelled("xp.pow", base, float(size))
+            )
+        return Array(base, axes), exponent < 0
+
+    def _all(self, conditions: list[Array]) -> Array | None:
+        values, axes = _together(conditions)
+        return Array(reduce(lambda a, b: call("and", a, b), values), axes) if values else None
+
+    def truth(self, term: Term) -> Array:
+        """A product of conditions, as booleans."""
+        return self._all([self._condition(atom) for atom in term.atoms()]) or Array(
+            call(">", UNIT, int(term is ZERO))
+        )
+
+    def _condition(self, atom: Atom) -> Array:
+        logical = atom.head in ("or", "not")
+        sides = (
+            self.truth(a) if logical else self._subscript(a) if atom.name else self.term(a)
+            for a in atom.args
+        )
+        values, axes = _together(list(sides))
+        if atom.head in ("not", "!="):
+            return Array(
+                spelled("xp.logical_not", values[0] if logical else call("==", *values)), axes
+            )
+        return Array(reduce(lambda a, b: call(atom.head, a, b), values), axes)
+
+    def _subscript(self, term: Term) -> Array:
+        if term.atom and "#" in term.atom.name:
+            return Array(spelled("_positions", self.length(size_of(term.atom)), UNIT), (term.atom,))
+        return self.term(term)
+
+    def length(self, size: str) -> Expr:
+        name, shape = next(pair for pair in self.problem.shapes.items() if size in pair[1])
+        return call(f"{{0}}.shape[{shape.index(size) - len(shape)}]", named(name))
+
+    def _atom(self, atom: Atom) -> Array:
+        head = atom.head
+        if head == "symbol":
+            is_size = atom.name in self.problem.sizes
+            return Array(self.length(atom.name) * UNIT if is_size else self.inputs[atom.name])
+        if head == "entry":
+            return self._entry(atom)
+        if head in REDUCTIONS:
+            return self._sum(atom) if head == "sum" else self._choice(atom)
+        if head in ("group", "tame"):
+            return self.term(atom.arg)
+        if head == "piecewise":
+            parts = [self.truth(atom.args[1]), *map(self.term, atom.args[::2])]
+            (when, then, otherwise), axes = _together(parts)
+            return Array(_where(when, then, otherwise), axes)
+        values, axes = _together([self.term(arg) for arg in atom.args])
+        return Array(self._function(atom, values), axes)
+
+    def _function(self, atom: Atom, values: list[Expr]) -> Expr:
+        u = values[0]
+        if atom.head == "kernel":
+            return call(f"_through(_KERNEL_{atom.name}, {atom.args[1]!r}, {{0}})", u)
+        if atom.head == "Heaviside":
+            return 0.5 * spelled("xp.sign", u) + 0.5
+        if atom.head == "pow":
+            guarded = power_sum(atom.arg) and atom.arg.atom not in self.poles
+            return spelled("_power_of_size" if guarded else "xp.pow", *map(_as_array, values))
+        if atom.head not in ("max", "min"):
+            return spelled(f"xp.{_NAMES.get(atom.head, atom.head)}", u)
+
+        def better(a: Expr, b: Expr) -> Expr:
+            if b.number is None:
+                return spelled(f"xp.{atom.head}imum", a, b)
+            return _where(
+                call("<=" if atom.head == "max" else ">=", a, b), b, a
+            )  # No slope at a tie.
+
+        best = reduce(better, sorted(values, key=lambda value: value.number is not None))
+        return spelled("_held", best) if atom.name == "peak" else best
+
+    def _entry(self, atom: Atom) -> Array:
+        value, subscripts = self.inputs[name_of(atom)], list(atom.args[1:])
+        for k, subscript in reversed(list(enumerate(subscripts))):
+            after = len(subscripts) - k - 1
+            if subscript.rational is not None:
+                value = call(f"{{0}}[..., {subscript!r}{', :' * after}]", value)
+            elif "#" not in repr(subscript):
+                value = spelled(
+                    "_picked", value, self.term(subscript).value, options=f"{k}, {after}"
+                )
+            else:
+                continue
+            del subscripts[k]
+        axes = tuple(subscript.atoms()[0] for subscript in subscripts)
+        distinct = tuple(dict.fromkeys(axes))
+        return Array(
+            value if axes == distinct else _einsum("xp.einsum", [Array(value, axes)], distinct),
+            distinct,
+        )
+
+    def _sum(self, atom: Atom) -> Array:
+        i, whole = bound(atom), atom.args[1] * atom.args[2]
+        if len(whole.terms) > 1:
+            return _reduced("xp.sum", self.term(whole), i)
+        factors, mask = self._factors(whole)
+        axes = tuple(dict.fromkeys(j for array, _ in factors for j in array.axes))
+        if mask or any(len(array.axes) == len(axes) for array, _ in factors):
+            return _reduced("xp.sum", self._product(factors, mask), i)
+        # No factor has all the axes, so this is a product of matrices.
+        (scale, _), *rest = factors
+        arrays = [Array(1 / a.value, a.axes) if divides else a for a, divides in rest]
+        kept = tuple(j for j in axes if j is not i)
+        return Array(scale.value * _einsum("_contracted", arrays, kept), kept)
+
+    def _choice(self, atom: Atom) -> Array:
+        if atom.head == "logsumexp":
+            return self.term(atom.term)
+        body = self.term(atom.args[2])
+        if atom.args[1] is not ONE:
+            (value, keep), axes = _together([body, self.truth(atom.args[1])])
+            body = Array(_where(keep, value, float("inf" if atom.head == "amin" else "-inf")), axes)
+        value, axes = _reduced(f"xp.{atom.head}", body, bound(atom))
+        return Array(spelled("_held", value) if atom.name == "peak" else value, axes)
+
+
+def _reduced(function: str, array: Array, i: Atom) -> Array:
+    axis = array.axes.index(i) - len(array.axes)
+    return Array(
+        spelled(function, array.value, options=f"{axis}"),
+        tuple(j for j in array.axes if j is not i),
+    )
+
+
+def _lateness(summand: Term) -> tuple[bool, bool]:
+    return any(atom.head == "log" for atom in summand.atoms()), summand.terms[0][1] < 0
+
+
+def _parts(term: Term) -> list[Term]:
+    return [term, *(arg for atom in term.all_atoms() for arg in atom.args)]

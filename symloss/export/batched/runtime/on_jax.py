@@ -1,0 +1,58 @@
+"""Batches in JAX, whose autodiff follows the value's own code."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+xp = jnp
+_take = jnp.take_along_axis
+_broadcast = jnp.broadcast_arrays
+_contracted = jnp.einsum
+_held = jax.lax.stop_gradient
+_compiled = functools.cache(jax.jit)
+
+
+def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[Any, Any, list[Any]]:
+    """A 1 of the type to compute in, the results' type, and the inputs as arrays."""
+    arrays = [jnp.asarray(x) for x in inputs]
+    for x, is_label in zip(arrays, are_labels, strict=True):
+        if jnp.iscomplexobj(x) or (is_label and not jnp.issubdtype(x.dtype, jnp.integer)):
+            raise TypeError(
+                f"a {'label is a whole' if is_label else 'loss takes a real'} number, not {x.dtype}"
+            )
+    dtype = jnp.result_type(float, *[x for x in arrays if jnp.issubdtype(x.dtype, jnp.floating)])
+    working = jax.dtypes.canonicalize_dtype("float64" if wide or dtype.itemsize > 4 else "float32")
+    ready = [
+        x if is_label else x.astype(working) for x, is_label in zip(arrays, are_labels, strict=True)
+    ]
+    return jnp.ones((), working), dtype, ready
+
+
+def _cast(x: Any, dtype: Any) -> Any:
+    return x.astype(dtype)
+
+
+def _can_read(x: Any) -> bool:
+    return not isinstance(x, jax.core.Tracer)
+
+
+def _positions(count: int, one: Any) -> Any:
+    return jnp.arange(count)
+
+
+def _through(kernels: Sequence[Callable[..., Any]], order: int, x: Any) -> Any:
+    """A function of one number, whose derivative is the next of its kernels."""
+    if order == len(kernels):
+        raise NotImplementedError("this loss has no exported third derivative")
+
+    @jax.custom_jvp
+    def function(t: Any) -> Any:
+        with np.errstate(over="ignore"):  # A constant for float64's far tails overflows float32.
+            return kernels[order](t).astype(t.dtype)
+
+    function.defjvps(lambda change, _, t: change * _through(kernels, order + 1, t))
+    return function(x)
