@@ -73,6 +73,8 @@ def _substitute(term: Term, values: tuple[tuple[Atom, Term], ...]) -> Term:
         if not atom.args or not any(old.symbols <= atom.symbols for old in known):
             return None
         free = tuple(pair for pair in values if pair[0].symbols <= atom.symbols)
+        if atom.head == "exp":
+            return call("exp", _substitute(atom.arg, free) * exponent)
         return rebuild(atom, *(_substitute(arg, free) for arg in atom.args)) ** exponent
 
     return rewrite(term, rule)

@@ -138,7 +138,11 @@ def _wave(name: str, argument: Term) -> Term | None:
     return None
 
 
-_ANGLES = {("asin", sine): PI * angle for angle, sine in _SINES.items()} | {
+_ANGLES = {("asin", sine): PI * angle for angle, sine in _SINES.items()}
+_ANGLES |= {
+    ("acos", s * sine): PI * (HALF - s * angle) for angle, sine in _SINES.items() for s in (1, -1)
+}
+_ANGLES |= {
     ("atan", sine / _SINES[HALF - angle]): PI * angle
     for angle, sine in _SINES.items()
     if angle < HALF

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from symloss.algebra.budget import LOCK, Undecided
 from symloss.algebra.display import text, tidy, to_node
-from symloss.algebra.terms import has_root
+from symloss.algebra.terms import Term, has_root
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.model import Domain, Loss
-from symloss.pieces.conditions import describe
+from symloss.pieces.conditions import describe, same_term
 from symloss.pieces.curve import Curve, Joint, Piece
 from symloss.pieces.evaluate import Evaluator
 from symloss.pieces.family import Family, family
@@ -38,36 +38,48 @@ def validate(loss: Loss) -> Loss:
     if len(errors) == len(whole.cells):
         raise min(errors, key=lambda error: len(error[0].fixed))[1]
     curves = [found for _, found in whole.cells if isinstance(found, Curve)]
+    curves.sort(key=lambda curve: len(curve.region.fixed))
     with LOCK:
-        generic = [
-            c for c in curves if len(c.region.fixed) == min(len(d.region.fixed) for d in curves)
-        ]
         notes = [
             f"At {c.x.name} = {text(at)} the formula has no value, so it takes its limit."
-            for c in generic
+            for c in curves
             for at in c.filled[:3]
+            if len(c.region.fixed) == len(curves[0].region.fixed)
         ]
         if errors:
             left_out = describe((region for region, _ in errors), whole.allowed)
             notes.append(f"It is undefined for {to_text(left_out, caret=True)}, which is left out.")
-        if generic and not loss.variable.domain_given and not any(c.period for c in curves):
-            loss = _narrowed(loss, whole, generic)
+        if curves and not loss.variable.domain_given and not any(c.period for c in curves):
+            loss = _narrowed(loss, whole, curves)
     return replace(loss, notes=tuple(dict.fromkeys([*loss.notes, *notes])))
 
 
 def _narrowed(loss: Loss, whole: Family, curves: list[Curve]) -> Loss:
-    before, variable = whole.variable.domain, loss.variable
-    spans = {(c.domain.lo, c.domain.hi) for c in curves}
-    closed = any(c.values[0] for c in curves), any(c.values[-1] for c in curves)
-    given = tuple(map(Evaluator(curves[0].region).term, (before.lower, before.upper)))
-    if spans == {given} and closed == (before.lower_closed, before.upper_closed):
+    """The most general curve comes first. If others differ from it, each keeps its domain."""
+    before, variable, first = whole.variable.domain, loss.variable, curves[0]
+
+    def has_domain(curve: Curve, lo: Term, hi: Term, closed: tuple[bool, bool]) -> bool:
+        ends = (lo, curve.domain.lo), (hi, curve.domain.hi)
+        return _closed(curve) == closed and all(same_term(*e, curve.region.fixed) for e in ends)
+
+    def unchanged(curve: Curve) -> bool:
+        lo, hi = map(Evaluator(curve.region).term, (before.lower, before.upper))
+        return has_domain(curve, lo, hi, (before.lower_closed, before.upper_closed))
+
+    if all(map(unchanged, curves)):
         return loss
-    (lo, hi), *others = spans
-    if others:
-        return replace(loss, notes=(*loss.notes, "Its domain is the interval on which it is real."))
-    note = (
-        f"It is real only for {variable.name} in {interval(lo, hi, closed)}, so that is its domain."
-    )
-    if not has_root(lo) and not has_root(hi):
-        variable = replace(variable, domain=Domain(to_node(tidy(lo)), to_node(tidy(hi)), *closed))
+    lo, hi, closed = first.domain.lo, first.domain.hi, _closed(first)
+    note = "The domain is the interval on which the formula is real. It varies with the parameters."
+    if all(has_domain(curve, lo, hi, closed) for curve in curves):
+        generally = " for general parameters" * bool(loss.free_parameters)
+        shown = interval(lo, hi, closed)
+        note = f"The domain is {shown}, the interval on which the formula is real{generally}."
+        if not has_root(lo) and not has_root(hi):
+            variable = replace(
+                variable, domain=Domain(to_node(tidy(lo)), to_node(tidy(hi)), *closed)
+            )
     return replace(loss, variables=(variable,), notes=(*loss.notes, note))
+
+
+def _closed(curve: Curve) -> tuple[bool, bool]:
+    return curve.values[0] is not None, curve.values[-1] is not None

@@ -63,14 +63,12 @@ MORE = {
 }
 
 
-def _on_all_pieces(decide: Callable[[Curve], Finding], curve: Curve) -> Finding:
-    if curve.period:
+def _guarded(entry: Property, curve: Curve) -> Finding:
+    if curve.period:  # A few periods settle the core properties, but not the others.
         raise Undecided(ENDLESS)
-    return decide(curve)
+    if entry.variable and not (curve.domain.lo.is_infinite and curve.domain.hi.is_infinite):
+        raise Undecided("the domain is not the whole line")
+    return entry.decide(curve)
 
 
-# A few periods of a periodic loss settle the core properties, but not the others.
-PROPERTIES = CORE | {
-    name: entry._replace(decide=partial(_on_all_pieces, entry.decide))
-    for name, entry in MORE.items()
-}
+PROPERTIES = CORE | {name: e._replace(decide=partial(_guarded, e)) for name, e in MORE.items()}

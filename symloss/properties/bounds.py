@@ -1,6 +1,7 @@
 """Limits and extremes. An extreme lies at a joint, at an end, or at a turning point."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -45,10 +46,11 @@ def bounded(curve: Curve) -> Finding:
     """The supremum is finite."""
     if reason := unbounded(curve, 0, (1,)):
         return Finding(False, reason)
-    limits = curve.pieces[0].limit(-1), curve.pieces[-1].limit(1)
-    if all(limit and not limit.is_infinite for limit in limits) and not curve.period:
-        return Finding(True, "L has a finite limit at both ends, and no pole between them")
-    return Finding(True, "L grows without bound at neither end, and has no pole")
+    with suppress(Undecided):
+        limits = curve.pieces[0].limit(-1), curve.pieces[-1].limit(1)
+        if all(limit and not limit.is_infinite for limit in limits) and not curve.period:
+            return Finding(True, "L has a finite limit at both ends, and no pole between them")
+    return Finding(True, "L is bounded above near each end and each joint")
 
 
 def extreme(curve: Curve, direction: int) -> Finding:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import has_closed_form, simplest, to_node
-from symloss.algebra.terms import Atom, Term
+from symloss.algebra.terms import Atom, Term, has_root
 from symloss.formula.printing import to_text
 from symloss.pieces import Curve, Family
 from symloss.pieces.conditions import describe, merge, same_term
@@ -33,6 +33,9 @@ def settled(cells: list[tuple[Region, Finding | Undecided]], given: list[Region]
         return Verdict(_value(finding), _reason(found, given), witness=witness)
     groups: dict[Value, list[tuple[Region, Finding]]] = {}
     for box in merge(found, _agree):
+        # A rounded threshold is worth stating as an edge of a range, but not as a case by itself.
+        if obstacles and all(any(map(has_root, r.fixed.values())) for r in box.regions):
+            continue
         groups.setdefault(_value(box.answer), []).extend(box.cells)
     cases = [
         Case(

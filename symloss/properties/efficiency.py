@@ -1,21 +1,23 @@
 """The efficiency of an M-estimator under Gaussian noise. This alone is computed, not proved."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import pairwise
 
-from flint import arb, fmpq
+from flint import arb
 
 from symloss import pieces
-from symloss.algebra.balls import enclose, precision, taylor
+from symloss.algebra.balls import precision, taylor
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO
 from symloss.errors import LossError
 from symloss.formula.tree import number
 from symloss.model import Loss
-from symloss.pieces import Curve
+from symloss.pieces import Curve, Piece
+from symloss.pieces.floats import to_float
 from symloss.properties.finding import Finding, break_at
 from symloss.properties.symmetry import symmetric
 from symloss.verdict import Verdict
@@ -29,7 +31,7 @@ def gaussian_efficiency(curve: Curve) -> Finding:
     """(E[x L'])^2 / E[L'^2] for standard normal x: the mean's variance over the estimator's."""
     if obstacle := _obstacle(curve):
         return Finding("none", obstacle)
-    return Finding(f"{efficiency(curve, 1):.{_DIGITS}g}", "computed numerically, for unit variance")
+    return Finding(f"{_checked(curve, 1):.{_DIGITS}g}", "computed numerically, for unit variance")
 
 
 def efficient_scale(curve: Curve, wanted: float = 0.95) -> Finding:
@@ -47,6 +49,8 @@ def efficient_scale(curve: Curve, wanted: float = 0.95) -> Finding:
     if other is None:
         return Finding("none", f"no scale tried reaches {wanted:g}; computed numerically")
     scale = math.exp(fp.findroot(gap, (0, other), solver="illinois", tol=1e-10, verify=False))
+    if not math.isclose(_checked(curve, scale), wanted, rel_tol=1e-6):
+        raise Undecided("the efficiency jumps past that value")
     reason = (
         f"L({curve.x.name}/{scale:.{_DIGITS}g}) has efficiency {wanted:g}; computed numerically"
     )
@@ -72,9 +76,37 @@ def scale_parameter(loss: Loss, wanted: float = 0.95) -> Verdict | None:
     return None
 
 
-def efficiency(curve: Curve, scale: float) -> float:
-    gain = _expectation(curve, scale, lambda x, slope: x * slope)
-    return float(gain**2 / _expectation(curve, scale, lambda _, slope: slope * slope))
+def efficiency(curve: Curve, scale: float, nodes: int = 12) -> float:
+    """That of L(x/scale), by Gauss-Legendre rules. Both integrands are even."""
+    gain, noise, tail = arb(0), arb(0), arb(0)
+    with precision(128):
+        rule = [arb.legendre_p_root(nodes, k, weight=True) for k in range(nodes)]
+        for piece in curve.beyond(ZERO).pieces:
+            for a, b in _panels(piece, scale):
+                before = noise
+                for node, weight in rule:
+                    x = ((node + 1) * (b - a) / 2 + a).mid()
+                    slope = taylor(piece.term(1), curve.x, x / scale, 1)[0]
+                    mass = weight * (b - a) * (-x * x / 2).exp() / (2 * arb.pi()).sqrt()
+                    gain, noise = gain + mass * x * slope, noise + mass * slope * slope
+                tail = noise - before if b == _REACH else tail
+        if not tail < noise / 10**9:
+            raise Undecided("the integrals lie too far out to compute")
+        return float(gain * gain / noise)
+
+
+def _panels(piece: Piece, scale: float) -> Iterator[tuple[float, float]]:
+    lo, hi = (min(to_float(end) * scale, _REACH) for end in (piece.span.lo, piece.span.hi))
+    octaves = (2.0**k for k in range(math.floor(math.log2(min(scale, 1))) - 12, 1))
+    marks = [mark for mark in (*octaves, *range(2, 10), 12, 16, 24) if lo < mark < hi]
+    return pairwise([lo, *marks, hi] if lo < hi else [])
+
+
+def _checked(curve: Curve, scale: float) -> float:
+    value = efficiency(curve, scale, nodes=20)
+    if not math.isclose(value, efficiency(curve, scale), rel_tol=1e-6):
+        raise Undecided("two quadrature rules disagree")
+    return value
 
 
 def _obstacle(curve: Curve) -> str | None:
@@ -84,38 +116,8 @@ def _obstacle(curve: Curve) -> str | None:
         return "L is not symmetric on the whole line, so it does not estimate the mean"
     if all(piece.chart(1)[0].sign == 0 for piece in curve.pieces):
         return "L has no slope"
-    breaks = (break_at(curve, joint, 0) for joint in curve.joints[1:-1])
-    steep = any(p.escapes(side, 1) for j in curve.joints[1:-1] for p, side in j.sides())
-    return next(filter(None, breaks), "L has an infinite slope" if steep else None)
-
-
-def _expectation(curve: Curve, scale: float, integrand: Callable[[arb, arb], arb]) -> arb:
-    """The mean of an even function of x and L'(x/scale), by Gauss-Legendre rules on octaves."""
-    total, last = arb(0), arb(0)
-    with precision(128):
-        rule = [arb.legendre_p_root(12, k, weight=True) for k in range(12)]
-        for piece in curve.beyond(ZERO).pieces:
-            lo, hi = (
-                _REACH if e.is_infinite else float(enclose(e)) * scale
-                for e in (piece.span.lo, piece.span.hi)
-            )
-            first = math.floor(math.log2(min(scale, 1))) - 8
-            marks = [
-                *(2.0**k for k in range(first, 1)),
-                *map(float, range(2, 10)),
-                12.0,
-                16.0,
-                24.0,
-            ]
-            cuts = [lo, *(mark for mark in marks if lo < mark < hi), min(hi, _REACH)]
-            for a, b in zip(cuts, cuts[1:], strict=False):
-                last = arb(0)
-                for node, weight in rule if a < b else ():
-                    x = ((node + 1) * (b - a) / 2 + a).mid()
-                    slope = taylor(piece.term(1), curve.x, x / scale, 1)[0]
-                    last += weight * (b - a) * integrand(x, slope) * (-x * x / 2).exp()
-                total += last
-        total /= (2 * arb.pi()).sqrt()
-        if not total.is_finite() or (hi >= _REACH and abs(last) > abs(total) * fmpq(1, 10**9)):
-            raise Undecided("the integrals do not converge")
-    return total
+    joints = curve.joints[1:-1]
+    jump = next(filter(None, (break_at(curve, joint, 0) for joint in joints)), None)
+    if not jump and any(piece.escapes(side, 1) for j in joints for piece, side in j.sides()):
+        raise Undecided("L has an infinite slope, which the quadrature cannot follow")
+    return jump

@@ -9,7 +9,7 @@ from symloss.algebra.terms import ZERO, Atom, Term, exp, total
 from symloss.pieces import Curve, Joint, Piece
 from symloss.properties.bounds import greatest, highest, located
 from symloss.properties.convexity import convex
-from symloss.properties.finding import Finding, Phrase, at, shown, towards
+from symloss.properties.finding import Finding, Phrase, at, break_at, shown, towards
 from symloss.properties.landmarks import EMPTY, lowest_points
 from symloss.properties.symmetry import symmetric
 from symloss.prove.limits import expansion, limit
@@ -45,6 +45,8 @@ def form_at_minimum(curve: Curve) -> Finding:
         left, right = (Piece(span, place.formula) for span in place.span.cut([point]))
         place = Joint(point, None, left, right)
     assert place
+    if break_at(curve, place, 0):
+        return Finding(EMPTY, "L jumps at its minimiser")
     forms = {side: _leading(piece, side)[0] for piece, side in place.sides()}
     sided = [substitute(form, {S: 1 / (side * (point - x))}) for side, form in forms.items()]
     reason = f"these are the leading terms {at(curve, point)}"

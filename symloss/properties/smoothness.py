@@ -118,7 +118,9 @@ def _first_difference(joint: Joint, region: Region) -> _Break | None:
             if alone and _derivatives_below(power, region) is None:
                 return _Break(power, joint, unless_even=True)
         whole = (_derivatives_below(power, region, insist=True) or 0) + 1
-        if region.compare(power, as_term(whole)) or region.compare(before * (-1) ** whole, after):
+        if region.compare(power, as_term(whole)) or region.compare(
+            -before if whole % 2 else before, after
+        ):
             return _Break(power, joint)
     raise Undecided("two sides of a joint agree to a high order, but are not proved the same")
 

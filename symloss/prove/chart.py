@@ -13,9 +13,9 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, in_kernels, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import vanishes
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, as_term, symbol
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, symbol
 from symloss.prove.evident import evident_sign
-from symloss.prove.limits import side_sign
+from symloss.prove.limits import escapes, side_sign
 from symloss.prove.region import Span, Split
 from symloss.prove.zeros import factor_zeros, period
 
@@ -144,18 +144,26 @@ def _sign_on(f: Term, span: Span) -> int:
 
 
 def _partial(f: Term, span: Span, obstacle: Undecided) -> list[Stretch]:
-    waves = any(a.head in ("sin", "cos") and span.x in a.symbols for a in f.all_atoms())
-    if waves and (span.lo.is_infinite or span.hi.is_infinite):
+    """Where waves pile up towards an end, chart a window that stops short of it."""
+    lo, hi = (_short_of_waves(f, span, side) for side in (-1, 1))
+    if (lo, hi) == (span.lo, span.hi):
+        return [_unknown(f, span, obstacle)]
+    tails = span.part(span.lo, lo), span.part(hi, span.hi)
+    before, after = ([] if t.lo is t.hi else [_unknown(f, t, obstacle)] for t in tails)
+    return before + chart(f, span.part(lo, hi)) + after
+
+
+def _short_of_waves(f: Term, span: Span, side: int) -> Term:
+    end, other = span.end(side), span.end(-side)
+    angles = (a.arg for a in f.all_atoms() if a.head in ("sin", "cos"))
+    if not any(escapes(angle, span, side) for angle in angles):
+        return end
+    if end.is_infinite:
         length = period(f, span)
-        reach = as_term(_WINDOW) if length is None else 2 * length
-        centre = next((end for end in (span.lo, span.hi) if not end.is_infinite), ZERO)
-        lo = centre - reach if span.lo is MINUS_OO else span.lo
-        hi = centre + reach if span.hi is OO else span.hi
-        ends = (span.lo, lo), (lo, hi), (hi, span.hi)
-        left, window, right = (span.part(a, b) if a is not b else None for a, b in ends)
-        before, after = ([_unknown(f, tail, obstacle)] if tail else [] for tail in (left, right))
-        return before + (chart(f, window) if window else []) + after
-    return [_unknown(f, span, obstacle)]
+        return (ZERO if other.is_infinite else other) + side * (
+            2 * length if length else ONE * _WINDOW
+        )
+    return end + (-side * ONE if other.is_infinite else other - end) / _WINDOW
 
 
 def _unknown(f: Term, span: Span, obstacle: Undecided) -> Stretch:

@@ -1,15 +1,16 @@
 """How a smooth term behaves at one end of a span: the lower (`side` -1) or the upper (1)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from itertools import product
+from typing import NamedTuple, TypeVar
 
 from flint import fmpq
 
-from symloss.algebra.balls import accurate, approach, exact, precision, visible_sign
+from symloss.algebra.balls import accurate, approach, exact, precision
 from symloss.algebra.calculus import derivative, in_kernels, substitute
 from symloss.algebra.factoring import factor
-from symloss.algebra.identity import canonical
+from symloss.algebra.identity import canonical, expand_angles
 from symloss.algebra.orient import orient
 from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term, total
 from symloss.prove.region import Region, Span
@@ -37,14 +38,23 @@ def _is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
     return True
 
 
+class Ending(NamedTuple):
+    escapes: set[int]  # 1 if f is unbounded above there, and -1 if it is unbounded below.
+    limit: Term | None  # None if there is none.
+    settled: bool = True  # If not, f is bounded, and may or may not have a limit.
+
+
 def limit(f: Term, span: Span, side: int) -> Term | None:
     """The limit, which may be infinite, or None if there is none."""
-    return _plain_value(f, span, side) or _at_end(_behaviour, f, span, side)[0]
+    if value := _plain_value(f, span, side):
+        return value
+    if not (ending := _at_end(_behaviour, f, span, side)).settled:
+        raise Oscillating
+    return ending.limit
 
 
 def escapes(f: Term, span: Span, side: int) -> set[int]:
-    """1 if f is unbounded above there, and -1 if it is unbounded below."""
-    return set() if _plain_value(f, span, side) else _at_end(_behaviour, f, span, side)[1]
+    return set() if _plain_value(f, span, side) else _at_end(_behaviour, f, span, side).escapes
 
 
 def side_sign(f: Term, span: Span, side: int) -> int:
@@ -126,7 +136,7 @@ def _eventual_sign(expander: Expander, term: Term) -> int:
     return expander.steady_sign(expander.split_lead(expander.expand(term))[1])
 
 
-def _behaviour(expander: Expander, term: Term) -> tuple[Term | None, set[int]]:
+def _behaviour(expander: Expander, term: Term) -> Ending:
     region, series = expander.region, expander.expand(term)
     while True:
         top = fastest({ZERO: None} | series.terms | series.errors, region)
@@ -134,20 +144,25 @@ def _behaviour(expander: Expander, term: Term) -> tuple[Term | None, set[int]]:
             raise Shallow
         coefficient = total(series.terms.get(scale, ZERO) for scale in top)
         if growth(top[0], ZERO, region) == 0:
-            if phases(coefficient) and len(_signs_taken(coefficient, varying=True)) < 2:
-                raise Oscillating
-            return None if phases(coefficient) else coefficient, set()
-        if phases(coefficient) and len(_signs_taken(coefficient, varying=False)) == 2:
-            return None, {-1, 1}
+            if not phases(coefficient):
+                return Ending(set(), coefficient)
+            if not factor(
+                expand_angles(derivative(coefficient, phases(coefficient)[0]))
+            ).coefficient:
+                raise Oscillating  # It is constant in disguise, which a tidier form will show.
+            return Ending(set(), None, settled=any(_signs_taken(coefficient, 1, region)))
+        if phases(coefficient) and {-1, 1} <= set(_signs_taken(coefficient, 0, region)):
+            return Ending({-1, 1}, None)
         if sign := expander.steady_sign(coefficient):
-            return sign * OO, {sign}
+            return Ending({sign}, sign * OO)
         series = series._replace(terms={m: c for m, c in series.terms.items() if m not in top})
 
 
-def _signs_taken(coefficient: Term, varying: bool) -> set[int]:
-    """Signs that waves in one phase, or their slope, take. Such waves return to every value."""
+def _signs_taken(coefficient: Term, order: int, region: Region) -> Iterator[int | None]:
+    """Signs that waves in one phase, or their slope, take again and again."""
     phase, *others = phases(coefficient)
-    wave = derivative(coefficient, phase) if varying else coefficient
-    if others or len(wave.symbols) > 1:
-        return set()
-    return {visible_sign(wave, {phase: fmpq(k * k, 7)}, most_bits=64) for k in range(40)} - {0}
+    wave = derivative(coefficient, phase) if order else coefficient
+    angles = (a.arg for a in coefficient.all_atoms() if a.head in ("sin", "cos"))
+    rates = {rate for angle in angles if (rate := derivative(angle, phase).rational)}
+    for rate, k in product(() if others else sorted(rates), range(14)):
+        yield region.order(substitute(wave, {phase: as_term(fmpq(k * k, 7) / rate)}), ZERO)

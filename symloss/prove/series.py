@@ -33,6 +33,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
+from symloss.prove.evident import evident_sign
 from symloss.prove.region import Region
 from symloss.prove.scales import LOG_S, S, as_powers, fastest, growth, known_growth
 
@@ -62,7 +63,7 @@ def phases(coefficient: Term) -> list[Atom]:
 
 def span_of(coefficient: Term) -> arb:
     """A ball around every value of a coefficient."""
-    return enclose(coefficient, dict.fromkeys(phases(coefficient), arb(0, 1000)))
+    return enclose(coefficient, dict.fromkeys(phases(coefficient), arb(0, "inf")))
 
 
 class Expander:
@@ -100,6 +101,8 @@ class Expander:
         """The sign of a coefficient that stays clear of zero."""
         if not phases(coefficient):
             return self.region.sign(coefficient)
+        if sign := evident_sign(coefficient, self.region.bounds):
+            return sign
         if coefficient.symbols <= set(phases(coefficient)) and abs(span_of(coefficient)) > 0:
             return 1 if span_of(coefficient) > 0 else -1
         raise Oscillating
@@ -247,8 +250,11 @@ class Expander:
         if head not in ("sin", "cos") and (direction := self._runs_off(series)):
             return self._at_infinity(head, direction * u, direction)
         growing, constant, small = self._parts(series)
-        for scale, coefficient in growing.items():
-            constant += coefficient * symbol(f"{_PHASE}{scale.key}").term
+        if growing:
+            # Rational multiples of one angle share a phase, in which they are then periodic.
+            angle = total(distribute(c, exp(scale)) for scale, c in growing.items())
+            frequency = angle.terms[0][1]
+            constant += symbol(f"{_PHASE}{(angle / frequency).key}").term * frequency
         definition = FUNCTIONS[head].definition
         if head == "asin" and definition and not self.steady_sign(1 - constant**2):
             return self.expand(definition(u))

@@ -109,3 +109,10 @@ def test_values_at_which_the_formula_is_undefined_are_left_out_with_a_note():
     loss = symloss.loss("(1 - p^q)/q", assume="q real")
     assert any("undefined for q == 0" in note for note in loss.notes)
     assert value_at(symloss.analyze(loss).bounded, {"q": -1}) is False
+
+
+@pytest.mark.parametrize("formula", ["log(1 + a*r)", "-sqrt(1 - a*r^2)", "r - log(1 + a*r)"])
+def test_a_domain_that_moves_with_a_parameter_drops_none_of_its_values(formula):
+    family, flat = symloss.analyze(formula, assume="a >= 0"), symloss.analyze(formula, a=0)
+    for name in family.core:
+        assert same(value_at(family[name], {"a": 0}), flat[name].value, {"a": 0}), name

@@ -17,6 +17,7 @@ TUKEY = "tukey_biweight(c=1)"
         ("geman_mcclure(c=1)", "form_upper", "1 - 1/r**2"),
         ("abs(r)^q", "form_at_minimum", "Abs(r)**q"),
         ("max(3*r, -r)", "form_at_minimum", "Piecewise((-r, r < 0), (3*r, True))"),
+        ("0 if r == 0 else 1", "form_at_minimum", "none"),
         ("logarithmic", "form_upper", "1 - p"),
         ("huber", "slope_lower", "-delta"),
         ("cauchy", "redescending", True),
@@ -87,3 +88,8 @@ def test_a_jump_between_pieces_is_pointed_out_with_its_size():
     (warning,) = symloss.analyze("r^2 if r < 1 else 2*r - 1/2").warnings
     assert "jumps by 1/2 at r = 1" in warning
     assert symloss.analyze("huber").warnings == ()
+
+
+@pytest.mark.parametrize("formula", ["max(abs(r) - 50, 0)", "1 - cos(30*r)", "abs(r)^0.75"])
+def test_an_efficiency_that_quadrature_cannot_give_is_unknown(formula):
+    assert symloss.analyze(formula).gaussian_efficiency.value is None

@@ -105,9 +105,9 @@ def test_a_hundred_kinks_are_no_trouble():
 
 
 def test_what_is_too_hard_is_unknown_and_the_rest_still_comes():
-    analysis = symloss.analyze("r^2*sin(1/r)")
-    assert analysis.lipschitz.value is None and not analysis.lipschitz.complete
-    assert analysis.convex.value is False and analysis.limit_upper.value == "oo"
+    analysis = symloss.analyze("sin(r) + sin(sqrt(2)*r)")
+    assert analysis.supremum.value is None and not analysis.supremum.complete
+    assert analysis.convex.value is False and analysis.bounded.value is True
 
 
 def test_an_analysis_survives_pickling():

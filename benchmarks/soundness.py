@@ -1,0 +1,53 @@
+"""Hold the verdicts on random formulas against high-precision evaluation.
+
+python benchmarks/soundness.py [--count N] [--seed S] [--jobs J]
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from formulas import random_formulas
+
+import symloss
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from oracle import contradictions  # noqa: E402
+
+
+def examine(formula):
+    start = time.process_time()
+    analysis = symloss.analyze(formula, var="r")
+    unknown = [name for name in analysis.core if analysis[name].value is None]
+    return time.process_time() - start, unknown, contradictions(analysis.loss)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int)
+    options = parser.parse_args()
+    formulas, results = random_formulas(options.count, options.seed), []
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for formula, result in zip(
+            formulas, pool.map(examine, formulas, chunksize=20), strict=True
+        ):
+            results.append(result)
+            for label, names in zip(("unknown", "contradicted"), result[1:], strict=True):
+                if names:
+                    print(f"{label}: {', '.join(names)} of {formula}", flush=True)
+    times, unknown, contradicted = zip(*results, strict=True)
+    print(
+        f"{unknown.count([]) / len(results):.2%} of {len(results):,} fully decided, "
+        f"{sum(map(bool, contradicted))} contradicted; "
+        f"median {1000 * statistics.median(times):.0f} ms, slowest {max(times):.1f} s"
+    )
+    return any(contradicted)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
