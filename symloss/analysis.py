@@ -10,6 +10,7 @@ from typing import Any
 
 from symloss.algebra.budget import Undecided, allowance
 from symloss.errors import LossError
+from symloss.formula.latex import to_latex
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.lazy import lazy
@@ -68,6 +69,13 @@ class Analysis:
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.loss}>"
+
+    def _repr_markdown_(self) -> str:
+        """What a notebook shows: the formulas typeset, then each core verdict with its reason."""
+        derivatives = (("L'", self.derivative(1)), ("L''", self.derivative(2)))
+        formulas = [f"$${left} = {to_latex(node)}$$" for left, node in derivatives if node]
+        verdicts = [f"- **{self.titles[name]}:** `{self[name]}`" for name in self.core]
+        return "\n\n".join([self.loss._repr_latex_(), *formulas, "\n".join(verdicts)])
 
     def __str__(self) -> str:
         return "\n".join([str(self.loss), *(f"{self.titles[n]}: {self[n]}" for n in self.core)])

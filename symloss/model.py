@@ -7,8 +7,9 @@ from typing import Any
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
+from symloss.formula.latex import name_to_latex, to_latex
 from symloss.formula.printing import to_text
-from symloss.formula.tree import INFINITY, Node, apply, number
+from symloss.formula.tree import INFINITY, Node, apply, number, symbol
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ class Domain:
 
     def __str__(self) -> str:
         ends = f"{to_text(self.lower, caret=True)}, {to_text(self.upper, caret=True)}"
+        return self._bracketed(ends)
+
+    @property
+    def latex(self) -> str:
+        return self._bracketed(f"{to_latex(self.lower)}, {to_latex(self.upper)}")
+
+    def _bracketed(self, ends: str) -> str:
         return f"{'[' if self.lower_closed else '('}{ends}{']' if self.upper_closed else ')'}"
 
 
@@ -131,6 +139,19 @@ class Loss:
 
     def __repr__(self) -> str:
         return f"<Loss {self}>"
+
+    def _repr_latex_(self) -> str:
+        """What a notebook shows: the definition, then the values and what is assumed."""
+        facts = [apply("==", symbol(name), value) for name, value in self.values.items()]
+        facts += [a for a in self.assumptions if not set(a.symbols()) <= set(self.values)]
+        inputs = ", ".join(name_to_latex(v.name) for v in self.variables)
+        definition = f"{name_to_latex(self.name or 'L')}({inputs}) = {to_latex(self.formula)}"
+        ranges = [
+            rf"{name_to_latex(v.name)} \in {v.domain.latex}"
+            for v in self.variables
+            if v.domain != Domain()
+        ]
+        return "$${}$$".format(r", \quad ".join([definition, *ranges, *map(to_latex, facts)]))
 
     def at_defaults(self) -> Loss:
         """This loss with each free parameter that has a default set to it.
