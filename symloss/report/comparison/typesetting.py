@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markupsafe import Markup, escape
 
 from symloss.formula.latex import to_latex
+from symloss.formula.names import GREEK_NAMES
 from symloss.formula.printing import chains
 from symloss.formula.tree import Node, apply
 from symloss.report import markup
@@ -20,8 +21,8 @@ from symloss.report.summary import Pieces
 from symloss.report.words import plain
 
 _FOLDER = Path(__file__).with_name("templates")
-_LONGEST_FORMULA = 1200  # No reader follows a longer formula, and it would swell the page.
-_LONGEST_LINE = 170
+_LONGEST_FORMULA = 1000  # No reader follows a longer formula, and it would swell the page.
+_LONGEST_LINE, _SHORT_LINE = 125, 30
 _TOO_LONG = "(too long to print here)"
 
 
@@ -35,9 +36,14 @@ def templates(folder: Path = _FOLDER) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"html": html, "md": markdown, "latex": to_latex, "data": data_address}
+    environment.filters |= {
+        "html": html,
+        "md": markdown,
+        "equation": equation,
+        "data": data_address,
+    }
     environment.filters["primed"] = lambda text: text.replace("''", "″").replace("'", "′")
-    environment.tests["wide"] = _is_wide
+    environment.filters["layout"] = _layout
     environment.globals["font"] = (_FOLDER / "math.woff2").read_bytes()
     return environment
 
@@ -48,6 +54,11 @@ def html(words: Words | str | Node, large: bool = False) -> Markup:
     def printed(word: str | Node) -> Markup:
         if isinstance(word, Node) and (parts := _conditions(word))[1:]:
             return Markup(f" {word.op} ").join(map(printed, parts))  # So that a line can break.
+        if isinstance(word, Node) and word.op == "let":
+            lines = Markup(",<br>").join(map(printed, word.args[:-1]))
+            return printed(word.args[-1]) + Markup(", where<br>") + lines
+        if isinstance(word, Node) and _width(word) > _LONGEST_LINE:  # MathML never wraps.
+            return Markup("<code>{}</code>").format(plain((word,)))
         if isinstance(word, Node):
             return _mathml(word, large)
         text = escape(markup.printable(word))
@@ -65,7 +76,21 @@ def markdown(words: Words | str | Node, typeset: bool = False) -> str:
         plain_name = isinstance(word, Name) and word.isprintable() and not set(word) & set("`|")
         return f"`{word}`" if plain_name else markup.markdown((word,), typeset)
 
-    return "".join(map(printed, _printable(words)))
+    text = "".join(map(printed, _printable(words)))
+    return _portable(text) if typeset else text
+
+
+def equation(formula: Node, left: str) -> str:
+    """A displayed equation in Markdown. The left side is L with any primes, or a word."""
+    if _printable(formula) != (formula,):
+        return f"{left}: {_TOO_LONG}"
+    left = left if left.startswith("L") else rf"\text{{{left}}}"
+    return f"```math\n{left} = {_portable(to_latex(formula))}\n```"
+
+
+def _portable(latex: str) -> str:
+    """Some code hosts refuse this command."""
+    return latex.replace(r"\operatorname", r"\mathrm")
 
 
 def data_address(content: bytes, kind: str) -> str:
@@ -79,9 +104,29 @@ def _printable(words: Words | str | Node) -> Words:
     )
 
 
-def _is_wide(table: Pieces) -> bool:
-    columns = zip(*table.rows, strict=True)
-    return sum(max(len(plain(cell)) for cell in column) for column in columns) > _LONGEST_LINE
+def _width(node: Node) -> float:
+    """About how many characters it takes across, where fractions and cases are stacked."""
+    widths = [_width(arg) for arg in node.args]
+    if node.op == "piecewise":
+        return max(widths[::2]) + max(widths[1::2]) + 6
+    if node.op == "div":
+        return max(widths)
+    if node.op == "pow":
+        return widths[0] + 0.7 * widths[1] + 2 * bool(node.args[0].args)
+    if node.op == "mul":
+        return sum(widths) + 3 * sum(arg.op == "add" for arg in node.args)
+    if node.op in ("add", "neg"):
+        return sum(widths) + 1.5 * len(widths) - 1
+    if node.op == "symbol" and node.value in GREEK_NAMES:
+        return 1
+    return sum(widths) + len(node.op) + 2 if widths else len(plain((node,)))
+
+
+def _layout(table: Pieces) -> str:
+    """Whether a table's rows are stacked on any screen, on a narrow one, or never."""
+    cells = ([sum(_width(w) for w in c if isinstance(w, Node)) for c in row] for row in table.rows)
+    width = sum(map(max, zip(*cells, strict=True)))
+    return "stacked" if width > 0.8 * _LONGEST_LINE else "stacks" if width > _SHORT_LINE else ""
 
 
 def _conditions(node: Node) -> list[Node]:

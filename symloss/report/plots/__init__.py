@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -59,7 +60,7 @@ def plot(
     overlay = Overlay(sketches, _checked(xlim))
     for each, order in zip(given, orders, strict=True):
         overlay.draw(each, order)
-    _legend(given[0], overlay.keys(orders), loc="best", framealpha=0.85, edgecolor="none")
+    _legend(given[0], overlay, orders, loc="best", framealpha=0.85, edgecolor="none")
     return ax
 
 
@@ -96,19 +97,15 @@ def separately(row: Overlay) -> Iterator[Figure]:
 
 def draw_rows(figure: Figure, rows: Sequence[Overlay], orders: Sequence[int] = (0, 1, 2)) -> Any:
     """Size the figure and fill it, with each row's legend beside it. Returns the axes."""
-    keys = [row.keys(orders) for row in rows]
-    lines = [sum(len(_wrapped(label).splitlines()) for label in row.labels) for row in rows]
-    heights = [
-        max(_PANEL_SIZE[1], 0.9 + 0.2 * (n + len(k))) for n, k in zip(lines, keys, strict=True)
-    ]
+    heights = [max(_PANEL_SIZE[1], 0.9 + 0.2 * _legend_lines(row)) for row in rows]
     width = _PANEL_SIZE[0] * max(len(orders), 1.3) + _LEGEND_WIDTH
     figure.set_size_inches(width, sum(heights))
     figure.set_layout_engine("constrained")
     axes = figure.subplots(len(rows), len(orders), squeeze=False, height_ratios=heights)
-    for row, line, marks in zip(rows, axes, keys, strict=True):
+    for row, line in zip(rows, axes, strict=True):
         for ax, order in zip(line, orders, strict=True):
             row.draw(ax, order)
-        _legend(line[-1], marks, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
+        _legend(line[-1], row, orders, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
     return axes
 
 
@@ -116,16 +113,23 @@ def _labelled(losses: Sequence[Loss]) -> list[tuple[Loss, str]]:
     return [(loss, loss.label) for loss in dict.fromkeys(map(with_values, losses))]
 
 
-def _legend(ax: Axes, keys: Sequence[str], **placement: Any) -> None:
-    handles = [*ax.get_legend_handles_labels()[0], *map(key_handle, keys)]
+def _legend(ax: Axes, row: Overlay, orders: Sequence[int], **placement: Any) -> None:
+    handles = [*ax.get_legend_handles_labels()[0], *map(key_handle, row.keys(orders))]
     labels = [_wrapped(str(handle.get_label())) for handle in handles]
-    legend = ax.legend(handles, labels, fontsize=8.5, handlelength=3, **placement)
+    look = {"fontsize": 8.5, "title_fontsize": 8.5, "handlelength": 3, "alignment": "left"}
+    legend = ax.legend(handles, labels, title=_wrapped(row.caption), **look, **placement)
     for text in legend.get_texts():
         text.set_parse_math(False)
 
 
+def _legend_lines(row: Overlay) -> int:
+    return sum(len(_wrapped(text).splitlines()) for text in (row.caption, *row.labels, *row.keys()))
+
+
 def _wrapped(label: str) -> str:
-    return textwrap.fill(label, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder=" ...")
+    """A slice's arrays stay whole."""
+    joined = re.sub(r" = (\[.*?\](?=, \w+ =|$))?", lambda m: m[0].replace(" ", "\xa0"), label)
+    return textwrap.fill(joined, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder=" ...")
 
 
 def _checked(xlim: Any) -> Interval | None:

@@ -40,7 +40,8 @@ class Overlay:
             if sketch.curve.period and not window:  # It is known for three periods only.
                 lo, hi = sketch.domain
                 self.window = max(self.window[0], lo), min(self.window[1], hi)
-        name = sketches[0].variable
+        name, place = sketches[0].variable, sketches[0].place
+        self.caption = f"Slice {place}" if place else ""
         self.variable = f"{MEANINGS.get(name, '')} {name}".strip()
         self.traces = [sketch.traces(self.window) for sketch in sketches]
 

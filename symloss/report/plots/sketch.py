@@ -63,9 +63,9 @@ class Sketch:
 
     def __init__(self, loss: Loss, label: str) -> None:
         loss = sliced(loss)
-        self.curve, self.label = finite_curve(loss), f"{label} {slice_place(loss)}".strip()
-        self.variable = self.curve.x.name
-        self.axis = f"{self.variable} {slice_place(loss)}".strip()  # What a shared axis needs.
+        self.curve, self.label = finite_curve(loss), label
+        self.variable, self.place = self.curve.x.name, slice_place(loss)
+        self.axis = f"{self.variable} {self.place}".strip()  # What a shared axis needs.
         self.domain = to_float(self.curve.domain.lo), to_float(self.curve.domain.hi)
 
     @lazy

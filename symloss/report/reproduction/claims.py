@@ -16,7 +16,7 @@ from symloss.multivariate.slices import slice_of
 from symloss.report.notation import read
 from symloss.report.reproduction.pages import Files, page
 from symloss.report.selection import slice_place
-from symloss.report.words import Clause, clauses
+from symloss.report.words import Clause, clauses, plain, value_words
 from symloss.verdict import Verdict
 
 _PAPERS = ("wang2020.toml", "nie2018.toml")
@@ -40,6 +40,7 @@ class Evidence(NamedTuple):
     title: str
     clauses: list[Clause]
     agrees: frozenset[bool | None]
+    needs: str
 
 
 @dataclass(frozen=True)
@@ -103,13 +104,19 @@ def _tested(test: dict[str, Any]) -> Iterator[Evidence]:
     if isinstance(analysis, JointAnalysis) and (pair := test.pop("differs_by_constant", None)):
         verdict = analysis.differs_by_constant(**pair)
         title = f"{pair['other']} differs by a constant, for orthonormal {pair['orthonormal']}"
-        yield Evidence(subject, title, clauses("", verdict), _agreement(verdict, [True], True))
+        yield Evidence(
+            subject, title, clauses("", verdict), _agreement(verdict, [True], True), "yes"
+        )
     ruled_out = test.pop("not", {})
     for wanted, needs in ((True, test), (False, ruled_out)):
-        for name, values in needs.items():
-            verdict = analysis[name]
-            agrees = _agreement(verdict, values if isinstance(values, list) else [values], wanted)
-            yield Evidence(subject, analysis.titles[name], clauses(name, verdict), agrees)
+        for name, given in needs.items():
+            verdict, values = analysis[name], given if isinstance(given, list) else [given]
+            words = " or ".join(plain(value_words(name, value)) for value in values)
+            yield Evidence(
+                *(subject, analysis.titles[name], clauses(name, verdict)),
+                agrees=_agreement(verdict, values, wanted),
+                needs=words if wanted else "some" if words == "none" else f"anything but {words}",
+            )
 
 
 def _agreement(verdict: Verdict, values: list[object], wanted: bool) -> frozenset[bool | None]:

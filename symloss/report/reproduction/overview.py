@@ -6,7 +6,7 @@ from symloss.reading import loss
 from symloss.report.plots.curves import Overlay, key_handle
 from symloss.report.plots.sketch import Sketch
 
-_FORMULAS = ("huber(delta=1)", "log(1 + r^2)", "1.5*(1 - exp(-abs(r)))")
+_FORMULAS = ("huber(delta=1)", "min(abs(r), 2)", "r^2/(1 + r^2)")
 
 
 def overview() -> Figure:
