@@ -12,6 +12,7 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
 from symloss.algebra.functions import QUOTIENTS
 from symloss.algebra.identity import Sign, canonical
+from symloss.algebra.orient import orient
 from symloss.algebra.terms import (
     CACHE,
     HALF,
@@ -66,7 +67,9 @@ def _signs_matched(term: Term) -> Term:
     """The factorisation, with p - 1 turned into 1 - p where that merges or drops a minus."""
     coefficient, powers = factor(term)
     whole = [(a, e) for a, e in powers if a.head == "group" and e.denominator == 1]
-    bases = {a.arg for a in term.all_atoms() if a.head in ("log", "group")}
+    bases = {a.arg for a in term.all_atoms() if a.head == "log"}
+    bases |= {a.arg for a, e in powers if a.head == "group" and e.denominator != 1}
+    bases |= {a.arg for a in term.atoms() if a.head == "group" and -a.arg not in bases}
     result = monomial({a: e for a, e in powers if (a, e) not in whole}, coefficient)
     for atom, exponent in whole:
         flip = atom.arg not in bases and -atom.arg in bases
@@ -239,4 +242,5 @@ def simplest(term: Term, sign: Sign) -> Term:
     if 2 < term.size < 200 and all(a.head not in ("max", "abs") for a in term.all_atoms()):
         with suppress(Undecided, KeyError):
             forms.append(tidy(canonical(term, sign)))
+            forms += [] if term.symbols else [tidy(orient(term, {}))]
     return min(forms, key=lambda form: (_is_implicit(form), form.size))

@@ -60,7 +60,9 @@ def root(term: Term, exponent: Exponent, sign: Sign) -> Term:
 
 
 def logarithm(term: Term, sign: Sign) -> Term:
-    """The logarithm of a positive term, taken factor by factor."""
+    """The logarithm of a positive term, taken factor by factor unless it is a rational."""
+    if term.rational is not None:
+        return log(term)
     return total(log(u) * e for u, e in positive_factors(term, sign))
 
 

@@ -13,7 +13,7 @@ def orient(term: Term, point: Point) -> Term:
 
     @cache
     def rule(atom: Atom, exponent: Exponent) -> Term | None:
-        if not atom.symbols or (atom.head != "group" and atom.head not in FUNCTIONS):
+        if not _varies(atom, point) or (atom.head != "group" and atom.head not in FUNCTIONS):
             return None
         argument = rewrite(atom.arg, rule)
         if atom.head in ("group", "log") and len(argument.terms) > 1:
@@ -33,10 +33,18 @@ def orient(term: Term, point: Point) -> Term:
 
 def dominant_exponential(term: Term, point: Point) -> Term:
     """Of the summands' exponential factors, the one that is largest at the point."""
-    parts = (monomial({a: e for a, e in m if a.head == "exp" and a.symbols}) for m, _ in term.terms)
+    parts = (
+        monomial({a: e for a, e in m if a.head == "exp" and _varies(a, point)})
+        for m, _ in term.terms
+    )
     best, *others = dict.fromkeys([*parts] or [ONE])
     with precision(64):
         for other in others:
             if enclose(log(other / best), point) > 0:
                 best = other
     return best
+
+
+def _varies(atom: Atom, point: Point) -> bool:
+    """Constants are left alone, unless there is nothing else."""
+    return bool(atom.symbols) or not point

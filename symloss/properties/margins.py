@@ -81,7 +81,9 @@ def _by_wrong_side(curve: Curve) -> Finding | None:
     region, gap, (left, right) = curve.region, _combined(curve, ONE), _slopes_at_zero(curve)
     if any(break_at(curve, j, 0) for j in curve.joints[1:-1]) or unbounded(curve, 0, (-1,)):
         return None
-    if not left or not right or region.compare(right, ZERO) >= 0 or region.compare(right, left) > 0:
+    if not left or not right or left.is_infinite:
+        return None
+    if region.compare(right, ZERO) >= 0 or region.compare(right, left) > 0:
         return None
     values = [*gap.values[1:-1], gap.pieces[-1].limit(1)]
     if all(value and region.compare(value, ZERO) > 0 for value in values) and all(

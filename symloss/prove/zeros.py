@@ -167,7 +167,7 @@ def _split_surds(f: Term, span: Span) -> Term:
     """Take the parameters' own factors out of roots and logarithms."""
 
     def sign(u: Term) -> int:
-        if found := evident_sign(u, span.region.bounds):
+        if found := evident_sign(u, span.region.bounds | {span.x: (MINUS_OO, OO)}):
             return found
         raise Undecided("a factor under a root or a logarithm may change sign")
 
@@ -213,7 +213,7 @@ def _coefficientwise(f: Term, span: Span) -> Solutions:
         ):
             try:
                 parts = convex_parts(f, parameter, lo, hi)
-                agree = len({visible_sign(part, span.point, 256) for part in parts}) == 1
+                agree = {visible_sign(part, span.point, 256) for part in parts} in ({1}, {-1})
                 if agree and not any(zeros(part, span) for part in parts):
                     return []
             except Undecided:
