@@ -74,8 +74,9 @@ class Analysis:
         """What a notebook shows: the formulas typeset, then each core verdict with its reason."""
         derivatives = (("L'", self.derivative(1)), ("L''", self.derivative(2)))
         formulas = [f"$${left} = {to_latex(node)}$$" for left, node in derivatives if node]
-        verdicts = [f"- **{self.titles[name]}:** `{self[name]}`" for name in self.core]
-        return "\n\n".join([self.loss._repr_latex_(), *formulas, "\n".join(verdicts)])
+        rows = (row for n in self.core for row in _markdown_rows(self.titles[n], self[n]))
+        table = "\n".join(["| property | verdict | reason |", "|:--|:--|:--|", *rows])
+        return "\n\n".join([self.loss._repr_latex_(), *formulas, table])
 
     def __str__(self) -> str:
         return "\n".join([str(self.loss), *(f"{self.titles[n]}: {self[n]}" for n in self.core)])
@@ -163,3 +164,12 @@ class Analysis:
             if not found.complete and (defaults := self.loss.at_defaults()) != self.loss:
                 return replace(found, at_defaults=verdict(family(defaults), decide))
         return found
+
+
+def _markdown_rows(title: str, found: Verdict) -> list[str]:
+    """Code spans keep a formula's stars from being read as emphasis."""
+    cases = [(f"{case.value} if {case.when}", case.reason) for case in found.cases]
+    if found.applicable and not (cases and found.complete):
+        cases.append(("unknown" if found.value is None else str(found.value), found.reason))
+    cells = ([f"`{text}`".replace("|", r"\|") for text in case] for case in cases)
+    return [f"| {title} | {value} | {reason} |" for value, reason in cells]
