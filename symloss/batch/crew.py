@@ -20,7 +20,7 @@ from typing import Any
 
 from symloss.batch.rows import Item, Job, Row
 
-_ROWS_IN_A_LIFE = 1000  # Then a fresh process takes over, which bounds what caches can hold.
+_ROWS_IN_A_LIFE = 500  # Then a fresh process takes over, which bounds what caches can hold.
 _SECONDS_TO_START = 120
 
 

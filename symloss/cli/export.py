@@ -12,6 +12,7 @@ from symloss.cli.options import Assume, Domain, OneLoss, Output, Param, Var, rea
 from symloss.errors import LossError
 from symloss.report.files import write
 
+_BOOSTERS = ("xgboost", "lightgbm")
 _TARGET = "numpy, torch, jax, native (Numba), c, xgboost or lightgbm."
 _FORM = (
     "What the functions take: the loss's own variable (variable), a target and a prediction "
@@ -35,16 +36,20 @@ def command(
 ) -> None:
     """Write accurate code for a loss's value, gradient and Hessian."""
     read = read_loss(loss, param, assume, var, domain)
-    if target.lower() in ("xgboost", "lightgbm"):
+    from symloss.export import TARGETS, source
+    from symloss.parse.messages import quoted
+
+    target, known = target.lower(), (*TARGETS, *_BOOSTERS)
+    if target not in known:
+        raise LossError(f"There is no target {quoted(target)}. Choose one of {', '.join(known)}.")
+    if target in _BOOSTERS:
         from symloss.integrations import libraries
 
         if form or argument:
             raise LossError("--form and --argument do not apply to a boosting objective.")
-        write(output, libraries.source(read, target.lower()))
+        write(output, libraries.source(read, target))
         return
-    from symloss.export import source
-
     with warnings.catch_warnings(record=True) as caught:
-        write(output, source(read, target.lower(), form=form, arguments=argument or ()))
+        write(output, source(read, target, form=form, arguments=argument or ()))
     for warning in caught:
         print(f"Warning: {warning.message}", file=sys.stderr)

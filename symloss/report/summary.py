@@ -199,7 +199,7 @@ def _where(row: Row, x: Node) -> Words:
 
 
 def _kink(kink: Kink, x: Node) -> Words:
-    left, right = (("is ", s) if s else ("has no limit",) for s in (kink.left, kink.right))
-    right = right[1:] if kink.left and kink.right else right
+    left: Words = ("is ", kink.left) if kink.left else ("has no limit",)
+    right: Words = ("" if kink.left else "is ", kink.right) if kink.right else ("has no limit",)
     slopes = (*left, " on the left and ", *right, " on the right.")
     return ("At ", x, " = ", kink.at, " the slope ", *slopes)

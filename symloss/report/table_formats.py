@@ -121,7 +121,8 @@ def latex(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
             rf"\multicolumn{{{count}}}{{{column}}}{{\footnotesize {markup.latex(words)}}} \\" "\n"
         )
 
-    yield f"% Needs the packages amsmath and booktabs.\n\\begin{{tabular}}{{@{{}}{'l' * count}@{{}}}}\n"
+    yield "% Needs the packages amsmath and booktabs.\n"
+    yield f"\\begin{{tabular}}{{@{{}}{'l' * count}@{{}}}}\n"
     yield f"\\toprule\n{line(_headings(names, numbered))}\\midrule\n"
     for row in rows:
         cells = _cells(row, names)

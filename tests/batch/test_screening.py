@@ -55,8 +55,8 @@ def test_an_endless_source_is_streamed_and_can_be_left():
 
 
 def test_a_fresh_worker_takes_over_without_losing_a_row():
-    rows = symloss.screen([f"r + {n}" for n in range(1100)], "limit_upper", jobs=1)
-    assert [row.title for row in rows] == [f"r + {n}" for n in range(1100)]
+    rows = symloss.screen([f"r + {n}" for n in range(600)], "limit_upper", jobs=1)
+    assert [row.title for row in rows] == [f"r + {n}" for n in range(600)]
 
 
 def test_a_bad_item_is_logged_with_its_number_and_the_rest_go_on(caplog):

@@ -65,7 +65,7 @@ def test_a_formula_is_named_if_it_is_in_the_catalogue(run):
         (["table", "--from", "a.txt"], "Cannot read a.txt"),
         (["table", "--from", "a.txt", "-o", "./a.txt"], "which is the input"),
         (["table", "--from", "a.txt", "--param", "timeout=1", "-j0"], "at least 1"),
-        (["export", "huber", "--to", "fortran"], "numpy"),
+        (["export", "huber", "--to", "fortran"], "c, xgboost"),
         (["export", "abs(r)^q"], "q has no value"),
     ],
 )
