@@ -76,13 +76,13 @@ def _einsum(function: str, arrays: Sequence[Array], result: Axes) -> Expr:
     return call(f'{function}("{",".join(given)}->{wanted}", {slots})', *(a.value for a in arrays))
 
 
-def _as_array(value: Expr) -> Expr:
+def as_array(value: Expr) -> Expr:
     return value if value.number is None else expr.Expr("mul", (value, UNIT))
 
 
 def _where(condition: Expr, then: Expr, otherwise: Expr | float) -> Expr:
     both = expr.wrap(otherwise).number is not None
-    return spelled("xp.where", condition, _as_array(then) if both else then, otherwise)
+    return spelled("xp.where", condition, as_array(then) if both else then, otherwise)
 
 
 class Writer:
@@ -204,7 +204,7 @@ class Writer:
             return 0.5 * spelled("xp.sign", u) + 0.5
         if atom.head == "pow":
             guarded = power_sum(atom.arg) and atom.arg.atom not in self.poles
-            return spelled("_power_of_size" if guarded else "xp.pow", *map(_as_array, values))
+            return spelled("_power_of_size" if guarded else "xp.pow", *map(as_array, values))
         if atom.head not in ("max", "min"):
             return spelled(f"xp.{_NAMES.get(atom.head, atom.head)}", u)
 
@@ -241,11 +241,11 @@ class Writer:
     def _sum(self, atom: Atom) -> Array:
         i, whole = bound(atom), atom.args[1] * atom.args[2]
         if len(whole.terms) > 1:
-            return _reduced("xp.sum", self.term(whole), i)
+            return _reduced("_total", self.term(whole), i)
         factors, mask = self._factors(whole)
         axes = tuple(dict.fromkeys(j for array, _ in factors for j in array.axes))
         if mask or any(len(array.axes) == len(axes) for array, _ in factors):
-            return _reduced("xp.sum", self._product(factors, mask), i)
+            return _reduced("_total", self._product(factors, mask), i)
         # No factor has all the axes, so this is a product of matrices.
         (scale, _), *rest = factors
         arrays = [Array(1 / a.value, a.axes) if divides else a for a, divides in rest]
@@ -259,7 +259,9 @@ class Writer:
         if atom.args[1] is not ONE:
             (value, keep), axes = _together([body, self.truth(atom.args[1])])
             body = Array(_where(keep, value, float("inf" if atom.head == "amin" else "-inf")), axes)
-        value, axes = _reduced(f"xp.{atom.head}", body, bound(atom))
+        value, axes = _reduced(
+            "_largest" if atom.head == "amax" else f"xp.{atom.head}", body, bound(atom)
+        )
         return Array(spelled("_held", value) if atom.name == "peak" else value, axes)
 
 

@@ -1,8 +1,9 @@
 """Checking a batch of inputs, and weighting and reducing the results."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _take: Any = None
 _broadcast: Any = None
 _cast: Any = None
 _held: Any = None
+_clipped: Any = None
+_remembered: Any = functools.cache
 # Each generated module defines these.
 _SHAPES: dict[str, tuple[Any, ...]] = {}
 _VARIABLES: tuple[str, ...] = ()
@@ -26,75 +29,87 @@ _NEEDS_FLOAT64 = False
 _faults: Any = None
 
 
+class _Layout(NamedTuple):
+    batch: tuple[int, ...]
+    labels: list[tuple[int, int]]  # Each label's place among the inputs, and how many there are.
+    results: list[tuple[tuple[int, ...], tuple[int, ...]]]  # The shapes, before and after reducing.
+
+
 def _batched(
     kernel: Callable[..., list[Any]],
-    axes: Sequence[tuple[str, ...]],
+    axes: tuple[tuple[str, ...], ...],
     inputs: list[Any],
     weight: Any,
     reduction: Reduction,
-    *vector: Any,
 ) -> list[Any]:
-    """A kernel's results, each of which has the axes of some variables behind those of the batch."""
-    if vector and len(_VARIABLES) > 1:
-        if not isinstance(vector[0], tuple | list) or len(vector[0]) != len(_VARIABLES):
-            raise ValueError(f"the vector must be a tuple, with a part for each of {_VARIABLES}")
-        vector = tuple(vector[0])
-    names = [*_SHAPES, *_VARIABLES[: len(vector)]]
-    one, dtype, arrays = _converted(
-        [*inputs, *vector], [n in _LABELS for n in names], _NEEDS_FLOAT64
-    )
-    batches, sizes = _measured(names, arrays)
+    """A kernel's results, each with the axes of some variables behind those of the batch."""
+    names = (*_SHAPES, *_VARIABLES)[: len(inputs)]
+    one, dtype, arrays = _converted(inputs, [n in _LABELS for n in names], _NEEDS_FLOAT64)
+    layout = _layout(names, tuple([tuple(x.shape) for x in arrays]), axes)
     faults = _faults(one, *arrays[: len(_SHAPES)])
-    for name, size in _LABELS.items():
-        label, count = arrays[names.index(name)], sizes.get(size, size)
-        faults.append(((label < 0) | (label >= count), f"0 <= {name} < {count}"))
-        if not _can_read(label):
-            arrays[names.index(name)] = xp.clip(label, 0, count - 1)
+    for place, count in layout.labels:
+        label, arrays[place] = arrays[place], _clipped(arrays[place], count)
+        faults.append((arrays[place] != label, f"0 <= {names[place]} < {count}"))
+    is_plain = weight is None and reduction == "none"
+    share = None if is_plain else _shares(one, layout.batch, weight, reduction)
     for fault, rule in faults:
-        if _can_read(fault) and fault.any():
-            place = [int(k) for k in np.argwhere(np.asarray(fault))[0]]
-            raise ValueError(
-                f"{rule} must hold" + f", but does not for sample {place}" * bool(place)
-            )
-
-    batch = _common(names, batches)
-    share = _shares(one, batch, weight, reduction)
-    for fault, _ in faults:
         if not _can_read(fault):  # Traced code cannot raise an error, so it gives NaN.
             share = xp.where(fault, xp.nan, one if share is None else share)
-    found = []
-    for result, owners in zip(_compiled(kernel)(one, *arrays), axes, strict=True):
-        shape = tuple(sizes.get(size, size) for name in owners for size in _SHAPES[name])
+        elif xp.count_nonzero(fault):
+            sample = [int(k) for k in np.argwhere(np.asarray(fault))[0]]
+            raise ValueError(f"{rule} must hold" + f", but fails at sample {sample}" * bool(sample))
+
+    found, seen = [], set(map(id, arrays))
+    for x, (shape, reduced) in zip(_compiled(kernel)(one, *arrays), layout.results, strict=True):
         if share is not None:
-            result = result * share[(..., *[None] * len(shape))]
-        if result.shape != batch + shape or any(result is x for x in (*arrays, *found)):
-            result = xp.broadcast_to(result, batch + shape) * one
-        if reduction != "none":
-            result = _summed_to(
-                result, _common(owners, [batches[names.index(n)] for n in owners]) + shape
-            )
-        found.append(result if result.dtype == dtype else _cast(result, dtype))
+            x = x * share[(..., *[None] * (len(shape) - len(layout.batch)))]
+        if x.shape != shape or id(x) in seen:  # Each result is an array of its own.
+            x = xp.broadcast_to(x, shape) * one
+        seen.add(id(x))
+        x = x if reduction == "none" else _summed_to(x, reduced)
+        found.append(x if x.dtype == dtype else _cast(x, dtype))
     return found
 
 
-def _measured(names: list[str], arrays: list[Any]) -> tuple[list[tuple[int, ...]], dict[Any, int]]:
-    """The shape of each input's batch, and the length of each named axis."""
+def _parts(vector: Any) -> list[Any]:
+    """The vector of a Hessian-vector product, which has a part for each variable."""
+    if not isinstance(vector, tuple | list) or len(vector) != len(_VARIABLES):
+        raise ValueError(f"the vector must be a tuple, with a part for each of {_VARIABLES}")
+    return list(vector)
+
+
+def _laid_out(
+    names: tuple[str, ...], shapes: tuple[tuple[int, ...], ...], axes: tuple[tuple[str, ...], ...]
+) -> _Layout:
+    batches, sizes = _measured(names, shapes)
+    batch, results = _common(names, batches), []
+    for owners in axes:
+        shape = tuple([sizes[size] for name in owners for size in _SHAPES[name]])
+        own = _common(owners, [batches[names.index(name)] for name in owners])
+        results.append((batch + shape, own + shape))
+    return _Layout(batch, [(names.index(n), sizes[size]) for n, size in _LABELS.items()], results)
+
+
+_layout = _remembered(_laid_out)
+
+
+def _measured(
+    names: Sequence[str], shapes: Sequence[tuple[int, ...]]
+) -> tuple[list[tuple[int, ...]], dict[Any, int]]:
+    """The shape of each input's batch, and the length of each axis."""
     batches, sizes, source = [], dict[Any, int](), dict[Any, str]()
-    for name, array in zip(names, arrays, strict=True):
-        wanted, shape = _SHAPES[name], tuple(array.shape)
-        split = len(shape) - len(wanted)
-        for size, length in zip(
-            wanted, shape[split:] if split >= 0 else [-1] * len(wanted), strict=True
-        ):
-            known = sizes.setdefault(size, length if size in _SHORTEST else size)
-            if length != known or length < _SHORTEST.get(size, 0):
-                why = f"{size} >= {_SHORTEST[size]}" if size in _SHORTEST else ""
-                why = f"{size} = {known} in {source[size]}" if why and size in source else why
-                listed = ", ".join(map(str, wanted))
-                raise ValueError(
-                    f"{name} has shape {shape}, but must have (..., {listed})"
-                    + f" with {why}" * bool(why)
-                )
+    for name, shape in zip(names, shapes, strict=True):
+        wanted = _SHAPES[name]
+        problem = f"{name} has shape {shape}, but must have (..., {', '.join(map(str, wanted))})"
+        if (split := len(shape) - len(wanted)) < 0:
+            raise ValueError(problem)
+        for size, length in zip(wanted, shape[split:], strict=True):
+            if size not in _SHORTEST and length != size:
+                raise ValueError(problem)
+            if length != sizes.setdefault(size, length):
+                raise ValueError(f"{problem} with {size} = {sizes[size]} in {source[size]}")
+            if length < _SHORTEST.get(size, 0):
+                raise ValueError(f"{problem} with {size} >= {_SHORTEST[size]}")
             source.setdefault(size, name)
         batches.append(shape[:split])
     return batches, sizes
@@ -114,8 +129,7 @@ def _shares(one: Any, batch: tuple[int, ...], weight: Any, reduction: Reduction)
     """What each sample's results are multiplied by, or None for 1."""
     if weight is not None:
         weight = _cast(_converted([one, weight], [False, False], False)[2][1], one.dtype)
-    if weight is not None or reduction != "none":
-        _check_weighting(weight, xp.broadcast_to(one, batch), reduction)
+    _check_weighting(weight, xp.broadcast_to(one, batch), reduction)
     if reduction != "mean":
         return weight
     return (one if weight is None else weight / weight.mean()) / max(math.prod(batch), 1)

@@ -12,7 +12,10 @@ xp = jnp
 _take = jnp.take_along_axis
 _broadcast = jnp.broadcast_arrays
 _contracted = jnp.einsum
+_total = jnp.sum
+_largest = jnp.amax
 _held = jax.lax.stop_gradient
+_remembered = functools.lru_cache(64)
 _compiled = functools.cache(jax.jit)
 
 
@@ -56,3 +59,7 @@ def _through(kernels: Sequence[Callable[..., Any]], order: int, x: Any) -> Any:
 
     function.defjvps(lambda change, _, t: change * _through(kernels, order + 1, t))
     return function(x)
+
+
+def _clipped(label: Any, count: int) -> Any:
+    return label.clip(0, count - 1)

@@ -1,33 +1,47 @@
 """Batches in NumPy."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 xp = np
-_take = np.take_along_axis
 _broadcast = np.broadcast_arrays
+_remembered = functools.lru_cache(64)
+_SHORT_ROW = 32  # NumPy pays for each row that it reduces, so shorter ones are done across.
 
 
 def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[Any, Any, list[Any]]:
     """A 1 of the type to compute in, the results' type, and the inputs as arrays."""
     arrays = [np.asarray(x) for x in inputs]
-    types = []
-    for array, given, is_label in zip(arrays, inputs, are_labels, strict=True):
-        if array.dtype.kind not in ("iu" if is_label else "fiub") and array.size:
-            raise TypeError(
-                f"a {'label is a whole' if is_label else 'loss takes a real'} number, not {array.dtype}"
-            )
-        if array.dtype.kind == "f" and not is_label and type(given) is not float:
-            types.append(array.dtype)
-    dtype = np.result_type(*types or [float])
-    working = np.float64 if wide or dtype.itemsize > 4 else np.float32
-    ready = [
-        x.astype(np.intp if is_label else working, copy=False)
-        for x, is_label in zip(arrays, are_labels, strict=True)
+    # Python's floats take the type of the other inputs. An empty list of labels is not of floats.
+    kinds = [
+        None if type(x) is float else np.dtype(int) if is_label and not a.size else a.dtype
+        for x, a, is_label in zip(inputs, arrays, are_labels, strict=True)
     ]
-    return working(1), dtype, ready
+    one, dtype, types = _types(tuple(kinds), tuple(are_labels), wide)
+    return one, dtype, [x.astype(t, copy=False) for x, t in zip(arrays, types, strict=True)]
+
+
+@functools.cache
+def _types(
+    kinds: tuple[Any, ...], are_labels: tuple[bool, ...], wide: bool
+) -> tuple[Any, Any, Any]:
+    for kind, is_label in zip(kinds, are_labels, strict=True):
+        if is_label and (kind is None or kind.kind not in "iu"):
+            raise TypeError(f"a label is a whole number, not {np.dtype(kind)}")
+        if kind is not None and kind.kind not in "fiub":
+            raise TypeError(f"a loss takes real numbers, not {kind}")
+    dtype = np.result_type(
+        *[kind for kind in kinds if kind is not None and kind.kind == "f"] or [float]
+    )
+    working = np.float64 if wide or dtype.itemsize > 4 else np.float32
+    return working(1), dtype, [np.intp if is_label else working for is_label in are_labels]
+
+
+def _clipped(label: Any, count: int) -> Any:
+    return np.minimum(np.maximum(label, 0), count - 1)
 
 
 def _cast(x: Any, dtype: Any) -> Any:
@@ -38,6 +52,7 @@ def _can_read(x: Any) -> bool:
     return True
 
 
+@functools.cache
 def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """A branch that is not selected may overflow without a warning."""
     return np.errstate(all="ignore")(kernel)
@@ -57,3 +72,20 @@ def _contracted(subscripts: str, *arrays: Any) -> Any:
 
 def _through(kernels: Sequence[Callable[..., Any]], order: int, x: Any) -> Any:
     return kernels[order](np.asarray(x)).astype(x.dtype, copy=False)
+
+
+def _take(x: Any, label: Any, axis: int) -> Any:
+    if x.ndim == 2 and axis == -1 and len(x) == len(label):
+        return x[np.arange(len(x))[:, None], label]
+    return np.take_along_axis(x, label, axis)
+
+
+def _total(x: Any, axis: int) -> Any:
+    is_short = axis == -1 and x.shape[-1] <= _SHORT_ROW
+    return x @ np.ones(x.shape[-1], x.dtype) if is_short else np.add.reduce(x, axis)
+
+
+def _largest(x: Any, axis: int) -> Any:
+    if axis == -1 and x.shape[-1] <= _SHORT_ROW:
+        return np.maximum.reduce(np.ascontiguousarray(x.T)).T
+    return np.maximum.reduce(x, axis)

@@ -11,6 +11,8 @@ xp = torch
 _take = torch.take_along_dim
 _broadcast = torch.broadcast_tensors
 _contracted = torch.einsum
+_total = torch.sum
+_largest = torch.amax
 
 
 def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[Any, Any, list[Any]]:
@@ -100,3 +102,12 @@ class _ChainBothWays(_Chain):
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor) -> Any:
         return _Chain.backward(ctx, tangents[0])[0]
+
+
+def _remembered(function: Any) -> Any:
+    """A cache would stop torch.compile from tracing."""
+    return function
+
+
+def _clipped(label: Tensor, count: int) -> Tensor:
+    return label.clamp(0, count - 1)
