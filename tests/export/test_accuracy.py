@@ -40,6 +40,7 @@ HARD = {
     "whole turns": "r^2 + 10 - 10*cos(2*pi*r)",
     "endless joints": "abs(sin(r))",
     "fourfold zero": "(exp(r - 3) - r + 2)^2",
+    "unrelated summands": "erf(r*atan(r)/9) + tanh(r - 0.1)/4",
     "far centre": "log(cosh(r - 100))",
     "narrow peak": "softplus(1000*(3 - z))/1000",
     "joint with no closed form": "max(r^2, log(2 + abs(r)))",

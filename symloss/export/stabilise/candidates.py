@@ -1,6 +1,6 @@
 """The ways to compute a term that are worth measuring, from the plainest to the most desperate."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,7 +11,7 @@ from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import in_kernels, rebuild, rewrite, substitute
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ZERO, Atom, Exponent, Term, symbol
+from symloss.algebra.terms import ZERO, Atom, Exponent, Term, symbol, total
 from symloss.export.expr import Expr, call, horner, named, ordered
 from symloss.export.fitting import fit
 from symloss.export.stabilise.dominance import Probe, multiplied_out
@@ -61,12 +61,14 @@ def _factored_inside(term: Term) -> Term:
     return rewrite(term, rule)
 
 
-def spellings(term: Term, x: Atom) -> list[Expr]:
-    """Rewrites that hold everywhere."""
+def spellings(parts: Sequence[Term], x: Atom) -> list[Expr]:
+    """Rewrites of a sum that hold everywhere."""
+    term = total(parts)
     found = _lowered(
         x,
         lambda: term,
         lambda: tidy(term),
+        lambda: total(map(tidy, parts)),
         lambda: _factored(term),
         lambda: tidy(_factored_inside(term)),
         lambda: tidy(in_kernels(term)),
@@ -75,20 +77,30 @@ def spellings(term: Term, x: Atom) -> list[Expr]:
 
 
 def _mirrored(
-    build: Callable[[Term, Probe], list[Expr]], term: Term, x: Atom, point: Point
+    build: Callable[[Sequence[Term], Probe], list[Expr]],
+    parts: Sequence[Term],
+    x: Atom,
+    point: Point,
 ) -> list[Expr]:
     """Build on the positive side. In abs(x), the two sides can share their work."""
     side, variable = 1 if point[x] > 0 else -1, named(x.name)
-    found = build(substitute(term, {x: side * x.term}), Probe({**point, x: side * point[x]}))
+    found = build(
+        [substitute(part, {x: side * x.term}) for part in parts],
+        Probe({**point, x: side * point[x]}),
+    )
     sizes = (side * variable, call("abs", variable))
     return [expr.substitute({variable: size}) for size in sizes for expr in found]
 
 
-def rewrites(term: Term, x: Atom, point: Point) -> list[Expr]:
-    """Exact rewrites that suit a point."""
+def rewrites(parts: Sequence[Term], x: Atom, point: Point) -> list[Expr]:
+    """Exact rewrites of a sum that suit a point."""
 
-    def build(term: Term, probe: Probe) -> list[Expr]:
-        fitted = probe.dominated
+    def build(parts: Sequence[Term], probe: Probe) -> list[Expr]:
+        term, fitted = total(parts), probe.dominated
+
+        def thorough(term: Term) -> Term:
+            return fitted(_factored(in_kernels(fitted(term))))
+
         return list(
             _lowered(
                 x,
@@ -97,21 +109,22 @@ def rewrites(term: Term, x: Atom, point: Point) -> list[Expr]:
                 lambda: fitted(tidy(term)),
                 lambda: fitted(_factored(fitted(term))),
                 lambda: fitted(_factored(fitted(_factored_inside(term)))),
-                lambda: fitted(_factored(in_kernels(fitted(term)))),
+                lambda: thorough(term),
+                lambda: total(map(thorough, parts)),
             )
         )
 
-    return _mirrored(build, term, x, point)
+    return _mirrored(build, parts, x, point)
 
 
 def series(term: Term, x: Atom, point: Point, origin: Term) -> list[Expr]:
     """Series that are accurate at a point: in x or 1/x, and in the distance from an origin."""
 
-    def build(term: Term, probe: Probe) -> list[Expr]:
-        return list(_lowered(x, lambda: expand(probe.dominated(term), probe, x, ZERO, x.term)))
+    def build(parts: Sequence[Term], probe: Probe) -> list[Expr]:
+        return list(_lowered(x, lambda: expand(probe.dominated(parts[0]), probe, x, ZERO, x.term)))
 
     if origin is ZERO:
-        return _mirrored(build, term, x, point)
+        return _mirrored(build, [term], x, point)
     side = 1 if point[x] > arb(to_float(origin)) else -1
     probe = _Shifted(point, x, origin, side)
     found = _lowered(_STEP, partial(expand, term, probe, x, origin, side * _STEP.term))

@@ -12,7 +12,7 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, product, symbol
+from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, product, symbol, total
 from symloss.export.expr import Expr, call, named, where
 from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall
 from symloss.export.stabilise import points
@@ -82,8 +82,10 @@ class StablePiece:
         x, self.partials = piece.span.x, partials
         scale, shift = _key(piece, regions)
         self.key = scale * x.term + shift
-        terms = [differentiated(piece.formula, partial) for partial in partials]
-        terms = [substitute(term, {x: (x.term - shift) / scale}) for term in terms]
+        keyed = {x: (x.term - shift) / scale}
+        summands = list(piece.formula.summands())
+        parts = [[substitute(differentiated(s, p), keyed) for s in summands] for p in partials]
+        terms = list(map(total, parts))
         others = sorted({s for term in terms for s in term.symbols} - {x}, key=lambda s: s.name)
         ends = [piece.span.lo, piece.span.hi]
         spans = [
@@ -98,9 +100,11 @@ class StablePiece:
         lo, hi = min(lo for lo, _ in spans), max(hi for _, hi in spans)
         self.sample = Sample(terms, [x, *others], lo, hi, values_of_others)
         self.sample.add(points.ladder(lo, hi))
-        keyed = (substitute(self.key, {x: end}) for end in ends if not end.is_infinite)
-        origins = [end for end in keyed if not end.symbols]
-        self.search = Search(self.sample, origins, common) if len(self.sample.rows) > 1 else None
+        images = (substitute(self.key, {x: end}) for end in ends if not end.is_infinite)
+        origins = [end for end in images if not end.symbols]
+        self.search = (
+            Search(self.sample, parts, origins, common) if len(self.sample.rows) > 1 else None
+        )
 
     def _stretches(self, k: int) -> list[Stretch]:
         if self.search:

@@ -66,10 +66,20 @@ def _zero_between(rising: Term, x: Atom, a: float, b: float) -> Term:
 
 
 class Search:
-    """The search on one sample. Most inputs are expected to lie in the `common` interval."""
+    """The search on one sample. Each term is the sum of its `parts`, which may be rewritten apart.
 
-    def __init__(self, sample: Sample, ends: Iterable[Term], common: tuple[float, float]) -> None:
+    Most inputs are expected to lie in the `common` interval.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        parts: Sequence[Sequence[Term]],
+        ends: Iterable[Term],
+        common: tuple[float, float],
+    ) -> None:
         self.sample, self.x, self._common = sample, sample.x, common
+        self._parts = parts
         self._origins = {to_float(end): end for end in ends if not end.is_infinite}
         self._variants: set[Expr] = set()
         self._rng = np.random.default_rng(0)
@@ -79,7 +89,7 @@ class Search:
         if len(sample.symbols) == 1:
             self._add_landmarks()
         for k, term in enumerate(sample.terms):
-            self._offer(k, candidates.spellings(term, self.x))
+            self._offer(k, candidates.spellings(parts[k], self.x))
             self._offer(k, [expr.ZERO, constant(math.inf), constant(-math.inf)], 1)
             if self.x in term.symbols and any(atom.args for atom in term.atoms()):
                 for i in {self._common_gaps().start, self._common_gaps().stop}:
@@ -109,7 +119,10 @@ class Search:
         found = []
         for k, sign, a, b in turns[:_MAX_LANDMARKS]:
             with suppress(Undecided):
-                root = _zero_between(sign * derivative(sample.terms[k], self.x), self.x, a, b)
+                level = sample.xs[(sample.xs > a) & (sample.xs < b)].tolist()
+                slope = sign * derivative(sample.terms[k], self.x)
+                is_hit = len(level) == 1
+                root = as_term(rational(level[0])) if is_hit else _zero_between(slope, self.x, a, b)
                 found.append((k, to_float(root), a, b))
                 self._origins.setdefault(found[-1][1], root)
         sample.add(x for _, x, _, _ in found)
@@ -147,9 +160,7 @@ class Search:
     def _try_rewrites(self, k: int, i: int) -> bool:
         row = self._hardest_row(k, i)
         if is_new := row[0] != 0 and self._is_new(k, "rewrites", row):
-            self._offer(
-                k, candidates.rewrites(self.sample.terms[k], self.x, self.sample.point(row))
-            )
+            self._offer(k, candidates.rewrites(self._parts[k], self.x, self.sample.point(row)))
         return is_new
 
     def _try_series(self, k: int, i: int) -> bool:

@@ -47,6 +47,7 @@ def expand(term: Term, probe: Probe, x: Atom, origin: Term, step: Term) -> Term:
     x = origin + step."""
     with precision(probe.bits):
         truth = probe.value(term)
+        term = total(s for s in term.summands() if not abs(probe.value(s) / truth) < 2**-64)
         for depth in (66, 96, 160, 320, probe.bits - 64):
             expansion = _Expansion(probe, depth)
             try:
