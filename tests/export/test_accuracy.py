@@ -91,6 +91,12 @@ def test_sums_of_scaled_losses_are_accurate(first, second, weight, scale, seed):
     check(f"{first.format('r')} + {weight}*({second.format(f'-{scale}*r')})", "numpy", seed)
 
 
+def test_a_tail_too_far_for_ball_arithmetic_keeps_its_form():
+    r = np.array([-1e30, -1e100])
+    value = symloss.lambdify("r^2/2 - log(erfc(-3*r/sqrt(2)))")(r)
+    np.testing.assert_allclose(value, 5 * r**2, rtol=1e-14)
+
+
 def test_the_measured_error_is_recorded():
     function = symloss.lambdify("log_cosh")
     assert 0 < function.accuracy.worst < 16 and not function.accuracy.shortfalls

@@ -13,7 +13,15 @@ from symloss.export import expr
 from symloss.export.batched.care import exponent_and_rest, with_peaks_apart
 from symloss.export.expr import Expr, call, constant, named
 from symloss.export.targets.statements import ATOM, CHOICE, Language, Statements
-from symloss.multivariate.indexed import CONDITIONS, REDUCTIONS, bound, name_of, size_of, split
+from symloss.multivariate.indexed import (
+    CONDITIONS,
+    REDUCTIONS,
+    bound,
+    name_of,
+    powers_in,
+    size_of,
+    split,
+)
 from symloss.multivariate.problem import Problem
 from symloss.multivariate.rules.steps import power_sum
 from symloss.pieces.floats import to_float
@@ -89,8 +97,7 @@ class Writer:
     def __init__(self, problem: Problem, inputs: Mapping[str, Expr]) -> None:
         self.problem, self.inputs = problem, inputs
         self.term, self.atom = cache(self._term), cache(self._atom)
-        powers = (p for part in _parts(problem.term) for m, _ in part.terms for p in m)
-        self.poles = {atom for atom, exponent in powers if exponent < 0}
+        self.poles = {atom for atom, exponent in powers_in(problem.term) if exponent < 0}
 
     def _term(self, term: Term) -> Array:
         if not term.symbols:
@@ -275,7 +282,3 @@ def _reduced(function: str, array: Array, i: Atom) -> Array:
 
 def _lateness(summand: Term) -> tuple[bool, bool]:
     return any(atom.head == "log" for atom in summand.atoms()), summand.terms[0][1] < 0
-
-
-def _parts(term: Term) -> list[Term]:
-    return [term, *(arg for atom in term.all_atoms() for arg in atom.args)]

@@ -34,9 +34,9 @@ from symloss.multivariate.indexed import (
     replaced,
     split,
 )
+from symloss.multivariate.lines import T
 from symloss.multivariate.notation import scalar_node, softmaxes
 from symloss.multivariate.rules.steps import Step, clusters, power_sum, steps
-from symloss.multivariate.samples import T
 from symloss.pieces import validate
 
 
@@ -74,7 +74,8 @@ class Kernels:
 
     def _kernel(self, step: Step) -> Term | None:
         outer, inner = step
-        if _has_root_of_t(outer) and (powers := power_sum(inner)) and powers[0].rational:
+        has_root = any(atom is T and exponent % 1 for atom, exponent in powers_in(outer))
+        if has_root and (powers := power_sum(inner)) and powers[0].rational:
             # The slope in a norm is finite where that in its power is not. exp keeps t positive.
             outer = replaced(
                 replaced(outer, {T: exp(powers[0] * T.term)}.get), {T: log(T.term)}.get
@@ -89,13 +90,6 @@ class Kernels:
             name = str(list(self.programs).index(outer) + 1)
             return Atom("kernel", self.compiled(inner), ZERO, name=name).term
         return None
-
-
-def _has_root_of_t(function: Term) -> bool:
-    parts = [function, *(arg for atom in function.all_atoms() for arg in atom.args)]
-    return any(
-        atom is T and e.denominator > 1 for part in parts for m, _ in part.terms for atom, e in m
-    )
 
 
 def _is_delicate(function: Term) -> bool:

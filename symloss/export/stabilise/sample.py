@@ -33,6 +33,13 @@ def rational(x: float) -> fmpq:
     return fmpq(*x.as_integer_ratio())
 
 
+def _nearest(flags: Array) -> Array:
+    """For each position, the nearest one that is flagged, if any is."""
+    positions = np.arange(len(flags))
+    flagged = positions[flags] if flags.any() else positions
+    return np.asarray(flagged[np.searchsorted((flagged[:-1] + flagged[1:]) / 2, positions)])
+
+
 class Sample:
     """Points in order of x. With other symbols, `others(x)` gives the values to try them at."""
 
@@ -75,6 +82,8 @@ class Sample:
                 for i in np.flatnonzero(np.isnan(truth[2:])):
                     if np.isinf(truth[i + 1]) or truth[i] == truth[i + 1]:
                         truth[i + 2], unit[i + 2] = truth[i + 1], unit[i + 1]
+        # Where the truth is still unknown, an expression is as good as where it was last known.
+        self._nearest_known = [_nearest(~np.isnan(truth)) for truth in self.truth]
         inputs = {named(s.name): column for s, column in zip(self.symbols, columns, strict=True)}
         self._floats = [Floats(inputs, dtype) for dtype in DTYPES]
         self._held = [
@@ -155,9 +164,7 @@ class Sample:
             error = np.where(
                 np.isinf(got), early, np.where(np.abs(truth) / 2 > most, np.inf, error)
             )
-        # Where the truth is not known, a formula may go on, but no constant may stand in for it.
-        is_guess = np.isinf(got) | (expr.number is not None and bool(self.terms[k].symbols))
-        return np.where(np.isnan(got) | (np.isnan(truth) & is_guess), np.inf, error)
+        return np.where(np.isnan(got), np.inf, error[self._nearest_known[k]])
 
     def looseness(self, expr: Expr, k: int) -> float:
         """The share of rows at which an expression needs the |x g'| in the unit to pass."""

@@ -209,7 +209,12 @@ class Search:
                     pass
 
     def _probes(self, k: int) -> list[int]:
-        return [i for first, last in self._gaps(k) for i in (first, last, (first + last) // 2)]
+        """The ends of each uncovered run, a little way in from them, and its middle."""
+        found = []
+        for first, last in self._gaps(k):
+            step = min(6, (last - first) // 2)
+            found += [first, last, first + step, last - step, (first + last) // 2]
+        return found
 
     def patch(self) -> None:
         """Divide the gaps at the edges of what is uncovered. If that is not enough, fit."""
