@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from symloss.errors import LossError
-from symloss.integrations.classes import OneAgainstRest, Softmax, class_probabilities, log_odds
+from symloss.integrations.classes import (
+    OneAgainstRest,
+    Softmax,
+    class_probabilities,
+    log_odds,
+    places,
+)
 from symloss.integrations.criterion import Criterion, Floats, TrainingWarning, checked_weights
 from symloss.integrations.secants import SecantRule
 from symloss.integrations.steps import BoundedRule, NewtonRule, Pair, Rule, SquareRule, stride
@@ -53,7 +59,7 @@ class Training:
         self.rule: Rule | OneAgainstRest | Softmax
         if self.softmax:
             counts = np.bincount(target.astype(np.intp), weight, classes).astype(float)
-            margin = choose_rule(criterion, np.ones(len(target)), weight)
+            margin = choose_rule(criterion, np.ones(1), None)
             self.rule = Softmax(margin, target, counts, damping)
         elif classes > 2:
             self.rule = OneAgainstRest([choose_rule(criterion, each, weight) for each in target.T])
@@ -91,7 +97,7 @@ class Training:
     def mean_loss(self, labels: ArrayLike, scores: Floats, weight: ArrayLike | None) -> float:
         target, scores = self._targets(np.asarray(labels)), np.asarray(scores, float)
         if self.softmax:
-            target, scores = np.ones(len(target)), log_odds(scores, target)[0]
+            target, scores = np.ones(len(target)), log_odds(scores, places(target))[0]
         losses = self.criterion.code.value(target, scores).reshape(len(target), -1).sum(1)
         return float(np.average(losses, weights=checked_weights(weight, len(target))))
 

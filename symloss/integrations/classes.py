@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from symloss.integrations.criterion import Criterion, Floats
 from symloss.integrations.steps import Pair, Rule
@@ -35,29 +36,33 @@ class Softmax:
     scale = 1.0
 
     def __init__(self, rule: Rule, labels: Floats, counts: Floats, damping: float) -> None:
-        self.rule, self.labels, self.damping = rule, labels.astype(np.intp), damping
+        self.rule, self.own, self.damping = rule, places(labels), damping
         logs = np.log(np.maximum(counts / counts.sum(), 1e-15))
         self.start = logs - logs.mean()
         self.explanation = f"The classes' probabilities are a softmax. {rule.explanation}"
 
     def __call__(self, scores: Floats) -> Pair:
-        odds, shares = log_odds(scores, self.labels)
+        odds, shares = log_odds(scores, self.own, np.float32)
         slope, bend = self.rule(odds)
-        gradient = shares * -slope
-        curvature = shares * (np.abs(slope) * (1 - shares) + bend * shares)
-        own = self.labels, np.arange(len(odds))
-        gradient[own], curvature[own] = slope, bend
-        curvature *= self.damping
+        gradient, bend, pull = shares * -slope, bend * self.damping, np.abs(slope) * self.damping
+        curvature = np.abs(shares * (pull + (bend - pull) * shares))
+        gradient.ravel()[self.own], curvature.ravel()[self.own] = slope, bend
         return gradient.T, curvature.T
 
     def concern(self) -> str | None:
         return None
 
 
-def log_odds(scores: Floats, labels: Floats) -> Pair:
+def places(labels: ArrayLike) -> NDArray[np.intp]:
+    """Where each row's own class is, in flattened scores that have a row for each class."""
+    classes = np.asarray(labels, np.intp)
+    return classes * len(classes) + np.arange(len(classes))
+
+
+def log_odds(scores: Floats, own: NDArray[np.intp], dtype: type = float) -> Pair:
     """Of each row's class, and each other class's share of the rest, with a row for each class."""
-    others, own = scores.T.copy(), (labels.astype(np.intp, copy=False), np.arange(len(scores)))
-    odds, others[own] = others[own], -np.inf
+    others: Floats = np.array(scores.T, dtype, order="C")
+    odds, others.ravel()[own] = others.ravel()[own], -np.inf
     greatest = others.max(0)
     others -= greatest
     total = np.exp(others, out=others).sum(0)
@@ -72,8 +77,8 @@ def class_probabilities(criterion: Criterion, scores: Floats, softmax: bool) -> 
         chance = criterion.probability(scores)
         return np.column_stack([1 - chance, chance])
     if softmax:  # Each is inversely proportional to the slope in that class's softmax output.
-        every = (np.full(len(scores), k) for k in range(scores.shape[1]))
-        odds = np.column_stack([log_odds(scores, labels)[0] for labels in every]).clip(-60, 60)
+        every = (places(np.full(len(scores), k)) for k in range(scores.shape[1]))
+        odds = np.column_stack([log_odds(scores, own)[0] for own in every]).clip(-60, 60)
         chances = 1 / (
             np.cosh(odds / 2) ** 2 * np.abs(criterion.code.gradient(1.0, odds)).clip(1e-200)
         )

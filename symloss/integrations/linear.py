@@ -96,18 +96,19 @@ class _Problem:
         self.penalty = np.append(alpha / self.units[:-1] ** 2, not offset)
 
     def solve(self, loss: object, start: LinearFit | None, roundings: Floats) -> LinearFit:
-        rule, point = criterion(loss), np.zeros(len(self.units))
+        rule = criterion(loss)
+        point: Floats = np.zeros(len(self.units))
         if start is None and not rule.shape.convex and rule.shape.kind in _CONVEX:
             start = self.solve(_CONVEX[rule.shape.kind], None, _ROUNDINGS[:2])
         if start is not None:
             point = np.append(start.coef, start.intercept + start.coef @ self.centre) * self.units
         elif self.offset:
             point[-1] = rule.best_constant(self.target, self.weight)
-        scale, places, steps = self._scale(rule, point), corners(loss, self.target), []
-        # Roundings must not overlap.
-        scale_of_corners = min(scale, 4 * np.diff(rule.shape.corners).min(initial=np.inf))
-        drift = np.zeros_like(point)
-        for width in roundings * scale_of_corners if places else [0.0]:
+        scale, steps, drift = self._scale(rule, point), [], np.zeros_like(point)
+        places = corners(loss, self.target)
+        widths = _widths(rule, bool(places), roundings * scale)
+        places = places or [self.target + rule.shape.valley[0]]
+        for width in widths:
             rounded, before = _Rounded(rule, self.target, places, width), point
             # Once the rows at the corners are settled, the best point moves in step with the width.
             point = min(point, point + drift, key=partial(self._total, rounded))
@@ -117,7 +118,11 @@ class _Problem:
         coef, scores = point[:-1] / self.units[:-1], self.design @ point
         total = rule.code.value(self.target, scores) @ self.weight + self.alpha * coef @ coef
         intercept = point[-1] * self.offset - coef @ self.centre
-        self.scores, self.converged = scores, steps[-1] < self.max_iter
+        is_settled = np.abs(self.design @ drift).max() < 1e-5 * scale  # By an earlier rounding.
+        self.scores, self.converged = (
+            scores,
+            steps[-1] < self.max_iter or is_settled and len(steps) > 1,
+        )
         return LinearFit(coef, float(intercept), float(total), sum(steps))
 
     def concern(self, rule: Criterion) -> str | None:
@@ -177,15 +182,17 @@ class _Problem:
             bend = state(step.tobytes())[2]
             rows = slice(None) if bend.all() else np.flatnonzero(bend)  # Few, for a kinked loss.
             product = design[rows].T @ (design[rows] * bend[rows, None])
-            return (product + np.diag(2 * penalty)) * scale**2 / size + 1e-12 * np.eye(len(step))
+            bends, axes = np.linalg.eigh((product + np.diag(2 * penalty)) * scale**2 / size)
+            bends = np.abs(bends)  # The dogleg needs them positive.
+            return (axes * bends.clip(1e-13 * max(bends.max(), 1))) @ axes.T
 
         def hessian_times(step: Floats, vector: Floats) -> Any:
             product = design.T @ (state(step.tobytes())[2] * (design @ vector))
             return (product + 2 * penalty * vector) * scale**2 / size
 
-        method: dict[str, Any] = {"method": "trust-exact", "hess": hessian}
+        method: dict[str, Any] = {"method": "dogleg", "hess": hessian}
         if len(start) > _MOST_DENSE:
-            method = {"method": "trust-ncg", "hessp": hessian_times}
+            method = {"method": "trust-krylov", "hessp": hessian_times}
         found = np.errstate(all="ignore")(minimize)(
             lambda step: state(step.tobytes())[:2],
             np.zeros_like(start),
@@ -194,6 +201,21 @@ class _Problem:
             **method,
         )
         return start + scale * found.x, found.nit
+
+
+def _widths(rule: Criterion, has_corners: bool, widths: Floats) -> list[float]:
+    """The roundings to descend through, from the widest."""
+    shape = rule.shape
+    if has_corners:  # They must not overlap.
+        return list(widths * min(1, 0.4 * np.diff(shape.corners).min(initial=np.inf) / widths[0]))
+    if shape.kind != "residual" or not (shape.convex and shape.lipschitz):
+        return [0.0]
+    # From far enough away, a smooth valley is as sharp as a corner.
+    slope, bend = (
+        rule.code.gradient(-shape.valley[0], widths),
+        rule.code.hessian(-shape.valley[0], 0.0),
+    )
+    return [*widths[2 * slope < bend * widths], 0.0]
 
 
 class _Rounded(NamedTuple):
@@ -207,7 +229,7 @@ class _Rounded(NamedTuple):
     def evaluate(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         evaluate, width = self.rule.code.evaluate, self.width
         value, slope, bend = evaluate(self.target, scores)
-        for corner in self.corners:
+        for corner in self.corners if width else ():
             rows = np.flatnonzero(np.abs(scores - corner) < width)
             (v0, s0, _), (v1, s1, _) = (
                 evaluate(self.target[rows], corner[rows] + side) for side in (-width, width)

@@ -31,7 +31,8 @@ class SecantRule(Rule):
         self.sample = _sample(len(self.target), self.weight)
         self.first = (self.start - self.centre)[self.sample]
         self.scale = self.typical = typical_size(self.first)
-        self.stalled, self.seen = False, None
+        self.stalled = False
+        self.seen: Floats | None = None
         self.held = 0.0  # The share of the rows that were out of reach in the last round.
         self.dtype = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
         self.explanation = (
@@ -122,12 +123,12 @@ class SecantRule(Rule):
         shape, probe = self.shape, distance
         if limits is not None:
             gap, probe = np.clip(gap, -limits, limits), np.minimum(distance, limits)
+        probe = probe if shape.symmetric else np.copysign(probe, gap)
         own = pull = np.abs(self._slope(probe))
         if not shape.symmetric:
             # A leaf near its best score has rows on both sides, so each gets nearly their mean.
-            other = np.abs(self._slope(-probe))
-            own = np.where(gap > 0, pull, other)
-            pull = np.clip(np.sqrt(pull) * np.sqrt(other), own / _LOPSIDED, own * _LOPSIDED)
+            ratio = np.sqrt(np.abs(self._slope(-probe)) / own)
+            pull = own * np.fmin(np.fmax(ratio, 1 / _LOPSIDED), _LOPSIDED)
         curvature = pull / distance
         if shape.cusp:
             return own * np.sign(gap), curvature
@@ -187,4 +188,4 @@ def _sample(rows: int, weight: Floats | None) -> NDArray[np.intp]:
     if weight is None:
         return (places * rows).astype(np.intp)
     totals = np.cumsum(weight, dtype=float)
-    return np.searchsorted(totals, places * totals[-1])
+    return np.asarray(np.searchsorted(totals, places * totals[-1]))

@@ -41,9 +41,10 @@ class Rule:
         """What the user should know about the rounds so far."""
         return None
 
-    def _targets_like(self, scores: Floats) -> Floats:
-        self.target = self.target.astype(scores.dtype, copy=False)
-        return self.target
+    def _derivatives(self, scores: Floats) -> Any:
+        """In float32, which is all that the libraries keep of them."""
+        self.target = self.target.astype(np.float32, copy=False)
+        return self.code.derivatives(self.target, scores.astype(np.float32, copy=False))
 
 
 class SquareRule(Rule):
@@ -57,7 +58,8 @@ class SquareRule(Rule):
 
     def __call__(self, scores: Floats) -> Pair:
         gradient = np.empty(scores.shape, np.float32)
-        return np.subtract(scores, self._targets_like(scores), gradient), np.ones_like(gradient)
+        self.target = self.target.astype(scores.dtype, copy=False)
+        return np.subtract(scores, self.target, gradient), np.ones_like(gradient)
 
 
 class NewtonRule(Rule):
@@ -75,7 +77,7 @@ class NewtonRule(Rule):
             self.explanation += " It is doubled, because a full step overshoots on large targets."
 
     def __call__(self, scores: Floats) -> Pair:
-        gradient, curvature = self.code.derivatives(self._targets_like(scores), scores)
+        gradient, curvature = self._derivatives(scores)
         if self.shape.kind == "general":
             np.abs(curvature, out=curvature)
         if self.shape.overshoots:
@@ -107,7 +109,7 @@ class BoundedRule(Rule):
         )
 
     def __call__(self, scores: Floats) -> Pair:
-        gradient, hessian = self.code.derivatives(self._targets_like(scores), scores)
+        gradient, hessian = self._derivatives(scores)
         curvature = np.maximum(np.abs(hessian), np.abs(gradient) / self.stride)
         return gradient * self.factor, curvature.clip(self.least, 1e6 / self.factor) * self.factor
 
