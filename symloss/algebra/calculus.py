@@ -42,12 +42,14 @@ def _atom_derivative(atom: Atom, x: Atom) -> Term:
 
 def rewrite(term: Term, rule: Callable[[Atom, Exponent], Term | None]) -> Term:
     """Replace each power of an atom in the monomials by what the rule returns, unless None."""
+    images = [[rule(atom, exponent) for atom, exponent in m] for m, _ in term.terms]
+    if not any(map(any, images)):
+        return term
     parts = []
-    for m, c in term.terms:
-        images = [rule(atom, exponent) for atom, exponent in m]
-        if ZERO not in images:
-            kept = {a: e for (a, e), image in zip(m, images, strict=True) if image is None}
-            parts.append(product([monomial(kept, c), *filter(None, images)]))
+    for (m, c), row in zip(term.terms, images, strict=True):
+        if ZERO not in row:
+            kept = {a: e for (a, e), image in zip(m, row, strict=True) if image is None}
+            parts.append(product([monomial(kept, c), *filter(None, row)]))
     return total(parts)
 
 

@@ -63,7 +63,7 @@ class Atom:
 
     @property
     def term(self) -> Term:
-        return monomial({self: 1})
+        return _alone(self)
 
     def is_positive(self, exponent: Exponent) -> bool:
         """Whether standing under this exponent shows the atom itself to be positive."""
@@ -104,13 +104,13 @@ class Term:
         return self
 
     def __add__(self, other: Operand) -> Term:
-        return total((self, as_term(other)))
+        return _add(self, as_term(other))
 
     def __radd__(self, other: Operand) -> Term:
         return self + other
 
     def __neg__(self) -> Term:
-        return _scaled(self, fmpq(-1))
+        return _multiply(_MINUS_ONE, self)
 
     def __sub__(self, other: Operand) -> Term:
         return self + -as_term(other)
@@ -178,7 +178,17 @@ def as_exponent(value: fmpq) -> Exponent:
 def as_term(value: Operand) -> Term:
     if isinstance(value, Term):
         return value
-    return Term({(): value if isinstance(value, fmpq) else as_fmpq(value)})
+    return Term({(): value}) if isinstance(value, fmpq) else _number(value)
+
+
+@lru_cache(CACHE)
+def _number(value: int | Fraction) -> Term:
+    return Term({(): as_fmpq(value)})
+
+
+@lru_cache(CACHE)
+def _alone(atom: Atom) -> Term:
+    return monomial({atom: 1})
 
 
 def symbol(name: str) -> Atom:
@@ -186,11 +196,19 @@ def symbol(name: str) -> Atom:
 
 
 def total(terms: Iterable[Term]) -> Term:
+    parts = list(terms)
+    if len(parts) == 1:
+        return parts[0]
     found: dict[Monomial, fmpq] = {}
-    for term in terms:
+    for term in parts:
         for m, c in term.terms:
             found[m] = found[m] + c if m in found else c
     return Term(found)
+
+
+@lru_cache(CACHE)
+def _add(left: Term, right: Term) -> Term:
+    return total((left, right))
 
 
 def product(terms: Iterable[Term]) -> Term:
@@ -355,7 +373,7 @@ def collect(term: Term, *symbols: Atom) -> dict[Term, Term]:
 
 HALF = Fraction(1, 2)
 BOUND = symbol("_root")
-ZERO, ONE = as_term(0), as_term(1)
+ZERO, ONE, _MINUS_ONE = as_term(0), as_term(1), as_term(-1)
 PI = Atom("pi", name="pi").term
 OO = Atom("oo", name="oo").term  # Only ever an end or a limit, never an operand.
 MINUS_OO = -OO
