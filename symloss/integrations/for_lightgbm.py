@@ -23,7 +23,7 @@ class LightGBMObjective(Objective):
     ) -> Any:
         """`lightgbm.train` under this loss. The booster's scores include the start."""
         params = {name: value for name, value in params.items() if name not in _OBJECTIVES}
-        labels, weight = self._labelled(train_set)
+        labels, weight = _unconstructed(train_set)
         classes = int(params.get("num_class", params.get("num_classes", 1)))
         run = self.begin(labels, lightgbm_weights(params, labels, weight), classes * (classes > 1))
         if not names_a_metric(params):
@@ -43,7 +43,7 @@ class LightGBMObjective(Objective):
             sets = []
         try:
             for data in sets:
-                data.set_init_score(starting_scores(run, params, len(data.get_label())))
+                data.set_init_score(starting_scores(run, params, len(_unconstructed(data)[0])))
             booster = lightgbm.train(params, train_set, num_boost_round, **options)
         finally:
             for data in sets:
@@ -92,6 +92,14 @@ def add_start(booster: Any, run: Training) -> None:
     for index, (tree, start) in enumerate(zip(trees, np.ravel(run.start), strict=False)):
         for leaf in range(tree["num_leaves"]):
             booster.set_leaf_output(index, leaf, booster.get_leaf_output(index, leaf) + start)
+
+
+def _unconstructed(data: Any) -> tuple[Floats, Floats | None]:
+    """Labels and weights. Constructing the set would fix its bins before it sees the parameters."""
+    if data.label is None:
+        data.construct().get_weight()
+    weight = None if data.weight is None else np.ravel(data.weight)
+    return np.ravel(data.get_label()), weight
 
 
 def _clear_scores(data: Any) -> None:

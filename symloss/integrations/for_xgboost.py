@@ -27,7 +27,8 @@ class XGBoostObjective(Objective):
     ) -> Any:
         """`xgboost.train` under this loss. The booster's scores include the start."""
         labels, weight = self._labelled(dtrain)
-        params = {name: value for name, value in dict(params).items() if name != "objective"}
+        # Under this objective `predict` gives the scores as they are, a column for each class.
+        params = dict(params, objective="reg:squarederror")
         weight = class_weighted(params, labels, weight)
         run = self.begin(labels, weight, int(params.get("num_class", 0)))
         if "eval_metric" not in params:

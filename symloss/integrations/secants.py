@@ -17,7 +17,6 @@ from symloss.integrations.steps import Pair, Rule
 
 _SAMPLE = 4096  # The rows that a round's statistics are taken from.
 _LOPSIDED = 3.0  # The most by which the two sides' curvatures are moved towards each other.
-_LAG = 6.0  # Rows this many times further off than is typical are being left behind.
 _GROUPS = 48  # The most groups of rows with like scores.
 _GROUP = 24  # The fewest rows in one.
 
@@ -31,7 +30,7 @@ class SecantRule(Rule):
         self.sample = _sample(len(self.target), self.weight)
         self.first = (self.start - self.centre)[self.sample]
         self.scale = self.typical = typical_size(self.first)
-        self.stalled = False
+        self.stalls = 0
         self.seen: Floats | None = None
         self.held = 0.0  # The share of the rows that were out of reach in the last round.
         self.dtype = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
@@ -48,34 +47,22 @@ class SecantRule(Rule):
     def __call__(self, scores: Floats) -> Pair:
         self.centre = self.centre.astype(scores.dtype, copy=False)
         gap = np.subtract(scores, self.centre, np.empty(len(scores), self.dtype))
-        seen = gap[self.sample]
-        self.typical, groups = typical_size(seen), _Groups(scores, self.sample, seen)
-        near = max(
-            typical_size(seen, self._near_share()), self.shape.valley[1] - self.shape.valley[0]
-        )
-        distance = np.maximum(np.abs(gap), near)
-        # If a tree found no split, the far rows may have too little curvature to fill a leaf.
-        self.stalled |= (
-            self.seen is not None and np.ptp(seen - self.seen) <= 1e-6 * np.abs(seen).max()
-        )
-        self.seen, behind = seen, list(groups.beyond(_LAG * near)) if self.stalled else []
-        if self.stalled and not groups.differ:
-            distance[:] = self.typical
-        for rows, lag in behind:
-            distance[rows] = np.maximum(distance[rows], lag / 2)
-        gradient, curvature = self._derivatives(gap, distance, self._limits(groups))
-        for rows, _ in behind:
+        before, self.seen = self.seen, gap[self.sample]
+        self.typical, groups = typical_size(self.seen), _Groups(scores, self.sample, self.seen)
+        lowest, highest = self.shape.valley
+        near = max(typical_size(self.seen, self._near_share()), highest - lowest)
+        gradient, curvature = self._secants(gap, near, self._limits(groups))
+        # If the last tree found no split, far rows may have too little curvature to fill a leaf.
+        # It is then evened out between the groups, and if that fails, between all the rows.
+        is_stalled = before is not None and np.ptp(self.seen - before) <= 1e-6 * abs(before).max()
+        self.stalls += bool(is_stalled)
+        if is_stalled and (self.stalls % 2 == 0 or not groups.differ):
+            curvature[:] = curvature.max()
+        elif self.stalls:
             # A factor that depends only on the features does not move the best scores.
-            if (
-                0
-                < (mean := np.median(curvature[rows]))
-                < (usual := np.median(curvature[self.sample]))
-            ):
-                gradient[rows] *= usual / mean
-                curvature[rows] *= usual / mean
-        if mean := float(
-            curvature.mean() if self.weight is None else curvature[self.sample].mean()
-        ):
+            means = groups.means(curvature).clip(1e-6 * curvature.mean())
+            gradient, curvature = gradient / means, curvature / means
+        if mean := float((curvature if self.weight is None else curvature[self.sample]).mean()):
             gradient /= mean
             curvature /= mean
         return gradient, np.maximum(curvature, 1e-12, out=curvature)
@@ -113,16 +100,19 @@ class SecantRule(Rule):
     def _limits(self, groups: _Groups) -> Any:
         """For each row or for all, the gap beyond which the slope is held. None if it is not."""
         reach, limits, self.held = self.shape.reach, None, 0.0
-        for rows, _ in groups.beyond(1.5 * reach if groups.differ or reach == np.inf else -1):
+        for rows in groups.beyond(1.5 * reach if groups.differ or reach == np.inf else -1):
             limits = np.full(len(rows), np.inf, self.dtype) if limits is None else limits
             limits[rows] = reach
             self.held += float(rows[self.sample].mean()) * (self.typical > reach)
         return limits
 
-    def _derivatives(self, gap: Floats, distance: Floats, limits: Any) -> Pair:
-        shape, probe = self.shape, distance
+    def _secants(self, gap: Floats, near: float, limits: Any) -> Pair:
+        shape, size = self.shape, np.abs(gap)
+        probe = distance = np.maximum(size, near)
+        if near > shape.reach:
+            probe = np.maximum(size, shape.reach)
         if limits is not None:
-            gap, probe = np.clip(gap, -limits, limits), np.minimum(distance, limits)
+            gap, probe = np.clip(gap, -limits, limits), np.minimum(probe, limits)
         probe = probe if shape.symmetric else np.copysign(probe, gap)
         own = pull = np.abs(self._slope(probe))
         if not shape.symmetric:
@@ -136,7 +126,7 @@ class SecantRule(Rule):
             return self._slope(gap), curvature
         gradient, hessian = self.code.derivatives(*self._arguments(gap))
         # Where the loss is steeper than a parabola, the secant would step too far.
-        return gradient, np.where(np.abs(gap) < distance, curvature, np.fmax(curvature, hessian))
+        return gradient, np.where(size < near, curvature, np.fmax(curvature, hessian))
 
     def _slope(self, gap: Floats) -> Any:
         return self.code.gradient(*self._arguments(gap))
@@ -169,14 +159,18 @@ class _Groups:
         self.distances = np.median(np.abs(gaps[order]).reshape(count, -1), axis=1)
         self.differ = bool(self.members[0, 0] < self.members[-1, -1] or np.ptp(scores))
 
-    def beyond(self, distance: float) -> Iterator[tuple[NDArray[np.bool_], float]]:
-        """Each stretch of scores in which most rows are further off, and how far off they are."""
+    def beyond(self, distance: float) -> Iterator[NDArray[np.bool_]]:
+        """The rows in each stretch of scores where most are further off than this."""
         changes = np.flatnonzero(np.diff(self.distances > distance, prepend=False, append=False))
         for first, stop in changes.reshape(-1, 2):
             lowest = self.members[first, 0] if first else -np.inf
             highest = self.members[stop - 1, -1] if stop < len(self.members) else np.inf
-            rows = (self.scores >= lowest) & (self.scores <= highest)
-            yield rows, float(np.median(self.distances[first:stop]))
+            yield (self.scores >= lowest) & (self.scores <= highest)
+
+    def means(self, values: Floats) -> Floats:
+        """For each row, the mean of the values in its group."""
+        group = np.searchsorted(np.median(self.members, axis=1)[:-1], self.scores)
+        return np.asarray(np.bincount(group, values)[group] / np.bincount(group)[group])
 
 
 def _sample(rows: int, weight: Floats | None) -> NDArray[np.intp]:

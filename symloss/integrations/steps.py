@@ -53,8 +53,8 @@ class SquareRule(Rule):
     def prepare(self) -> None:
         self.target = self.target + self.shape.valley[0]
         self.start = float(np.average(self.target, weights=self.weight))
-        # As in the built-in objective, but for targets so small that XGBoost would never split.
-        self.scale = 1e4 * float(self.target.std()) or 1.0
+        if 0 < (spread := float(self.target.std())) < 1e-4:  # Otherwise it is the built-in one.
+            self.scale = spread
 
     def __call__(self, scores: Floats) -> Pair:
         gradient = np.empty(scores.shape, np.float32)

@@ -1,0 +1,135 @@
+"""Laws of boosting over many losses, with the built-in objectives as the yardstick."""
+
+import numpy as np
+import pytest
+
+import symloss
+
+pytestmark = pytest.mark.filterwarnings("error::symloss.TrainingWarning")
+
+
+def held_out(model, X, y, method="predict", **options):
+    """Fit on the first 800 rows, and predict the rest."""
+    return getattr(model.fit(X[:800], y[:800], **options), method)(X[800:])
+
+
+@pytest.mark.parametrize(
+    ("loss", "built_in"),
+    [
+        ("square", ("reg:squarederror", "l2")),
+        ("(f - y)^2", ("reg:squarederror", "l2")),
+        ("poisson", ("count:poisson", "poisson")),
+        ("tweedie", ("reg:tweedie", "tweedie")),
+        ("log(f) + y/f", ("reg:gamma", "gamma")),
+    ],
+)
+def test_regressors_reproduce_the_built_in_objectives(library, wavy, loss, built_in):
+    X, y = wavy[0], np.exp(wavy[1] / 2)
+    weight = np.random.default_rng(0).uniform(0.5, 2, 800)
+    ours = symloss.with_loss(library.regressor(n_estimators=5, max_depth=3), loss)
+    theirs = library.regressor(n_estimators=5, max_depth=3, objective=library.pick(*built_in))
+    found, expected = (held_out(m, X, y, sample_weight=weight) for m in (ours, theirs))
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("loss", "cuts", "settings"),
+    [
+        ("logistic", [1], {}),
+        ("logistic", [1], {"scale_pos_weight": 3}),
+        ("7*log(1 + exp(-y*f))", [1], {}),
+        ("softplus(f) - y*f", [1], {}),
+        ("cross_entropy", [1], {}),
+        ("cross_entropy", [-2, 0, 1], {}),
+    ],
+)
+def test_classifiers_reproduce_the_built_in_objectives(library, wavy, loss, cuts, settings):
+    X, y = wavy[0], np.digitize(wavy[1], cuts)
+    theirs = library.classifier(n_estimators=60 if settings else 5, max_depth=3, **settings)
+    models = symloss.with_loss(theirs, loss), theirs
+    found, expected = (held_out(m, X, y, "predict_proba") for m in models)
+    assert np.abs(found - expected).mean() < (0.03 if settings else 1e-4)
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5, 0.9])
+def test_quantiles_are_as_good_as_the_built_in_ones(library, wavy, level):
+    X, y = wavy
+    built_in = library.pick(
+        {"objective": "reg:quantileerror", "quantile_alpha": level},
+        {"objective": "quantile", "alpha": level},
+    )
+    ours = symloss.with_loss(library.regressor(), f"quantile(gamma={level})")
+    gaps = (y[800:] - held_out(m, X, y) for m in (ours, library.regressor(**built_in)))
+    found, expected = (np.maximum(level * gap, (level - 1) * gap).mean() for gap in gaps)
+    assert found < 1.1 * expected
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "absolute",
+        "huber(delta={s}/2)",
+        "log(cosh(2*r/{s}))",
+        "epsilon_insensitive(eps={s}/5)",
+        "cauchy(c={s})",
+        "tukey(c=2*{s})",
+        "min(abs(r), 2*{s})",
+        "abs(r)^0.7",
+    ],
+)
+def test_robust_losses_resist_outliers_at_any_scale(library, wavy, loss, scale):
+    X, y = wavy[0], wavy[1] * scale
+    corrupted = y + 30 * scale * (np.arange(len(y)) % 10 == 0)
+    ours = symloss.with_loss(library.regressor(), loss.format(s=scale))
+    theirs = library.regressor(objective=library.pick("reg:absoluteerror", "l1"))
+    found, expected = (np.abs(held_out(m, X, corrupted) - y[800:]).mean() for m in (ours, theirs))
+    assert found < 1.15 * expected
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "expectile(tau=0.9)",
+        "linex",
+        "wing",
+        "barron(alpha=-2)",
+        "r^4",
+        "cosh(r)",
+        "(r - 1)^2",
+        "max(0, abs(r) - 0.2)^2",
+        "abs(f - y)/y",
+        "abs(log(f) - log(y))",
+        "(y + 2)*log(2 + exp(f)) - y*f",
+    ],
+)
+def test_any_regression_loss_falls_on_held_out_rows(library, wavy, loss):
+    X, y = wavy[0], wavy[1] + 8
+    model = symloss.with_loss(library.regressor(n_estimators=50), loss)
+    model.fit(X[:800], y[:800])
+    value, scores = model.criterion_.code.value, model.estimator_.predict(X[800:])
+    best = value(y[800:, None], np.tile(np.linspace(0, 16, 321), (800, 1))).min(1).mean()
+    assert value(y[800:], scores).mean() - best < 0.5 * (value(y[800:], model.start_).mean() - best)
+
+
+@pytest.mark.parametrize("cuts", [[1.5], [-1, 1]])
+@pytest.mark.parametrize(
+    "loss",
+    ["hinge", "ramp", "modified_huber", "sigmoid_loss", "tangent", "dwd", "gce", "focal", "square"],
+)
+def test_any_classification_loss_nears_the_built_in_accuracy(library, wavy, loss, cuts):
+    X, y = wavy[0], np.digitize(wavy[1], cuts)
+    theirs = library.classifier(n_estimators=40)
+    found, expected = (
+        (held_out(m, X, y) == y[800:]).mean() for m in (symloss.with_loss(theirs, loss), theirs)
+    )
+    assert found > expected - 0.04
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", "focal", "gce", "logistic", "brier"])
+def test_probabilities_of_several_classes_are_their_frequencies(library, loss):
+    shares = np.array([[0.6, 0.3, 0.1], [0.2, 0.3, 0.5]])
+    y = np.repeat([0, 1, 2, 0, 1, 2], (500 * shares.ravel()).astype(int))
+    model = symloss.with_loss(library.classifier(learning_rate=0.3, n_estimators=200), loss)
+    model.fit(np.repeat([[0.0], [1.0]], 500, axis=0), y)
+    assert model.predict_proba(np.array([[0.0], [1.0]])) == pytest.approx(shares, abs=0.01)
