@@ -28,7 +28,7 @@ from symloss.prove.region import Region, explore
 from symloss.reading import loss as read_loss
 from symloss.verdict import Verdict
 
-_BUDGET = 2_000_000  # For one property.
+_BUDGET = 1_500_000  # For one property.
 
 
 class JointAnalysis(Analysis):

@@ -8,6 +8,7 @@ from functools import lru_cache, reduce
 from flint import arb
 
 from symloss.algebra.balls import enclose, precision
+from symloss.algebra.budget import spend
 from symloss.algebra.calculus import substitute
 from symloss.algebra.terms import CACHE, ZERO, Atom, Exponent, Term, as_fmpq, as_term
 from symloss.formula.tree import RELATIONS
@@ -24,6 +25,7 @@ def ball(
 
     With a `step`, the point first moves by that multiple of that direction.
     """
+    spend(10 + term.size // 2)
     known = {x: constant(value) for x, value in point.items()}
 
     def of_term(part: Term) -> arb:

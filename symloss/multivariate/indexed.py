@@ -350,3 +350,9 @@ def tidied(term: Term) -> Term:
             powers.append((Atom(atom.head, *args, name=atom.name), kept))
         parts.append(monomial(merged(powers), c))
     return total(parts)
+
+
+def powers_in(term: Term) -> Iterator[tuple[Atom, Exponent]]:
+    """Each factor of each summand, at every depth."""
+    parts = [term, *(arg for atom in term.all_atoms() for arg in atom.args)]
+    return (power for part in parts for m, _ in part.terms for power in m)

@@ -1,25 +1,21 @@
-"""A loss at one size, at exact points and along lines. Samples refute; they never prove."""
+"""A loss at one size, and exact points of it. Samples refute; they never prove."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from copy import copy
 from fractions import Fraction
-from functools import cached_property, lru_cache
-from itertools import islice, product
+from functools import cache, cached_property, lru_cache
+from itertools import product, tee
 from math import prod
 
-from symloss.algebra.budget import Undecided, spend
-from symloss.algebra.calculus import derivative
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, exp, log, symbol, total
-from symloss.model import Shape
+from symloss.algebra.terms import CACHE, ONE, Atom, Term, as_term, exp, log, symbol, total
 from symloss.multivariate.evaluation import Values, holds
 from symloss.multivariate.indexed import (
     REDUCTIONS,
     bound,
     build,
-    compare,
     entry,
     name_of,
     renamed,
@@ -30,123 +26,115 @@ from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem, Range
 from symloss.prove.region import Region
 
-T = symbol("~t")  # No name in a formula can be this.
 Point = Mapping[Atom, Term]  # A value for each entry of each array.
 
+MOST_ENTRIES = 300
 _SPREAD = [Fraction(n, 2) for n in (0, 2, -2, 1, 4, -4, -1, 6, 3, -6, 10)]
 _REACH = [Fraction(n, 4) for n in (4, 8, 2, 16, 1, 12, 6)]
 _SHARES = [Fraction(n, 8) for n in (4, 2, 6, 1, 7, 3, 5)]
-_MOST_ENTRIES = 400
 _DRAWS = 40
+_UNIFORM = 4  # So many of the first points have one value throughout each array.
 
 
-@dataclass(frozen=True, eq=False)
 class Instance:
     """A problem with a number for each size and each label."""
 
-    problem: Problem
-    sizes: Mapping[str, int]
-    labels: Mapping[str, int]
+    def __init__(self, problem: Problem, sizes: Mapping[str, int], labels: Mapping[str, int]) -> None:
+        self.problem, self.sizes, self.labels = problem, sizes, labels
+        self.written_out = cache(self._written_out)
+        self._drawn: dict[object, Iterator[Point]] = {}
 
-    def lengths(self, shape: Shape) -> list[int]:
-        return [size if isinstance(size, int) else self.sizes[size] for size in shape]
+    def lengths(self, name: str) -> list[int]:
+        return [n if isinstance(n, int) else self.sizes[n] for n in self.problem.shapes[name]]
+
+    @property
+    def is_small(self) -> bool:
+        return sum(prod(self.lengths(name)) for name in self.problem.shapes) <= MOST_ENTRIES
 
     @cached_property
     def entries(self) -> dict[str, list[Atom]]:
         """Those of each array, row by row."""
-        return {
-            name: [
-                entry(name, *map(as_term, position)).atoms()[0]
-                for position in product(*map(range, self.lengths(shape)))
-            ]
-            for name, shape in self.problem.shapes.items()
-        }
+        places = {name: product(*map(range, self.lengths(name))) for name in self.problem.shapes}
+        return {n: [entry(n, *map(as_term, at)).atoms()[0] for at in places[n]] for n in places}
 
-    @lru_cache(64)  # noqa: B019
-    def written_out(self, term: Term) -> Term:
+    @cached_property
+    def constraints(self) -> list[Term]:
+        return [self.written_out(constraint) for constraint in self.problem.constraints]
+
+    def _written_out(self, term: Term) -> Term:
         """The term with each reduction replaced by its operands."""
         numbers = {symbol(name): as_term(n) for name, n in {**self.sizes, **self.labels}.items()}
 
         def rule(atom: Atom) -> Term | None:
             if atom.head not in REDUCTIONS:
                 return numbers.get(atom)
-            positions = map(as_term, range(self.sizes[size_of(bound(atom))]))
-            rows = ([renamed(part, {bound(atom): k}) for part in atom.args[1:]] for k in positions)
-            parts = [replaced(body, rule) for mask, body in rows if replaced(mask, rule) is ONE]
+            places = map(as_term, range(self.sizes[size_of(bound(atom))]))
+            rows = ([renamed(part, {bound(atom): k}) for part in atom.args[1:]] for k in places)
+            parts = [self.written_out(body) for mask, body in rows if self.written_out(mask) is ONE]
             if atom.head == "sum":
                 return total(parts)
             if not parts:
                 raise ZeroDivisionError
-            return (
-                log(total(map(exp, parts)))
-                if atom.head == "logsumexp"
-                else build(atom.head[1:], *parts)
-            )
+            if atom.head == "logsumexp":
+                return log(total(map(exp, parts)))
+            return build(atom.head.removeprefix("a"), *parts)
 
         return replaced(term, rule)
 
     def at(self, term: Term, point: Point) -> Term:
-        spend(10 * (written := self.written_out(term)).size)
-        return replaced(written, point.get)
+        return replaced(self.written_out(term), point.get)
 
     def allows(self, point: Point, parameters: Values) -> bool:
         """Whether the point is in the domain, and its data are as assumed."""
-        inside = all(
-            is_within(value, self.problem.ranges[name_of(x)]) for x, value in point.items()
-        )
-        return inside and all(holds(c, point, parameters) for c in self.constraints)
+        ranges = self.problem.ranges
+        inside = all(is_within(value, ranges[name_of(x)]) for x, value in point.items())
+        return inside and all(holds(rule, point, parameters) for rule in self.constraints)
 
-    @cached_property
-    def constraints(self) -> list[Term]:
-        return [self.written_out(constraint) for constraint in self.problem.constraints]
-
-    def describe(self, point: Mapping[Atom, Term], names: list[str] | None = None) -> str:
+    def describe(self, point: Point) -> str:
         """Such as "f = [0, 1], y = 0"."""
 
         def nested(values: list[Term], lengths: list[int]) -> str:
             if not lengths:
-                return text(values[0])
+                return _shown(values[0])
             step = len(values) // lengths[0]
             rows = (nested(values[k : k + step], lengths[1:]) for k in range(0, len(values), step))
             return f"[{', '.join(rows)}]"
 
-        shapes = self.problem.shapes
-        parts = [
-            f"{n} = {nested([point.get(x, ZERO) for x in self.entries[n]], self.lengths(shapes[n]))}"
-            for n in names or shapes
-        ]
-        labels = [] if names else [f"{name} = {k}" for name, k in self.labels.items()]
-        return ", ".join(parts + labels)
+        arrays = {n: nested([point[x] for x in xs], self.lengths(n)) for n, xs in self.entries.items()}
+        return ", ".join(f"{name} = {value}" for name, value in {**arrays, **self.labels}.items())
 
     def points(self, parameters: Values, interior: bool = False) -> Iterator[Point]:
         """Allowed points, the simplest first. They are the same on every run."""
-        ranges, shapes = self.problem.ranges, self.problem.shapes
-        moving = self.problem.variables if interior else ()
-        palettes = {name: _palette(ranges[name], name not in moving) for name in shapes}
-        chance, seen = random.Random(0), set()
+        relevant = {p: v for p, v in parameters.items() if any(p in c.symbols for c in self.constraints)}
+        if (key := (interior, *relevant.items())) not in self._drawn:
+            self._drawn[key] = tee(self._points(relevant, interior), 1)[0]
+        return copy(self._drawn[key])
 
-        def drawn(name: str, choose: Callable[[list[Term]], Term]) -> dict[Atom, Term]:
+    def _points(self, parameters: Values, interior: bool) -> Iterator[Point]:
+        problem, chance, seen = self.problem, random.Random(0), set()
+        palettes = {
+            name: _palette(span, with_ends=not (interior and name in problem.variables))
+            for name, span in problem.ranges.items()
+        }
+
+        def drawn(name: str, turn: int) -> dict[Atom, Term]:
             """Entries that meet the constraints on this array alone, if that is soon done."""
-            own = [
-                c for c in self.constraints if {s.name for s in c.symbols} & set(shapes) == {name}
-            ]
+            xs, palette = self.entries[name], palettes[name]
+            own = [c for c in self.constraints if _arrays_in(c, problem) == {name}]
             for draw in range(_DRAWS):
-                values = [choose(palettes[name]) for _ in self.entries[name]]
-                if draw % 2:
+                uniform = turn < _UNIFORM and draw < 2
+                choices = palette[turn : turn + 1] if uniform else palette[: max(turn, 3) + draw // 4]
+                values = [chance.choice(choices) for _ in xs]
+                if draw % 2:  # For probabilities, which add up to 1.
                     values[-1] = 1 - total(values[:-1])
-                found = dict(zip(self.entries[name], values, strict=True))
-                if all(holds(c, found, parameters) for c in own):
-                    break
-                choose = lambda palette, k=3 + draw // 4: chance.choice(palette[:k])  # noqa: E731
+                found = dict(zip(xs, values, strict=True))
+                if is_within(values[-1], problem.ranges[name]):
+                    if all(holds(rule, found, parameters) for rule in own):
+                        break
             return found
 
         for turn in range(_DRAWS):
-            point: dict[Atom, Term] = {}
-            for name in shapes:
-                if turn < 4:
-                    point |= drawn(name, lambda palette: palette[turn % len(palette)])  # noqa: B023
-                else:
-                    point |= drawn(name, lambda palette: chance.choice(palette[: turn - 1]))  # noqa: B023
+            point = {x: v for name in problem.shapes for x, v in drawn(name, turn).items()}
             for candidate in (self._alike(point), point) if turn % 4 == 0 else (point,):
                 key = tuple(candidate.values())
                 if key not in seen and self.allows(candidate, parameters):
@@ -162,24 +150,6 @@ class Instance:
             for x, twin in zip(self.entries[name], self.entries[first[shape]], strict=True)
         }
 
-    def directions(self, names: tuple[str, ...], seed: int) -> Iterator[Point]:
-        """Along some axes, along whole arrays, and then at random."""
-        arrays = [self.entries[name] for name in names]
-        every = [x for array in arrays for x in array]
-        found: list[Point] = [{array[k]: ONE} for k in (0, -1) for array in arrays]
-        found += [dict.fromkeys(xs, ONE) for xs in (*arrays, every)]
-        found += [{xs[0]: ONE, xs[-1]: -ONE} for xs in (*arrays, every) if len(xs) > 1]
-        chance = random.Random(seed)
-        for steps in ((-1, 1), (-2, -1, 0, 1, 2)):
-            found.append({x: as_term(k) for x in every if (k := chance.choice(steps))})
-        yield from {tuple(d.items()): d for d in found if d}.values()
-
-    def lines(
-        self, names: tuple[str, ...], parameters: Values, most: int, interior: bool = False
-    ) -> Iterator[Line]:
-        for seed, point in enumerate(islice(self.points(parameters, interior), most)):
-            yield from (Line(self, point, direction) for direction in self.directions(names, seed))
-
 
 @lru_cache(16)
 def instances(problem: Problem) -> list[Instance]:
@@ -189,93 +159,28 @@ def instances(problem: Problem) -> list[Instance]:
         sizes = {name: max(2, least) + extra for name, least in problem.sizes.items()}
         lengths = {name: sizes.get(str(n)) or int(n) for name, n in problem.labels.items()}
         labels = {name: k % n for k, (name, n) in enumerate(lengths.items())}
-        instance = Instance(problem, sizes, labels)
-        if sum(prod(instance.lengths(s)) for s in problem.shapes.values()) > _MOST_ENTRIES:
-            break
-        try:
-            instance.written_out(problem.term)
-        except (ZeroDivisionError, Undecided):  # An axis is too short for its masks.
-            continue
-        found.append(instance)
-    return found
+        if (instance := Instance(problem, sizes, labels)).is_small:
+            found.append(instance)
+    return found[1:] if found and _is_too_short(found[0]) else found
 
 
-@dataclass(frozen=True, eq=False)
-class Line:
-    """The points origin + t*direction."""
-
-    instance: Instance
-    origin: Point
-    direction: Point
-
-    def at(self, t: Term) -> Point:
-        return {**self.origin, **{x: self.origin[x] + t * d for x, d in self.direction.items()}}
-
-    def along(self, term: Term) -> Term:
-        """The term as a function of t."""
-        return self.instance.at(term, self.at(T.term))
-
-    def along_every_size(self, term: Term) -> Term:
-        """The same where the last entry along each axis is repeated, so that sizes stay open."""
-        point, instance = self.at(T.term), self.instance
-
-        def value(name: str, given: tuple[Term, ...], chosen: tuple[Term, ...] = ()) -> Term:
-            if len(chosen) == len(given):
-                return point[entry(name, *chosen).atoms()[0]]
-            length, i = (
-                instance.lengths(instance.problem.shapes[name])[len(chosen)],
-                given[len(chosen)],
-            )
-            *first, last = (value(name, given, (*chosen, as_term(k))) for k in range(length))
-            return last + total(
-                compare("==", i, as_term(k)) * (v - last) for k, v in enumerate(first)
-            )
-
-        def rule(atom: Atom) -> Term | None:
-            if atom.head == "entry":
-                return value(name_of(atom), atom.args[1:])
-            return point.get(atom)
-
-        labels = {symbol(name): as_term(k) for name, k in instance.labels.items()}
-        return replaced(replaced(term, labels.get), rule)
-
-    @cached_property
-    def span(self) -> Range | None:
-        """The t for which the point is allowed. None if that is not plainly an interval."""
-        floors: list[tuple[Term, bool]] = []  # Each is at least 0, or above it.
-        for x, value in self.at(T.term).items():
-            lo, hi, *closed = self.instance.problem.ranges[name_of(x)]
-            ends = zip((1, -1), (lo, hi), closed, strict=True)
-            floors += [(side * (value - end), c) for side, end, c in ends if not end.is_infinite]
-        for constraint in self.instance.constraints:
-            rule = replaced(constraint, self.at(T.term).get)
-            if rule is not ONE:
-                if not rule.atom or rule.atom.head[0] not in "<>":
-                    return None
-                gap = rule.atom.args[0] - rule.atom.args[1]
-                floors.append((gap if rule.atom.head[0] == ">" else -gap, "=" in rule.atom.head))
-        return _solved([floor for floor in floors if floor[0].symbols])
-
-    def __str__(self) -> str:
-        return self.instance.describe(self.at(symbol("t").term))
+def _is_too_short(instance: Instance) -> bool:
+    """Whether a mask leaves some reduction with nothing to reduce."""
+    try:
+        instance.written_out(instance.problem.term)
+    except ZeroDivisionError:
+        return True
+    return False
 
 
-def _solved(floors: list[tuple[Term, bool]]) -> Range | None:
-    span, region = Range(), Region()
-    for gap, closed in floors:
-        if gap.symbols != {T} or any(atom is not T and atom.symbols for atom in gap.atoms()):
-            return None
-        if (slope := derivative(gap, T)).symbols:
-            return None
-        end = T.term - gap / slope if slope.rational else -(gap - slope * T.term) / slope
-        if region.sign(slope) > 0 and region.compare(end, span.lo) >= closed:
-            span = span._replace(lo=end, lo_closed=closed)
-        elif region.sign(slope) < 0 and region.compare(span.hi, end) >= closed:
-            span = span._replace(hi=end, hi_closed=closed)
-    return span if region.compare(span.lo, span.hi) < 0 else None
+def _arrays_in(term: Term, problem: Problem) -> set[str]:
+    return {atom.name for atom in term.symbols} & problem.shapes.keys()
 
 
-@lru_cache(1024)
+_shown = lru_cache(CACHE)(text)
+
+
+@lru_cache(CACHE)
 def is_within(value: Term, span: Range) -> bool:
     above, below = Region().compare(value, span.lo), Region().compare(span.hi, value)
     return above + span.lo_closed > 0 and below + span.hi_closed > 0

@@ -8,15 +8,17 @@ from functools import cached_property, wraps
 from itertools import product
 from typing import Concatenate, ParamSpec, TypeVar
 
+from flint import arb
+
 from symloss.algebra.budget import OutOfBudget, Undecided, allowance
-from symloss.algebra.terms import ONE, OO, Atom, Term, symbol
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.model import Domain, Variable
 from symloss.multivariate.evaluation import sample_values
 from symloss.multivariate.indexed import CONDITIONS, KINKED, is_mask, leaves, replaced
+from symloss.multivariate.lines import Line, T
 from symloss.multivariate.notation import scalar_node
 from symloss.multivariate.problem import Problem, Range
-from symloss.multivariate.samples import T
 from symloss.pieces import Curve
 from symloss.pieces.build import build
 from symloss.pieces.evaluate import Evaluator, Undefined
@@ -27,6 +29,7 @@ P = ParamSpec("P")
 
 _QUESTION = 80_000  # The budget of one question to the engine.
 _MOST_CELLS = 60
+_LIMIT = symbol("~limit")  # On the size of the data. Like a length, it is any number above 1.
 
 
 class Setting:
@@ -37,14 +40,16 @@ class Setting:
     ) -> None:
         self.problem, self.parameters = problem, parameters
         self.ranges = {**problem.ranges, **ranges}
-        ends = (end for span in ranges.values() for end in span[:2])
-        sizes = {*map(symbol, problem.sizes), *(s for end in ends for s in end.symbols)}  # type: ignore[attr-defined]
-        self.sizes = dict.fromkeys(sorted(sizes, key=lambda size: size.name), (ONE, OO))
+        ends = (end for span in self.ranges.values() for end in (span.lo, span.hi))
+        extra = [_LIMIT] * any(_LIMIT in end.symbols for end in ends)
+        self.sizes = dict.fromkeys([*map(symbol, problem.sizes), *extra], (ONE, OO))
         self.region = Region(parameters.bounds | self.sizes, parameters.fixed)
         self.constants = frozenset(self.region.bounds)
         self.values = sample_values(parameters)
         self.equations = dict(filter(None, map(_equation, problem.constraints)))
+        self.is_rough = False
         self.memory: dict[Hashable, object] = {}
+        self.heights: dict[tuple[Line, Term, Term], arb] = {}
 
     @cached_property
     def term(self) -> Term:
@@ -62,9 +67,34 @@ class Setting:
     @cached_property
     def interior(self) -> Setting:
         """The same, without the ends of the variables' ranges."""
-        opened = {name: Range(*self.ranges[name][:2]) for name in self.problem.variables}
-        same = all(self.ranges[name] == span for name, span in opened.items())
-        return self if same else Setting(self.problem, self.parameters, opened)
+        spans = {name: self.ranges[name] for name in self.problem.variables}
+        return self.with_ranges({name: Range(span.lo, span.hi) for name, span in spans.items()})
+
+    @cached_property
+    def with_bounded_data(self) -> Setting:
+        """A finite bound here is one that holds for any given data."""
+        limited = {}
+        for name, span in self.ranges.items():
+            if name not in self.problem.variables and {span.lo, span.hi} <= {MINUS_OO, ZERO, OO}:
+                lo, hi = (end if end is ZERO else side * _LIMIT.term for side, end in ((-1, span.lo), (1, span.hi)))
+                limited[name] = span._replace(lo=lo, hi=hi)
+        return self.with_ranges(limited)
+
+    @cached_property
+    def rough(self) -> Setting:
+        """Here a range is left wide, where a tight one would need cases in the parameters."""
+        if not self.parameters.bounds:
+            return self
+        twin = Setting(self.problem, self.parameters, self.ranges)
+        twin.is_rough, twin.region = True, self.region
+        return twin
+
+    def with_ranges(self, ranges: Mapping[str, Range]) -> Setting:
+        changed = {**self.ranges, **ranges}
+        return self if changed == self.ranges else Setting(self.problem, self.parameters, changed)
+
+    def are_equal(self, a: Term, b: Term) -> bool:
+        return self.region.order(a, b) == 0
 
     def is_constant(self, term: Term) -> bool:
         return term.symbols <= self.constants
@@ -166,6 +196,17 @@ def failing_softly() -> Iterator[None]:
         yield
     except (LossError, Undefined, ZeroDivisionError):
         raise Undecided("a part of the formula may have no value") from None
+
+
+@contextmanager
+def unless_stuck() -> Iterator[None]:
+    """Go on past a dead end, but not past a need for cases or the end of the budget."""
+    try:
+        yield
+    except (Split, OutOfBudget):
+        raise
+    except Undecided:
+        pass
 
 
 def _sides(span: Range) -> list[tuple[Term, Term] | Term]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from numbers import Integral
 
 from symloss import reading
 from symloss.algebra.budget import LOCK, Undecided
@@ -15,14 +17,13 @@ from symloss.formula.tree import symbol as named
 from symloss.model import Domain, Loss, Variable
 from symloss.multivariate.evaluation import Values, ball, sample_values
 from symloss.multivariate.indexed import replaced
+from symloss.multivariate.lines import Line, T, line_through
 from symloss.multivariate.notation import scalar_node, text
 from symloss.multivariate.problem import Problem, lower, problem
-from symloss.multivariate.samples import Instance, Line, Point, T, instances
+from symloss.multivariate.samples import MOST_ENTRIES, Instance, Point, instances
 from symloss.parse import parse_value
 from symloss.parse.messages import quoted, within
 from symloss.pieces.family import parameter_regions
-
-_MOST_ENTRIES = 200
 
 
 def slice_of(
@@ -44,16 +45,14 @@ def slice_of(
     if not loss.is_multivariate:
         return loss
     with LOCK:
-        loss = _with_defaults(loss)
-        whole, given = problem(loss), dict(at or {})
-        instance = _instance(whole, given, {} if isinstance(along, str | None) else along)
-        parameters = {symbol(n): lower(value) for n, value in loss.at_defaults().values.items()}
+        loss, given = _with_defaults(loss), dict(at or {})
+        steps = {} if isinstance(along, str | None) else along
+        instance = _instance(problem(loss), [*given.items(), *steps.items()])
+        parameters = {symbol(name): lower(v) for name, v in loss.at_defaults().values.items()}
         for line in _lines(instance, along, _entries(instance, given), parameters):
-            try:
+            with suppress(ZeroDivisionError, Undecided):
                 return reading.loss(_restricted(loss, line))
-            except (ZeroDivisionError, Undecided):
-                continue
-    raise LossError(f"{loss.title} has no value there, or the point is outside its domain.")
+    raise LossError(f"{loss.title} has no value on that line, or the line is outside its domain.")
 
 
 def in_cosines(loss: Loss) -> Loss | None:
@@ -61,53 +60,45 @@ def in_cosines(loss: Loss) -> Loss | None:
     angles, *others = loss.variables
     if others or not angles.shape or angles.domain != Domain(number(0), Node("pi"), True, True):
         return None
-    name = _unused("cosine", loss)
+    name = _unused("cosine", loss.formula.symbols())
     cosines = Variable(name, Domain(number(-1), number(1), True, True), True, angles.shape)
     inner = {angles.name: apply("acos", named(name))}
     rules = tuple(rule.substitute(inner) for rule in loss.assumptions)
-    return replace(
-        loss, formula=loss.formula.substitute(inner), variables=(cosines,), assumptions=rules
-    )
+    formula = loss.formula.substitute(inner)
+    return replace(loss, formula=formula, variables=(cosines,), assumptions=rules)
 
 
-def _unused(stem: str, loss: Loss) -> str:
-    taken = {p.name for p in loss.parameters if not p.is_data} | {
-        *(stem != "t") * loss.formula.symbols()
-    }
+def _unused(stem: str, taken: Collection[str]) -> str:
     return next(name for k in count() if (name := stem + "_" * k) not in taken)
 
 
 def _with_defaults(loss: Loss) -> Loss:
     """A parameter with no default gets a value that is allowed, so that the slice can be drawn."""
-    region = min(parameter_regions(loss.at_defaults()), key=lambda region: -len(region.fixed))
+    region = max(parameter_regions(loss.at_defaults()), key=lambda region: len(region.fixed))
     chosen = {p.name: scalar_node(value) for p, value in sample_values(region).items()}
     filled = (replace(p, default=p.default or chosen.get(p.name)) for p in loss.parameters)
     return replace(loss, parameters=tuple(filled))
 
 
-def _instance(whole: Problem, at: Mapping[str, object], along: Mapping[str, object]) -> Instance:
-    """The sizes that the given arrays have, and small ones for the rest."""
+def _instance(whole: Problem, given: list[tuple[str, object]]) -> Instance:
+    """The sizes and the labels that are given, and small ones for the rest."""
+    too_large = LossError(f"The arrays are too large to slice: the limit is {MOST_ENTRIES} entries.")
     if not (smallest := instances(whole)):
-        raise LossError(f"{whole.loss.title} has too many entries to take a slice of.")
+        raise too_large
     sizes, labels = dict(smallest[0].sizes), dict(smallest[0].labels)
-    for name, value in (*at.items(), *along.items()):
+    for name, value in given:
         if name not in (*whole.shapes, *labels):
             raise LossError(f"{whole.loss.title} takes {whole.loss.signature}, not {quoted(name)}.")
         for size, length in zip(whole.shapes.get(name, ()), _lengths(value), strict=False):
-            sizes |= {size: max(length, whole.sizes[size])} if isinstance(size, str) else {}
-    instance = Instance(whole, sizes, labels)
-    for name in labels.keys() & at.keys():
-        (length,) = instance.lengths((whole.labels[name],))
-        if at[name] not in range(length):
-            raise LossError(f"The label {name} must be a whole number from 0 to {length - 1}.")
-        labels[name] = range(length).index(at[name])  # type: ignore[arg-type]
-    if (
-        max(sizes.values(), default=0) > _MOST_ENTRIES
-        or sum(map(len, instance.entries.values())) > _MOST_ENTRIES
-    ):
-        raise LossError(
-            f"The arrays are too large for a slice: the limit is {_MOST_ENTRIES} entries."
-        )
+            sizes |= {size: max(length, whole.sizes[size], 1)} if isinstance(size, str) else {}
+    for name, size in whole.labels.items():
+        allowed = list(range(size if isinstance(size, int) else sizes[size]))
+        label = dict(given).get(name, labels[name] % len(allowed))
+        if not isinstance(label, Integral) or int(label) not in allowed:
+            raise LossError(f"The label {name} must be a whole number from 0 to {allowed[-1]}.")
+        labels[name] = int(label)
+    if not (instance := Instance(whole, sizes, labels)).is_small:
+        raise too_large
     return instance
 
 
@@ -122,28 +113,22 @@ def _lengths(value: object) -> list[int]:
 
 
 def _entries(instance: Instance, arrays: Mapping[str, object]) -> dict[Atom, Term]:
-    def flat(value: object, lengths: list[int]) -> list[Term]:
-        rows = _rows(value)
-        if (rows and len(rows)) != (lengths[0] if lengths else None):
-            raise LossError(f"Its shape must be {tuple(wanted)}.")
-        return (
-            [x for row in rows for x in flat(row, lengths[1:])]
-            if rows
-            else [lower(parse_value(value))]
-        )
-
     found: dict[Atom, Term] = {}
-    for name in arrays.keys() & instance.entries.keys():
-        wanted = instance.lengths(instance.problem.shapes[name])
+    for name in (name for name in arrays if name in instance.entries):
+        values, shape = [arrays[name]], tuple(instance.lengths(name))
         with within(f"In the value of {name}"):
-            found |= zip(instance.entries[name], flat(arrays[name], wanted), strict=True)
+            for length in shape:
+                if any(len(_rows(value) or ()) != length for value in values):
+                    raise LossError(f"Its shape must be {shape}.")
+                values = [row for value in values for row in _rows(value) or ()]
+            found |= zip(instance.entries[name], map(lower, map(parse_value, values)), strict=True)
     return found
 
 
 def _lines(
     instance: Instance, along: str | Mapping[str, object] | None, given: Point, parameters: Values
 ) -> Iterator[Line]:
-    """Lines that suit the request. Those through a point with nothing special about it come first."""
+    """Lines that suit the request. Those on which the loss is finite and varies come first."""
     moving = [x for name in instance.problem.variables for x in instance.entries[name]]
     if isinstance(along, str | None):
         by_name = {text(x.term).replace(" ", ""): x for x in moving}
@@ -156,30 +141,27 @@ def _lines(
         if not direction or not set(direction) <= set(moving):
             raise LossError("A direction must move the variables, and only them.")
     term = instance.written_out(instance.problem.term)
+
+    def dullness(point: Point) -> tuple[bool, bool]:
+        a, b, c = (ball(term, point, parameters, (ONE * k / 16, direction)) for k in (-1, 0, 1))
+        return not b.is_finite() or (a.overlaps(b) and b.overlaps(c)), len(set(point.values())) < 2
+
     points = [{**point, **given} for point in instance.points(parameters, interior=True)]
-
-    def is_dull(point: Point) -> bool:
-        nearby = (Line(instance, point, direction).at(ONE * k / 16) for k in (-1, 0, 1))
-        before, here, after = (ball(term, near, parameters) for near in nearby)
-        return not here.is_finite() or (before.overlaps(here) and here.overlaps(after))
-
-    for point in sorted(points, key=lambda point: (is_dull(point), len(set(point.values())) < 2)):
-        if instance.allows(point, parameters):
-            yield Line(instance, {**point, **start}, direction)
+    for point in sorted(points, key=dullness):
+        line = line_through(instance, {**point, **start}, direction)
+        if line and instance.allows(point, parameters):
+            yield line
 
 
 def _restricted(loss: Loss, line: Line) -> Loss:
-    if (span := line.span) is None:
-        raise Undecided("the line leaves the domain at once")
-    name = _unused("t", loss)
-    formula = replaced(line.along(line.instance.problem.term), {T: symbol(name).term}.get)
-    scalars = tuple(p for p in loss.parameters if not p.is_data)
-    known = {p.name for p in scalars}
+    scalars = {p.name: p for p in loss.parameters if not p.is_data}
+    t, (lo, hi, *closed) = symbol(_unused("t", scalars)), line.span
+    formula = replaced(line.along(line.instance.problem.term), {T: t.term}.get)
     return replace(
         loss,
         formula=scalar_node(formula),
-        variables=(Variable(name, Domain(scalar_node(span.lo), scalar_node(span.hi), *span[2:])),),
-        parameters=scalars,
-        assumptions=tuple(a for a in loss.assumptions if set(a.symbols()) <= known),
-        notes=(f"It is the slice at {line.instance.describe(line.at(symbol(name).term))}.",),
+        variables=(Variable(t.name, Domain(scalar_node(lo), scalar_node(hi), *closed)),),
+        parameters=tuple(scalars.values()),
+        assumptions=tuple(a for a in loss.assumptions if set(a.symbols()) <= set(scalars)),
+        notes=(f"It is the slice at {line.instance.describe(line.at(t.term))}.",),
     )

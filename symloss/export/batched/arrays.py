@@ -233,7 +233,7 @@ class Writer:
                 value = call(f"{{0}}[..., {subscript!r}{', :' * after}]", value)
             elif "#" not in repr(subscript):
                 value = spelled(
-                    "_picked", value, self.term(subscript).value, options=f"{k}, {after}"
+                    "_picked", value, self.term(subscript).value, UNIT, options=f"{k}, {after}"
                 )
             else:
                 continue

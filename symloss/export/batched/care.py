@@ -31,6 +31,7 @@ from symloss.multivariate.indexed import (
     is_leaf,
     is_mask,
     leaves,
+    powers_in,
     replaced,
     split,
 )

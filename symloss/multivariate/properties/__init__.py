@@ -6,7 +6,14 @@ from itertools import combinations
 from typing import NamedTuple
 
 from symloss.multivariate.problem import Problem
-from symloss.multivariate.properties import bounds, classes, convexity, smoothness, symmetry
+from symloss.multivariate.properties import (
+    classes,
+    convexity,
+    extremes,
+    smoothness,
+    steepness,
+    symmetry,
+)
 from symloss.multivariate.properties.search import Inapplicable
 from symloss.multivariate.setting import Setting
 from symloss.multivariate.slices import in_cosines
@@ -32,21 +39,21 @@ _CORE: dict[str, Callable[[Setting], Finding]] = {
     "strictly_convex": convexity.strictly_convex,
     "quasiconvex": convexity.quasiconvex,
     "smoothness": smoothness.smoothness,
-    "bounded": bounds.bounded,
-    "supremum": partial(bounds.extreme, side=1),
-    "infimum": partial(bounds.extreme, side=-1),
-    "lipschitz": bounds.lipschitz,
+    "bounded": extremes.bounded,
+    "supremum": partial(extremes.extreme, side=1),
+    "infimum": partial(extremes.extreme, side=-1),
+    "lipschitz": steepness.lipschitz,
 }
 COMMON = {name: Property(_CORE.get(name, _without_ends), each.title) for name, each in CORE.items()}
 COMMON |= {
     "symmetric": Property(symmetry.symmetric, CORE["symmetric"].title, survives_shifts=False),
-    "bounded_influence": Property(bounds.bounded_influence, "bounded influence"),
+    "bounded_influence": Property(steepness.bounded_influence, "bounded influence"),
     "concave": Property(lambda setting: convexity.convex(setting, None, -1), "concave"),
     "convex_given_assignments": Property(
-        convexity.convex_given_choices, "convex given assignments"
+        convexity.convex_given_assignments, "convex given assignments"
     ),
     "kinks": Property(smoothness.kinks, "kinks", survives_shifts=False),
-    "rays": Property(bounds.rays, "limits along rays", survives_shifts=False),
+    "rays": Property(extremes.rays, "limits along rays", survives_shifts=False),
     "shift_invariant": Property(symmetry.shift_invariant, "shift invariant"),
     "scale_invariant": Property(symmetry.scale_invariant, "scale invariant", survives_shifts=False),
     "rotation_invariant": Property(

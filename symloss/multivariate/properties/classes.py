@@ -8,11 +8,12 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import Atom, Term, exp, log, total
 from symloss.multivariate.indexed import compare, entry, leaves, replaced
+from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem, Range
 from symloss.multivariate.properties.search import Inapplicable, rising_step
 from symloss.multivariate.rules.ranges import one_period
-from symloss.multivariate.samples import Instance, T
+from symloss.multivariate.samples import Instance
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve
 from symloss.properties.finding import Finding
@@ -50,7 +51,7 @@ def rises_until(setting: Setting) -> Finding:
     """The angle of the true class at which L stops rising, whatever the other angles are."""
     name, label = classes(setting.problem) or ("", "")
     (own,), span = entry(name, entry(label)).atoms(), setting.ranges[name]
-    step = rising_step(setting, setting.term)
+    step = rising_step(setting)
     whole = step.inner if step else setting.term
     part = total(summand for summand in whole.summands() if own in leaves(summand))
     others = (leaf for leaf in setting.varying(whole - part) if not _leaves_out(leaf, label))

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
 from flint import arb
 
-from symloss.algebra.budget import Undecided, allowance, spend
-from symloss.algebra.terms import Term, as_term
+from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import ball
-from symloss.multivariate.notation import scalar_node, text
-from symloss.multivariate.problem import Range
-from symloss.multivariate.rules.ranges import range_of
+from symloss.multivariate.lines import Line, Point, T, lines_of
+from symloss.multivariate.notation import scalar_node
+from symloss.multivariate.rules.ranges import one_period, range_of
 from symloss.multivariate.rules.steps import Step, steps
-from symloss.multivariate.samples import Line, Point, T, instances, is_within
+from symloss.multivariate.samples import Instance, instances
 from symloss.multivariate.setting import Setting, failing_softly, remembered
 from symloss.pieces import Curve
 from symloss.pieces.evaluate import Evaluator
@@ -28,93 +27,106 @@ from symloss.prove.region import first_found
 
 R = TypeVar("R")
 
-_GRID = [as_term(Fraction(k, 4)) for k in (-16, -4, -1, 0, 1, 4, 16)]
-_MOST_LOOKED_AT = 60
-_MOST_CHECKED = 3
-_BLIND_WORK = 25_000
-_POINTS = (12, 5)  # To try at each size.
+MOST_CHECKED = 3  # Lines to hand to the engine, which is slow beside a ball.
+_MOST_LOOKED_AT = 40
+_BLIND_WORK = 20_000
+_POINTS = (12, 4)  # To try at each size.
 
 
 class Inapplicable(Exception):
     """The property has no meaning for this loss. The message says why."""
 
 
-def lines(setting: Setting, names: tuple[str, ...], interior: bool = False) -> Iterator[Line]:
-    for instance, most in zip(instances(setting.problem), _POINTS, strict=False):
-        for line in instance.lines(names, setting.values, most, interior):
-            if line.span:
-                yield line
+def sampled(setting: Setting) -> list[Instance]:
+    """None if what is allowed moves with a free parameter, since no point would serve them all."""
+    rules, free = setting.problem.constraints, setting.parameters.bounds
+    return instances(setting.problem) if all(r.symbols.isdisjoint(free) for r in rules) else []
 
 
-def grid(line: Line) -> list[Term]:
-    """Some allowed values of t, in order, with the ends if they are allowed."""
-    span = line.span or Range()
-    inside = [t for t in _GRID if is_within(t, Range(span.lo, span.hi))]
-    return [span.lo] * span.lo_closed + inside + [span.hi] * span.hi_closed
+def lines(
+    setting: Setting, names: tuple[str, ...] | None = None, interior: bool = False
+) -> Iterator[Line]:
+    """Lines on which the named variables move, by default all of them. The simplest come first."""
+    for instance, most in zip(sampled(setting), _POINTS, strict=False):
+        for seed, point in enumerate(islice(instance.points(setting.values, interior), most)):
+            yield from lines_of(instance, point, names or setting.problem.variables, seed)
 
 
 def height(setting: Setting, line: Line, term: Term, t: Term) -> arb:
     """The term at a point of a line, for one choice of the parameters."""
-    written = line.instance.written_out(term)
-    spend(written.size // 2)
-    return ball(written, line.origin, setting.values, (t, line.direction))
+    if (found := setting.heights.get((line, term, t))) is None:
+        found = ball(line.instance.written_out(term), line.origin, setting.values, (t, line.direction))
+        setting.heights[line, term, t] = found
+    return found
+
+
+def exactly(setting: Setting, instance: Instance, term: Term, point: Point) -> Term:
+    """The term at a point, in the parameters."""
+    with allowance(30_000), failing_softly():
+        return Evaluator(setting.region).term(scalar_node(instance.at(term, point)))
 
 
 def along(setting: Setting, line: Line, term: Term, question: Callable[[Curve], R]) -> R:
-    """The engine's answer for the term on a line, for all parameters of the setting."""
+    """The engine's answer for the term on a line, or on one period of it, for all parameters."""
     with failing_softly():
-        return setting.ask(line.along(term), line.span or Range(), question)[0]
-
-
-def exactly(setting: Setting, line: Line, term: Term, t: Term) -> Term:
-    """The term at a point of a line, in the parameters."""
-    with allowance(30_000), failing_softly():
-        at_point = line.instance.at(term, line.at(t))
-        return Evaluator(setting.region).term(scalar_node(at_point))
+        function = line.along(term)
+        return setting.ask(function, one_period(setting, function, line.span), question)[0]
 
 
 def on_some_line(
     setting: Setting, looks_right: Callable[[Line], bool], check: Callable[[Line], R | None]
 ) -> R | None:
     """Lines that look right in balls are checked by the engine, and then some others are."""
-    every = partial(lines, setting, setting.problem.variables)
-    likely = islice(filter(looks_right, islice(every(), _MOST_LOOKED_AT)), _MOST_CHECKED)
-    checks = chain((partial(check, line) for line in likely), [partial(blindly, every(), check)])
-    return first_found(checks)
+    likely = islice(filter(looks_right, islice(lines(setting), _MOST_LOOKED_AT)), MOST_CHECKED)
+    last_resort = partial(blindly, lines(setting), check)
+    return first_found(chain((partial(check, line) for line in likely), [last_resort]))
 
 
 def blindly(candidates: Iterable[Line], check: Callable[[Line], R | None]) -> R | None:
     """What balls miss may lie between their points, or far away. It is worth a little work."""
     with suppress(Undecided), allowance(_BLIND_WORK):
-        for line in islice(candidates, 4 * _MOST_CHECKED):
+        for line in islice(candidates, 4 * MOST_CHECKED):
             with suppress(Undecided):
                 if (found := check(line)) is not None:
                     return found
     return None
 
 
-def first(count: int, found: Iterable[R]) -> list[R]:
-    return list(islice(found, count))
+def nearest(
+    setting: Setting, score: Callable[[Line], Iterable[arb]], goal: Term, slack: float
+) -> Iterator[Line]:
+    """The lines whose best score is nearest to a goal. One that reaches it is not kept waiting."""
+    near, sure = [], 0
+    for line in islice(lines(setting), _MOST_LOOKED_AT):
+        target = float(ball(line.instance.written_out(goal), {}, setting.values))
+        best = max((float(x) for x in score(line) if x.is_finite()), default=-float("inf"))
+        if (gap := (target - best) / (1 + abs(target))) < 1e-5:
+            yield line
+            if (sure := sure + 1) == 2 * MOST_CHECKED:
+                return
+        elif gap < slack:
+            near.append((gap, len(near), line))
+    yield from (line for *_, line in sorted(near)[:MOST_CHECKED])
 
 
 @remembered
-def rising_step(setting: Setting, term: Term) -> Step | None:
-    """The term as a strictly increasing function of something simpler, if it is one."""
+def rising_step(setting: Setting) -> Step | None:
+    """The loss as a strictly increasing function of something simpler, if it is one."""
 
     def rises(curve: Curve) -> bool:
         return all(move.stretch.sign == 1 and move.piece is not None for move in moves(curve))
 
-    for step in steps(term, setting.moving()):
+    for step in steps(setting.term, setting.moving()):
         with suppress(Undecided):
-            if setting.varying(step.outer) == [T]:
-                if all(setting.ask(step.outer, range_of(setting, step.inner), rises)):
-                    return step
+            plain = setting.varying(step.outer) == [T]
+            if plain and all(setting.ask(step.outer, range_of(setting.rough, step.inner), rises)):
+                return step
     return None
 
 
 def simplified(setting: Setting) -> Term:
     """What orders points as the loss does. With free parameters, it is easier to ask about."""
-    step = rising_step(setting, setting.term) if setting.parameters.bounds else None
+    step = rising_step(setting) if setting.parameters.bounds else None
     return step.inner if step else setting.term
 
 
@@ -122,13 +134,12 @@ def everywhere(setting: Setting, names: Iterable[str] | None = None) -> str:
     """Such as "in a and b jointly, for all D >= 2"."""
     problem = setting.problem
     moving = list(problem.variables if names is None else names)
-    data = [n for n in (*problem.shapes, *problem.labels) if n not in moving]
-    sizes = [f"{', '.join(problem.sizes)} >= 2"] * bool(problem.sizes)
-    scope = f", for all {listed(data + sizes)}" if data or sizes else ""
+    held = [name for name in (*problem.shapes, *problem.labels) if name not in moving]
+    held += [f"{', '.join(problem.sizes)} >= 2"] * bool(problem.sizes)
+    scope = f", for all {listed(held)}" if held else ""
     return f"in {listed(moving)}{' jointly' * (len(moving) > 1)}{scope}"
 
 
-def shown(setting: Setting, line: Line, point: Point) -> str:
-    """A point, with the values of the parameters at which it was checked."""
-    values = (f"{p.name} = {text(value)}" for p, value in setting.values.items())
-    return ", ".join([line.instance.describe(point), *values])
+def on_line(line: Line, reason: str) -> str:
+    """A reason that the engine gave, with the line that it is about."""
+    return f"on the line {line}, {reason.replace(T.name, 't')}"

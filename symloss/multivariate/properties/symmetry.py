@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ONE, Atom, Term, as_term, exp, symbol
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import entry, free, index, name_of, over, replaced
-from symloss.multivariate.notation import scalar_node
-from symloss.multivariate.properties.search import Inapplicable, everywhere, simplified
+from symloss.multivariate.properties.search import (
+    Inapplicable,
+    everywhere,
+    exactly,
+    sampled,
+    simplified,
+)
 from symloss.multivariate.rules.identities import are_equal
-from symloss.multivariate.samples import Instance, Point, instances
+from symloss.multivariate.samples import Instance, Point
 from symloss.multivariate.setting import Setting, failing_softly
-from symloss.pieces.evaluate import Evaluator
 from symloss.properties.finding import Finding, listed
-from symloss.prove.region import first_found
 
 Image = Callable[[Atom], Term]  # What an entry becomes.
 
@@ -42,7 +45,7 @@ def symmetric(setting: Setting) -> Finding:
             return Finding(False, f"the range of {name} is not symmetric about 0")
     move = _Move("negating {}", lambda x: -x.term)
     rules = [c for c in problem.constraints if not setting.moving().isdisjoint(c.symbols)]
-    for instance in instances(problem)[: len(rules)]:
+    for instance in sampled(setting)[: len(rules)]:
         for point in islice(instance.points(setting.values), _MOST_POINTS):
             if not instance.allows(
                 _moved(instance, point, move, problem.variables), setting.values
@@ -111,17 +114,14 @@ def _applied(term: Term, move: _Move, names: tuple[str, ...]) -> Term:
 
 
 def _invariant(setting: Setting, moves: list[_Move], companies: list[tuple[str, ...]]) -> Finding:
-    """True if any company is shown to have any of the symmetries, of which the last is the least."""
-    refutations = []
+    """True if any company has any of the symmetries, each of which implies the last."""
     for names in companies:
-        refutations.append(partial(_refuted, setting, moves[-1], names))
-        if next(_suspects(setting, moves[-1], names), None):
-            continue
-        for move in moves:
-            if are_equal(_applied(setting.term, move, names), setting.term, _TURN):
-                reason = f"{move.words.format(listed(names))} leaves L as it is, {everywhere(setting).partition(', ')[2] or 'everywhere'}"
-                return Finding(True, reason)
-    first, *others = (refutation() for refutation in refutations)
+        if next(_suspects(setting, moves[-1], names), None) is None:
+            for move in moves:
+                if are_equal(_applied(setting.term, move, names), setting.term, _TURN):
+                    how = move.words.format(listed(names))
+                    return Finding(True, f"{how} leaves L as it is, {everywhere(setting)}")
+    first, *others = (_refuted(setting, moves[-1], names) for names in companies)
     if first and all(others):
         return first
     raise Undecided("the formula does not come back as it was, but no point was found to differ")
@@ -131,7 +131,7 @@ def _suspects(
     setting: Setting, move: _Move, names: tuple[str, ...]
 ) -> Iterator[tuple[Instance, Point, Point]]:
     """Points whose value the move changes, for one choice of the parameters."""
-    for instance in instances(setting.problem)[:1]:
+    for instance in sampled(setting)[:1]:
         written = instance.written_out(setting.term)
         for point in islice(instance.points(setting.values), _MOST_POINTS):
             moved = _moved(instance, point, move, names)
@@ -141,21 +141,20 @@ def _suspects(
 
 
 def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding | None:
-    def differs(instance: Instance, point: Point, moved: Point) -> Finding | None:
-        if not setting.term.symbols.isdisjoint(setting.parameters.bounds):
-            with failing_softly():
-                values = (instance.at(simplified(setting), p) for p in (point, moved))
-                before, after = (Evaluator(setting.region).term(scalar_node(v)) for v in values)
-            if not setting.compare(before, after):
-                return None
-        witness = instance.describe(point), instance.describe(moved)
-        return Finding(
-            False, f"{move.words.format(listed(names))} changes L at {witness[0]}", witness
-        )
+    def differs_throughout(instance: Instance, *points: Point) -> bool:
+        if setting.term.symbols.isdisjoint(setting.parameters.bounds):
+            return True
+        with suppress(Undecided), allowance(10_000):
+            before, after = (exactly(setting, instance, simplified(setting), p) for p in points)
+            return setting.compare(before, after) != 0
+        return False
 
-    return first_found(
-        partial(differs, *found) for found in islice(_suspects(setting, move, names), 4)
-    )
+    for instance, *points in islice(_suspects(setting, move, names), _MOST_POINTS // 2):
+        if differs_throughout(instance, *points):
+            witness = tuple(map(instance.describe, points))
+            how = move.words.format(listed(names))
+            return Finding(False, f"{how} changes L at {witness[0]}", witness)
+    return None
 
 
 def _moved(instance: Instance, point: Point, move: _Move, names: tuple[str, ...]) -> Point:

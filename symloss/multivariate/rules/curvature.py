@@ -17,6 +17,7 @@ from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, total
 from symloss.multivariate.calculus import directional
 from symloss.multivariate.indexed import KINKED, build, is_leaf, replaced, split
+from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text, text
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.identities import expanded
@@ -32,7 +33,6 @@ from symloss.multivariate.rules.steps import (
     power_sum,
     steps,
 )
-from symloss.multivariate.samples import T
 from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.properties.convexity import convex

@@ -26,6 +26,7 @@ from symloss.multivariate.indexed import (
     split,
     with_leaves,
 )
+from symloss.multivariate.lines import T
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules import intervals
 from symloss.multivariate.rules.intervals import (
@@ -41,7 +42,6 @@ from symloss.multivariate.rules.intervals import (
 )
 from symloss.multivariate.rules.orders import by_orders
 from symloss.multivariate.rules.steps import Step, clusters, steps
-from symloss.multivariate.samples import T
 from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.properties.bounds import greatest, highest
@@ -101,7 +101,7 @@ def over_data(
         held = {x.name: Range(*curve.region.bounds[x]) for x in others if x in curve.region.bounds}
         if not all(setting.is_constant(e) for each in held.values() for e in each[:2]):  # type: ignore[arg-type]
             raise Undecided("a bound depends on the data")
-        inner = Setting(setting.problem, setting.parameters, {**setting.ranges, **held})
+        inner = setting.with_ranges(held)
         return end(range_of(inner, value), side)
 
     found = setting.ask(function, span, bound_on, others)
@@ -168,10 +168,9 @@ def _by_step(setting: Setting, found: tuple[Step, ...]) -> Range | None:
             span = intervals.widened(setting, span) if widen else span
             try:
                 return between(*(_outwards(image(setting, outer, span, s), s) for s in (-1, 1)))
-            except Split:
-                raise
-            except Undecided:
-                continue
+            except Undecided as obstacle:
+                if isinstance(obstacle, Split) and not setting.is_rough:
+                    raise
     return None
 
 

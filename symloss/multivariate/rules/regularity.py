@@ -11,12 +11,12 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import ONE, OO, ZERO, Atom, Exponent, Term
 from symloss.formula.tree import RELATIONS
 from symloss.multivariate.indexed import CONDITIONS, replaced
+from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.intervals import has_sign
 from symloss.multivariate.rules.ranges import range_of, with_data
 from symloss.multivariate.rules.steps import Moving, Step, clusters, moves, power_sum, steps
-from symloss.multivariate.samples import T
 from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.properties.smoothness import smoothness
@@ -90,7 +90,7 @@ def _at(term: Term, value: Term = ZERO) -> str:
 def _unless_clear(setting: Setting, switch: Term, fault: Regularity) -> Regularity:
     """The fault, unless the switch is never 0."""
     with suppress(Undecided):
-        span = range_of(setting, switch)
+        span = range_of(setting.rough, switch)
         if any(has_sign(setting, span, sign, strictly=True) for sign in (1, -1)):
             return Regularity()
     return fault
@@ -107,7 +107,7 @@ def _of_step(setting: Setting, step: Step, moving: Moving) -> float:
         reach = found if isinstance(found, int) else inf
         return min(reach, 0) if any(end.value for end in ends) else reach
 
-    span, inner = range_of(setting, step.inner), regularity(setting, step.inner, moving).order
+    span, inner = range_of(setting.rough, step.inner), regularity(setting, step.inner, moving).order
     squares = power_sum(step.inner)
     if (
         squares

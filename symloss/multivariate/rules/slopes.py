@@ -19,12 +19,12 @@ from symloss.multivariate.indexed import (
     size_of,
     split,
 )
+from symloss.multivariate.lines import T
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.intervals import NONNEGATIVE, outermost
 from symloss.multivariate.rules.ranges import over_data, range_of
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.multivariate.rules.steps import Moving, is_linear, moves, power_sum, steps
-from symloss.multivariate.samples import T
 from symloss.multivariate.setting import Setting, remembered
 from symloss.properties.bounds import lipschitz
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.terms import (
     CACHE,
     ONE,
@@ -30,8 +29,9 @@ from symloss.multivariate.indexed import (
     split,
     with_leaves,
 )
+from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text
-from symloss.multivariate.samples import T
+from symloss.multivariate.setting import unless_stuck
 
 Moving = frozenset[Atom]  # The symbols of the arrays that move.
 
@@ -78,16 +78,24 @@ def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
         return ()
     parts = dict.fromkeys(_stripped(part, moving) for part in _candidates(term, moving))
     for inner in sorted(parts, key=lambda part: part.size):
-        if (
-            inner.size - bool(inner.atom) < term.size
-            and inner is not term
-            and moving_leaves(inner, moving) == whole
-        ):
-            spend(20 * term.size)
-            with suppress(Undecided, ZeroDivisionError):
+        is_smaller = inner.size - bool(inner.atom) < term.size and inner is not term
+        if is_smaller and moving_leaves(inner, moving) == whole and _hides_all(term, inner, moving):
+            with suppress(ZeroDivisionError), unless_stuck():
                 if not moves(outer := _abstracted(term, inner, moving), moving):
                     found.append(Step(outer, inner))
     return tuple(found)
+
+
+def _hides_all(term: Term, inner: Term, moving: Moving) -> bool:
+    """A quick test: no moving leaf is left if the inner term's atoms are not looked into."""
+    pending, seen = term.atoms(), set(inner.atoms())
+    while pending:
+        if (atom := pending.pop()) not in seen and not moving.isdisjoint(atom.symbols):
+            if is_leaf(atom):
+                return False
+            seen.add(atom)
+            pending += (part for arg in atom.args for part in arg.atoms())
+    return True
 
 
 def _candidates(term: Term, moving: Moving) -> Iterator[Term]:

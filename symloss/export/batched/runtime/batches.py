@@ -13,12 +13,13 @@ from symloss.export.runtime.common import Reduction, _check_weighting, _fits
 xp: Any = np
 _converted: Any = None
 _can_read: Any = None
-_compiled: Any = None
+_evaluated: Any = None
 _take: Any = None
 _broadcast: Any = None
 _cast: Any = None
 _held: Any = None
 _clipped: Any = None
+_positions: Any = None
 _remembered: Any = functools.cache
 # Each generated module defines these.
 _SHAPES: dict[str, tuple[Any, ...]] = {}
@@ -31,6 +32,7 @@ _faults: Any = None
 
 class _Layout(NamedTuple):
     batch: tuple[int, ...]
+    spans_batch: list[bool]  # Whether each input has the batch's first axis.
     labels: list[tuple[int, int]]  # Each label's place among the inputs, and how many there are.
     results: list[tuple[tuple[int, ...], tuple[int, ...]]]  # The shapes, before and after reducing.
 
@@ -60,7 +62,7 @@ def _batched(
             raise ValueError(f"{rule} must hold" + f", but fails at sample {sample}" * bool(sample))
 
     found, seen = [], set(map(id, arrays))
-    for x, (shape, reduced) in zip(_compiled(kernel)(one, *arrays), layout.results, strict=True):
+    for x, (shape, reduced) in zip(_evaluated(kernel, one, arrays, layout), layout.results, strict=True):
         if share is not None:
             x = x * share[(..., *[None] * (len(shape) - len(layout.batch)))]
         if x.shape != shape or id(x) in seen:  # Each result is an array of its own.
@@ -87,7 +89,9 @@ def _laid_out(
         shape = tuple([sizes[size] for name in owners for size in _SHAPES[name]])
         own = _common(owners, [batches[names.index(name)] for name in owners])
         results.append((batch + shape, own + shape))
-    return _Layout(batch, [(names.index(n), sizes[size]) for n, size in _LABELS.items()], results)
+    spans = [len(own) == len(batch) and own[:1] == batch[:1] for own in batches]
+    labels = [(names.index(name), sizes[size]) for name, size in _LABELS.items()]
+    return _Layout(batch, spans, labels, results)
 
 
 _layout = _remembered(_laid_out)
@@ -142,11 +146,13 @@ def _summed_to(x: Any, shape: tuple[int, ...]) -> Any:
     return xp.sum(x, single).reshape(shape) if single else x
 
 
-def _picked(x: Any, label: Any, before: int, after: int) -> Any:
+def _picked(x: Any, label: Any, one: Any, before: int, after: int) -> Any:
     """The entries at a label, on an axis that has so many others before and after it."""
     axis, rank = -after - 1, before + after + 1
     if x.ndim == rank and not before:
         return x[label]
+    if x.ndim == rank + 1 and not before and label.shape == x.shape[:1]:
+        return x[_positions(len(x), one), label]
     label = label[(..., *[None] * rank)]
     missing = x.ndim - label.ndim
     return _take(x[(None,) * -missing], label[(None,) * missing], axis).squeeze(axis)

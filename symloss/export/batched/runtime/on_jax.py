@@ -16,7 +16,7 @@ _total = jnp.sum
 _largest = jnp.amax
 _held = jax.lax.stop_gradient
 _remembered = functools.lru_cache(64)
-_compiled = functools.cache(jax.jit)
+_jitted = functools.cache(jax.jit)
 
 
 def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[Any, Any, list[Any]]:
@@ -33,6 +33,10 @@ def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[A
         x if is_label else x.astype(working) for x, is_label in zip(arrays, are_labels, strict=True)
     ]
     return jnp.ones((), working), dtype, ready
+
+
+def _evaluated(kernel: Callable[..., Any], one: Any, arrays: list[Any], layout: Any) -> Any:
+    return _jitted(kernel)(one, *arrays)
 
 
 def _cast(x: Any, dtype: Any) -> Any:

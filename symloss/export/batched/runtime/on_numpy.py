@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 xp = np
+_take = np.take_along_axis
 _broadcast = np.broadcast_arrays
 _remembered = functools.lru_cache(64)
+_BLOCK_SIZE = 12_000
+_ones = functools.cache(np.ones)
 _SHORT_ROW = 32  # NumPy pays for each row that it reduces, so shorter ones are done across.
 
 
@@ -52,16 +55,28 @@ def _can_read(x: Any) -> bool:
     return True
 
 
-@functools.cache
-def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """A branch that is not selected may overflow without a warning."""
-    return np.errstate(all="ignore")(kernel)
+@np.errstate(all="ignore")  # A branch that is not selected may overflow.
+def _evaluated(kernel: Callable[..., Any], one: Any, arrays: list[Any], layout: Any) -> Any:
+    """A large batch is taken in blocks, so that intermediate arrays stay in the cache."""
+    sizes = [0, 0]  # Of the inputs that are shared, and of those that are not.
+    for x, spans in zip(arrays, layout.spans_batch, strict=True):
+        sizes[spans] += x.size
+    if not layout.batch or sizes[1] < 2 * max(_BLOCK_SIZE, sizes[0]):
+        return kernel(one, *arrays)
+    rows = max(1, layout.batch[0] * max(_BLOCK_SIZE, sizes[0]) // sizes[1])
+    results = [np.empty(shape, one.dtype) for shape, _ in layout.results]
+    for block in (slice(start, start + rows) for start in range(0, layout.batch[0], rows)):
+        parts = (x[block] if spans else x for x, spans in zip(arrays, layout.spans_batch, strict=True))
+        for result, found in zip(results, kernel(one, *parts), strict=True):
+            result[block] = found
+    return results
 
 
 def _held(x: Any) -> Any:
     return x
 
 
+@functools.lru_cache(4)
 def _positions(count: int, one: Any) -> Any:
     return np.arange(count)
 
@@ -74,15 +89,9 @@ def _through(kernels: Sequence[Callable[..., Any]], order: int, x: Any) -> Any:
     return kernels[order](np.asarray(x)).astype(x.dtype, copy=False)
 
 
-def _take(x: Any, label: Any, axis: int) -> Any:
-    if x.ndim == 2 and axis == -1 and len(x) == len(label):
-        return x[np.arange(len(x))[:, None], label]
-    return np.take_along_axis(x, label, axis)
-
-
 def _total(x: Any, axis: int) -> Any:
     is_short = axis == -1 and x.shape[-1] <= _SHORT_ROW
-    return x @ np.ones(x.shape[-1], x.dtype) if is_short else np.add.reduce(x, axis)
+    return x @ _ones(x.shape[-1], x.dtype) if is_short else np.add.reduce(x, axis)
 
 
 def _largest(x: Any, axis: int) -> Any:

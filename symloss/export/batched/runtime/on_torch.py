@@ -51,8 +51,8 @@ def _can_read(x: Tensor) -> bool:
     return not torch._C._are_functorch_transforms_active()
 
 
-def _compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    return kernel
+def _evaluated(kernel: Callable[..., Any], one: Tensor, arrays: list[Tensor], layout: Any) -> Any:
+    return kernel(one, *arrays)
 
 
 def _held(x: Tensor) -> Tensor:

@@ -1,0 +1,145 @@
+"""A bound is proved by the rules. It is the least if a point or a line is found to reach it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import product, takewhile
+from operator import mul
+
+from flint import arb
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.terms import ONE, OO, ZERO, Term, total
+from symloss.multivariate.lines import Line
+from symloss.multivariate.notation import text
+from symloss.multivariate.properties.search import (
+    along,
+    everywhere,
+    exactly,
+    height,
+    lines,
+    nearest,
+    on_line,
+    on_some_line,
+    rising_step,
+    simplified,
+)
+from symloss.multivariate.rules.intervals import end
+from symloss.multivariate.rules.ranges import close_range, image, is_nonnegative, range_of
+from symloss.multivariate.setting import Setting, failing_softly, remembered
+from symloss.pieces import Curve
+from symloss.properties.bounds import unbounded
+from symloss.properties.finding import Finding, Phrase
+from symloss.prove.region import first_found
+
+_NAMES = {1: ("supremum", "above"), -1: ("infimum", "below")}
+
+
+def bounded(setting: Setting) -> Finding:
+    """For each size and each value of the data, the supremum over the variables is finite."""
+    top, closed = end(close_range(setting, setting.term), 1)
+    if top is not OO:
+        return Finding(True, f"L <{'=' * closed} {text(top)} {everywhere(setting)}")
+    if close_range(held := setting.with_bounded_data, held.term).hi is not OO:
+        return Finding(True, f"L has a bound that depends on the data, {everywhere(setting)}")
+    if reason := _escape(setting, setting.term, 1):
+        return Finding(False, reason)
+    raise Undecided("no rule bounds it, and no line was found on which it grows without bound")
+
+
+def extreme(setting: Setting, side: int) -> Finding:
+    """Over the variables and the data, and over the sizes unless it is written in them."""
+    bound, closed = end(close_range(setting, setting.term), side)
+    if side < 0 and setting.region.order(bound, ZERO) == -1 and _is_a_divergence(setting):
+        bound, closed = ZERO, True
+    if bound.is_infinite:
+        if reason := _escape(setting, setting.term, side):
+            return Finding(bound, reason)
+        raise Undecided(f"no rule bounds it {_NAMES[side][1]}, and no line shows it unbounded")
+    proved = f"L {'><'[side > 0]}{'=' * closed} {text(bound)} {everywhere(setting)}"
+    term, goal = setting.term, bound
+    if simplified(setting) is not term and (step := rising_step(setting)):
+        inner = range_of(setting, step.inner)
+        if setting.are_equal(image(setting, step.outer, inner, side)[0], bound):
+            term, goal = step.inner, end(inner, side)[0]
+    if reached := _reach(setting, term, goal, side):
+        return Finding(bound, f"{proved}, and {reached}")
+    raise Undecided(f"{proved}, but that was not shown to be the {_NAMES[side][0]}")
+
+
+def rays(setting: Setting) -> Finding:
+    """The limits as the first or the last entry of a variable goes to either end of its range."""
+
+    def is_ordinary(line: Line) -> bool:
+        varied = len(set(line.origin.values())) > 1 or len(line.origin) == 1
+        return varied and height(setting, line, setting.term, ZERO).is_finite()
+
+    def ends(curve: Curve) -> list[tuple[Term | None, Term]]:
+        return [(curve.pieces[k].limit(s), curve.domain.end(s)) for k, s in ((0, -1), (-1, 1))]
+
+    ordinary = filter(is_ordinary, lines(setting, interior=True))
+    if (first := next(ordinary, None)) is None:
+        raise Undecided("no point was found to start from")
+    phrases, values = [], list[Term]()
+    for line in (first, *takewhile(lambda line: line.origin == first.origin, ordinary)):
+        for x in line.direction if list(line.direction.values()) == [ONE] else ():
+            with failing_softly():
+                (found,) = setting.ask(line.along(setting.term), line.span, ends)
+            for limit, edge in found:
+                phrases.append(f"{'{}' if limit else 'none'} as {text(x.term)} -> {{}}")
+                values += filter(None, [limit, edge if edge.is_infinite else edge + line.origin[x]])
+    if not phrases:
+        raise Undecided("no entry can move by itself")
+    start = first.instance.describe(first.origin)
+    return Finding(Phrase("; ".join(phrases), tuple(values)), f"each ray starts at {start}")
+
+
+def _is_a_divergence(setting: Setting) -> bool:
+    """Whether adding constraints such as sum(p) - 1 = 0 to the loss shows it never negative."""
+    zeros = [leaf.term - value for leaf, value in setting.equations.items()][:3]
+    sums = (total(map(mul, signs, zeros)) for signs in product((1, -1), repeat=len(zeros)))
+    return bool(zeros) and any(is_nonnegative(setting, setting.term + zero) for zero in sums)
+
+
+def _reach(setting: Setting, term: Term, goal: Term, side: int) -> str | None:
+    """Where the term takes or approaches a value that it never passes."""
+    if goal.is_infinite:
+        return _escape(setting, term, side) and "on some line it comes as near as one likes"
+    every_size = not goal.symbols.isdisjoint(setting.sizes)
+    if every_size and setting.problem.constraints:
+        return None
+
+    def score(line: Line) -> Iterator[arb]:
+        ts = (*line.grid, line.towards(-1)[1], line.towards(1)[1])
+        return (side * height(setting, line, term, t) for t in ts)
+
+    def reaches(line: Line) -> str | None:
+        with suppress(Undecided):
+            if not every_size and height(setting, line, term, ZERO).is_finite():
+                if setting.are_equal(exactly(setting, line.instance, term, line.origin), goal):
+                    return f"it is reached at {line.instance.describe(line.origin)}"
+        with failing_softly():
+            function = line.along_every_size(term) if every_size else line.along(term)
+        value, closed = image(setting, function, line.span, side)
+        how = "reached" if closed else "approached"
+        where = f"the line {line}" + ", with the last entries repeated" * every_size
+        return f"it is {how} on {where}" if setting.are_equal(value, goal) else None
+
+    return first_found(partial(reaches, line) for line in nearest(setting, score, side * goal, 0.3))
+
+
+@remembered
+def _escape(setting: Setting, term: Term, side: int) -> str | None:
+    """A line on which the term grows without bound."""
+
+    def looks_unbounded(line: Line) -> bool:
+        rays = ([side * height(setting, line, term, t) for t in line.towards(s)] for s in (1, -1))
+        return any(far > near + 1 for near, far in rays)
+
+    def escapes(line: Line) -> str | None:
+        how = along(setting, line, term, lambda curve: unbounded(curve, 0, (side,)))
+        return how and on_line(line, how)
+
+    return on_some_line(setting, looks_unbounded, escapes)
