@@ -54,13 +54,13 @@ class _Boosted(MetaEstimatorMixin, LossEstimator):
         names = {n: n if n.split("__")[0] in own else f"estimator__{n}" for n in params}
         return super().set_params(**{names[name]: value for name, value in params.items()})
 
-    def _fit(self, X: Any, labels: Any, weight: Any, classes: int, options: dict[str, Any]) -> Self:
+    def _fit(self, X: Any, labels: Any, weight: Any, columns: int, options: dict[str, Any]) -> Self:
         library, model = library_of(self.estimator), clone(self.estimator)
         self.criterion_, weight = self._criterion(), checked_weights(weight, len(labels))
         if (rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(labels):
             raise LossError(f"X has {rows} rows, but there are {len(labels)} targets.")
         fit = _fit_xgboost if library == "xgboost" else _fit_lightgbm
-        run = fit(model, objective(self.loss, library), X, labels, weight, classes, options)
+        run = fit(model, objective(self.loss, library), X, labels, weight, columns, options)
         self.estimator_, self.start_, self.explanation_ = model, run.start, run.explanation
         self.softmax_ = run.softmax
         return self
@@ -101,7 +101,9 @@ class BoostedClassifier(ClassifierMixin, _Boosted, ScoreClassifier):
             )
         if sets := _evaluation_sets(options):
             options["eval_set"] = [(features, self._numbered(given)) for features, given in sets]
-        return self._fit(X, labels, sample_weight, len(self.classes_), options)
+        return self._fit(
+            X, labels, sample_weight, count if (count := len(self.classes_)) > 2 else 1, options
+        )
 
     def _numbered(self, y: ArrayLike) -> Any:
         labels = column_or_1d(y)
@@ -124,20 +126,20 @@ def _evaluation_sets(options: dict[str, Any]) -> list[tuple[Any, Any]]:
 
 
 def _fit_xgboost(
-    model: Any, loss: Any, X: Any, labels: Any, weight: Any, classes: int, options: dict[str, Any]
+    model: Any, loss: Any, X: Any, labels: Any, weight: Any, columns: int, options: dict[str, Any]
 ) -> Training:
     from symloss.integrations import for_xgboost as library
 
     params = model.get_params()
     run: Training = loss.begin(
-        labels, weight if classes > 2 else library.class_weighted(params, labels, weight), classes
+        labels, weight if columns > 1 else library.class_weighted(params, labels, weight), columns
     )
     changes = library.xgboost_settings(run, params) | {"objective": run}
     if params["eval_metric"] is None:
         changes |= {"eval_metric": library.XGBoostMetric(run), "disable_default_eval_metric": True}
     if params["base_score"] is None and options.get("xgb_model") is None:
         # A binary classifier takes its start as a probability.
-        start = expit(np.clip(run.start, -13, 13)) if classes == 2 else run.start
+        start = expit(np.clip(run.start, -13, 13)) if columns == 1 else run.start
         changes["base_score"] = np.asarray(start).tolist()
     model.set_params(**changes).fit(X, labels, sample_weight=weight, **options)
     run.finish(lambda: library.has_xgboost_splits(model.get_booster()))
@@ -145,12 +147,12 @@ def _fit_xgboost(
 
 
 def _fit_lightgbm(
-    model: Any, loss: Any, X: Any, labels: Any, weight: Any, classes: int, options: dict[str, Any]
+    model: Any, loss: Any, X: Any, labels: Any, weight: Any, columns: int, options: dict[str, Any]
 ) -> Training:
     from symloss.integrations import for_lightgbm as library
 
     params, sets = model.get_params(), _evaluation_sets(options)
-    run: Training = loss.begin(labels, library.lightgbm_weights(params, labels, weight), classes)
+    run: Training = loss.begin(labels, library.lightgbm_weights(params, labels, weight), columns)
     model.set_params(objective=run, class_weight=None)
     if not library.names_a_metric(params):
         model.set_params(metric="None")

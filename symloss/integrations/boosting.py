@@ -21,6 +21,7 @@ from symloss.integrations.classes import (
 from symloss.integrations.criterion import Criterion, Floats, TrainingWarning, checked_weights
 from symloss.integrations.secants import SecantRule
 from symloss.integrations.steps import BoundedRule, NewtonRule, Pair, Rule, SquareRule, stride
+from symloss.integrations.vectors import Joint, as_columns
 
 _PATIENCE = 8  # Rounds without a split, after which an objective used by itself speaks up.
 
@@ -41,27 +42,30 @@ def choose_rule(criterion: Criterion, target: Floats, weight: Floats | None) -> 
 
 
 class Training:
-    """The objective for one set of labels. `classes` is 0 if the labels are the targets."""
+    """The objective for one set of labels.
+
+    `columns` is 0 if the labels are the targets, 1 for two classes that share a score, and
+    otherwise the number of classes. `damping` is how the library scales a softmax's curvature.
+    """
 
     def __init__(
-        self,
-        criterion: Criterion,
-        labels: ArrayLike,
-        weight: ArrayLike | None = None,
-        classes: int = 0,
-        damping: float = 2.0,
+        self, criterion: Criterion, labels: ArrayLike, weight: Any, columns: int, damping: float
     ) -> None:
-        self.criterion, self.classes = criterion, classes
-        self.softmax = classes > 2 and criterion.shape.softmax
-        self.labels = np.asarray(labels)
+        self.criterion, self.columns, self.labels = criterion, columns, np.asarray(labels)
+        self.is_vector = criterion.shape.kind == "vector"
+        self.softmax = columns > 1 and criterion.shape.softmax
         target = self._targets(self.labels)
         self.weight = weight = checked_weights(weight, len(target))
-        self.rule: Rule | OneAgainstRest | Softmax
-        if self.softmax:
-            counts = np.bincount(target.astype(np.intp), weight, classes).astype(float)
-            margin = choose_rule(criterion, np.ones(1), None)
-            self.rule = Softmax(margin, target, counts, damping)
-        elif classes > 2:
+        self.rule: Rule | OneAgainstRest | Softmax | Joint
+        if self.softmax or self.is_vector:
+            counts = np.bincount(target.astype(np.intp), weight, max(columns, 2)).astype(float)
+            if self.is_vector:
+                self.rule = Joint(criterion, target, counts, damping * (columns > 1))
+            else:
+                self.rule = Softmax(
+                    choose_rule(criterion, np.ones(1), None), target, counts, damping
+                )
+        elif columns > 1:
             self.rule = OneAgainstRest([choose_rule(criterion, each, weight) for each in target.T])
         else:
             self.rule = choose_rule(criterion, target, weight)
@@ -96,9 +100,13 @@ class Training:
 
     def mean_loss(self, labels: ArrayLike, scores: Floats, weight: ArrayLike | None) -> float:
         target, scores = self._targets(np.asarray(labels)), np.asarray(scores, float)
-        if self.softmax:
-            target, scores = np.ones(len(target)), log_odds(scores, places(target))[0]
-        losses = self.criterion.code.value(target, scores).reshape(len(target), -1).sum(1)
+        value = self.criterion.code.value
+        if self.is_vector:
+            losses = value(as_columns(scores), target.astype(np.intp))
+        elif self.softmax:
+            losses = value(1.0, log_odds(scores, places(target))[0])
+        else:
+            losses = value(target, scores).reshape(len(target), -1).sum(1)
         return float(np.average(losses, weights=checked_weights(weight, len(target))))
 
     @cached_property
@@ -138,19 +146,18 @@ class Training:
             warnings.warn(message, TrainingWarning, stacklevel=4)
 
     def _targets(self, labels: Any) -> Floats:
-        """What the loss is computed against: class numbers for a softmax."""
-        if not self.classes:
+        """What the loss is computed against: class numbers, if it takes all the scores at once."""
+        if not self.columns and not self.is_vector:
             return self.criterion.checked_targets(labels)
-        if not (is_class := np.isin(labels, np.arange(self.classes))).all():
+        classes = range(max(self.columns, 2))
+        if not (is_class := np.isin(labels, classes)).all():
             row = is_class.argmin()
-            raise LossError(
-                f"Classes are 0 to {self.classes - 1}, but row {row} has {labels[row]:g}."
-            )
-        if self.softmax:
+            raise LossError(f"Classes are 0 to {classes[-1]}, but row {row} has {labels[row]:g}.")
+        if self.softmax or self.is_vector:
             return np.asarray(labels, float)
-        if self.classes == 2:
+        if self.columns == 1:
             return self.criterion.class_targets(labels == 1)
-        return np.array([self.criterion.class_targets(labels == k) for k in range(self.classes)]).T
+        return np.array([self.criterion.class_targets(labels == k) for k in classes]).T
 
 
 class Objective:
@@ -176,19 +183,19 @@ class Objective:
     def from_arrays(self, labels: Floats, scores: Floats, sample_weight: Any = None) -> Pair:
         """The same objective, in the form that the libraries' scikit-learn estimators call."""
         run = self._training
-        is_known = run and run.classes == _classes(scores) and np.array_equal(run.labels, labels)
+        is_known = run and run.columns == _columns(scores) and np.array_equal(run.labels, labels)
         if not (run and is_known and np.array_equal(run.weight, sample_weight)):  # type: ignore[arg-type]
-            run = self._training = self.begin(np.array(labels), sample_weight, _classes(scores))
+            run = self._training = self.begin(np.array(labels), sample_weight, _columns(scores))
         found = run(labels, scores)
         if run.rounds == _PATIENCE and not run.has_moved:
             run.warn(has_splits=False)
         return found
 
     def begin(
-        self, labels: ArrayLike, weight: ArrayLike | None = None, classes: int = 0
+        self, labels: ArrayLike, weight: ArrayLike | None = None, columns: int = 0
     ) -> Training:
         """A run on these labels, whose `start` and `explanation` say what was chosen."""
-        return Training(self.criterion, labels, weight, classes, self._damping(classes))
+        return Training(self.criterion, labels, weight, columns, self._damping(columns))
 
     def prediction(self, scores: ArrayLike) -> Floats:
         """A booster's scores on the scale of the targets."""
@@ -196,10 +203,11 @@ class Objective:
 
     def probabilities(self, scores: ArrayLike) -> Floats:
         """A booster's scores as a column of probabilities for each class."""
-        return class_probabilities(self.criterion, np.asarray(scores), self.criterion.shape.softmax)
+        softmax = self.criterion.shape.softmax and np.ndim(scores) > 1
+        return class_probabilities(self.criterion, np.asarray(scores), softmax)
 
     def _run_for(self, scores: Floats, data: Any) -> Training:
-        return self._training or self.begin(*self._labelled(data), _classes(scores))
+        return self._training or self.begin(*self._labelled(data), _columns(scores))
 
     def _labelled(self, data: Any) -> tuple[Floats, Floats | None]:
         if not hasattr(data, "get_label"):
@@ -213,5 +221,5 @@ class Objective:
         raise NotImplementedError
 
 
-def _classes(scores: Floats) -> int:
+def _columns(scores: Floats) -> int:
     return scores.shape[1] if scores.ndim > 1 else 0

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from symloss.errors import LossError
 from symloss.integrations.criterion import Criterion, Floats
 from symloss.integrations.steps import Pair, Rule
+from symloss.integrations.vectors import balancing_probabilities
 
 
 class OneAgainstRest:
@@ -73,10 +75,14 @@ def log_odds(scores: Floats, own: NDArray[np.intp], dtype: type = float) -> Pair
 def class_probabilities(criterion: Criterion, scores: Floats, softmax: bool) -> Floats:
     """The class probabilities under which the scores have the least expected loss."""
     scores = np.asarray(scores, float)
-    if scores.ndim == 1:
+    if not criterion.has_probabilities and not softmax:
+        raise LossError(criterion.why_no_probabilities)
+    if criterion.shape.kind == "vector":
+        chances = balancing_probabilities(criterion, scores)
+    elif scores.ndim == 1:
         chance = criterion.probability(scores)
         return np.column_stack([1 - chance, chance])
-    if softmax:  # Each is inversely proportional to the slope in that class's softmax output.
+    elif softmax:  # Each is inversely proportional to the slope in that class's softmax output.
         every = (places(np.full(len(scores), k)) for k in range(scores.shape[1]))
         odds = np.column_stack([log_odds(scores, own)[0] for own in every]).clip(-60, 60)
         chances = 1 / (

@@ -27,12 +27,13 @@ class Shape(NamedTuple):
     """The facts that training depends on. A score is what a model adds up, on the whole line."""
 
     label: str
-    kind: Literal["residual", "margin", "general"]  # Of score - target, label * score, or both.
+    # What it is a function of: score - target, label * score, the two apart, or all classes' scores.
+    kind: Literal["residual", "margin", "general", "vector"]
     convex: bool = False
     curved: bool = False  # Strictly convex, with a continuous second derivative.
     lipschitz: bool = False
-    # Of a residual or margin loss:
-    corners: tuple[float, ...] = ()  # Where the slope jumps.
+    # Of any but a general loss:
+    corners: tuple[float, ...] = ()  # Where the slope jumps. A vector loss with kinks lists 0.
     # Of a residual loss:
     valley: tuple[float, float] = (0.0, 0.0)  # It is least between these residuals.
     symmetric: bool = False
@@ -146,10 +147,12 @@ class Criterion:
     @cached_property
     def threshold(self) -> float:
         """The score above which the positive class is the more likely."""
-        return 0.0 if self.shape.kind == "margin" else self.best_constant(self._classes)
+        return 0.0 if self.shape.kind in ("margin", "vector") else self.best_constant(self._classes)
 
     @property
     def has_probabilities(self) -> bool:
+        if self.shape.kind == "vector":
+            return not self.shape.corners
         return self._informative[0] < self.threshold < self._informative[1]
 
     def probability(self, score: ArrayLike) -> Floats:

@@ -32,7 +32,7 @@ class LossEstimator(BaseEstimator):
 
     def _criterion(self) -> Criterion:
         found = criterion(self.loss)
-        if found.shape.kind == "margin" and not is_classifier(self):
+        if found.shape.kind in ("margin", "vector") and not is_classifier(self):
             raise LossError(
                 f"{found.shape.label} is a loss for classification. Use it with a classifier, "
                 "or give this regressor a loss of the residual r."

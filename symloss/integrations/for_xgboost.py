@@ -30,7 +30,8 @@ class XGBoostObjective(Objective):
         # Under this objective `predict` gives the scores as they are, a column for each class.
         params = dict(params, objective="reg:squarederror")
         weight = class_weighted(params, labels, weight)
-        run = self.begin(labels, weight, int(params.get("num_class", 0)))
+        classes = int(params.get("num_class") or 0)
+        run = self.begin(labels, weight, classes * (classes > 1))
         if "eval_metric" not in params:
             metric = XGBoostMetric(run)
             params["disable_default_eval_metric"] = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,12 +14,13 @@ from symloss.export.forms import build
 from symloss.export.targets import python
 from symloss.export.targets.bundle import bundle
 from symloss.export.targets.header import header
-from symloss.integrations.scores import on_scores
+from symloss.integrations.scores import in_one_variable, on_scores
 from symloss.integrations.shapes import criterion
+from symloss.model import Loss
 
 _CLASSES = {"xgboost": "XGBoostObjective", "lightgbm": "LightGBMObjective"}
 LIBRARIES = tuple(_CLASSES)
-_SHARED = ("criterion", "steps", "secants", "classes", "boosting")  # Each needs only earlier ones.
+_SHARED = ("criterion", "steps", "secants", "vectors", "classes", "boosting")
 _USAGE = (
     "An objective for {0}. train(params, data, rounds) takes the arguments of {0}.train, and "
     "returns a booster that predicts scores. Turn those into targets with prediction(scores), or "
@@ -27,9 +29,7 @@ _USAGE = (
 )
 _MAKER = '''def _objective() -> {name}:
     """The loss's functions, and the facts about it that choose the curvature."""
-    code = types.SimpleNamespace(
-        value=value, gradient=gradient, hessian=hessian, derivatives=derivatives, evaluate=evaluate
-    )
+    code = types.SimpleNamespace({functions})
     shape = Shape(
 {facts}
     )
@@ -54,19 +54,37 @@ def objective(loss: object, library: str) -> Any:
 def source(loss: object, library: str) -> str:
     """The text of a module that holds the same objective, and does not import symloss."""
     name, read = _class_name(library), reading.loss(loss).at_defaults()
-    shape, program = criterion(read).shape, build(on_scores(read)[0], "prediction")
+    shape = criterion(read).shape
     facts = (
         f"        {key}={fact!a},"
         for key, fact in shape._asdict().items()
         if fact != shape._field_defaults.get(key)
     )
-    maker = _MAKER.format(name=name, facts="\n".join(facts))
+    names = [
+        "value",
+        "gradient",
+        "hessian",
+        "evaluate" if shape.kind == "vector" else "derivatives",
+    ]
+    functions = f"\n        {', '.join(f'{each}={each}' for each in names)}\n    "
+    maker = _MAKER.format(name=name, functions=functions, facts="\n".join(facts))
     own = [f"symloss.integrations.{module}" for module in (*_SHARED, f"for_{library}")]
+    docstring, code = _functions(read, _USAGE.format(library))
     modules = [*python.TARGETS["numpy"].runtime, "symloss.errors", *own]
-    about = (f"{read}.", _USAGE.format(library), *program.description[1:])
-    docstring = f'"""{header(replace(program, description=about))}\n"""'
-    code = f"{maker}\n\n{python.code(program, 'numpy')}"
-    return bundle(docstring, code, modules, imports=["types"]) + _PUBLIC
+    return bundle(docstring, f"{maker}\n\n{code}", modules, imports=["types"]) + _PUBLIC
+
+
+def _functions(loss: Loss, usage: str) -> tuple[str, str]:
+    """The docstring, and the code of the loss's value and derivatives."""
+    scalar = in_one_variable(loss) if loss.is_multivariate else loss
+    if scalar.is_multivariate:
+        docstring, _, code = criterion(loss).code.source.partition(
+            "from __future__ import annotations"
+        )
+        return f'"""{textwrap.fill(usage, 92)}\n\n{docstring.strip()[3:]}', code
+    program = build(on_scores(scalar)[0], "prediction")
+    about = (f"{loss}.", usage, *program.description[1:])
+    return f'"""{header(replace(program, description=about))}\n"""', python.code(program, "numpy")
 
 
 def library_of(estimator: object) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.optimize import minimize
 
+from symloss import reading
 from symloss.errors import LossError
 from symloss.integrations.criterion import (
     Criterion,
@@ -51,6 +52,10 @@ def fit_linear(
     The labels of a margin or probability loss are 0 and 1, or -1 and 1. A loss that is not convex
     has local minima. It descends from `start`, or else from the fit of a robust convex loss.
     """
+    if (loss := reading.loss(loss)).is_multivariate:
+        raise LossError(
+            f"A linear model takes a loss of one variable, and {loss.title} has several."
+        )
     rule = criterion(loss)
     target = rule.checked_targets(y)
     weight = checked_weights(sample_weight, len(target))

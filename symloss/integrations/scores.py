@@ -5,26 +5,49 @@ from __future__ import annotations
 from dataclasses import replace
 from math import inf
 
+from symloss import reading
 from symloss.algebra import terms
 from symloss.algebra.budget import allowance
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import to_node
 from symloss.algebra.factoring import factor
+from symloss.analysis import analyze
 from symloss.errors import LossError
 from symloss.export.forms import _depends_on_difference
 from symloss.export.stabilise import curves
 from symloss.formula.tree import Node, apply, number, symbol
-from symloss.model import Loss, Variable
+from symloss.model import Domain, Loss, Variable
 from symloss.pieces.floats import to_float
 
 LINE = (-inf, inf)
+
+
+def in_one_variable(loss: Loss) -> Loss:
+    """A loss of class scores as -log(p), if it is proved to be that. Otherwise the loss itself.
+
+    The softmax then needs K numbers for each row, where a general loss needs K^2.
+    """
+    (scores, *others), data = loss.variables, [p for p in loss.parameters if p.is_data]
+    if others or len(scores.shape) != 1 or [p.label_of for p in data] != [scores.shape[0]]:
+        raise LossError(
+            f"{loss.title} is a loss of {loss.signature}. To train a classifier, a loss of several "
+            "variables takes only a vector of class scores and the true class, as in f[K]; y."
+        )
+    if scores.domain != Domain():
+        raise LossError(
+            f"{loss.title} is defined only on {scores.domain}, and scores are unbounded."
+        )
+    f, y = scores.name, data[0].name
+    softmax = reading.loss(f"logsumexp({f}) - {f}[{y}]", var=f"{f}[{scores.shape[0]}]")
+    is_softmax = analyze(loss).differs_by_constant(softmax).value is True  # type: ignore[attr-defined]
+    return reading.loss("-log(p)") if is_softmax else loss
 
 
 def on_scores(loss: Loss) -> tuple[Loss, tuple[float, float]]:
     """The loss in r, z or f on the whole line, and the range that a score is mapped onto."""
     name = loss.variables[0].name
     has_target = name == "f" and "y" in loss.free_parameters
-    if len(loss.variables) > 1 or not (has_target or name in ("r", "z", "p")):
+    if loss.is_multivariate or not (has_target or name in ("r", "z", "p")):
         raise LossError(
             f"{loss.title} does not say how a target enters. Write it in the residual r, the "
             "margin z, the probability p, or the prediction f and the target y."

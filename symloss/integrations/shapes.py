@@ -23,7 +23,7 @@ from symloss.export import LossFunction, lambdify
 from symloss.export.function import AccuracyWarning
 from symloss.export.stabilise import curves
 from symloss.integrations.criterion import Criterion, Floats, Shape
-from symloss.integrations.scores import LINE, on_scores
+from symloss.integrations.scores import LINE, in_one_variable, on_scores
 from symloss.model import Loss, Variable
 from symloss.pieces import Curve, curve
 from symloss.pieces.floats import to_float
@@ -71,6 +71,11 @@ def corners(source: object, target: Floats) -> list[Floats]:
 
 @lru_cache(64)
 def _criterion(loss: Loss) -> Criterion:
+    if loss.is_multivariate:
+        if (same := in_one_variable(loss)) is loss:
+            return Criterion(compiled(loss), _vector(loss))
+        found = _criterion(same)
+        return Criterion(found.code, found.shape._replace(label=loss.label))
     scored, predictions = on_scores(loss)
     code, analysis = compiled(scored, "prediction"), analyze(scored)
     if analysis.rising_on.value == analysis.falling_on.value == "none":
@@ -190,6 +195,13 @@ def _negative_label(code: LossFunction) -> float:
     """-1 if the formula treats it as the mirror image of 1, and else 0."""
     scores = np.linspace(-3, 3, 8)
     return -1.0 if np.allclose(code.gradient(-1.0, scores), -code.gradient(1.0, -scores)) else 0.0
+
+
+def _vector(loss: Loss) -> Shape:
+    analysis = analyze(loss)
+    convex, smoothness = analysis.convex.value is True, analysis.smoothness.value
+    kinks = (0.0,) if smoothness in (None, -1, 0) else ()
+    return Shape(loss.label, "vector", convex, convex and smoothness == "oo", corners=kinks)
 
 
 def _link(code: LossFunction) -> tuple[float, float]:

@@ -41,6 +41,10 @@ def test_regressors_reproduce_the_built_in_objectives(library, wavy, loss, built
         ("softplus(f) - y*f", [1], {}),
         ("cross_entropy", [1], {}),
         ("cross_entropy", [-2, 0, 1], {}),
+        ("softmax_cross_entropy", [1], {}),
+        ("softmax_cross_entropy", [-2, 0, 1], {}),
+        ("3*(logsumexp(f) - f[y])", [1], {}),
+        ("3*(logsumexp(f) - f[y])", [-2, 0, 1], {}),
     ],
 )
 def test_classifiers_reproduce_the_built_in_objectives(library, wavy, loss, cuts, settings):
@@ -115,7 +119,8 @@ def test_any_regression_loss_falls_on_held_out_rows(library, wavy, loss):
 @pytest.mark.parametrize("cuts", [[1.5], [-1, 1]])
 @pytest.mark.parametrize(
     "loss",
-    ["hinge", "ramp", "modified_huber", "sigmoid_loss", "tangent", "dwd", "gce", "focal", "square"],
+    ["hinge", "ramp", "modified_huber", "sigmoid_loss", "tangent", "dwd", "gce", "focal", "square"]
+    + ["sum(max(0, 1 + f[j] - f[y]) for j != y)", "(1 - softmax(f)[y])^2"],
 )
 def test_any_classification_loss_nears_the_built_in_accuracy(library, wavy, loss, cuts):
     X, y = wavy[0], np.digitize(wavy[1], cuts)
@@ -126,7 +131,10 @@ def test_any_classification_loss_nears_the_built_in_accuracy(library, wavy, loss
     assert found > expected - 0.04
 
 
-@pytest.mark.parametrize("loss", ["cross_entropy", "focal", "gce", "logistic", "brier"])
+@pytest.mark.parametrize(
+    "loss",
+    ["cross_entropy", "focal", "gce", "logistic", "brier", "logsumexp(f) - 0.9*f[y] - 0.1*mean(f)"],
+)
 def test_probabilities_of_several_classes_are_their_frequencies(library, loss):
     shares = np.array([[0.6, 0.3, 0.1], [0.2, 0.3, 0.5]])
     y = np.repeat([0, 1, 2, 0, 1, 2], (500 * shares.ravel()).astype(int))

@@ -109,6 +109,7 @@ def test_offsets_replace_the_start(library, wavy):
         ("hinge", "for classification"),
         ("exp(r)", "no least value"),
         ("max(r, 0)", "too low"),
+        ("triplet", "takes only a vector of class scores"),
         ("x^2", "does not say how a target enters"),
         ("abs(r)^q", "q has no value"),
         ("-sqrt(1 - r^2)", "only for some values of r"),

@@ -70,7 +70,17 @@ def test_the_first_round_starts_from_the_best_constant(predict):
     assert found == pytest.approx([13.5, 16.5], abs=0.02)
 
 
-@pytest.mark.parametrize("loss", ["logistic", "exponential", "focal", "savage", "squared_hinge"])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "logistic",
+        "exponential",
+        "focal",
+        "squared_hinge",
+        "softmax_cross_entropy",
+        "2*logsumexp(f) - 2*f[y]",
+    ],
+)
 def test_probabilities(predict, loss):
     y = np.repeat([1, 0, 1, 0], [10, 90, 80, 20])
     assert predict(loss, y, is_classifier=True) == pytest.approx([0.1, 0.8], abs=0.005)
