@@ -22,9 +22,9 @@ from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.errors import LossError
 from symloss.export import lambdify
-from symloss.pieces.floats import finite_curve, to_float
 from symloss.model import Loss
 from symloss.pieces import Curve, Joint, Piece
+from symloss.pieces.floats import finite_curve, to_float
 from symloss.properties.bounds import lowest_sign
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import limit
@@ -33,8 +33,9 @@ from symloss.prove.zeros import period
 Floats = NDArray[np.float64]
 
 _BUDGET = 6_000_000
+_BLOCK = 32_768  # Elements at a time, so that the temporary arrays stay in the cache.
 _MOST_STEPS = 200  # Halving reaches any float in 64 steps, and one step in two at least halves.
-_EPSILON = np.finfo(float).eps
+_EPSILON = 2 * np.finfo(float).eps
 
 
 class Candidate(NamedTuple):
@@ -73,18 +74,21 @@ class ProximalOperator:
         given = np.asarray(v)
         if given.dtype.kind not in "biuf":
             raise LossError(f"The proximal operator takes real numbers, not {given.dtype.name}.")
+        flat = given.astype(float, copy=False).ravel()
         with np.errstate(all="ignore"):
-            flat = given.astype(float, copy=False).ravel()
-            if self._period:  # A minimiser is within half a period of v.
-                near = np.remainder(flat + self._period / 2, self._period) - self._period / 2
-                near = np.where(abs(flat) < self._period / 2, flat, near)
-                found = self._minimise(near, float(step)) + (flat - near)
-            else:
-                found = self._minimise(flat, float(step))
+            blocks = np.array_split(flat, flat.size // _BLOCK + 1)
+            found = np.concatenate([self._unwound(block, float(step)) for block in blocks])
         return found.reshape(given.shape).astype(np.result_type(given, 1.0), copy=False)[()]
 
+    def _unwound(self, v: Floats, step: float) -> Floats:
+        """A periodic loss has a minimiser within half a period of v, so one period serves."""
+        if not (length := self._period):
+            return self._minimise(v, step)
+        near = np.where(abs(v) < length / 2, v, (v + length / 2) % length - length / 2)
+        return self._minimise(near, step) + (v - near)
+
     def _minimise(self, v: Floats, step: float) -> Floats:
-        best, least = np.full_like(v, np.nan), np.full_like(v, np.nan)
+        best, levels = np.full_like(v, np.nan), np.full_like(v, np.nan)
         finite = np.isfinite(v)
         try:
             try:
@@ -103,10 +107,12 @@ class ProximalOperator:
                 x = self._solve(candidate, targets, step)
                 level = self._function(x)
             else:
-                x, level = np.full_like(targets, candidate.lo), candidate.level
-            cost = level + (x - targets) ** 2 / (2 * step)
-            wins = ~(cost >= least[index])
-            best[index[wins]], least[index[wins]] = x[wins], cost[wins]
+                x, level = (np.full_like(targets, at) for at in (candidate.lo, candidate.level))
+            # The difference of the two objectives, in a form that a large v does not swamp.
+            rival = best[index]
+            gap = (level - levels[index]) + (x - rival) * ((x + rival) / 2 - targets) / step
+            wins = ~(gap >= 0)
+            best[index[wins]], levels[index[wins]] = x[wins], level[wins]
         return best
 
     def _solve(self, stretch: Candidate, v: Floats, step: float) -> Floats:
@@ -123,7 +129,7 @@ class ProximalOperator:
             after = x - excess / (1 + step * self._function.hessian(x))
             slow = ~((lo < after) & (after < hi) & (abs(after - x) < stride / 2))
             roots[index] = x
-            going = (abs(excess) > _EPSILON * abs(v)) & (np.nextafter(lo, hi) < hi)
+            going = (abs(excess) > _EPSILON * (abs(v) + abs(x))) & (np.nextafter(lo, hi) < hi)
             after[slow] = _halfway(lo[slow], hi[slow])
             if not going.any():
                 break
@@ -235,4 +241,4 @@ def _halfway(lo: Floats, hi: Floats) -> Floats:
     """The float with as many floats below it as above, whatever the interval's scale."""
     a, b = (np.where(x < 0, -1, 1) * abs(x).view(np.int64) for x in (lo, hi))
     middle = (a >> 1) + (b >> 1) + (a & b & 1)
-    return np.copysign(abs(middle).view(np.float64), middle)
+    return np.asarray(np.copysign(abs(middle).view(np.float64), middle))

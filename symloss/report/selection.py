@@ -23,11 +23,12 @@ _SETTINGS = ("var", "domain", "assume")
 def selected(sources: Iterable[object], options: Mapping[str, Any]) -> list[Loss]:
     """The distinct losses. A file or a family stands for all of its own, and a parameter with a
     list of values gives a loss for each."""
-    choices = [
-        [(name, item) for item in (value if name not in _SETTINGS and _is_many(value) else [value])]
+    lists = [
+        _limited(value) if name not in _SETTINGS and _is_many(value) else [value]
         for name, value in options.items()
     ]
-    settings = [Settings(**dict(choice)) for choice in _limited(product(*choices))]
+    choices = (dict(zip(options, values, strict=True)) for values in _limited(product(*lists)))
+    settings = [Settings(**choice) for choice in choices]
     if not settings:
         raise LossError("A parameter's list of values is empty.")
     found = (each.read(source) for source in _limited(_expanded(sources)) for each in settings)

@@ -66,7 +66,8 @@ def html(words: Words | str | Node, large: bool = False) -> Markup:
             return Markup("<b>{}</b>").format(Markup(re.sub(r"(?<=_)|(?=\()", "<wbr>", text)))
         return Markup(re.sub(r"\bC(?:([0-9]+)|-infinity)\b", _smoothness_class, text))
 
-    return Markup().join(map(printed, _printable(words)))
+    shown = (w.with_definitions() if isinstance(w, Node) else w for w in _printable(words))
+    return Markup().join(map(printed, shown))
 
 
 def markdown(words: Words | str | Node, typeset: bool = False) -> str:
@@ -126,7 +127,7 @@ def _layout(table: Pieces) -> str:
     """Whether a table's rows are stacked on any screen, on a narrow one, or never."""
     cells = ([sum(_width(w) for w in c if isinstance(w, Node)) for c in row] for row in table.rows)
     width = sum(map(max, zip(*cells, strict=True)))
-    return "stacked" if width > 0.8 * _LONGEST_LINE else "stacks" if width > _SHORT_LINE else ""
+    return "stacked" if width > 0.65 * _LONGEST_LINE else "stacks" if width > _SHORT_LINE else ""
 
 
 def _conditions(node: Node) -> list[Node]:
@@ -143,7 +144,7 @@ def _mathml(node: Node, large: bool) -> Markup:
     # Browsers would space a leading minus as a subtraction, and a function's name not at all.
     text = re.sub(r"(?<=</mo>)<mo>(?=&#x02212;)", '<mo form="prefix">', text)
     text = text.replace("<mo>&#x0221E;</mo>", "<mn>&#x0221E;</mn>")
-    text = re.sub(r"<(m[io])>([a-z]{2,})</\1>", r'<mi class="function">\2</mi>', text)
+    text = re.sub(r"<(m[io])>([A-Za-z]{2,})</\1>", r'<mi class="function">\2</mi>', text)
     return Markup(text.replace("<math", '<math displaystyle="true"', large))
 
 

@@ -116,8 +116,8 @@ def _labelled(losses: Sequence[Loss]) -> list[tuple[Loss, str]]:
 def _legend(ax: Axes, row: Overlay, orders: Sequence[int], **placement: Any) -> None:
     handles = [*ax.get_legend_handles_labels()[0], *map(key_handle, row.keys(orders))]
     labels = [_wrapped(str(handle.get_label())) for handle in handles]
-    look = {"fontsize": 8.5, "title_fontsize": 8.5, "handlelength": 3, "alignment": "left"}
-    legend = ax.legend(handles, labels, title=_wrapped(row.caption), **look, **placement)
+    placement |= {"fontsize": 8.5, "title_fontsize": 8.5, "handlelength": 3, "alignment": "left"}
+    legend = ax.legend(handles, labels, title=_wrapped(row.caption), **placement)
     for text in legend.get_texts():
         text.set_parse_math(False)
 

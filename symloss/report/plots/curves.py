@@ -36,10 +36,6 @@ class Overlay:
         self.sketches = sketches
         self.labels = [sketch.label for sketch in sketches]
         self.window = window or _hull([x for sketch in sketches for x in sketch.window])
-        for sketch in sketches:
-            if sketch.curve.period and not window:  # It is known for three periods only.
-                lo, hi = sketch.domain
-                self.window = max(self.window[0], lo), min(self.window[1], hi)
         name, place = sketches[0].variable, sketches[0].place
         self.caption = f"Slice {place}" if place else ""
         self.variable = f"{MEANINGS.get(name, '')} {name}".strip()

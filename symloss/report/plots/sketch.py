@@ -13,13 +13,14 @@ import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
+from symloss import reading
 from symloss.algebra.balls import precision, taylor
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO, Term, as_term
-from symloss.pieces.floats import finite_curve, to_float
 from symloss.lazy import lazy
 from symloss.model import Loss
 from symloss.pieces import Joint, Piece
+from symloss.pieces.floats import finite_curve, to_float
 from symloss.properties.convexity import fault_at
 from symloss.properties.finding import break_at
 from symloss.prove.chart import Stretch
@@ -62,7 +63,7 @@ class Sketch:
     """A loss whose parameters all have values. Of several variables, it is a slice."""
 
     def __init__(self, loss: Loss, label: str) -> None:
-        loss = sliced(loss)
+        self.loss = loss = sliced(loss)
         self.curve, self.label = finite_curve(loss), label
         self.variable, self.place = self.curve.x.name, slice_place(loss)
         self.axis = f"{self.variable} {self.place}".strip()  # What a shared axis needs.
@@ -83,6 +84,8 @@ class Sketch:
     def window(self) -> Interval:
         """The core, with enough on each side to show the tails."""
         lo, hi = self.core
+        if self.curve.period:
+            return lo, hi
         if self.variable == "z":  # A margin is read against the decision boundary.
             lo, hi = min(lo, -hi), max(hi, -lo)
         margin = hi - lo or 3 * self._scale(lo)
@@ -102,10 +105,13 @@ class Sketch:
 
     def traces(self, window: Interval) -> list[Trace]:
         """L, L' and L''."""
+        if self.curve.period:  # Its pieces are endless, so list those that reach the window.
+            lo, hi = window[0] - np.ptp(window) / 64, window[1] + np.ptp(window) / 64
+            return Sketch(reading.loss(self.loss, domain=f"({lo}, {hi})"), "").traces(window)
         blocks = [block for piece in self.curve.pieces for block in self._sampled(piece, window)]
         table = np.vstack([np.empty((0, 5)), *blocks])
         traces = [Trace(table[:, 0], table[:, 1 + k], table[:, 4] > 0) for k in range(3)]
-        for joint in self.curve.joints[1:-1] if self.curve.period else self.curve.joints:
+        for joint in self.curve.joints:
             if window[0] <= to_float(joint.at) <= window[1]:
                 _settled(lambda: self._mark_joint(joint, traces))  # noqa: B023
         for side, piece in ((-1, self.curve.pieces[0]), (1, self.curve.pieces[-1])):

@@ -6,6 +6,7 @@ import io
 from typing import Any, NamedTuple
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -51,6 +52,14 @@ def dress(ax: Axes, title: str = "", xlabel: str = "", ylabel: str = "") -> None
         axis.get_offset_text().set_fontsize(8.5)
     ax.grid(color=GRID, linewidth=0.7)
     ax.set_axisbelow(True)
+
+
+def legend_below(figure: Figure, *more: Artist, title: str = "") -> None:
+    """One line under the figure, from its first axes."""
+    handles = [*figure.axes[0].get_legend_handles_labels()[0], *more]
+    look: dict[str, Any] = {"fontsize": 8.5, "title_fontsize": 8.5, "columnspacing": 1.3}
+    look |= {"title": title, "ncols": len(handles), "frameon": False, "handletextpad": 0.5}
+    figure.legend(handles=handles, loc="outside lower center", **look)
 
 
 def rendered(figure: Figure, format: str) -> bytes:

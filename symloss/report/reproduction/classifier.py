@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from symloss.proximal import Floats
-from symloss.report.plots.style import FAINT, INK, dress, pen
+from symloss.report.plots.style import FAINT, INK, dress, legend_below, pen
 from symloss.report.reproduction.pages import Files, page
 
 LOSSES = ("hinge", "square")
@@ -46,8 +46,7 @@ def files() -> Files:
     figure = Figure(figsize=(10, 3.3), layout="constrained")
     for ax, (distance, runs) in zip(figure.subplots(1, 3), trials.items(), strict=True):
         _draw(ax, runs[0], f"{MOVED} points moved by {distance}" if distance else "No point moved")
-    handles = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    legend_below(figure)
     settings = {"each": EACH_CLASS, "moved": MOVED, "seeds": SEEDS, "penalty": PENALTY}
     text = page("classifier.md", losses=LOSSES, errors=errors, **settings)
     return {"classifier.md": text, "figures/classifier.svg": figure}

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from symloss.proximal import Floats
-from symloss.report.plots.style import FAINT, GRID, dress, pen
+from symloss.report.plots.style import FAINT, GRID, dress, legend_below, pen
 from symloss.report.reproduction.lowrank import LOSSES, SCHEDULES, approximate, outliers
 from symloss.report.reproduction.pages import Files, page
 
@@ -43,8 +43,7 @@ def files() -> Files:
         gaps = np.arctan([run.slopes for run in runs]) - math.atan(SLOPE)
         angles[percent, size] = dict(zip(_NAMES, np.median(np.degrees(abs(gaps)), 0), strict=True))
         _draw(ax, runs[0], f"{percent}% of entries moved by {size}")
-    handles = axes[0, 0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    legend_below(figure)
     settings = {"points": POINTS, "slope": SLOPE, "noise": NOISE, "seeds": SEEDS}
     text = page("line-fit.md", names=_NAMES, angles=angles, **settings)
     return {"line-fit.md": text, "figures/line-fit.svg": figure}

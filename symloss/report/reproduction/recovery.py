@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from symloss.report.plots.style import COLOURS, FAINT, dress
+from symloss.report.plots.style import COLOURS, FAINT, dress, legend_below
 from symloss.report.reproduction.lowrank import LOSSES, SCHEDULES, approximate, outliers
 from symloss.report.reproduction.pages import Files, page
 
@@ -65,15 +65,15 @@ class Result(NamedTuple):
 CASES = [Case(*size, *rest) for size in PAPER for rest in product(LOSSES, SCHEDULES)]
 
 
-@threadpool_limits.wrap(limits=1)  # On matrices this small, threads only wait for each other.
 def run(case: Case) -> Result:
     errors = []
     for seed in range(SEEDS):
         random = np.random.default_rng(seed)
-        truth = random.normal(size=(case.m, RANK)) @ random.normal(size=(RANK, case.m))
-        noisy = truth + case.k * outliers(random, truth.shape, PERCENT)
-        fit = approximate(noisy, RANK, LOSSES[case.loss], SCHEDULES[case.schedule])
-        errors.append(np.linalg.norm(fit - truth) / np.linalg.norm(truth))
+        with threadpool_limits(1):  # On matrices this small, threads only wait for each other.
+            truth = random.normal(size=(case.m, RANK)) @ random.normal(size=(RANK, case.m))
+            noisy = truth + case.k * outliers(random, truth.shape, PERCENT)
+            fit = approximate(noisy, RANK, LOSSES[case.loss], SCHEDULES[case.schedule])
+            errors.append(np.linalg.norm(fit - truth) / np.linalg.norm(truth))
     median = max(float(f"{np.median(errors):.1e}"), RECOVERED)
     return Result(case, median, int(np.sum(np.array(errors) <= RECOVERED)))
 
@@ -110,8 +110,5 @@ def _figure(results: Sequence[Result]) -> Figure:
         ax.grid(axis="x", visible=False)
         ax.set_xlim(-1, 11)
     figure.axes[0].set_yticks([-7, -5, -3, -1], ["≤ −7", "−5", "−3", "−1"])
-    title = "Each group of three is m = 100, 200 and 300"
-    handles = figure.axes[0].get_legend_handles_labels()
-    placement = {"loc": "outside lower center", "ncols": 3, "title_fontsize": 9}
-    figure.legend(*handles, title=title, frameon=False, fontsize=9, **placement)
+    legend_below(figure, title="Each group of three is m = 100, 200 and 300")
     return figure
