@@ -1,5 +1,12 @@
 """Accurate and fast code for a loss: stabilise it into one program, then print that."""
 
-from symloss.export.function import BACKENDS, TARGETS, LossFunction, lambdify, source
+from symloss.export.function import (
+    BACKENDS,
+    TARGETS,
+    AccuracyWarning,
+    LossFunction,
+    lambdify,
+    source,
+)
 
-__all__ = ["BACKENDS", "TARGETS", "LossFunction", "lambdify", "source"]
+__all__ = ["BACKENDS", "TARGETS", "AccuracyWarning", "LossFunction", "lambdify", "source"]

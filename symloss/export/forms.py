@@ -123,7 +123,7 @@ def _composed(loss: Loss, inner: Node, domain: Domain) -> Loss:
     return replace(loss, formula=formula, variables=(Variable(name, domain),))
 
 
-def _depends_on_difference(loss: Loss) -> bool:
+def depends_on_difference(loss: Loss) -> bool:
     """Whether a loss of f and y is a function of f - y."""
     f, y = symbol("f"), symbol("y")
     for box in curves(loss):
@@ -135,6 +135,9 @@ def _depends_on_difference(loss: Loss) -> bool:
         if bounded or any(factor(drift).coefficient for drift in drifts):
             return False
     return True
+
+
+_depends_on_difference = depends_on_difference
 
 
 class _Builder:
@@ -185,7 +188,7 @@ class _Builder:
         return {p: combine(choose, positive[p], negative[p]) for p in positive}
 
     def explicit(self, loss: Loss) -> Results:
-        if _depends_on_difference(loss):
+        if depends_on_difference(loss):
             fixed = (replace(p, value=number(0)) if p.name == "y" else p for p in loss.parameters)
             return self.residual(replace(loss, parameters=tuple(fixed)))
         found = self._through(loss, PREDICTION, expr.ONE)

@@ -72,6 +72,11 @@ def test_torch_compile_without_gradients(torch):
     same(torch.stack(compiled(torch.ones(5), torch.tensor(X))), [VALUE, GRADIENT, HESSIAN])
 
 
+def test_torch_compile_of_a_functional_gradient(torch):
+    gradient = torch.func.vmap(torch.func.grad(symloss.lambdify(LOSS, "torch")))
+    same(torch.compile(gradient, fullgraph=True, backend="aot_eager")(torch.tensor(X)), GRADIENT)
+
+
 def test_results_stay_on_the_device_and_in_the_type(torch):
     f = symloss.lambdify("huber", "torch", form="prediction", arguments=["delta"])
     x = torch.empty(3, 2, device="meta", dtype=torch.bfloat16)

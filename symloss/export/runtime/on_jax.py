@@ -64,6 +64,7 @@ def _compiled(taken: str, least: type, *inputs: Array) -> Array:
         raise TypeError("a loss takes real numbers, not complex ones")
     dtype = jnp.result_type(float, *[x for x in inputs if jnp.issubdtype(x.dtype, jnp.floating)])
     working = jax.dtypes.canonicalize_dtype(np.float64 if dtype.itemsize > 4 else least)
+    # Attached here, because a module holds only the definitions that its functions refer to.
     _partial.defjvp(_forward, symbolic_zeros=True)
     return _partial(taken, *(x.astype(working) for x in inputs)).astype(dtype)
 

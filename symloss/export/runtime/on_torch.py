@@ -20,7 +20,8 @@ _BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors st
 
 def _can_look(x: Tensor) -> bool:
     """Whether reading a tensor neither stalls a device nor breaks a trace."""
-    return x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
+    is_real = type(x) in (Tensor, torch.nn.Parameter)
+    return is_real and x.is_cpu and not torch.compiler.is_compiling() and not torch.jit.is_tracing()
 
 
 def _within(x: Tensor, lowest: float, highest: float) -> bool:
@@ -53,7 +54,7 @@ def _derivative(taken: str, name: str, inputs: Sequence[Tensor]) -> Tensor | Non
     if len(taken) == 2:
         raise NotImplementedError("this loss has no exported third derivative")
     further = taken + name if taken <= name else name + taken
-    return _partial(further, inputs) if further in _PARTIALS else None
+    return _partial(further, *inputs) if further in _PARTIALS else None
 
 
 def _backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
@@ -72,8 +73,10 @@ def _forward_mode(ctx: Any, *tangents: Tensor) -> Tensor:
     return total
 
 
-class _Reverse(torch.autograd.Function):
+class _Derivative(torch.autograd.Function):
     """A derivative of the loss, whose own derivatives are the next kernels."""
+
+    jvp = staticmethod(_forward_mode)
 
     @staticmethod
     def forward(taken: str, *inputs: Tensor) -> Tensor:
@@ -83,6 +86,7 @@ class _Reverse(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
         ctx.taken = inputs[0]
         ctx.save_for_backward(*inputs[1:])
+        ctx.save_for_forward(*inputs[1:])
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
@@ -94,18 +98,7 @@ class _Reverse(torch.autograd.Function):
         fronted = [x.unsqueeze(0) if dim is None else x.movedim(dim, 0) for x, dim in pairs]
         rank = max(x.ndim for x in fronted)
         aligned = [x.reshape(x.shape[:1] + (1,) * (rank - x.ndim) + x.shape[1:]) for x in fronted]
-        return _partial(taken, aligned), 0
-
-
-class _BothModes(_Reverse):
-    """The same with forward mode, which torch.compile does not accept."""
-
-    jvp = staticmethod(_forward_mode)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
-        _Reverse.setup_context(ctx, inputs, output)
-        ctx.save_for_forward(*inputs[1:])
+        return _partial(taken, *aligned), 0
 
 
 class _Training(torch.autograd.Function):
@@ -127,12 +120,10 @@ class _Training(torch.autograd.Function):
         return tuple([outer[0] * ctx.slope if needed else None for needed in ctx.needs_input_grad])
 
 
-def _partial(taken: str, inputs: Sequence[Tensor]) -> Any:
-    if not torch.compiler.is_compiling():
-        return _BothModes.apply(taken, *inputs)
-    if torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
-        return _Reverse.apply(taken, *inputs)
-    return _run(_PARTIALS[taken], inputs)[0]
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _partial(taken: str, *inputs: Tensor) -> Any:
+    """The compiler traces this as it runs, rather than by reading it."""
+    return _Derivative.apply(taken, *inputs)
 
 
 def _is_training(inputs: Sequence[Tensor]) -> bool:
@@ -167,7 +158,7 @@ def _apply(taken: str, *inputs: Any, least: torch.dtype = torch.float32) -> Tens
     ):
         ready, dtype = _prepared(inputs, least)
     is_training = not taken and _is_training(ready)
-    result: Tensor = _Training.apply(taken, *ready) if is_training else _partial(taken, ready)
+    result: Tensor = _Training.apply(taken, *ready) if is_training else _partial(taken, *ready)
     return result if result.dtype is dtype else result.to(dtype)
 
 

@@ -47,7 +47,7 @@ TARGETS = {
     "numpy": Target(
         _language("np.", _SPECIAL, copy="{0}.copy()"),
         ("common", "arrays", "on_numpy"),
-        *("Any", "Array", "ArrayLike", "np.shape({})", "np.float64"),
+        *("Array", "Array", "ArrayLike", "np.shape({})", "np.float64"),
     ),
     "native": Target(
         _language("", DEFINITIONS),
