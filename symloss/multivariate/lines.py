@@ -62,7 +62,9 @@ class Line:
     def grid(self) -> list[Term]:
         """Some values of t near 0, in order, with the ends if they are allowed."""
         lo, hi, lo_closed, hi_closed = self.span
-        return [lo] * lo_closed + [t for t in _GRID if is_within(t, Range(lo, hi))] + [hi] * hi_closed
+        return (
+            [lo] * lo_closed + [t for t in _GRID if is_within(t, Range(lo, hi))] + [hi] * hi_closed
+        )
 
     def towards(self, side: int) -> list[Term]:
         """Two values of t, ever nearer to an end."""
@@ -73,7 +75,9 @@ class Line:
         return self.instance.describe(self.at(symbol("t").term))
 
 
-def lines_of(instance: Instance, origin: Point, names: tuple[str, ...], seed: int) -> Iterator[Line]:
+def lines_of(
+    instance: Instance, origin: Point, names: tuple[str, ...], seed: int
+) -> Iterator[Line]:
     """Along some axes, along whole arrays, and then at random."""
     arrays = [instance.entries[name] for name in names]
     every = [x for array in arrays for x in array]
@@ -103,7 +107,9 @@ def line_through(instance: Instance, origin: Point, direction: Point) -> Line | 
     for x, value in moved.items():
         lo, hi, lo_closed, hi_closed = instance.problem.ranges[name_of(x)]
         ends = (1, lo, lo_closed), (-1, hi, hi_closed)
-        floors += [(side * (value - end), closed) for side, end, closed in ends if not end.is_infinite]
+        floors += [
+            (side * (value - end), closed) for side, end, closed in ends if not end.is_infinite
+        ]
     for constraint in instance.constraints:
         if moved.keys().isdisjoint(constraint.all_atoms()):
             continue

@@ -53,9 +53,9 @@ def _conditions_restored(node: Node) -> Node:
 def _condition(node: Node) -> Node:
     if node.op in RELATIONS:
         return apply(node.op, *map(_conditions_restored, node.args))
-    if node.op in ("pow", "number"):
-        return _condition(node.args[0]) if node.args else Node("true" if node.value else "false")
-    return apply("and" if node.op == "mul" else node.op, *map(_condition, node.args))
+    if node.op in ("mul", "or", "not"):
+        return apply("and" if node.op == "mul" else node.op, *map(_condition, node.args))
+    return apply(">", _conditions_restored(node), number(0))  # It is 1 or 0.
 
 
 def text(term: Term) -> str:

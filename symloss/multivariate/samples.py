@@ -39,7 +39,9 @@ _UNIFORM = 4  # So many of the first points have one value throughout each array
 class Instance:
     """A problem with a number for each size and each label."""
 
-    def __init__(self, problem: Problem, sizes: Mapping[str, int], labels: Mapping[str, int]) -> None:
+    def __init__(
+        self, problem: Problem, sizes: Mapping[str, int], labels: Mapping[str, int]
+    ) -> None:
         self.problem, self.sizes, self.labels = problem, sizes, labels
         self.written_out = cache(self._written_out)
         self._drawn: dict[object, Iterator[Point]] = {}
@@ -100,12 +102,16 @@ class Instance:
             rows = (nested(values[k : k + step], lengths[1:]) for k in range(0, len(values), step))
             return f"[{', '.join(rows)}]"
 
-        arrays = {n: nested([point[x] for x in xs], self.lengths(n)) for n, xs in self.entries.items()}
+        arrays = {
+            n: nested([point[x] for x in xs], self.lengths(n)) for n, xs in self.entries.items()
+        }
         return ", ".join(f"{name} = {value}" for name, value in {**arrays, **self.labels}.items())
 
     def points(self, parameters: Values, interior: bool = False) -> Iterator[Point]:
         """Allowed points, the simplest first. They are the same on every run."""
-        relevant = {p: v for p, v in parameters.items() if any(p in c.symbols for c in self.constraints)}
+        relevant = {
+            p: v for p, v in parameters.items() if any(p in c.symbols for c in self.constraints)
+        }
         if (key := (interior, *relevant.items())) not in self._drawn:
             self._drawn[key] = tee(self._points(relevant, interior), 1)[0]
         return copy(self._drawn[key])
@@ -123,7 +129,9 @@ class Instance:
             own = [c for c in self.constraints if _arrays_in(c, problem) == {name}]
             for draw in range(_DRAWS):
                 uniform = turn < _UNIFORM and draw < 2
-                choices = palette[turn : turn + 1] if uniform else palette[: max(turn, 3) + draw // 4]
+                choices = (
+                    palette[turn : turn + 1] if uniform else palette[: max(turn, 3) + draw // 4]
+                )
                 values = [chance.choice(choices) for _ in xs]
                 if draw % 2:  # For probabilities, which add up to 1.
                     values[-1] = 1 - total(values[:-1])

@@ -76,7 +76,10 @@ class Setting:
         limited = {}
         for name, span in self.ranges.items():
             if name not in self.problem.variables and {span.lo, span.hi} <= {MINUS_OO, ZERO, OO}:
-                lo, hi = (end if end is ZERO else side * _LIMIT.term for side, end in ((-1, span.lo), (1, span.hi)))
+                lo, hi = (
+                    end if end is ZERO else side * _LIMIT.term
+                    for side, end in ((-1, span.lo), (1, span.hi))
+                )
                 limited[name] = span._replace(lo=lo, hi=hi)
         return self.with_ranges(limited)
 

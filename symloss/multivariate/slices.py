@@ -82,7 +82,9 @@ def _with_defaults(loss: Loss) -> Loss:
 
 def _instance(whole: Problem, given: list[tuple[str, object]]) -> Instance:
     """The sizes and the labels that are given, and small ones for the rest."""
-    too_large = LossError(f"The arrays are too large to slice: the limit is {MOST_ENTRIES} entries.")
+    too_large = LossError(
+        f"The arrays are too large to slice: the limit is {MOST_ENTRIES} entries."
+    )
     if not (smallest := instances(whole)):
         raise too_large
     sizes, labels = dict(smallest[0].sizes), dict(smallest[0].labels)

@@ -104,7 +104,8 @@ def completed(loss: Loss) -> Loss:
         variables.append(v)
     probabilities = any(v.name == "p" and not v.domain_given for v in variables)
     for p in loss.parameters:
-        if p.name in spoken_of or p.value or p.label_of is not None:
+        has_range = bounds_on(p.name, loss.assumptions) if p.shape else p.name in spoken_of
+        if has_range or p.value or p.label_of is not None:
             continue
         if p.name in positive:
             assumptions.append(apply(">", symbol(p.name), ZERO))

@@ -122,7 +122,7 @@ def exponent_and_rest(summand: Term) -> tuple[Term, Term]:
             )
     for normaliser, (logit, _) in softmaxes(exponent):
         unit = logit - normaliser.term
-        if len(free(exponent)) > 1 and (exponent - unit).size < exponent.size:
+        if free(unit) - free(exponent - unit) and free(exponent - unit):
             exponent, rest = exponent - unit, rest * Atom("tame", exp(unit)).term
     for m, c in exponent.terms:
         if (

@@ -7,7 +7,7 @@ from contextlib import suppress
 from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import Atom, Term, exp, log, total
-from symloss.multivariate.indexed import compare, entry, leaves, replaced
+from symloss.multivariate.indexed import KINKED, compare, entry, leaves, replaced
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem, Range
@@ -16,7 +16,7 @@ from symloss.multivariate.rules.ranges import one_period
 from symloss.multivariate.samples import Instance
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve
-from symloss.properties.finding import Finding
+from symloss.properties.finding import Finding, Phrase
 from symloss.properties.slopes import known, moves
 
 
@@ -30,20 +30,15 @@ def classes(problem: Problem) -> tuple[str, str] | None:
 
 def decision_boundary(setting: Setting) -> Finding:
     """With two classes, the first being true, L = log(1 + exp(-u)). The boundary is u = 0."""
-    _, label = classes(setting.problem) or ("", "")
+    name, label = classes(setting.problem) or ("", "")
     two = Instance(setting.problem, dict.fromkeys(setting.problem.sizes, 2), {label: 0})
+    as_symbols = {x: entry(text(x.term)) for x in two.entries[name]}
     with suppress(Undecided), failing_softly():
-        odds = factor(exp(two.written_out(setting.term)) - 1).term
-        if (
-            len(odds.terms) == 1
-            and odds.terms[0][1] > 0
-            and all(atom.head == "exp" for atom in odds.atoms())
-        ):
-            lead = text(factor(-log(odds)).term)
-            return Finding(
-                f"{lead} = 0",
-                f"with 2 classes and {label} = 0, L = log(1 + exp(-u)) for u = {lead}",
-            )
+        odds = factor(exp(two.at(setting.term, as_symbols)) - 1).term
+        logistic = len(odds.terms) == 1 and all(atom.head == "exp" for atom in odds.atoms())
+        if logistic and not any(atom.head in KINKED for atom in odds.all_atoms()):
+            reason = f"with two classes and {label} = 0, L is log(1 + exp(-u)) for that u"
+            return Finding(Phrase("{} = 0", (-log(odds),)), reason)
     raise Inapplicable("with two classes, the loss is not the logistic loss of a difference")
 
 

@@ -36,12 +36,12 @@ from symloss.pieces import Curve
 from symloss.properties import convexity, slopes
 from symloss.properties.finding import Finding, listed
 from symloss.prove.limits import is_regular
-from symloss.prove.region import first_found
+from symloss.prove.region import Split, first_found
 
 Names = tuple[str, ...] | None  # The variables that move, by default all of them.
 
 _MOST_CLAUSES = 4
-_GLANCE = 6  # Lines to try before a proof is, since a refutation is cheaper than a failed proof.
+_GLANCE = 6
 
 
 class _Test(NamedTuple):
@@ -65,7 +65,7 @@ def convex(setting: Setting, names: Names, side: int) -> Finding:
         proof = curved(setting, setting.term, Goal(setting.moving(names), side))
         return None if proof is None else _proved(everywhere(setting, names), proof)
 
-    if found := first_found([search.glance, proved, search.refuted]):
+    if found := search.against(proved):
         return found
     raise Undecided(f"no rule shows it {WORDS[side]}, and no line was found on which it is not")
 
@@ -109,7 +109,7 @@ def quasiconvex(setting: Setting) -> Finding:
         proof = level_sets_are_convex(setting)
         return None if proof is None else _proved(everywhere(setting), proof)
 
-    if found := first_found([search.glance, from_convexity, proved, search.refuted]):
+    if found := search.against(from_convexity, proved):
         return found
     raise Undecided("no rule shows it quasiconvex, and no line was found on which it is not")
 
@@ -139,17 +139,28 @@ class _Search:
         self.lines = lines(setting, names)
         self.suspects: list[tuple[Line, tuple[Term, ...]]] = []
 
-    def glance(self) -> Finding | None:
-        return self._among(islice(self.lines, _GLANCE))
+    def against(self, *proofs: Callable[[], Finding | None]) -> Finding | None:
+        """A refutation is cheaper than a proof that fails, so a few lines are tried first."""
+        if found := self._among(islice(self.lines, _GLANCE)):
+            return found
+        if self.suspects:
+            return self._refuted() or first_found(proofs)
+        return first_found([*proofs, self._refuted])
 
-    def refuted(self) -> Finding | None:
+    def _refuted(self) -> Finding | None:
         if found := self._among(self.lines):
             return found
         if not self.suspects:
             return blindly(lines(self.setting, self.names), self._by_the_engine)
         # The engine finds a wave easiest where it starts from 0.
-        suspects = sorted(self.suspects, key=lambda s: s[0].span.lo is not ZERO)[:MOST_CHECKED]
-        return first_found(partial(self._by_the_engine, *suspect) for suspect in suspects)
+        for suspect in sorted(self.suspects, key=lambda s: s[0].span.lo is not ZERO)[:MOST_CHECKED]:
+            try:
+                if found := self._by_the_engine(*suspect):
+                    return found
+            except Undecided as obstacle:
+                if isinstance(obstacle, Split):
+                    raise
+        return None
 
     def _among(self, candidates: Iterable[Line]) -> Finding | None:
         for line in candidates:

@@ -55,7 +55,9 @@ def lines(
 def height(setting: Setting, line: Line, term: Term, t: Term) -> arb:
     """The term at a point of a line, for one choice of the parameters."""
     if (found := setting.heights.get((line, term, t))) is None:
-        found = ball(line.instance.written_out(term), line.origin, setting.values, (t, line.direction))
+        found = ball(
+            line.instance.written_out(term), line.origin, setting.values, (t, line.direction)
+        )
         setting.heights[line, term, t] = found
     return found
 

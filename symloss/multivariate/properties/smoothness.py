@@ -31,7 +31,9 @@ def smoothness(setting: Setting) -> Finding:
     order = int(found.order)
 
     def has_value(line: Line, t: Term) -> bool:
-        return not found.holes or (not t.symbols and height(setting, line, setting.term, t).is_finite())
+        return not found.holes or (
+            not t.symbols and height(setting, line, setting.term, t).is_finite()
+        )
 
     def first_break(line: Line, curve: Curve) -> str | None:
         joints = (joint for joint in curve.joints[1:-1] if has_value(line, joint.at))
@@ -56,7 +58,9 @@ def smoothness(setting: Setting) -> Finding:
 def kinks(setting: Setting) -> Finding:
     """Where L may be less than analytic."""
     if places := _regularity(setting).breaks:
-        return Finding(f"only where {_places(places)}", f"L is analytic elsewhere, {everywhere(setting)}")
+        return Finding(
+            f"only where {_places(places)}", f"L is analytic elsewhere, {everywhere(setting)}"
+        )
     return Finding("none", f"L is analytic wherever it has a value, {everywhere(setting)}")
 
 

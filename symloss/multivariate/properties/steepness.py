@@ -57,7 +57,9 @@ def lipschitz(setting: Setting) -> Finding:
         ts = (line.towards(-1)[1], *line.grid[1:-1], line.towards(1)[1])
         return (_slope(setting, line, t) / constant(_speed(line)) for t in ts)
 
-    candidates = () if every_size and setting.problem.constraints else nearest(setting, score, bound, 0.2)
+    candidates = (
+        () if every_size and setting.problem.constraints else nearest(setting, score, bound, 0.2)
+    )
     if refuted := first_found(partial(reaches, line) for line in candidates):
         return refuted
     raise Undecided(f"it is at most {text(bound)} {everywhere(setting)}, but may be less")

@@ -10,7 +10,19 @@ from typing import TypeVar
 from symloss.algebra.balls import accurate, exact, simplest_between
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.functions import FUNCTIONS, call
-from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, as_term, distribute, log, symbol
+from symloss.algebra.terms import (
+    HALF,
+    ONE,
+    OO,
+    ZERO,
+    Atom,
+    Term,
+    as_term,
+    distribute,
+    exp,
+    log,
+    symbol,
+)
 from symloss.multivariate.indexed import (
     CONDITIONS,
     KINKED,
@@ -225,6 +237,13 @@ def _by_relation(setting: Setting, term: Term) -> Iterator[Range]:
     choices = [atom for atom in term.atoms() if atom.head in ("logsumexp", "amax", "amin")]
     for part in term.summands():
         scale, rest = split(part, lambda atom: not setting.is_constant(atom.term))
+        if rest.atom and rest.atom.head == "log" and scale.rational and len(term.terms) > 1:
+            if any(
+                atom.head == "exp" for atom in rest.atom.arg.atoms()
+            ):  # A logsumexp, written out.
+                inside = distribute(rest.atom.arg, exp((term - part) / scale))
+                if inside.terms[0][0] == ():
+                    yield times(setting, point(scale), range_of(setting, Atom("log", inside).term))
         if (atom := rest.atom) not in choices or not atom:
             continue
         for at in sorted(subscripts, key=lambda subscript: subscript.key):

@@ -25,7 +25,9 @@ def is_strict(setting: Setting) -> bool:
         shape, own = setting.problem.shapes[name], [x for x in bent if name_of(x) == name]
         numbered = [x for x in own if all(i.rational is not None for i in x.args[1:])]
         lengths = [size for size in shape if isinstance(size, int)]
-        return len(own) > len(numbered) or (len(lengths) == len(shape) and len(own) == prod(lengths))
+        return len(own) > len(numbered) or (
+            len(lengths) == len(shape) and len(own) == prod(lengths)
+        )
 
     return all(map(is_covered, setting.problem.variables))
 
@@ -46,7 +48,9 @@ def _bent(setting: Setting, term: Term, moving: Moving, summed: frozenset[Term])
     xs = moving_leaves(term, moving)
     with suppress(Undecided):
         for outer, inner in steps(term, moving):
-            if is_plain(inner.atom) and all(with_data(setting, outer, range_of(setting, inner), bends)):
+            if is_plain(inner.atom) and all(
+                with_data(setting, outer, range_of(setting, inner), bends)
+            ):
                 return set(xs)
         is_open = all(is_plain(x) and not any(setting.ranges[name_of(x)][2:]) for x in xs)
         if is_open and principal_minors(setting, term, moving) == {1}:
@@ -60,7 +64,9 @@ def _bent(setting: Setting, term: Term, moving: Moving, summed: frozenset[Term])
     sign = next((s for s in (1, -1) if has_sign(setting, span, s, strictly=True)), 0)
     if sign and (atom := rest.atom) and atom.head == "sum" and atom.args[1] is ONE:
         return _bent(setting, sign * atom.args[2], moving, summed | {bound(atom).term})
-    return _bent(setting, sign * rest, moving, summed) if sign and sign * rest is not term else set()
+    return (
+        _bent(setting, sign * rest, moving, summed) if sign and sign * rest is not term else set()
+    )
 
 
 def level_sets_are_convex(setting: Setting) -> Proof | None:
@@ -73,7 +79,9 @@ def level_sets_are_convex(setting: Setting) -> Proof | None:
         return slopes.quasiconvex(curve).value is True
 
     goal = Goal(setting.moving())
-    for step in (s for found in steps(setting.term, goal.moving) for s in (found, found.mirrored())):
+    for step in (
+        s for found in steps(setting.term, goal.moving) for s in (found, found.mirrored())
+    ):
         if (proof := curved(setting, step.inner, goal)) is not None:
             flat = is_affine(step.inner, goal.moving)
             test, claim = (is_valley, "is quasiconvex") if flat else (never_falls, "never falls")
@@ -88,4 +96,8 @@ def _as_ratio(setting: Setting, moving: Moving) -> Proof | None:
     if len(parts) != 1 or len(below) != 1 or not is_affine(parts[0] * below[0], moving):
         return None
     positive = has_sign(setting, range_of(setting, below[0]), 1, strictly=True)
-    return ("L is an affine term over a positive affine one",) if positive and is_affine(below[0], moving) else None
+    return (
+        ("L is an affine term over a positive affine one",)
+        if positive and is_affine(below[0], moving)
+        else None
+    )

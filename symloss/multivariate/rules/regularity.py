@@ -8,7 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import ONE, OO, ZERO, Atom, Exponent, Term
+from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Exponent, Term
 from symloss.formula.tree import RELATIONS
 from symloss.multivariate.indexed import CONDITIONS, replaced
 from symloss.multivariate.lines import T
@@ -83,6 +83,8 @@ def _of_function(setting: Setting, atom: Atom, moving: Moving) -> Regularity:
 
 
 def _at(term: Term, value: Term = ZERO) -> str:
+    if value is ZERO and term.atom and term.atom.head == "sum" and power_sum(term):
+        term = term**HALF  # It reads as a norm.
     sides = [short_text(side, "") for side in (term, value)]
     return " = ".join(sides) if all(sides) else "a longer part is 0"
 

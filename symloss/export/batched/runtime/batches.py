@@ -62,7 +62,9 @@ def _batched(
             raise ValueError(f"{rule} must hold" + f", but fails at sample {sample}" * bool(sample))
 
     found, seen = [], set(map(id, arrays))
-    for x, (shape, reduced) in zip(_evaluated(kernel, one, arrays, layout), layout.results, strict=True):
+    for x, (shape, reduced) in zip(
+        _evaluated(kernel, one, arrays, layout), layout.results, strict=True
+    ):
         if share is not None:
             x = x * share[(..., *[None] * (len(shape) - len(layout.batch)))]
         if x.shape != shape or id(x) in seen:  # Each result is an array of its own.

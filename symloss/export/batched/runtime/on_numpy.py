@@ -66,7 +66,9 @@ def _evaluated(kernel: Callable[..., Any], one: Any, arrays: list[Any], layout: 
     rows = max(1, layout.batch[0] * max(_BLOCK_SIZE, sizes[0]) // sizes[1])
     results = [np.empty(shape, one.dtype) for shape, _ in layout.results]
     for block in (slice(start, start + rows) for start in range(0, layout.batch[0], rows)):
-        parts = (x[block] if spans else x for x, spans in zip(arrays, layout.spans_batch, strict=True))
+        parts = (
+            x[block] if spans else x for x, spans in zip(arrays, layout.spans_batch, strict=True)
+        )
         for result, found in zip(results, kernel(one, *parts), strict=True):
             result[block] = found
     return results
