@@ -17,7 +17,7 @@ from symloss.export.stabilise.parameters import draws, value_at
 from symloss.export.stabilise.piece import StablePiece, differentiated
 from symloss.export.stabilise.ranges import up_to
 from symloss.export.stabilise.rounding import Floats
-from symloss.export.stabilise.search import settle
+from symloss.export.stabilise.settling import settle
 from symloss.export.stabilise.symmetry import unfold
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.conditions import Box, same_term
@@ -65,9 +65,9 @@ class Assembly:
         self.box, self.partials, self.is_mirrored = box, partials, half is not None
         self.curve, self.x = half or box.answer, named(box.answer.x.name)
         self._draws = draws(regions)
-        common = self._common_inputs()
+        self._common = self._common_inputs()
         self.pieces = [
-            StablePiece(piece, partials, regions, self._draws, common)
+            StablePiece(piece, partials, regions, self._draws, self._common)
             for piece in self.curve.pieces
         ]
         settle([piece.search for piece in self.pieces if piece.search])
@@ -142,18 +142,14 @@ class Assembly:
         return Result(general, result.usual, tuple(ranges))
 
     def _passing_nan(self, result: Result) -> Result:
+        """The result, giving NaN for NaN. A parameter with a range has its own test."""
         values = {named(p.name): value for p, value in self._draws[-1].items()}
-        values[self.x] = (
-            self.pieces[-1].sample.lo + 1e-3 if self.pieces[-1].sample.lo > -math.inf else 1
-        )
-        ranged = [
-            p.name for p, ends in self.box.sides.items() if not all(e.at.is_infinite for e in ends)
-        ]
-        for name in (name for name in values if name.value not in ranged):
-            floats = Floats(values | {name: math.nan}, np.float64)
-            if not np.isnan(floats.value(result.general)):
-                general = where(call("isnan", name), NAN, result.general)
+        values[self.x] = self._common[1]
+        free = [p for p, ends in self.box.sides.items() if all(e.at.is_infinite for e in ends)]
+        for name in (*(named(p.name) for p in free), self.x):
+            if not np.isnan(Floats(values | {name: math.nan}, np.float64).value(result.general)):
+                ranges = (*result.ranges, Range(name, -math.inf, math.inf))
                 result = Result(
-                    general, result.usual, (*result.ranges, Range(name, -math.inf, math.inf))
+                    where(call("isnan", name), NAN, result.general), result.usual, ranges
                 )
         return result

@@ -38,14 +38,14 @@ def _serving(errors: Array) -> Array:
     return np.where(both.min(axis=0) <= ALLOWED, both <= ALLOWED, fallback)
 
 
-def cover(errors: Array, costs: Sequence[float], common: range) -> list[tuple[int, int]]:
-    """Each chosen candidate, and the last point it is used at. Most inputs are in `common` gaps."""
+def cover(errors: Array, costs: Sequence[float], common: range) -> list[tuple[int, int, bool]]:
+    """Each chosen candidate, the last point it is used at, and whether it meets `common` gaps."""
     serves = _serving(errors)
     worst = errors.max(axis=1)
     runs = _cheapest_runs(serves, worst, costs, common)
     found, start = [], 0
     for (left, first, last), (right, _, beyond) in pairwise(runs):
-        earliest = last
+        begin, earliest = start, last
         while earliest > start + 1 and serves[right, earliest - 1]:
             earliest -= 1
         overlap = np.arange(earliest, last + 1)
@@ -61,8 +61,9 @@ def cover(errors: Array, costs: Sequence[float], common: range) -> list[tuple[in
             risk = np.maximum(ours, theirs)
             calm = overlap[risk <= max(_COMFORTABLE, 1.1 * risk.min())]
             start = int(calm[len(calm) // 2])
-        found.append((left, start))
-    return [*found, (runs[-1][0], runs[-1][2])]
+        found.append((left, start, _touches(begin, start, common)))
+    candidate, _, last = runs[-1]
+    return [*found, (candidate, last, _touches(start, last, common))]
 
 
 def _touches(first: int, last: int, common: range) -> bool:

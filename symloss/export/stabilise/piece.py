@@ -61,9 +61,7 @@ def _key(piece: Piece, regions: Sequence[Region]) -> tuple[Term, Term]:
         return sum(x in atom.symbols and len(atom.symbols) > 1 for atom in atoms)
 
     forms = (
-        _linear_forms(piece.formula, x, regions[0])
-        if piece.formula.symbols - {x}
-        else [(ONE, ZERO)]
+        list(_linear_forms(piece.formula, x, regions[0])) if regions[0].bounds else [(ONE, ZERO)]
     )
     return min(forms, key=entanglement)
 
@@ -102,9 +100,8 @@ class StablePiece:
         self.sample.add(points.ladder(lo, hi))
         images = (substitute(self.key, {x: end}) for end in ends if not end.is_infinite)
         origins = [end for end in images if not end.symbols]
-        self.search = (
-            Search(self.sample, parts, origins, common) if len(self.sample.rows) > 1 else None
-        )
+        has_floats = len(self.sample.rows) > 1
+        self.search = Search(self.sample, parts, origins, common) if has_floats else None
 
     def _stretches(self, k: int) -> list[Stretch]:
         if self.search:
@@ -134,9 +131,8 @@ class StablePiece:
         sample, found = self.sample, Accuracy(len(self.sample.rows))
         key = f"|{text(self.key)}|" if is_mirrored else text(self.key)
         for k, partial in enumerate(self.partials):
-            wide, narrow = sample.row_errors(
-                _chain(named(sample.x.name), self._stretches(k)), k, False
-            )
+            whole = _chain(named(sample.x.name), self._stretches(k))
+            wide, narrow = sample.row_errors(whole, k, with_spread=False)
             missed, shortfalls = wide > CONTRACT, []
             if missed.any():
                 lo, hi = np.array(sample.rows)[missed][[0, -1], 0]
@@ -149,9 +145,8 @@ class StablePiece:
 
 
 def _name(partial: Partial, x: Atom) -> str:
-    return (
-        ORDERS[len(partial)] if set(partial) <= {x.name} else f"derivative in {', '.join(partial)}"
-    )
+    is_order = set(partial) <= {x.name}
+    return ORDERS[len(partial)] if is_order else f"derivative in {', '.join(partial)}"
 
 
 def _below(u: Expr, end: float) -> Expr:

@@ -23,18 +23,14 @@ class Target:
     lanes: str  # The type that a kernel computes on.
     array: str  # The type of a result.
     array_like: str  # The type of an input.
-    shape: str
+    shape: str  # How the shape of an input is read.
     float64: str
     differentiable: bool = False  # Whether it attaches derivatives for autodiff.
 
 
 def _language(module: str, lacking: Iterable[str], **special: str) -> Language:
-    arities = dict.fromkeys(FUNCTIONS.keys() - set(lacking), 1) | {
-        "isnan": 1,
-        "clip": 3,
-        "where": 3,
-    }
-    arities |= dict.fromkeys(("power", "minimum", "maximum"), 2)
+    arities = dict.fromkeys({*FUNCTIONS, "isnan"} - set(lacking), 1)
+    arities |= {"power": 2, "minimum": 2, "maximum": 2, "clip": 3, "where": 3}
     calls = {f: f"{module}{f}({', '.join(['{0}', '{1}', '{2}'][:n])})" for f, n in arities.items()}
     common = {"and": "{0} & {1}", "or": "{0} | {1}", "horner": "_horner({0}, (\n{1}\n))"}
     common |= {"inf": f"{module or 'math.'}inf", "nan": f"{module or 'math.'}nan"}
@@ -47,12 +43,20 @@ TARGETS = {
     "numpy": Target(
         _language("np.", _SPECIAL, copy="{0}.copy()"),
         ("common", "arrays", "on_numpy"),
-        *("Array", "Array", "ArrayLike", "np.shape({})", "np.float64"),
+        lanes="Array",
+        array="Array",
+        array_like="ArrayLike",
+        shape="np.shape({})",
+        float64="np.float64",
     ),
     "native": Target(
         _language("", DEFINITIONS),
         ("common", "arrays", "lanes", "polynomials", "elementary", "loops", "on_native"),
-        *("Lanes", "Array", "ArrayLike", "np.shape({})", "np.float64"),
+        lanes="Lanes",
+        array="Array",
+        array_like="ArrayLike",
+        shape="np.shape({})",
+        float64="np.float64",
     ),
     "torch": Target(
         _language(
@@ -67,7 +71,11 @@ TARGETS = {
             rint="torch.round({0})",
         ),
         ("common", "on_torch"),
-        *("Tensor", "Tensor", "Any", "torch.as_tensor({}).shape", "torch.float64"),
+        lanes="Tensor",
+        array="Tensor",
+        array_like="Any",
+        shape="torch.as_tensor({}).shape",
+        float64="torch.float64",
         differentiable=True,
     ),
     "jax": Target(
@@ -78,7 +86,11 @@ TARGETS = {
             erfc="jax.lax.erfc({0})",
         ),
         ("common", "polynomials", "on_jax"),
-        *("Array", "Array", "Any", "np.shape({})", "np.float64"),
+        lanes="Array",
+        array="Array",
+        array_like="Any",
+        shape="np.shape({})",
+        float64="np.float64",
         differentiable=True,
     ),
 }
@@ -119,7 +131,7 @@ def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], targ
     usual = [result.usual for result in results.values()] if ranges else []
     if target == "torch":  # It finds both extremes in one pass.
         ranges = tuple(map(_signed, ranges))
-    keys = [r.key for r in ranges for _ in "lh"]
+    keys = 2 * [r.key for r in ranges]  # Each is compared at both ends.
     code = Statements(spec.language, inputs, [*usual, *general, *keys])
 
     def returned(exprs: Sequence[Expr]) -> list[str]:
@@ -169,13 +181,9 @@ def _test(code: Statements, ranges: Sequence[Range], target: str) -> str:
             continue
         if target == "numpy" and math.isinf(lowest) and math.isinf(highest) and len(ranges) == 1:
             return f"not np.isnan({x}).any()"
-        forms = (
-            ("{}.min() >= {}", "{}.max() <= {}") if target == "numpy" else ("{} >= {}", "{} <= {}")
-        )
-        sides = [math.isfinite(lowest) or math.isinf(highest), math.isfinite(highest)]
-        tests += [
-            f.format(x, end) for f, end, used in zip(forms, (lo, hi), sides, strict=True) if used
-        ]
+        least, most = (f"{x}.min()", f"{x}.max()") if target == "numpy" else (x, x)
+        tests += [f"{least} >= {lo}"] * (math.isfinite(lowest) or math.isinf(highest))
+        tests += [f"{most} <= {hi}"] * math.isfinite(highest)
     if len(tests) == 1:
         return tests[0]
     return " & ".join(f"({t})" for t in tests) if target == "native" else f"({' and '.join(tests)})"
@@ -260,13 +268,10 @@ def code(program: Program, target: str) -> str:
     if TARGETS[target].differentiable:
         kernels = _partials(program, target)
     else:
-        inputs, orders = [*program.inputs, *program.arguments], program.orders
-        kernels = [
-            kernel(
-                f"_{name}", inputs, {order: orders[order] for order in _FUNCTIONS[name][0]}, target
-            )
-            for name in names
-        ]
+        inputs, kernels = [*program.inputs, *program.arguments], []
+        for name in names:
+            results = {order: program.orders[order] for order in _FUNCTIONS[name][0]}
+            kernels.append(kernel(f"_{name}", inputs, results, target))
     helpers = definitions((result.general for result in program.results.values()), target)
     return "\n\n\n".join([*kernels, *helpers, *(_public(program, name, target) for name in names)])
 
