@@ -153,7 +153,7 @@ def _fit_lightgbm(
 
     params, sets = model.get_params(), _evaluation_sets(options)
     run: Training = loss.begin(labels, library.lightgbm_weights(params, labels, weight), columns)
-    model.set_params(objective=run, class_weight=None)
+    model.set_params(objective=run, class_weight=None, **library.lightgbm_settings(run, params))
     if not library.names_a_metric(params):
         model.set_params(metric="None")
         if options.get("eval_metric") is None:

@@ -27,7 +27,7 @@ class Shape(NamedTuple):
     """The facts that training depends on. A score is what a model adds up, on the whole line."""
 
     label: str
-    # What it is a function of: score - target, label * score, the two apart, or all classes' scores.
+    # What it is a function of: score - target, label * score, the two apart, or every score.
     kind: Literal["residual", "margin", "general", "vector"]
     convex: bool = False
     curved: bool = False  # Strictly convex, with a continuous second derivative.
@@ -120,11 +120,12 @@ class Criterion:
             step = typical_size(target - median)
 
         def slope(score: float) -> float:
-            total = self.code.gradient(target, score, weight=weight).sum()
-            return float(np.clip(total, -1e300, 1e300))
+            with np.errstate(all="ignore"):  # An overflow is reported once training meets it.
+                total = self.code.gradient(target, score, weight=weight).sum()
+            return float(np.clip(np.nan_to_num(total), -1e300, 1e300))
 
         near, direction = start, np.sign(slope(start))
-        for _ in range(60 if abs(direction) == 1 else 0):
+        for _ in range(60 if direction else 0):
             far = near - direction * step
             if slope(far) * direction < 0:
                 root = brentq(slope, near, far, xtol=1e-9 * step, disp=False)

@@ -15,6 +15,13 @@ from symloss.integrations.criterion import Floats
 
 _OBJECTIVES = ("objective", "objective_type", "app", "application", "loss")
 _METRICS = ("metric", "metrics", "metric_types")
+_LEAF_WEIGHTS = (
+    "min_child_weight",
+    "min_sum_hessian_in_leaf",
+    "min_sum_hessian_per_leaf",
+    "min_sum_hessian",
+    "min_hessian",
+)
 
 
 class LightGBMObjective(Objective):
@@ -36,6 +43,7 @@ class LightGBMObjective(Objective):
                     False,
                 ),
             )
+        params |= lightgbm_settings(run, params)
         params["objective"] = lambda scores, _: run(None, scores)
         others = options.get("valid_sets") or []
         sets = [train_set, *([others] if isinstance(others, lightgbm.Dataset) else others)]
@@ -75,6 +83,16 @@ def lightgbm_weights(params: Mapping[str, Any], labels: Any, weight: Any) -> Any
     if factors[0] == factors[1] or labels.max() > 1:
         return weight
     return np.where(is_positive, factors[1], factors[0]) * (1 if weight is None else weight)
+
+
+def lightgbm_settings(run: Training, params: Mapping[str, Any]) -> dict[str, Any]:
+    """What to change in the parameters for this run."""
+    if not run.is_relative or any(params.get(name, 1e-3) != 1e-3 for name in _LEAF_WEIGHTS):
+        return {}
+    # LightGBM estimates a leaf's size from its curvature, and lets lone outliers through. Asking
+    # for the curvature of one ordinary row, as XGBoost does, stops them.
+    name = next((name for name in _LEAF_WEIGHTS if name in params), _LEAF_WEIGHTS[0])
+    return {name: 1.0 if run.weight is None else float(run.weight.mean())}
 
 
 def starting_scores(run: Training, params: Mapping[str, Any], rows: int) -> Floats:

@@ -11,12 +11,12 @@ from symloss.algebra.budget import allowance
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import to_node
 from symloss.algebra.factoring import factor
-from symloss.analysis import analyze
 from symloss.errors import LossError
 from symloss.export.forms import _depends_on_difference
 from symloss.export.stabilise import curves
 from symloss.formula.tree import Node, apply, number, symbol
 from symloss.model import Domain, Loss, Variable
+from symloss.multivariate.analysis import JointAnalysis
 from symloss.pieces.floats import to_float
 
 LINE = (-inf, inf)
@@ -39,7 +39,7 @@ def in_one_variable(loss: Loss) -> Loss:
         )
     f, y = scores.name, data[0].name
     softmax = reading.loss(f"logsumexp({f}) - {f}[{y}]", var=f"{f}[{scores.shape[0]}]")
-    is_softmax = analyze(loss).differs_by_constant(softmax).value is True  # type: ignore[attr-defined]
+    is_softmax = JointAnalysis(loss).differs_by_constant(softmax).value is True
     return reading.loss("-log(p)") if is_softmax else loss
 
 

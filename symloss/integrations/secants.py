@@ -22,6 +22,8 @@ _GROUP = 24  # The fewest rows in one.
 
 
 class SecantRule(Rule):
+    is_relative = True
+
     def prepare(self) -> None:
         shape = self.shape
         self.start = self.criterion.best_constant(self.target, self.weight)
@@ -29,9 +31,10 @@ class SecantRule(Rule):
         self.centre = self.target + self.middle if shape.kind == "residual" else self._centres()
         self.sample = _sample(len(self.target), self.weight)
         self.first = (self.start - self.centre)[self.sample]
+        self.untied = _untied(self.first)
         self.scale = self.typical = typical_size(self.first)
         self.stalls = 0
-        self.seen: Floats | None = None
+        self.seen: Any = None
         self.held = 0.0  # The share of the rows that were out of reach in the last round.
         self.dtype = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
         self.explanation = (
@@ -50,7 +53,9 @@ class SecantRule(Rule):
         before, self.seen = self.seen, gap[self.sample]
         self.typical, groups = typical_size(self.seen), _Groups(scores, self.sample, self.seen)
         lowest, highest = self.shape.valley
-        near = max(typical_size(self.seen, self._near_share()), highest - lowest)
+        share = self._near_share()
+        near = max(typical_size(self.seen, share), typical_size(self.seen[self.untied], share) / 5)
+        near = max(near, highest - lowest)
         gradient, curvature = self._secants(gap, near, self._limits(groups))
         # If the last tree found no split, far rows may have too little curvature to fill a leaf.
         # It is then evened out between the groups, and if that fails, between all the rows.
@@ -58,6 +63,10 @@ class SecantRule(Rule):
         self.stalls += bool(is_stalled)
         if is_stalled and (self.stalls % 2 == 0 or not groups.differ):
             curvature[:] = curvature.max()
+        elif (
+            self.shape.reach < np.inf and not groups.differ
+        ):  # Let the first tree single out the far rows.
+            np.maximum(curvature, curvature.mean(), out=curvature)
         elif self.stalls:
             # A factor that depends only on the features does not move the best scores.
             means = groups.means(curvature).clip(1e-6 * curvature.mean())
@@ -76,6 +85,14 @@ class SecantRule(Rule):
                 "beyond that point, so the model is robust but does not minimise this loss. "
                 "Raise the loss's scale, or train for longer."
             )
+        if self.shape.kind == "residual" and not self.shape.lipschitz:
+            gaps = np.quantile(self.seen, [0.1, 0.9])  # Newton's step there is a sliver of the gap.
+            slopes, bends = self.code.derivatives(*self._arguments(gaps))
+            if (np.abs(gaps * bends) > 15 * np.abs(slopes)).any() and slopes.all():
+                return (
+                    f"{label} is so steep at residuals of {np.abs(gaps).max():.3g} that each "
+                    "round gains little. Rescale the targets or the loss, or train for longer."
+                )
         far = np.quantile(np.abs(self.first), 0.99)
         has_outliers = far > 8 * self.scale and len(np.unique(self.first)) > 2
         if has_outliers and self.shape.kind == "residual" and self.shape.lipschitz:
@@ -89,17 +106,22 @@ class SecantRule(Rule):
         return None
 
     def _near_share(self) -> float:
-        """The share of the rows, the closest, that count as equally near. For a quantile at
-        level t it is t (1 - t), as the rows on the steep side are that few."""
+        """The share of the rows that count as equally near, since a kink's secant is unbounded.
+
+        It is a half for a symmetric loss. At an extreme quantile few rows are on the steep side,
+        and the share shrinks with them, to a tenth at 0.9.
+        """
         if self.shape.kind != "residual":
-            return 0.25
+            return 0.5
         below, above = np.abs(self._slope(np.array([-1.0, 1.0]) * self.typical))
-        share = below * above / (below + above) ** 2
-        return float(share) if share > 0.02 else 0.02 if share > 0 else 0.25
+        share = 4 * (below * above / (below + above) ** 2) ** 1.5
+        return max(float(share), 0.02) if share > 0 else 0.5
 
     def _limits(self, groups: _Groups) -> Any:
         """For each row or for all, the gap beyond which the slope is held. None if it is not."""
         reach, limits, self.held = self.shape.reach, None, 0.0
+        if self.shape.cusp and reach == np.inf:  # A power of the residual has no scale of its own.
+            reach = 2 * self.typical
         for rows in groups.beyond(1.5 * reach if groups.differ or reach == np.inf else -1):
             limits = np.full(len(rows), np.inf, self.dtype) if limits is None else limits
             limits[rows] = reach
@@ -171,6 +193,13 @@ class _Groups:
         """For each row, the mean of the values in its group."""
         group = np.searchsorted(np.median(self.members, axis=1)[:-1], self.scores)
         return np.asarray(np.bincount(group, values)[group] / np.bincount(group)[group])
+
+
+def _untied(values: Floats) -> NDArray[np.bool_]:
+    """All but a value that many rows share. Those are fitted exactly, so they show no scale."""
+    distinct, counts = np.unique(values, return_counts=True)
+    is_shared = len(values) / 3 < counts.max() < len(values)
+    return np.asarray((values != distinct[counts.argmax()]) | (not is_shared))
 
 
 def _sample(rows: int, weight: Floats | None) -> NDArray[np.intp]:

@@ -154,6 +154,7 @@ def test_other_estimators_are_refused():
         ("huber", {"min_child_weight": 1e9}, "constant, because no tree found a split"),
         ("welsch(c=0.001)", {}, "too small for these targets"),
         ("huber(delta=1000)", {}, "too large for these targets"),
+        ("cosh(r)", {}, "so steep"),
         ("square", {"learning_rate": 2.5}, "raised the mean"),
     ],
 )

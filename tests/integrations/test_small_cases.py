@@ -106,7 +106,8 @@ def test_the_command_exports_a_module_that_runs_without_symloss(library, tmp_pat
         f"import cauchy, pickle, numpy as np, {library.name} as library\n"
         "X = np.repeat([0.0, 1.0], 100)[:, None]\n"
         f"data = library.{library.pick('DMatrix', 'Dataset')}(X, 10 + 10 * X[:, 0])\n"
-        f"booster = pickle.loads(pickle.dumps(cauchy.objective)).train({library.quiet}, data, 100)\n"
+        "objective = pickle.loads(pickle.dumps(cauchy.objective))\n"
+        f"booster = objective.train({library.quiet}, data, 100)\n"
         f"assert abs(booster.{library.pick('inplace_', '')}predict(X)[-1] - 20) < 0.1\n"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
