@@ -11,12 +11,12 @@ from symloss.algebra.budget import allowance
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import to_node
 from symloss.algebra.factoring import factor
+from symloss.analysis import JointAnalysis
 from symloss.errors import LossError
 from symloss.export.forms import _depends_on_difference
 from symloss.export.stabilise import curves
 from symloss.formula.tree import Node, apply, number, symbol
 from symloss.model import Domain, Loss, Variable
-from symloss.multivariate.analysis import JointAnalysis
 from symloss.pieces.floats import to_float
 
 LINE = (-inf, inf)
