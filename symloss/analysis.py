@@ -31,11 +31,7 @@ _KINDS = {"z": "margin z", "r": "residual r"}
 def analyze(source: object, /, **options: Any) -> Analysis:
     """Analyse a `Loss`, or whatever `symloss.loss` reads, with the same options."""
     loss = source if isinstance(source, Loss) and not options else read_loss(source, **options)
-    if not loss.is_multivariate:
-        return Analysis(loss)
-    from symloss.multivariate.analysis import JointAnalysis
-
-    return JointAnalysis(loss)
+    return JointAnalysis(loss) if loss.is_multivariate else Analysis(loss)
 
 
 class Analysis:
@@ -164,6 +160,46 @@ class Analysis:
             if not found.complete and (defaults := self.loss.at_defaults()) != self.loss:
                 return replace(found, at_defaults=verdict(family(defaults), decide))
         return found
+
+
+class JointAnalysis(Analysis):
+    """Of a loss of several variables. The core properties are those of all of them together."""
+
+    def __init__(self, loss: Loss) -> None:
+        from symloss.multivariate.verdicts import Verdicts
+
+        super().__init__(loss)
+        self._source = Verdicts(loss)
+        self.titles = {name: each.title for name, each in self._source.properties.items()}
+
+    @lazy
+    def derivatives(self) -> tuple[Derivatives, ...]:
+        return ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return ()
+
+    def derivative(self, order: int) -> Node | None:
+        """The gradient (1) or the Hessian (2), with a part for each variable or pair of them."""
+        return self._source.derivative(order)
+
+    def differs_by_constant(self, other: object, orthonormal: str | None = None) -> Verdict:
+        """Whether another loss, in the same names, is this one plus what no variable changes.
+
+        `orthonormal` names a matrix whose columns are taken to be so. The verdict is never false.
+        """
+        return self._source.differs_by_constant(read_loss(other), orthonormal)
+
+    def scale_for_efficiency(self, efficiency: float) -> Verdict:
+        return Verdict(None, f"it is a property of losses of the {_KINDS['r']}", applicable=False)
+
+    def _inputs(self) -> dict[str, str]:
+        domains = (f"{v.name} in {v.domain}" for v in self.loss.variables)
+        return {"variable": self.loss.signature, "domain": ", ".join(domains)}
+
+    def _decide(self, name: str) -> Verdict:
+        return self._source.decide(name)
 
 
 def _markdown_rows(title: str, found: Verdict) -> list[str]:

@@ -7,10 +7,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from multivariate.references import CASES, sample
 from numpy.testing import assert_allclose
 
 import symloss
+from multivariate.references import CASES, sample
 from symloss import LossError
 
 torch = pytest.importorskip("torch")

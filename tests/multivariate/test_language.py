@@ -3,9 +3,9 @@ import time
 
 import numpy as np
 import pytest
-from multivariate.references import CASES, CATALOGUE, sample
 
 import symloss
+from multivariate.references import CASES, CATALOGUE, sample
 from symloss import LossError
 from symloss.formula.latex import to_latex
 from symloss.formula.printing import to_text

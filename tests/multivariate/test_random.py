@@ -17,8 +17,13 @@ SCALAR = [
 REDUCTIONS = ["sum({})", "mean({})", "max({})", "min({})", "logsumexp({})", "norm({})", "({})[y]"]
 PAIRS = ["({}) + ({})", "({}) - ({})", "({})*({})", "max({}, {})", "({}) + ({})"]
 NUMPY = {
-    **{name: getattr(np, name) for name in "abs exp log sqrt tanh sin sum mean where dot".split()},
-    **{"logsumexp": logsumexp, "softmax": softmax, "norm": np.linalg.norm},
+    **{
+        name: getattr(np, name)
+        for name in ["abs", "exp", "log", "sqrt", "tanh", "sin", "sum", "mean", "where", "dot"]
+    },
+    "logsumexp": logsumexp,
+    "softmax": softmax,
+    "norm": np.linalg.norm,
     "max": lambda *args: np.maximum(*args) if args[1:] else np.max(*args),
     "min": lambda *args: np.minimum(*args) if args[1:] else np.min(*args),
 }

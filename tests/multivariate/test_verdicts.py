@@ -4,9 +4,9 @@ from functools import cache
 
 import pytest
 import sympy
-from multivariate.references import CASES, CATALOGUE
 
 import symloss
+from multivariate.references import CASES, CATALOGUE
 from symloss import catalog
 
 
@@ -21,22 +21,36 @@ def check(found, facts):
 
 FACTS = {
     "softmax_cross_entropy": {
-        **{"convex": True, "strictly_convex": False, "smoothness": "oo", "bounded": False},
-        **{"infimum": "0", "lipschitz": "sqrt(2)", "shift_invariant": True},
-        **{"scale_invariant": False, "decision_boundary": "f[0] - f[1] = 0"},
+        "convex": True,
+        "strictly_convex": False,
+        "smoothness": "oo",
+        "bounded": False,
+        "infimum": "0",
+        "lipschitz": "sqrt(2)",
+        "shift_invariant": True,
+        "scale_invariant": False,
+        "decision_boundary": "f[0] - f[1] = 0",
     },
     "square_error": {"convex": False, "convex_given_assignments": True, "smoothness": 0},
     "distance_error": {
-        **{"convex": False, "smoothness": 0, "kinks": "only where norm(Z[i] - Z[j]) = 0"},
-        **{"shift_invariant": True, "rotation_invariant": True},
+        "convex": False,
+        "smoothness": 0,
+        "kinks": "only where norm(Z[i] - Z[j]) = 0",
+        "shift_invariant": True,
+        "rotation_invariant": True,
     },
     "reconstruction_error": {"convex": False, "smoothness": "oo", "infimum": "0"},
     "reconstruction_error_lle": {"convex": True, "strictly_convex": False},
     "negative_variance": {"concave": True, "convex": False, "supremum": "0", "infimum": "-oo"},
     "iou": {"convex": False, "smoothness": 0, "bounded": False, "scale_invariant": True},
     "giou": {
-        **{"convex": False, "smoothness": 0, "infimum": "0", "supremum": "2"},
-        **{"scale_invariant": True, "shift_invariant": True, "symmetric_in_box_truth": True},
+        "convex": False,
+        "smoothness": 0,
+        "infimum": "0",
+        "supremum": "2",
+        "scale_invariant": True,
+        "shift_invariant": True,
+        "symmetric_in_box_truth": True,
     },
     "triplet": {"convex": False, "convex_in_a": True, "convex_in_p": True, "convex_in_n": False},
     "center": {"convex": True, "smoothness": "oo", "strictly_convex": False},
@@ -48,8 +62,11 @@ FACTS = {
         "rises_until": "pi",
     },
     "arcface": {
-        **{"convex": False, "quasiconvex": False, "rises_until": "pi - m"},
-        **{"bounded_influence": True, "bounded_influence_in_cosines": False},
+        "convex": False,
+        "quasiconvex": False,
+        "rises_until": "pi - m",
+        "bounded_influence": True,
+        "bounded_influence_in_cosines": False,
     },
     "diou": {"convex": False, "smoothness": 0, "infimum": "0", "supremum": "2"},
     "ciou": {"convex": False, "smoothness": 0, "bounded": True},

@@ -1,0 +1,99 @@
+"""A property over all the values that a loss's parameters may take."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, lru_cache
+
+from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.terms import symbol
+from symloss.errors import LossError
+from symloss.formula.tree import Node, number
+from symloss.model import Loss
+from symloss.multivariate.derivatives import derivative_node
+from symloss.multivariate.indexed import replaced
+from symloss.multivariate.notation import text
+from symloss.multivariate.problem import Range, problem
+from symloss.multivariate.properties import Property, properties
+from symloss.multivariate.properties.search import Inapplicable
+from symloss.multivariate.rules.identities import expanded
+from symloss.multivariate.setting import Setting
+from symloss.multivariate.slices import in_cosines
+from symloss.pieces.family import parameter_regions
+from symloss.properties.cases import settled, writable
+from symloss.properties.finding import Finding
+from symloss.prove.region import Region, explore
+from symloss.verdict import Verdict
+
+_BUDGET = 1_500_000  # For one property, or one derivative.
+
+
+class Verdicts:
+    """What is found for one property is kept for the others."""
+
+    def __init__(self, loss: Loss) -> None:
+        self.loss, self.properties = loss, properties(problem(loss))
+        self.derivative = cache(self._derivative)
+        self._regions = cache(parameter_regions)
+        self._setting = cache(lambda loss, region: Setting(problem(loss), region))
+
+    def decide(self, name: str) -> Verdict:
+        chosen = self.properties[name]
+        loss = (chosen.in_cosines and in_cosines(self.loss)) or self.loss
+        loss, remark = _centred(loss) if chosen.survives_shifts else (loss, "")
+        try:
+            found = self._over_parameters(loss, chosen, remark)
+        except Inapplicable as cause:
+            return Verdict(None, str(cause), applicable=False)
+        with suppress(LossError, Inapplicable):  # What the user assumed may rule the defaults out.
+            if not found.complete and (defaults := loss.at_defaults()) != loss:
+                return replace(found, at_defaults=self._over_parameters(defaults, chosen, remark))
+        return found
+
+    def _over_parameters(self, loss: Loss, chosen: Property, remark: str) -> Verdict:
+        def job(region: Region) -> Finding:
+            found = chosen.decide(setting := self._setting(loss, region))
+            return writable(found._replace(reason=found.reason + remark), setting.region)
+
+        allowed = self._regions(loss)
+        try:
+            with allowance(_BUDGET):
+                cells = [cell for region in allowed for cell in explore(region, job)]
+        except Undecided as obstacle:
+            return Verdict(None, str(obstacle), complete=False)
+        with allowance(_BUDGET):
+            return settled(cells, allowed)
+
+    def _derivative(self, order: int) -> Node | None:
+        with suppress(Undecided), allowance(_BUDGET):
+            return derivative_node(problem(self.loss), order)
+        return None
+
+    def differs_by_constant(self, other: Loss, orthonormal: str | None) -> Verdict:
+        mine, theirs = problem(self.loss), problem(other)
+        if mine.shapes != theirs.shapes:
+            raise LossError(f"Both losses must take {self.loss.signature}.")
+        if orthonormal is not None and len(mine.shapes.get(orthonormal, ())) != 2:
+            raise LossError(f"{orthonormal} is not a matrix of {self.loss.title}.")
+        with suppress(Undecided), allowance(_BUDGET):
+            gap = expanded(theirs.term - mine.term, orthonormal)
+            if gap.symbols.isdisjoint(map(symbol, mine.variables)):
+                return Verdict(True, f"it is this loss plus {text(gap)}, at every size")
+        return Verdict(None, "the variables do not cancel in the difference", complete=False)
+
+
+@lru_cache(16)
+def _centred(loss: Loss) -> tuple[Loss, str]:
+    """With 0 for each target that only shifts a variable, as y does in a function of y - mu."""
+    whole, shifts = problem(loss), {}
+    bound = {name for assumption in loss.assumptions for name in assumption.symbols()}
+    real = [x for x in whole.variables if not whole.shapes[x] and whole.ranges[x] == Range()]
+    for target in (name for name in loss.free_parameters if name not in bound):
+        for x in (symbol(name) for name in real if name not in bound):
+            with suppress(Undecided, ZeroDivisionError), allowance(_BUDGET):
+                moved = replaced(whole.term, {x: x.term + symbol(target).term}.get)
+                if symbol(target) not in moved.symbols:
+                    shifts[target] = f" (with {target} = 0, since it only shifts {x.name})"
+    fixed = (replace(p, value=number(0)) if p.name in shifts else p for p in loss.parameters)
+    return replace(loss, parameters=tuple(fixed)), "".join(shifts.values())
