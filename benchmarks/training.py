@@ -1,6 +1,6 @@
 """Compare boosting under a symloss objective with the libraries' built-in objectives.
 
-    python benchmarks/training.py speed [--rows N] [--rounds N] [--threads N]
+    python benchmarks/training.py speed [--rows N] [--rounds N] [--threads N] [--losses LOSS ...]
     python benchmarks/training.py error [--seed N]
 
 A ratio is symloss's time or test error over the built-in's, so below 1 symloss is better.
@@ -82,6 +82,8 @@ def speed(options):
     ]
     print(f"{'loss':22}{'built-in':10}" + "".join(f"{name:>24}" for name in LIBRARIES))
     for loss, built_in, target in cases:
+        if options.losses and loss not in options.losses:
+            continue
         row = f"{loss:22}{built_in!s:10}"
         for library in LIBRARIES:
             models = pair(
@@ -180,5 +182,6 @@ if __name__ == "__main__":
     defaults = {"rows": 1_000_000, "rounds": 100, "threads": 1, "repeats": 1, "seed": 0}
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--losses", nargs="*", help="Time only these.")
     arguments = parser.parse_args()
     {"speed": speed, "error": error}[arguments.section](arguments)

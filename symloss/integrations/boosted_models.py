@@ -10,13 +10,15 @@ from scipy.special import expit
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from symloss.errors import LossError
 from symloss.integrations.boosting import Training
 from symloss.integrations.criterion import Floats, checked_weights
 from symloss.integrations.estimators import LossEstimator, ScoreClassifier
 from symloss.integrations.libraries import library_of, objective
+
+_REPORTS = ("best_iteration", "best_score", "evals_result", "get_booster")
 
 
 def with_loss(estimator: Any, loss: object) -> BoostedRegressor | BoostedClassifier:
@@ -41,11 +43,12 @@ class _Boosted(MetaEstimatorMixin, LossEstimator):
         is_report = name.endswith("_") or name in _REPORTS
         if is_report and not name.startswith("_") and "estimator_" in vars(self):
             return getattr(self.estimator_, name)
-        return object.__getattribute__(self, name)
+        return super().__getattr__(name)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
+        inner = get_tags(self.estimator)
+        tags.input_tags, tags.no_validation = inner.input_tags, inner.no_validation
         return tags
 
     def set_params(self, **params: Any) -> Self:
@@ -57,8 +60,7 @@ class _Boosted(MetaEstimatorMixin, LossEstimator):
     def _fit(self, X: Any, labels: Any, weight: Any, columns: int, options: dict[str, Any]) -> Self:
         library, model = library_of(self.estimator), clone(self.estimator)
         self.criterion_, weight = self._criterion(), checked_weights(weight, len(labels))
-        if (rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(labels):
-            raise LossError(f"X has {rows} rows, but there are {len(labels)} targets.")
+        check_consistent_length(X, labels)
         fit = _fit_xgboost if library == "xgboost" else _fit_lightgbm
         run = fit(model, objective(self.loss, library), X, labels, weight, columns, options)
         self.estimator_, self.start_, self.explanation_ = model, run.start, run.explanation
@@ -71,14 +73,14 @@ class _Boosted(MetaEstimatorMixin, LossEstimator):
         return np.asarray(self.estimator_.predict(X, **options | {raw: True}), float)
 
 
-_REPORTS = ("best_iteration", "best_score", "evals_result", "get_booster")
-
-
 class BoostedRegressor(RegressorMixin, _Boosted):
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, **options: Any
     ) -> Self:
         """`options` go to the library's `fit`, as `eval_set` does."""
+        if sets := _evaluation_sets(options):  # LightGBM would read a NaN there as 0.
+            check = self._criterion().checked_targets
+            options["eval_set"] = [(features, check(np.ravel(given))) for features, given in sets]
         return self._fit(X, column_or_1d(y, dtype=float, warn=True), sample_weight, 0, options)
 
     def predict(self, X: Any, **options: Any) -> Floats:

@@ -22,6 +22,11 @@ class LossEstimator(BaseEstimator):
 
     loss: object
 
+    def __getattr__(self, name: str) -> Any:
+        if name == "predict_proba" and is_classifier(self):
+            _has_probabilities(self)  # It says why there are none.
+        return object.__getattribute__(self, name)
+
     def set_params(self, **params: Any) -> Self:
         names = [name for name in params if name.startswith("loss__")]
         values = {name.removeprefix("loss__"): params.pop(name) for name in names}
@@ -52,7 +57,7 @@ class ScoreClassifier:
 
     criterion_: Criterion
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Any, **options: Any) -> Floats:
         raise NotImplementedError
 
     def _learn_classes(self, y: ArrayLike) -> NDArray[np.intp]:
@@ -64,19 +69,19 @@ class ScoreClassifier:
             raise LossError(f"There is only one class, {self.classes_[0]}, so nothing to learn.")
         return indices
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, **options: Any) -> Floats:
         """The scores. With two classes there is one for each row, and positive means the second."""
-        scores = self._scores(X) - self.criterion_.threshold
+        scores = self._scores(X, **options) - self.criterion_.threshold
         return scores.ravel() if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> Any:
-        scores = self.decision_function(X)
+    def predict(self, X: Any, **options: Any) -> Any:
+        scores = self.decision_function(X, **options)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, **options: Any) -> Floats:
         """The probabilities under which the scores have the least expected loss."""
-        scores = self._scores(X)
+        scores = self._scores(X, **options)
         is_binary = len(self.classes_) == 2
         softmax = getattr(self, "softmax_", False)
         return class_probabilities(

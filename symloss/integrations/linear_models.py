@@ -27,9 +27,9 @@ class _Linear(LossEstimator):
     def _fit(self, X: Any, target: ArrayLike, sample_weight: ArrayLike | None) -> LinearFit:
         return fit_linear(X, target, sample_weight=sample_weight, **self.get_params(deep=False))
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Any, **options: Any) -> Floats:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        X = validate_data(self, X, accept_sparse="csr", reset=False, **options)
         return np.asarray(X @ self.coef_.T + self.intercept_)
 
 

@@ -85,8 +85,8 @@ def test_quantiles_are_as_good_as_the_built_in_ones(library, wavy, level):
 def test_robust_losses_resist_outliers_at_any_scale(library, wavy, loss, scale):
     X, y = wavy[0], wavy[1] * scale
     corrupted = y + 30 * scale * (np.arange(len(y)) % 10 == 0)
-    ours = symloss.with_loss(library.regressor(), loss.format(s=scale))
-    theirs = library.regressor(objective=library.pick("reg:absoluteerror", "l1"))
+    ours = symloss.with_loss(library.regressor(max_bin=255), loss.format(s=scale))
+    theirs = library.regressor(objective=library.pick("reg:absoluteerror", "l1"), max_bin=255)
     found, expected = (np.abs(held_out(m, X, corrupted) - y[800:]).mean() for m in (ours, theirs))
     assert found < 1.15 * expected
 

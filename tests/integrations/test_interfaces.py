@@ -52,7 +52,8 @@ def test_named_classes_data_frames_and_scorers(library, wavy):
     model = symloss.with_loss(library.classifier(n_estimators=20), "hinge")
     assert cross_val_score(model, X, y, cv=2, scoring="roc_auc").min() > 0.9
     assert set(model.fit(X, y, eval_set=[(X, y)]).predict(X)) == {"up", "down"}
-    assert not hasattr(model, "predict_proba")
+    with pytest.raises(AttributeError, match="but not how likely"):
+        model.predict_proba(X)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-3])
@@ -140,6 +141,13 @@ def test_bad_rows_are_named(library, wavy, loss, target, weight, message):
     if loss != "logistic":
         with pytest.raises(LossError, match=message):
             symloss.with_loss(library.regressor(), loss).fit(wavy[0], y, sample_weight=weights)
+
+
+def test_a_missing_validation_target_is_named(library, wavy):
+    with pytest.raises(LossError, match="row 0 has NaN"):
+        symloss.with_loss(library.regressor(), "huber").fit(
+            *wavy, eval_set=[(wavy[0], wavy[1] * np.nan)]
+        )
 
 
 def test_other_estimators_are_refused():
