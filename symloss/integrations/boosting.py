@@ -23,7 +23,7 @@ from symloss.integrations.secants import SecantRule
 from symloss.integrations.steps import BoundedRule, NewtonRule, Pair, Rule, SquareRule, stride
 from symloss.integrations.vectors import Joint, as_columns
 
-_PATIENCE = 8  # Rounds without a split, after which an objective used by itself speaks up.
+_PATIENCE = 8  # Rounds without a change, after which an objective used by itself speaks up.
 
 
 def choose_rule(criterion: Criterion, target: Floats, weight: Floats | None) -> Rule:
@@ -74,7 +74,9 @@ class Training:
         starts = ", ".join(f"{start:.6g}" for start in np.ravel(self.start))
         self.explanation = f"{criterion.shape.label} starts from {starts}. {self.rule.explanation}"
         self.gain = 1.0  # A factor for the gradient and the curvature alike.
-        self.rounds, self.has_moved, self.has_slope = 0, False, False
+        self.rounds = self.still_rounds = 0
+        self.has_moved = self.has_slope = False
+        self.last: Any = None
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # LightGBM copies its parameters, and the run would lose what it saw.
@@ -187,8 +189,10 @@ class Objective:
         is_known = run and run.columns == _columns(scores) and np.array_equal(run.labels, labels)
         if not (run and is_known and np.array_equal(run.weight, sample_weight)):  # type: ignore[arg-type]
             run = self._training = self.begin(np.array(labels), sample_weight, _columns(scores))
-        found = run(labels, scores)
-        if run.rounds == _PATIENCE and not run.has_moved:
+        is_still = run.rounds and not run.has_moved and np.allclose(scores, run.last, 1e-6, 0)
+        run.still_rounds += bool(is_still)
+        found = run(labels, scores if run.has_moved else scores.copy())
+        if is_still and run.still_rounds == _PATIENCE:
             run.warn(has_splits=False)
         return found
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,9 +13,12 @@ import numpy as np
 from symloss.errors import LossError
 from symloss.integrations.boosting import Objective, Training
 from symloss.integrations.criterion import Floats
+from symloss.integrations.steps import Pair
 
 _OBJECTIVES = ("objective", "objective_type", "app", "application", "loss")
 _METRICS = ("metric", "metrics", "metric_types")
+_PENALTIES = re.compile("lambda|reg_alpha|regularization|gain|cegb_penalty")  # In all their names.
+_LEAF_WEIGHT = 1e-3  # The default of the next setting.
 _LEAF_WEIGHTS = (
     "min_child_weight",
     "min_sum_hessian_in_leaf",
@@ -61,6 +65,15 @@ class LightGBMObjective(Objective):
         run.finish(lambda: booster.feature_importance().any())
         return booster
 
+    def __call__(self, scores: Floats, data: Any) -> Pair:
+        gradient, curvature = super().__call__(scores, data)
+        run, params = self._run_for(scores, data), data.params or {}
+        is_unpenalised = not any(value for name, value in params.items() if _PENALTIES.search(name))
+        if is_unpenalised and (wanted := list(lightgbm_settings(run, params).values())):
+            # The setting cannot be changed from here, so the curvature is scaled to meet it.
+            return gradient * (_LEAF_WEIGHT / wanted[0]), curvature * (_LEAF_WEIGHT / wanted[0])
+        return gradient, curvature
+
     def metric(self, scores: Floats, data: Any) -> tuple[str, float, bool]:
         """The mean loss, as an `feval`."""
         labels, weight = self._labelled(data)
@@ -87,7 +100,9 @@ def lightgbm_weights(params: Mapping[str, Any], labels: Any, weight: Any) -> Any
 
 def lightgbm_settings(run: Training, params: Mapping[str, Any]) -> dict[str, Any]:
     """What to change in the parameters for this run."""
-    if not run.is_relative or any(params.get(name, 1e-3) != 1e-3 for name in _LEAF_WEIGHTS):
+    if not run.is_relative or any(
+        params.get(name, _LEAF_WEIGHT) != _LEAF_WEIGHT for name in _LEAF_WEIGHTS
+    ):
         return {}
     # LightGBM estimates a leaf's size from its curvature, and lets lone outliers through. Asking
     # for the curvature of one ordinary row, as XGBoost does, stops them.

@@ -81,6 +81,7 @@ def test_native_training_equals_the_estimator(library, wavy, classes):
         assert objective.probabilities(scores) == pytest.approx(model.predict_proba(X), abs=1e-3)
 
 
+@pytest.mark.filterwarnings("error::symloss.TrainingWarning")
 def test_the_bare_objective_trains_from_the_library_s_own_start(library, wavy):
     X, y = wavy[0], wavy[1] + 1000
     objective, data = symloss.objective("cauchy", library.name), library.data(X, y)
@@ -92,6 +93,22 @@ def test_the_bare_objective_trains_from_the_library_s_own_start(library, wavy):
     estimator = library.regressor(learning_rate=0.3, objective=objective.from_arrays).fit(X, y)
     for scores in (library.scores(booster, X), estimator.predict(X)):
         assert objective.metric(scores, data)[1] < 0.15
+
+
+def test_the_bare_objective_resists_outliers_and_reports_a_constant_model(library, wavy):
+    X, y = wavy[0], wavy[1] + 50 * (np.arange(1600) % 10 == 0)
+    objective = symloss.objective("huber(delta=0.5)", library.name)
+
+    def trained(features):
+        params, data = library.quiet | {"max_bin": 255}, library.data(features, y[:800])
+        if library.is_xgboost:
+            return library.module.train(params, data, 100, obj=objective)
+        return library.module.train(params | {"objective": objective}, data, 100)
+
+    assert np.abs(library.scores(trained(X[:800]), X[800:]) - wavy[1][800:]).mean() < 0.8
+    if library.is_xgboost:  # LightGBM refuses constant features by itself.
+        with pytest.warns(symloss.TrainingWarning, match="constant"):
+            trained(np.ones((800, 1)))
 
 
 def test_offsets_replace_the_start(library, wavy):
