@@ -97,6 +97,13 @@ def test_a_tail_too_far_for_ball_arithmetic_keeps_its_form():
     np.testing.assert_allclose(value, 5 * r**2, rtol=1e-14)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_exponential_may_be_flushed_to_zero(backend):
+    x = np.array([-88, -95, -103, -710, -740], np.float32)
+    for each in (x, x.astype(float)):
+        np.testing.assert_allclose(evaluate(HARD["nested exponentials"], backend, each)[1], -1)
+
+
 def test_the_measured_error_is_recorded():
     function = symloss.lambdify("log_cosh")
     assert 0 < function.accuracy.worst < 16 and not function.accuracy.shortfalls

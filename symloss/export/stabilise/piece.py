@@ -60,10 +60,9 @@ def _key(piece: Piece, regions: Sequence[Region]) -> tuple[Term, Term]:
             return math.inf
         return sum(x in atom.symbols and len(atom.symbols) > 1 for atom in atoms)
 
-    forms = (
-        list(_linear_forms(piece.formula, x, regions[0])) if regions[0].bounds else [(ONE, ZERO)]
-    )
-    return min(forms, key=entanglement)
+    if not regions[0].bounds:
+        return ONE, ZERO
+    return min(_linear_forms(piece.formula, x, regions[0]), key=entanglement)
 
 
 class StablePiece:

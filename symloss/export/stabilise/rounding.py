@@ -58,7 +58,10 @@ class Floats:
                 if node.op.startswith("erf"):
                     self._values[node] = self.value(DEFINITIONS[node.op](*node.args))
                 else:
-                    self._values[node] = self._compute(node, *(self._values[a] for a in node.args))
+                    found = self._compute(node, *(self._values[arg] for arg in node.args))
+                    if node.op in ("exp", "power"):  # Some libraries flush these to zero.
+                        found = found * ~(found < self.info.tiny)
+                    self._values[node] = found
         return np.broadcast_to(self._values[expr], self._shape)
 
     def spread(self, expr: Expr) -> Array:
