@@ -178,7 +178,7 @@ class JointAnalysis(Analysis):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return ()
+        return self._source.warnings()
 
     def derivative(self, order: int) -> Node | None:
         """The gradient (1) or the Hessian (2), with a part for each variable or pair of them."""

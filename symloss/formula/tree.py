@@ -72,7 +72,7 @@ class Node:
         return args[0] if self.op == "named" else Node(self.op, args, self.value)
 
     def with_definitions(self) -> Node:
-        """For printing: a `let` of the named parts, unless they cannot be lifted out as they are."""
+        """For printing: a `let` of the named parts, if they can be lifted out as they are."""
         named = list(dict.fromkeys(node for node in self.walk() if node.op == "named"))
         if not named:
             return self

@@ -6,11 +6,12 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 
 from symloss.algebra.factoring import linear_in
 from symloss.algebra.terms import CACHE, ONE, ZERO, Atom, Term, as_term, symbol, total
+from symloss.lazy import lazy
 from symloss.multivariate.indexed import compare, entry, name_of, replaced
 from symloss.multivariate.problem import Range
 from symloss.multivariate.samples import Instance, Point, is_within
@@ -58,7 +59,7 @@ class Line:
         labels = {symbol(name): as_term(k) for name, k in instance.labels.items()}
         return replaced(replaced(term, labels.get), rule)
 
-    @cached_property
+    @lazy
     def grid(self) -> list[Term]:
         """Some values of t near 0, in order, with the ends if they are allowed."""
         lo, hi, lo_closed, hi_closed = self.span

@@ -6,11 +6,12 @@ import random
 from collections.abc import Iterator, Mapping
 from copy import copy
 from fractions import Fraction
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import product, tee
 from math import prod
 
 from symloss.algebra.terms import CACHE, ONE, Atom, Term, as_term, exp, log, symbol, total
+from symloss.lazy import lazy
 from symloss.multivariate.evaluation import Values, holds
 from symloss.multivariate.indexed import (
     REDUCTIONS,
@@ -53,13 +54,13 @@ class Instance:
     def is_small(self) -> bool:
         return sum(prod(self.lengths(name)) for name in self.problem.shapes) <= MOST_ENTRIES
 
-    @cached_property
+    @lazy
     def entries(self) -> dict[str, list[Atom]]:
         """Those of each array, row by row."""
         places = {name: product(*map(range, self.lengths(name))) for name in self.problem.shapes}
         return {n: [entry(n, *map(as_term, at)).atoms()[0] for at in places[n]] for n in places}
 
-    @cached_property
+    @lazy
     def constraints(self) -> list[Term]:
         return [self.written_out(constraint) for constraint in self.problem.constraints]
 
@@ -136,9 +137,9 @@ class Instance:
                 if draw % 2:  # For probabilities, which add up to 1.
                     values[-1] = 1 - total(values[:-1])
                 found = dict(zip(xs, values, strict=True))
-                if is_within(values[-1], problem.ranges[name]):
-                    if all(holds(rule, found, parameters) for rule in own):
-                        break
+                in_range = is_within(values[-1], problem.ranges[name])
+                if in_range and all(holds(rule, found, parameters) for rule in own):
+                    break
             return found
 
         for turn in range(_DRAWS):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, wraps
+from functools import wraps
 from itertools import product
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -13,11 +13,12 @@ from flint import arb
 from symloss.algebra.budget import OutOfBudget, Undecided, allowance
 from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, symbol
 from symloss.errors import LossError
+from symloss.lazy import lazy
 from symloss.model import Domain, Variable
 from symloss.multivariate.evaluation import sample_values
 from symloss.multivariate.indexed import CONDITIONS, KINKED, is_mask, leaves, replaced
 from symloss.multivariate.lines import Line, T
-from symloss.multivariate.notation import scalar_node
+from symloss.multivariate.notation import scalar_node, text
 from symloss.multivariate.problem import Problem, Range
 from symloss.pieces import Curve
 from symloss.pieces.build import build
@@ -51,9 +52,9 @@ class Setting:
         self.memory: dict[Hashable, object] = {}
         self.heights: dict[tuple[Line, Term, Term], arb] = {}
 
-    @cached_property
+    @lazy
     def term(self) -> Term:
-        """The loss, with the parameters that are fixed here put in, and their own kinks resolved."""
+        """The loss, with the parameters that are fixed here put in, and their kinks resolved."""
         known = {*self.parameters.bounds, *self.parameters.fixed}
 
         def rule(atom: Atom) -> Term | None:
@@ -64,13 +65,13 @@ class Setting:
         with failing_softly():
             return replaced(self.problem.term, rule)
 
-    @cached_property
+    @lazy
     def interior(self) -> Setting:
         """The same, without the ends of the variables' ranges."""
         spans = {name: self.ranges[name] for name in self.problem.variables}
         return self.with_ranges({name: Range(span.lo, span.hi) for name, span in spans.items()})
 
-    @cached_property
+    @lazy
     def with_bounded_data(self) -> Setting:
         """A finite bound here is one that holds for any given data."""
         limited = {}
@@ -83,7 +84,7 @@ class Setting:
                 limited[name] = span._replace(lo=lo, hi=hi)
         return self.with_ranges(limited)
 
-    @cached_property
+    @lazy
     def rough(self) -> Setting:
         """Here a range is left wide, where a tight one would need cases in the parameters."""
         if not self.parameters.bounds:
@@ -95,6 +96,11 @@ class Setting:
     def with_ranges(self, ranges: Mapping[str, Range]) -> Setting:
         changed = {**self.ranges, **ranges}
         return self if changed == self.ranges else Setting(self.problem, self.parameters, changed)
+
+    @property
+    def described_values(self) -> str:
+        """What follows a point that was checked for one choice of the parameters."""
+        return "".join(f", {p.name} = {text(value)}" for p, value in self.values.items())
 
     def are_equal(self, a: Term, b: Term) -> bool:
         return self.region.order(a, b) == 0
@@ -154,12 +160,13 @@ class Setting:
         span: Range,
         question: Callable[[Curve], R],
         others: Mapping[Atom, Range] = {},
+        part_will_do: bool = False,
     ) -> list[R]:
         """The answers for a function of `T` on a range, for all values of its other symbols."""
         if not g.symbols <= {T, *self.constants, *others}:
             raise Undecided("a reduction is left in what should be a function of one number")
         formula = scalar_node(g)
-        variable = Variable(T.name, Domain(*map(scalar_node, span[:2]), *span[2:]))  # type: ignore[arg-type]
+        variable = Variable(T.name, Domain(scalar_node(span.lo), scalar_node(span.hi), *span[2:]))
 
         def job(cell: Region) -> list[R]:
             try:
@@ -168,6 +175,8 @@ class Setting:
                 if any(x in cell.fixed for x in others):  # As q*log(q/t) has no value at q = 0.
                     return []
                 raise
+            if curve.period and not part_will_do:
+                raise Undecided("a part has endlessly many pieces")
             return [question(curve.within(cell))]
 
         return [answer for answers in self.throughout(others, job) for answer in answers]

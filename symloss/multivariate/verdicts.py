@@ -17,6 +17,7 @@ from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Range, problem
 from symloss.multivariate.properties import Property, properties
 from symloss.multivariate.properties.search import Inapplicable
+from symloss.multivariate.properties.smoothness import without_value
 from symloss.multivariate.rules.identities import expanded
 from symloss.multivariate.setting import Setting
 from symloss.multivariate.slices import in_cosines
@@ -69,6 +70,14 @@ class Verdicts:
         with suppress(Undecided), allowance(_BUDGET):
             return derivative_node(problem(self.loss), order)
         return None
+
+    def warnings(self) -> tuple[str, ...]:
+        """A point of the domain at which the formula has no value, if one is soon found."""
+        with suppress(Undecided), allowance(_BUDGET):
+            setting = self._setting(self.loss, self._regions(self.loss)[0])
+            if place := without_value(setting):
+                return (f"The formula has no finite value at some points, such as {place}.",)
+        return ()
 
     def differs_by_constant(self, other: Loss, orthonormal: str | None) -> Verdict:
         mine, theirs = problem(self.loss), problem(other)

@@ -107,6 +107,6 @@ def _check_length(name: str, axis: Axis) -> None:
     length = axis.size if isinstance(axis.size, int) else max(axis.least, 1)
     if not 0 < length <= limits.MAX_AXIS:
         raise LossError(
-            f"A fixed length or subscript of {name} is out of range: the limit is {limits.MAX_AXIS}. "
+            f"A fixed length or subscript of {name} is above the limit of {limits.MAX_AXIS}. "
             f"For any length, give the axis a name, as in {name}[K]."
         )

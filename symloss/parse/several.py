@@ -58,7 +58,9 @@ def new_loss(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
     for name in dict.fromkeys([*data, *names, *sorted(constrained)]):
         if name not in variables and name not in sizes.named:
             label = sizes.labels.get(name)
-            found = Parameter(name, shape=shapes.get(name, ()), label_of=label and label.size)
+            found = Parameter(
+                name, shape=shapes.get(name, ()), label_of=label.size if label else None
+            )
             is_real = found.is_data or name in (*constrained, *data, *TARGETS, "x")
             parameters.append(replace(found, presumed_positive=not is_real))
     moving = (Variable(n, DEFAULT_DOMAINS.get(n, Domain()), shape=shapes[n]) for n in variables)

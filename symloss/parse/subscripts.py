@@ -28,7 +28,7 @@ class ArraySyntax(Cursor, ABC):
     def condition(self) -> Node: ...
 
     def formula(self) -> Node:
-        """A formula with any definitions: `d = norm(a - b); d^2`, or `d^2 where d = norm(a - b)`."""
+        """With any definitions: `d = norm(a - b); d^2`, or `d^2 where d = norm(a - b)`."""
         start, kinds = self.index, [token.kind for token in self.tokens]
         if "where" in kinds:
             self.index = kinds.index("where") + 1
@@ -88,7 +88,7 @@ class ArraySyntax(Cursor, ABC):
         return apply("slice", start, NONE if self.next.kind in (",", "]") else self.number())
 
     def generator(self) -> Node | None:
-        """An argument such as `f[j] for j != y` or `x[i] for i in range(N) if i < j`, if it is one."""
+        """An argument such as `f[j] for j != y` or `x[i] for i in range(N) if i < j`."""
         if not self._for_follows():
             return None
         body, indices, conditions = self.number(), list[Node](), [TRUE]

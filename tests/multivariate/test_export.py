@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import symloss
 from multivariate.references import CASES, sample
-from symloss import LossError
+from symloss import LossError, export
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
@@ -214,6 +214,21 @@ def test_bad_inputs_are_named(name, inputs, error, cause, backend):
         function(name, backend)(*inputs)
 
 
+@pytest.mark.parametrize("name", ["softmax_cross_entropy", "arcface"])
+def test_torch_s_transforms(name):
+    (x, y), f = tensors(batch_of(name)[0]), function(name, "torch")
+    close(torch.vmap(torch.func.hessian(f.value))(x, y), f.hessian(x, y))
+    compiled = torch.compile(f.value, backend="aot_eager", fullgraph=True)
+    compiled(x.requires_grad_(), y).sum().backward()
+    close(x.grad, f.gradient(x.detach(), y))
+
+
+def test_a_large_batch_gives_what_its_samples_do():
+    (x, c, y), f = batch_of("center", (9000,))[0], function("center")
+    found = flat(f.value_and_gradient(x, c[0], y))
+    close(tuple(each[-3:] for each in found), f.value_and_gradient(x[-3:], c[0], y[-3:]))
+
+
 def test_traced_code_gives_nan_for_a_bad_label():
     f, y = torch.zeros(2, 3), torch.tensor([0, 3])
     assert torch.vmap(function("softmax_cross_entropy", "torch").value)(f, y).isnan().tolist() == [
@@ -233,7 +248,7 @@ def test_traced_code_gives_nan_for_a_bad_label():
 )
 def test_what_cannot_be_exported_is_refused(source, options, cause):
     with pytest.raises(LossError, match=cause):
-        symloss.export.source(source, **options)
+        export.source(source, **options)
 
 
 def test_an_empty_batch():

@@ -120,6 +120,7 @@ def test_the_giou_loss_never_reaches_its_supremum():
 
 def test_the_iou_loss_says_where_it_has_no_value():
     assert "may have none" in analysis("iou").smoothness.reason
+    assert "no finite value" in analysis("iou").warnings[0] and not analysis("giou").warnings
 
 
 def test_the_two_readings_of_pca_differ_by_a_constant():
@@ -159,6 +160,9 @@ def test_decision_boundaries_of_two_classes(source, lead):
         ("norm(r)^3", {}, {"convex": True, "smoothness": 2}),
         ("log(1 + norm(r)^2)", {}, {"convex": False, "quasiconvex": True, "symmetric": True}),
         ("norm(r, q)", {"assume": "q > 1"}, {"convex": True, "smoothness": 0}),
+        ("norm(x*w)", {"var": "x"}, {"convex": True}),
+        ("max(x)^2", {}, {"convex": False, "smoothness": 0}),
+        ("sum(abs(sin(x)))", {}, {"smoothness": 0, "bounded": True, "infimum": "0"}),
         ("max(x) - min(x)", {}, {"convex": True, "smoothness": 0, "shift_invariant": True}),
         # A fault that lies far from the points that are sampled.
         ("sum(min(x^2, 10^6))", {}, {"convex": False, "smoothness": 0, "supremum": "1000000*N"}),

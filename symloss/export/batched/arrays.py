@@ -1,14 +1,14 @@
-"""An indexed term as operations on arrays: an axis for each free index, behind those of the batch."""
+"""An indexed term as operations on arrays, with an axis for each free index behind the batch."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 from operator import add
 from string import ascii_letters
 from typing import NamedTuple
 
-from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Exponent, Term
+from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term
 from symloss.export import expr
 from symloss.export.batched.care import exponent_and_rest, with_peaks_apart
 from symloss.export.expr import Expr, call, constant, named
@@ -17,6 +17,7 @@ from symloss.multivariate.indexed import (
     CONDITIONS,
     REDUCTIONS,
     bound,
+    free,
     name_of,
     powers_in,
     size_of,
@@ -29,6 +30,7 @@ from symloss.pieces.floats import to_float
 UNIT = named("one")  # A 1 of the type to compute in, on the inputs' device.
 Axes = tuple[Atom, ...]
 
+_DEEPEST = 40
 _NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "asinh": "arcsinh"}
 
 
@@ -40,9 +42,15 @@ class Array(NamedTuple):
 class Lines(Statements):
     """An operation of this module is its own spelling."""
 
-    def __init__(self, roots: Iterable[Expr]) -> None:
+    def __init__(self, roots: Sequence[Expr]) -> None:
         spellings = {"and": "{0} & {1}", "or": "{0} | {1}", "inf": "xp.inf", "nan": "xp.nan"}
         super().__init__(Language(spellings), ["one"], roots)
+        depths: dict[Expr, int] = {}
+        for node in expr.ordered(roots):  # Naming a deep part first keeps the recursion shallow.
+            depths[node] = 1 + max((depths[arg] for arg in node.args), default=0)
+            if depths[node] > _DEEPEST:
+                depths[node] = 0
+                self.name(node)
 
     def _spelling(self, node: Expr) -> tuple[str, Sequence[int], int]:
         if "{0}" not in node.op:
@@ -143,14 +151,9 @@ class Writer:
         base, axes = self.atom(atom)
         if (exponent < 0 or exponent % 1) and atom not in self.poles and power_sum(atom.term):
             return Array(spelled("_power_of_size", base, float(exponent)), axes), False
-        if (size := abs(exponent)) != 1:
-            base = (
-                spelled("xp.sqrt", base)
-                if size == HALF
-                else base * base
-                if size == 2
-                else spelled("xp.pow", base, float(size))
-            )
+        size = float(max(exponent, -exponent))
+        plain = {0.5: spelled("xp.sqrt", base), 1: base, 2: base * base}
+        base = plain.get(size) or spelled("xp.pow", base, size)
         return Array(base, axes), exponent < 0
 
     def _all(self, conditions: list[Array]) -> Array | None:
@@ -206,7 +209,7 @@ class Writer:
     def _function(self, atom: Atom, values: list[Expr]) -> Expr:
         u = values[0]
         if atom.head == "kernel":
-            return call(f"_through(_KERNEL_{atom.name}, {atom.args[1]!r}, {{0}})", u)
+            return call(f"_through(_kernels_{atom.name}, {atom.args[1]!r}, {{0}})", u)
         if atom.head == "Heaviside":
             return 0.5 * spelled("xp.sign", u) + 0.5
         if atom.head == "pow":
@@ -247,13 +250,17 @@ class Writer:
 
     def _sum(self, atom: Atom) -> Array:
         i, whole = bound(atom), atom.args[1] * atom.args[2]
-        if len(whole.terms) > 1:
+        if len(parts := list(whole.summands())) > 1:
+            if all(map(_is_matrix_product, parts)) and all(i in free(part) for part in parts):
+                sums = (Atom("sum", i.term, ONE, part) for part in parts)
+                values, axes = _together([self._sum(each) for each in sums])
+                return Array(reduce(add, values), axes)
             return _reduced("_total", self.term(whole), i)
         factors, mask = self._factors(whole)
         axes = tuple(dict.fromkeys(j for array, _ in factors for j in array.axes))
-        if mask or any(len(array.axes) == len(axes) for array, _ in factors):
+        if mask or all(len(array.axes) in (0, len(axes)) for array, _ in factors):
             return _reduced("_total", self._product(factors, mask), i)
-        # No factor has all the axes, so this is a product of matrices.
+        # The factors differ in their axes, so this is a product of matrices.
         (scale, _), *rest = factors
         arrays = [Array(1 / a.value, a.axes) if divides else a for a, divides in rest]
         kept = tuple(j for j in axes if j is not i)
@@ -282,3 +289,8 @@ def _reduced(function: str, array: Array, i: Atom) -> Array:
 
 def _lateness(summand: Term) -> tuple[bool, bool]:
     return any(atom.head == "log" for atom in summand.atoms()), summand.terms[0][1] < 0
+
+
+def _is_matrix_product(summand: Term) -> bool:
+    """Whether its factors together have more axes than any one of them."""
+    return all(free(atom.term) < free(summand) for atom in summand.atoms())

@@ -94,7 +94,7 @@ class Kernels:
 
 
 def _is_delicate(function: Term) -> bool:
-    """Whether functions meet in it, to overflow or cancel. One call, such as 2*cos(t + 1), is not."""
+    """Whether functions meet in it, to overflow or cancel. In 2*cos(t + 1) they do not."""
     calls = [atom for atom in function.all_atoms() if atom.head in FUNCTIONS and atom.symbols]
     roots = [
         a for m, _ in function.terms for a, e in m if a.head == "group" and a.symbols and e % 1

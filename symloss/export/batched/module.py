@@ -42,6 +42,9 @@ _PUBLIC = '''def {name}(
     _axes = {axes!r}
     _found = _batched(_{name}, _axes, [{inputs}], weight, reduction)
     return {returned}'''
+_KERNELS = '''def _kernels_{}(order: int) -> Any:
+    """{}"""
+    return [{}][order]'''
 
 
 def module(
@@ -82,7 +85,7 @@ def module(
 
 def _kernel(name: str, inputs: Sequence[str], results: Sequence[tuple[Expr, str]]) -> str:
     """A function of ready arrays. Each result comes with the format that it is returned in."""
-    code = Lines(result for result, _ in results)
+    code = Lines([result for result, _ in results])
     texts = [form.format(code.text(result)) for result, form in results]
     if len(returned := f"return [{', '.join(texts)}]") > 92:
         returned = "\n".join(["return [", *(f"    {text}," for text in texts), "]"])
@@ -129,5 +132,5 @@ def _scalar_functions(programs: list[Program], target: str) -> Iterator[str]:
             yield python.kernel(
                 name, ["t"], {order: Result(result.general, result.general)}, target
             )
-        yield f"# {program.description[0]}\n_KERNEL_{number} = ({', '.join(names)})"
+        yield _KERNELS.format(number, program.description[0], ", ".join(names))
     yield from python.definitions((r.general for p in programs for r in p.results.values()), target)

@@ -55,7 +55,7 @@ class Plan:
             return tree._replace(entry=directional(tree.entry, self.tangents))
 
         pairs = product(whole.variables, repeat=2)
-        trees = {
+        trees: dict[str, dict[tuple[str, ...], Nest | Block]] = {
             "value": {(): value},
             "gradient": {(x,): tree for x, tree in slopes.items()},
             "hessian": {(x, y): differentiated(whole, slopes[x], [y]) for x, y in pairs},

@@ -12,7 +12,7 @@ from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem, Range
 from symloss.multivariate.properties.search import Inapplicable, rising_step
-from symloss.multivariate.rules.ranges import one_period
+from symloss.multivariate.rules.images import one_period
 from symloss.multivariate.samples import Instance
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve

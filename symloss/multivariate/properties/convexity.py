@@ -17,7 +17,6 @@ from symloss.algebra.terms import ZERO, Term
 from symloss.multivariate.evaluation import BITS, constant
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T
-from symloss.multivariate.notation import text
 from symloss.multivariate.properties.search import (
     MOST_CHECKED,
     Inapplicable,
@@ -178,7 +177,7 @@ class _Search:
         return None if found.value else self._finding(line, triple or found.witness)
 
     def _finding(self, line: Line, ts: Iterable[Term | str]) -> Finding:
-        values = "".join(f", {p.name} = {text(v)}" for p, v in self.setting.values.items())
+        values = self.setting.described_values
         points = (line.instance.describe(line.at(t)) + values for t in ts if isinstance(t, Term))
         moving = listed(self.names or self.setting.problem.variables)
         return Finding(False, f"in {moving}: {self.how} on the line {line}", tuple(points))

@@ -26,8 +26,9 @@ from symloss.multivariate.properties.search import (
     rising_step,
     simplified,
 )
+from symloss.multivariate.rules.images import image
 from symloss.multivariate.rules.intervals import end
-from symloss.multivariate.rules.ranges import close_range, image, is_nonnegative, range_of
+from symloss.multivariate.rules.ranges import close_range, is_nonnegative, range_of
 from symloss.multivariate.setting import Setting, failing_softly, remembered
 from symloss.pieces import Curve
 from symloss.properties.bounds import unbounded
@@ -116,8 +117,8 @@ def _reach(setting: Setting, term: Term, goal: Term, side: int) -> str | None:
         return (side * height(setting, line, term, t) for t in ts)
 
     def reaches(line: Line) -> str | None:
-        with suppress(Undecided):
-            if not every_size and height(setting, line, term, ZERO).is_finite():
+        if not every_size and height(setting, line, term, ZERO).is_finite():
+            with suppress(Undecided):
                 if setting.are_equal(exactly(setting, line.instance, term, line.origin), goal):
                     return f"it is reached at {line.instance.describe(line.origin)}"
         with failing_softly():

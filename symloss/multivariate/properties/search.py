@@ -15,7 +15,8 @@ from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.lines import Line, Point, T, lines_of
 from symloss.multivariate.notation import scalar_node
-from symloss.multivariate.rules.ranges import one_period, range_of
+from symloss.multivariate.rules.images import one_period
+from symloss.multivariate.rules.ranges import range_of
 from symloss.multivariate.rules.steps import Step, steps
 from symloss.multivariate.samples import Instance, instances
 from symloss.multivariate.setting import Setting, failing_softly, remembered
@@ -72,7 +73,8 @@ def along(setting: Setting, line: Line, term: Term, question: Callable[[Curve], 
     """The engine's answer for the term on a line, or on one period of it, for all parameters."""
     with failing_softly():
         function = line.along(term)
-        return setting.ask(function, one_period(setting, function, line.span), question)[0]
+        span = one_period(setting, function, line.span)
+        return setting.ask(function, span, question, part_will_do=True)[0]
 
 
 def on_some_line(
@@ -98,7 +100,7 @@ def nearest(
     setting: Setting, score: Callable[[Line], Iterable[arb]], goal: Term, slack: float
 ) -> Iterator[Line]:
     """The lines whose best score is nearest to a goal. One that reaches it is not kept waiting."""
-    near, sure = [], 0
+    near, sure = list[tuple[float, int, Line]](), 0
     for line in islice(lines(setting), _MOST_LOOKED_AT):
         target = float(ball(line.instance.written_out(goal), {}, setting.values))
         best = max((float(x) for x in score(line) if x.is_finite()), default=-float("inf"))

@@ -1,23 +1,32 @@
-"""The rules give a least order of smoothness. It is exact if the next derivative breaks on a line."""
+"""The rules give a least order of smoothness. It is exact if the next one breaks on a line."""
 
 from __future__ import annotations
 
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import OO, Term
+from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import CONDITIONS, KINKED, powers_in
 from symloss.multivariate.lines import Line, T
-from symloss.multivariate.properties.search import along, everywhere, height, lines, on_line
+from symloss.multivariate.properties.search import (
+    along,
+    everywhere,
+    height,
+    lines,
+    on_line,
+    sampled,
+)
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve
 from symloss.properties.finding import Finding, break_at
 from symloss.prove.region import first_found
 
-_MOST_LINES = 60
+_FIRST_LINES = 12
+_STRIDE = 3  # Of the later lines, some from each point are tried.
 _MOST_PLACES = 12
 
 
@@ -45,13 +54,14 @@ def smoothness(setting: Setting) -> Finding:
         if not any(a.head in (*KINKED, *CONDITIONS, "asin", "acos") or e % 1 for a, e in powers):
             return None
         reason = along(setting, line, setting.term, partial(first_break, line))
-        kept = f"L is C^{order} {scope}, but " * (order >= 0)
+        kept = f"L is C{order} {scope}, but " * (order >= 0)
         return Finding(order, kept + on_line(line, reason)) if reason else None
 
-    candidates = islice(lines(setting, interior=True), _MOST_LINES)
+    every = lines(setting, interior=True)
+    candidates = chain(islice(every, _FIRST_LINES), islice(every, 0, None, _STRIDE))
     if exact := first_found(partial(breaks, line) for line in candidates):
         return exact
-    known = f"L is at least C^{order} {scope}" if order >= 0 else "no rule shows L continuous"
+    known = f"L is at least C{order} {scope}" if order >= 0 else "no rule shows L continuous"
     raise Undecided(f"{known}, and no line was found on which it is no more")
 
 
@@ -62,6 +72,19 @@ def kinks(setting: Setting) -> Finding:
             f"only where {_places(places)}", f"L is analytic elsewhere, {everywhere(setting)}"
         )
     return Finding("none", f"L is analytic wherever it has a value, {everywhere(setting)}")
+
+
+def without_value(setting: Setting) -> str | None:
+    """An allowed point at which the formula is not a real number."""
+    for instance in sampled(setting)[:1]:
+        written = instance.written_out(setting.term)
+        for point in islice(instance.points(setting.values), _MOST_PLACES):
+            if not ball(written, point, setting.values).is_finite():
+                try:  # A ball also fails at a tie.
+                    instance.at(setting.term, {**point, **setting.values})
+                except (ZeroDivisionError, Undecided):
+                    return instance.describe(point) + setting.described_values
+    return None
 
 
 def _regularity(setting: Setting) -> Regularity:

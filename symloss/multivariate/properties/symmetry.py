@@ -158,7 +158,7 @@ def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding |
 
 
 def _moved(instance: Instance, point: Point, move: _Move, names: tuple[str, ...]) -> Point:
-    """The point after one such move: by 1/8, by a factor 1/2, or by a turn of the first two axes."""
+    """The point after one such move: by 1/8, by a factor 1/2, or by turning the first two axes."""
 
     def value(atom: Atom) -> Term | None:
         if atom.head == "entry" and name_of(atom) == _TURN:

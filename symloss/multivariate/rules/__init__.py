@@ -1,1 +1,1 @@
-"""Facts of a term that hold at every size, from those of its parts. A rule that fails proves nothing."""
+"""Facts of a term at every size, from those of its parts. A rule that fails proves nothing."""

@@ -137,28 +137,23 @@ def _views(setting: Setting, step: Step, goal: Goal) -> Iterator[_View]:
     """t is the inner term itself; or its root, if that is a norm; or its logarithm."""
     outer, inner = step
     moving, upward = goal.moving, goal._replace(side=1)
-    if (powers := power_sum(inner)) and setting.is_constant(powers[0]):
-        p, weighted = powers
-        inside = _all(_size_is_convex(setting, a, upward) for _, a in weighted)
-        weights = [c for c, _ in weighted]
-        if (
-            inside is not None
-            and are_weights(setting, weights, moving)
-            and setting.compare(p, ONE) >= 0
-        ):
-            norm = Step(
-                replaced(outer, {T: build("pow", T.term, p)}.get), build("pow", inner, 1 / p)
-            )
-            yield _View(norm, NONNEGATIVE, {1: ("a norm is convex", *inside)})
+    if (powers := power_sum(inner, moving)) and setting.is_constant(p := powers[0]):
+        inside = _all(_size_is_convex(setting, a, upward) for _, a in powers[1])
+        is_norm = inside is not None and are_weights(setting, [c for c, _ in powers[1]], moving)
+        if is_norm and setting.compare(p, ONE) >= 0:
+            of_norm = replaced(outer, {T: build("pow", T.term, p)}.get)
+            proof = ("a norm is convex", *(inside or ()))
+            yield _View(Step(of_norm, build("pow", inner, 1 / p)), NONNEGATIVE, {1: proof})
     proofs = {side: _attempt(setting, inner, goal._replace(side=side)) for side in (1, -1)}
     if usable := {side: proof for side, proof in proofs.items() if proof is not None}:
         yield _View(step, range_of(setting, inner), usable)
     logits = [exponent_of(part, moving) for part in inner.summands()]
     weights = [part / exp(logit) for part, logit in zip(inner.summands(), logits, strict=True)]
-    if len(logits) > 1 and are_weights(setting, weights, moving):
-        if (inside := _all(_attempt(setting, logit, upward) for logit in logits)) is not None:
-            step = Step(replaced(outer, {T: exp(T.term)}.get), build("log", inner))
-            yield _View(step, Range(), {1: ("a logsumexp of convex terms is convex", *inside)})
+    if len(logits) == 1 or not are_weights(setting, weights, moving):
+        return
+    if (inside := _all(_attempt(setting, logit, upward) for logit in logits)) is not None:
+        step = Step(replaced(outer, {T: exp(T.term)}.get), build("log", inner))
+        yield _View(step, Range(), {1: ("a logsumexp of convex terms is convex", *inside)})
 
 
 def _size_is_convex(setting: Setting, term: Term, goal: Goal) -> Proof | None:
@@ -177,7 +172,7 @@ def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
                 return 0
             (needed,) = view.proofs
             ends = zip((curve.domain.lo, curve.domain.hi), view.span[:2], strict=True)
-            is_whole = all(curve.region.compare(a, b) == 0 for a, b in ends)  # type: ignore[arg-type]
+            is_whole = all(curve.region.compare(a, b) == 0 for a, b in ends)
             signs = {move.stretch.sign for move in known(rises_and_falls(curve))}
             return needed if is_whole and -needed not in signs else None
 

@@ -12,8 +12,8 @@ from symloss.multivariate.rules.intervals import End
 from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.properties.bounds import greatest, highest
+from symloss.prove.periods import period
 from symloss.prove.region import Span
-from symloss.prove.zeros import period
 
 
 @remembered

@@ -71,7 +71,7 @@ class _Case:
                 if exponent.denominator > 1:
                     raise Undecided("it is not a quotient of polynomials")
                 n, d = self._atom(atom)[:: 1 if exponent > 0 else -1]
-                above, below = above * n ** abs(exponent), below * d ** abs(exponent)
+                above, below = above * n ** abs(int(exponent)), below * d ** abs(int(exponent))
             top, bottom = (
                 (top + above, bottom)
                 if below == bottom
@@ -105,7 +105,7 @@ class _Case:
         return signs.pop() if len(signs) == 1 and all(degrees[k] <= 0 for k in self.starts) else 0
 
     def never_vanishes(self, polynomial: fmpq_mpoly) -> bool:
-        """For coefficients of one sign: whether some monomial survives every tie that is allowed."""
+        """For coefficients of one sign: whether a monomial survives each tie that is allowed."""
         supports = {frozenset(k for k, d in enumerate(m) if d) for m in polynomial.monoms()}
         return all(any(support <= gaps for support in supports) for gaps in self.least)
 

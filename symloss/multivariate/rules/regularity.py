@@ -110,7 +110,7 @@ def _of_step(setting: Setting, step: Step, moving: Moving) -> float:
         return min(reach, 0) if any(end.value for end in ends) else reach
 
     span, inner = range_of(setting.rough, step.inner), regularity(setting, step.inner, moving).order
-    squares = power_sum(step.inner)
+    squares = power_sum(step.inner, moving)
     if (
         squares
         and squares[0].rational == 2

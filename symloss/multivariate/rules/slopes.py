@@ -26,6 +26,7 @@ from symloss.multivariate.rules.ranges import over_data, range_of
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.multivariate.rules.steps import Moving, is_linear, moves, power_sum, steps
 from symloss.multivariate.setting import Setting, remembered
+from symloss.pieces import Curve
 from symloss.properties.bounds import lipschitz
 
 _LARGEST_SUM = 60  # Each choice in a sum doubles the work.
@@ -72,7 +73,7 @@ def _operands(atom: Atom, whole: Term) -> Sequence[Term]:
 
 
 def is_lipschitz_on_compacts(setting: Setting, term: Term, moving: Moving) -> bool:
-    """Whether the domain is closed and bounded, and the term is smooth up to its edge and past it."""
+    """Whether the domain is closed and bounded, and the term is smooth even at its edge."""
     spans = [setting.ranges[x.name] for x in moving]
     closed = all(span.lo_closed and span.hi_closed for span in spans)
     return closed and regularity(setting, term, moving) == Regularity()
@@ -130,14 +131,17 @@ def _is_separable(reduction: Atom, moving: Moving) -> bool:
 
 
 def _of_step(setting: Setting, outer: Term, inner: Term, moving: Moving) -> Term:
-    def of(function: Term, span: Range) -> Term:
-        return over_data(setting, function, span, lambda curve: lipschitz(curve).value, 1)  # type: ignore[arg-type, return-value]
+    def constant(curve: Curve) -> Term:
+        return found if isinstance(found := lipschitz(curve).value, Term) else OO
 
-    squares, atom = power_sum(inner), inner.atom
+    def of(function: Term, span: Range) -> Term:
+        return over_data(setting, function, span, constant, 1)
+
+    squares, atom = power_sum(inner, moving), inner.atom
     if squares and squares[0].rational == 2 and len(squares[1]) == 1 and squares[1][0][0] is ONE:
         nested = atom
         while nested and nested.head == "sum" and _is_separable(nested, moving):
-            nested = nested.args[2].atom if nested.args[2].atom else None
+            nested = nested.args[2].atom
         if atom and nested is None:  # The norm of a map that acts entry by entry.
             slope = of(replaced(outer, {T: T.term**2}.get), NONNEGATIVE)
             return _product(slope, steepest(setting, squares[1][0][1], moving))

@@ -1,4 +1,4 @@
-"""Seeing a term as g(u): a function of one number, of a smaller term. The spelling does not matter."""
+"""Seeing a term as g(u), for a function g of one number and a smaller u, however it is spelled."""
 
 from __future__ import annotations
 
@@ -151,12 +151,14 @@ def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
     return matched(term)
 
 
-def power_sum(term: Term) -> tuple[Term, list[tuple[Term, Term]]] | None:
+def power_sum(
+    term: Term, moving: Moving = frozenset()
+) -> tuple[Term, list[tuple[Term, Term]]] | None:
     """For a sum of c*|a|^p with one p, over indices or written out: p, and each c with its a."""
     exponents, found = set(), []
     for part in term.summands():
         weight, summed = split(part, lambda atom: atom.head == "sum")
-        if summed.atom and (inner := power_sum(summed.atom.args[2])):
+        if summed.atom and (inner := power_sum(summed.atom.args[2], moving)):
             exponents.add(inner[0])
             found += [(weight * c, a) for c, a in inner[1]]
             continue
@@ -164,7 +166,7 @@ def power_sum(term: Term) -> tuple[Term, list[tuple[Term, Term]]] | None:
         powers = [(a, e) for a, e in factors if a.head in ("abs", "pow") or e % 2 == 0]
         if not powers:
             return None
-        atom, k = max(powers, key=lambda power: power[0].size)
+        atom, k = max(powers, key=lambda power: (moves(power[0].term, moving), power[0].size))
         base, p = (atom.arg, k * atom.args[1]) if atom.head == "pow" else (atom.term, k * ONE)
         exponents.add(p)
         found.append(

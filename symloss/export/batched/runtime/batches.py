@@ -103,7 +103,9 @@ def _measured(
     names: Sequence[str], shapes: Sequence[tuple[int, ...]]
 ) -> tuple[list[tuple[int, ...]], dict[Any, int]]:
     """The shape of each input's batch, and the length of each axis."""
-    batches, sizes, source = [], dict[Any, int](), dict[Any, str]()
+    batches = []
+    sizes: dict[Any, int] = {}
+    source: dict[Any, str] = {}
     for name, shape in zip(names, shapes, strict=True):
         wanted = _SHAPES[name]
         problem = f"{name} has shape {shape}, but must have (..., {', '.join(map(str, wanted))})"
@@ -152,7 +154,7 @@ def _picked(x: Any, label: Any, one: Any, before: int, after: int) -> Any:
     """The entries at a label, on an axis that has so many others before and after it."""
     axis, rank = -after - 1, before + after + 1
     if x.ndim == rank and not before:
-        return x[label]
+        return x[label[None]][0]  # Without an axis, a label would be read, which vmap forbids.
     if x.ndim == rank + 1 and not before and label.shape == x.shape[:1]:
         return x[_positions(len(x), one), label]
     label = label[(..., *[None] * rank)]

@@ -1,7 +1,7 @@
 """Batches in JAX, whose autodiff follows the value's own code."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -51,15 +51,15 @@ def _positions(count: int, one: Any) -> Any:
     return jnp.arange(count)
 
 
-def _through(kernels: Sequence[Callable[..., Any]], order: int, x: Any) -> Any:
+def _through(kernels: Callable[[int], Any], order: int, x: Any) -> Any:
     """A function of one number, whose derivative is the next of its kernels."""
-    if order == len(kernels):
+    if order > 2:
         raise NotImplementedError("this loss has no exported third derivative")
 
     @jax.custom_jvp
     def function(t: Any) -> Any:
         with np.errstate(over="ignore"):  # A constant for float64's far tails overflows float32.
-            return kernels[order](t).astype(t.dtype)
+            return kernels(order)(t).astype(t.dtype)
 
     function.defjvps(lambda change, _, t: change * _through(kernels, order + 1, t))
     return function(x)

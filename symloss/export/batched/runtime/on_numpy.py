@@ -1,7 +1,7 @@
 """Batches in NumPy."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -87,8 +87,8 @@ def _contracted(subscripts: str, *arrays: Any) -> Any:
     return np.einsum(subscripts, *arrays, optimize=sum(x.size for x in arrays) > 2000)
 
 
-def _through(kernels: Sequence[Callable[..., Any]], order: int, x: Any) -> Any:
-    return kernels[order](np.asarray(x)).astype(x.dtype, copy=False)
+def _through(kernels: Callable[[int], Any], order: int, x: Any) -> Any:
+    return kernels(order)(np.asarray(x)).astype(x.dtype, copy=False)
 
 
 def _total(x: Any, axis: int) -> Any:

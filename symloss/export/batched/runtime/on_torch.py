@@ -1,7 +1,7 @@
 """Batches in PyTorch, whose autograd follows the value's own code."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -63,10 +63,10 @@ def _positions(count: int, one: Tensor) -> Tensor:
     return torch.arange(count, device=one.device)
 
 
-def _through(kernels: Sequence[Callable[..., Tensor]], order: int, x: Tensor) -> Any:
-    if torch.compiler.is_compiling():
-        return _Chain.apply(x, kernels, order)
-    return _ChainBothWays.apply(x, kernels, order)
+def _through(kernels: Callable[[int], Any], order: int, x: Tensor) -> Any:
+    if order > 2:
+        raise NotImplementedError("this loss has no exported third derivative")
+    return (_Chain if torch.compiler.is_compiling() else _ChainBothWays).apply(x, kernels, order)
 
 
 class _Chain(torch.autograd.Function):
@@ -76,9 +76,7 @@ class _Chain(torch.autograd.Function):
 
     @staticmethod
     def forward(x: Tensor, kernels: Any, order: int) -> Any:
-        if order == len(kernels):
-            raise NotImplementedError("this loss has no exported third derivative")
-        return kernels[order](x)
+        return kernels(order)(x)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
