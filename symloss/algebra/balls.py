@@ -54,7 +54,7 @@ def taylor(term: Term, x: Atom, at: arb, count: int, others: Point | None = None
     except (ValueError, ZeroDivisionError):
         return [arb.nan()] * count
     finally:
-        spend(10 + evaluator.steps * (2 + count * (1 + (ctx.prec // 256) ** 2 // 4)))
+        spend(10 + evaluator.steps * (3 + count * (1 + (ctx.prec // 256) ** 2) // 4))
     return [series[k] for k in range(count)]
 
 
@@ -264,15 +264,15 @@ def approach(
     """Rationals from `start` ever nearer to an end, on its `side` (1 is the right)."""
     for k in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048):
         with precision(64 + 2 * k):
-            origin = exact(enclose(start, point))
+            origin = _beside(start, -side, point)
             if end.is_infinite:
                 x = fmpq(origin.floor() - side * 2**k)
             else:
                 edge = _beside(end, side, point)
                 gap = (origin - edge) / 2**k
-                x = simplest_between(*sorted((edge + gap / 2, edge + gap * fmpq(9, 8))))
                 if gap * side <= 0:
                     continue
+                x = simplest_between(*sorted((edge + gap / 2, edge + gap * fmpq(9, 8))))
         yield x
 
 

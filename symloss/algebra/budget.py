@@ -45,5 +45,7 @@ def allowance(units: int) -> Iterator[None]:
             yield
         except RecursionError:
             raise Undecided("an expression is nested too deeply") from None
+        except ZeroDivisionError:
+            raise Undecided("a step of the proof would divide by zero") from None
         finally:
             _meter.left = before - (granted - _meter.left)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import product as pairs
 
 from flint import fmpq
 
@@ -131,11 +132,13 @@ def canonical(term: Term, sign: Sign) -> Term:
 
 
 def _undone(name: str, argument: Term, sign: Sign) -> Term | None:
-    """The angle u, if the argument is its sine or tangent and it lies within a quarter turn."""
+    """The angle within a quarter turn of 0 whose sine or tangent the argument visibly is."""
     inverse = FUNCTIONS[name].inverse
-    for angle in (s * a.arg for a in argument.atoms() if a.head == "sin" for s in (1, -1)):
-        if inverse and inverse(angle) is argument and sign(PI**2 / 4 - angle**2) > 0:
-            return angle
+    for wave in (atom for atom in argument.atoms() if atom.head in ("sin", "cos")):
+        for side, quarters in pairs((1, -1), (0, 1, -1, 2, -2, 3, -3, 4, -4)):
+            angle = side * wave.arg + quarters * PI / 2
+            if inverse and inverse(angle) is argument and sign(PI**2 / 4 - angle**2) > 0:
+                return angle
     return None
 
 

@@ -89,7 +89,10 @@ class Term:
             self = super().__new__(cls)
             # Doubling keeps -1 and -2 apart, which hash alike.
             keyed = sorted(
-                ((tuple([(a.key, 2 * e) for a, e in m]), 2 * p, q, m) for m, p, q in identity),
+                (
+                    (tuple([(a.key, 2 * e.numerator, e.denominator) for a, e in m]), 2 * p, q, m)
+                    for m, p, q in identity
+                ),
                 key=lambda item: item[0],
             )
             self.terms = tuple([(item[3], terms[item[3]]) for item in keyed])

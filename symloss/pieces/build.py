@@ -16,9 +16,9 @@ from symloss.pieces.curve import Curve, Piece
 from symloss.pieces.evaluate import AtPoint, Cut, Evaluator, Known, OnSpan, Undefined
 from symloss.pieces.places import interval, place
 from symloss.prove.limits import is_regular
+from symloss.prove.periods import period
 from symloss.prove.region import Region, Span
 from symloss.prove.solve import Endless
-from symloss.prove.zeros import period
 
 MOST_PIECES = 256
 _WINDOW = 16

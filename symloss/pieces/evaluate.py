@@ -156,6 +156,7 @@ class Evaluator:
     def _power(self, base: Term, exponent: Term, node: Node) -> Term:
         k = None if exponent.rational is None else as_exponent(exponent.rational)
         if k is not None and k.denominator == 1:
+            self.may_jump |= k == 0  # As 0^abs(x) does at 0.
             return (base if k >= 0 else self._nonzero(base, node)) ** k
         if (sign := self.sign(base)) < 0:
             raise Undefined(node, "is not real")

@@ -18,7 +18,7 @@ from symloss.prove.region import Region, explore
 
 T = TypeVar("T")
 _BUDGET = 4_000_000  # For one question.
-_REGION_BUDGET = 2_500_000  # So that one hard region leaves some for the others.
+_REGION_BUDGET = 3_000_000  # So that one hard region leaves some for the others.
 
 
 class Family:

@@ -41,6 +41,7 @@ CORE = {
     "limit_upper": Property(partial(bounds.end_limit, side=1), "limit at upper end"),
 }
 MORE = {
+    "bounded_influence": Property(bounds.bounded_influence, "bounded influence"),
     "form_lower": Property(partial(forms.end_form, side=-1), "form at lower end"),
     "form_upper": Property(partial(forms.end_form, side=1), "form at upper end"),
     "form_at_minimum": Property(forms.form_at_minimum, "form at minimum"),
@@ -64,7 +65,8 @@ MORE = {
 
 
 def _guarded(entry: Property, curve: Curve) -> Finding:
-    if curve.period:  # A few periods settle the core properties, but not the others.
+    # A few periods settle the core properties and the bound on the slope, but not the others.
+    if curve.period and entry.decide is not bounds.bounded_influence:
         raise Undecided(ENDLESS)
     if entry.variable and not (curve.domain.lo.is_infinite and curve.domain.hi.is_infinite):
         raise Undecided("the domain is not the whole line")

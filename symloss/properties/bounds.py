@@ -13,8 +13,8 @@ from symloss.pieces.places import place
 from symloss.properties.constancy import constant_value
 from symloss.properties.finding import Finding, at, break_at, named, towards
 from symloss.prove.chart import Stretch, chart
+from symloss.prove.periods import period
 from symloss.prove.region import first_found
-from symloss.prove.zeros import period
 
 
 class Peak(NamedTuple):
@@ -60,15 +60,25 @@ def extreme(curve: Curve, direction: int) -> Finding:
     return Finding(direction * greatest(best), located(curve, best, "L", direction))
 
 
-def lipschitz(curve: Curve, order: int = 1) -> Finding:
-    """The least K with |L(a) - L(b)| <= K |a - b|, or the same for a derivative."""
+def bounded_influence(curve: Curve) -> Finding:
+    """The Lipschitz constant is finite, which can be known where its value is not."""
+    reason = _steep(curve, 1)
+    return Finding(not reason, reason or "L is continuous, and L' is bounded")
+
+
+def _steep(curve: Curve, order: int) -> str | None:
     breaks = [
         partial(break_at, curve, joint, k)
         for k in range(order)
         for joint in curve.joints
         if joint.value and (k == 0 or (joint.left and joint.right))
     ]
-    if reason := first_found([*breaks, partial(unbounded, curve, order, (1, -1))]):
+    return first_found([*breaks, partial(unbounded, curve, order, (1, -1))])
+
+
+def lipschitz(curve: Curve, order: int = 1) -> Finding:
+    """The least K with |L(a) - L(b)| <= K |a - b|, or the same for a derivative."""
+    if reason := _steep(curve, order):
         return Finding(OO, reason)
     best = highest(curve, order, (1, -1))
     return Finding(greatest(best), located(curve, best, f"|{named(order)}|", 1))

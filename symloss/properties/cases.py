@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import has_closed_form, simplest, to_node
-from symloss.algebra.terms import Atom, Term, has_root
+from symloss.algebra.terms import ZERO, Atom, Term, has_root
 from symloss.formula.printing import to_text
 from symloss.pieces import Curve, Family
 from symloss.pieces.conditions import describe, merge, same_term
@@ -51,7 +51,8 @@ def writable(finding: Finding, region: Region) -> Finding:
     def plain(term: Term) -> Term:
         if not has_closed_form(term):
             raise Undecided("its value has no closed form in the parameters")
-        term = simplest(term, region.sign)
+        is_nil = has_root(term) and region.order(term, ZERO) == 0
+        term = ZERO if is_nil else simplest(term, region.sign)
         to_node(term)  # Raises Undecided now, if a decimal cannot be certified.
         return term
 
@@ -103,7 +104,8 @@ def _covers(general: str, special: str, region: Region) -> bool:
     """Whether two reasons are one sentence, with a parameter's name and with its value."""
     names = {p.name for p in (*region.fixed, *region.bounds)}
     one, other = (re.findall(r"\b[A-Za-z]\w*\b(?!\()|[<>]=?", text) for text in (general, special))
-    mentions_fixed = any(p.name in one for p in region.fixed)
+    divides = any(f"/{p.name}" in general for p, value in region.fixed.items() if value is ZERO)
+    mentions_fixed = any(p.name in one for p in region.fixed) and not divides
     return mentions_fixed and [w for w in one if w not in names] == [
         w for w in other if w not in names
     ]

@@ -6,13 +6,13 @@ from itertools import combinations
 from symloss.algebra.balls import visible_sign
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels
-from symloss.algebra.display import text
+from symloss.algebra.display import simplest, text
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ONE, ZERO, Term
 from symloss.pieces import Curve, Piece
 from symloss.properties.constancy import constant_value, nonzero
 from symloss.properties.finding import ENDLESS, Finding, listed
-from symloss.properties.witness import Points, inside, sought
+from symloss.properties.witness import Points, inside, point_with_sign, sought
 from symloss.prove.limits import limit, side_sign
 from symloss.prove.region import first_found
 from symloss.prove.series import Shallow
@@ -65,7 +65,7 @@ def _weight(first: Curve, second: Curve) -> Term | None:
         if nonzero(Curve((Piece(piece.span, piece.term(1)),), (None, None))):
             # The last piece of the first curve that starts below this one's upper end.
             mine = [p for p in first.pieces if region.compare(p.span.lo, piece.span.hi) < 0][-1]
-            ratio = limit(factor(mine.term(1) / piece.term(1)).term, piece.span, 1)
+            ratio = _ratio_of_slopes(mine, piece)
             usable = ratio is not None and not ratio.is_infinite and region.sign(ratio) > 0
             return factor(ratio).term if ratio and usable else None
     points = [
@@ -78,10 +78,26 @@ def _weight(first: Curve, second: Curve) -> Term | None:
     return ONE
 
 
+def _ratio_of_slopes(mine: Piece, theirs: Piece) -> Term | None:
+    """At the upper end of the second or, as waves have no limit, at a point that they share."""
+    span, region = theirs.span, theirs.span.region
+    ratio = factor(in_kernels(mine.term(1)) / in_kernels(theirs.term(1))).term
+    if span.x not in ratio.symbols:
+        return ratio
+    if not region.bounds and any(a.head in ("sin", "cos") for a in ratio.all_atoms()):
+        shared = span.part(region.sorted([mine.span.lo, span.lo])[-1], span.hi)
+        if point := point_with_sign(theirs.term(1), shared, (-1, 1)):
+            return simplest(mine.at(point, 1) / theirs.at(point, 1), region.sign)
+    return limit(ratio, span, 1)
+
+
 def _misfit(first: Curve, second: Curve) -> Points | None:
     """Two points that the losses rank differently, or three that are not in proportion."""
     both = first.minus(second, ONE)
-    points = [p for piece in both.pieces for p in inside(piece.span)]
+    halves = [half for piece in both.pieces for half in piece.span.cut(inside(piece.span)[1:2])]
+    points = list(
+        {p: None for span in [*(p.span for p in both.pieces), *halves] for p in inside(span)}
+    )
     points += [j.at for j in both.joints if j.value and j.at.rational is not None]
     points = sorted(points, key=lambda p: p.rational.height_bits() if p.rational else 0)[:12]
     values = {p: (first.value(p) or ZERO, second.value(p) or ZERO) for p in points}

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.display import text
 from symloss.algebra.terms import ONE, ZERO, Term
 from symloss.pieces import Curve, Piece
@@ -11,7 +10,7 @@ from symloss.properties.bounds import highest, lowest_sign, unbounded
 from symloss.properties.constancy import constant_value
 from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding, break_at
-from symloss.prove.region import first_found
+from symloss.prove.region import settled
 from symloss.prove.zeros import zeros
 
 
@@ -21,9 +20,7 @@ def calibrated(curve: Curve) -> Finding:
     This is the definition of Bartlett, Jordan and McAuliffe (2006), in which a score of 0 is wrong.
     """
     rules = (_by_convexity, _by_best_score, _by_wrong_side, _by_limits)
-    if found := first_found(partial(rule, curve) for rule in rules):
-        return found
-    raise Undecided("L is not convex, and meets none of the known conditions")
+    return settled(partial(rule, curve) for rule in rules)
 
 
 def bounds_zero_one(curve: Curve) -> Finding:
@@ -85,11 +82,14 @@ def _by_wrong_side(curve: Curve) -> Finding | None:
         return None
     if region.compare(right, ZERO) >= 0 or region.compare(right, left) > 0:
         return None
-    values = [*gap.values[1:-1], gap.pieces[-1].limit(1)]
+    # An infinite score must lose to its negative too, or else to a score of 0.
+    ends, middle = (curve.pieces[0].limit(-1), curve.pieces[-1].limit(1)), curve.value(ZERO)
+    beaten = all(end and middle and region.order(end, middle) == 1 for end in ends)
+    values = [*gap.values[1:-1], *([] if beaten else [gap.pieces[-1].limit(1)])]
     if all(value and region.compare(value, ZERO) > 0 for value in values) and all(
         [s.sign for s in p.chart(0)] == [1] and not zeros(p.formula, p.span) for p in gap.pieces
     ):
-        return Finding(True, "L(-z) > L(z) for z > 0, in the limit too, and L falls at 0")
+        return Finding(True, "L(-z) > L(z) for z > 0, L falls at 0, and z -> -oo is never best")
     return None
 
 

@@ -12,7 +12,7 @@ from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding, at, over
 from symloss.properties.witness import Points, around, inside, peak, sought
 from symloss.prove.chart import Stretch, samples
-from symloss.prove.region import first_found
+from symloss.prove.region import settled
 from symloss.prove.series import Oscillating
 
 
@@ -73,9 +73,7 @@ def quasiconvex(curve: Curve) -> Finding:
                     return Finding(False, reason, _peak_between(curve, rise, move))
         return Finding(True, _valley(curve, known(found)))
 
-    found = first_found([from_moves, from_convexity])
-    assert found
-    return found
+    return settled([from_moves, from_convexity])
 
 
 def _valley(curve: Curve, found: list[Move]) -> str:

@@ -1,23 +1,41 @@
 """How many continuous derivatives a loss has. Pieces are analytic, so only the joints matter."""
 
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
 from symloss.algebra.balls import accurate, exact
 from symloss.algebra.budget import Undecided
-from symloss.algebra.calculus import in_kernels
+from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.display import text
-from symloss.algebra.terms import OO, ZERO, Atom, Exponent, Term, as_term, collect, log, total
+from symloss.algebra.factoring import factor
+from symloss.algebra.functions import call
+from symloss.algebra.terms import (
+    OO,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    as_term,
+    collect,
+    distribute,
+    exp,
+    log,
+    symbol,
+    total,
+)
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.properties.finding import Finding, Phrase, at, break_at, named
 from symloss.prove.chart import is_zero
-from symloss.prove.limits import escapes, expansion, limit
+from symloss.prove.limits import escapes, expansion, is_regular, limit
 from symloss.prove.region import Region, first_found
 from symloss.prove.scales import LOG_S, S, as_powers, fastest, growth
 
 _MOST_TERMS = 8
 _MOST_CASES = 6
+_POWER = symbol("_power")
+_ENDLESS = "the answer changes at every whole exponent"
 
 
 class _Break(NamedTuple):
@@ -25,7 +43,7 @@ class _Break(NamedTuple):
 
     power: Term
     joint: Joint
-    unless_even: bool = False  # Nothing differs but c*|x - a|^power.
+    heals: int | None = None  # If the power is even (0) or odd (1), the joint is smooth.
 
 
 def smoothness(curve: Curve) -> Finding:
@@ -50,12 +68,13 @@ def smoothness(curve: Curve) -> Finding:
     if (count := _derivatives_below(power, region)) is not None:
         return Finding(count, f"{named(count + 1)} is the first derivative to break, {where}")
     reason = f"L has a term of order {text(power)} {where} that is not a polynomial's"
-    if not worst.unless_even:
+    if worst.heals is None:
         return Finding(Phrase("ceiling({}) - 1", (power,)), reason)
     if len(breaks) > 1:
-        raise Undecided("the answer changes at every even exponent")
-    template = "Piecewise((oo, Eq(Mod({}, 2), 0)), (ceiling({}) - 1, True))"
-    return Finding(Phrase(template, (power, power)), f"{reason}, unless that is even")
+        raise Undecided(_ENDLESS)
+    template = f"Piecewise((oo, Eq(Mod({{}}, 2), {worst.heals})), (ceiling({{}}) - 1, True))"
+    parity = ("even", "odd")[worst.heals]
+    return Finding(Phrase(template, (power, power)), f"{reason}, unless that is {parity}")
 
 
 def _break(curve: Curve, joint: Joint, order: int) -> Finding | None:
@@ -77,7 +96,7 @@ def _derivatives_below(power: Term, region: Region, insist: bool = False) -> int
     for whole in range(start, start + _MOST_CASES + 1):
         if region.compare(power, as_term(whole)) <= 0:
             return whole - 1
-    raise Undecided("the answer changes at every whole exponent")
+    raise Undecided(_ENDLESS)
 
 
 def _first_difference(joint: Joint, region: Region) -> _Break | None:
@@ -113,16 +132,57 @@ def _first_difference(joint: Joint, region: Region) -> _Break | None:
         if logarithms or len(top) == 1:
             return _Break(power, joint)
         before, after = (side[0][1] for side in terms)
-        if power.symbols and region.order(before, after) == 0:
-            alone = all(len(expansion(*rest, count + 1)) == count for rest in rests)
-            if alone and _derivatives_below(power, region) is None:
-                return _Break(power, joint, unless_even=True)
+        if _derivatives_below(power, region) is None:
+            if region.compare(before, after) and region.compare(before, -after):
+                return _Break(power, joint)
+            parity = 1 if region.compare(before, after) else 0
+            if _heals(joint, power, parity):
+                return _Break(power, joint, parity)
         whole = (_derivatives_below(power, region, insist=True) or 0) + 1
         if region.compare(power, as_term(whole)) or region.compare(
             -before if whole % 2 else before, after
         ):
             return _Break(power, joint)
     raise Undecided("two sides of a joint agree to a high order, but are not proved the same")
+
+
+def _heals(joint: Joint, power: Term, parity: int) -> bool:
+    """Whether the joint is smooth whenever the power is a whole number of one parity.
+
+    It is if one analytic function of x and u^q gives the right side, and with (-u)^q the left.
+    """
+    assert joint.left and joint.right
+    f, g, span = in_kernels(joint.left.formula), in_kernels(joint.right.formula), joint.right.span
+    x, region, t = span.x, span.region, _POWER.term
+    for base in (atom.arg for atom in g.all_atoms() if atom.head == "log"):
+        vanishes = is_regular(base, x, joint.at, region) and not region.sign(
+            substitute(base, {x: joint.at})
+        )
+        for shift in range(4) if vanishes else ():
+            # With u^q = t the left side's (-u)^q is t or -t, as q is even or odd.
+            q = power - shift
+            right, left = (
+                _in_powers(h, exp(distribute(q, log(u)))) for h, u in ((g, base), (f, -base))
+            )
+            if right and left and region.order(q, ZERO) == 1:
+                left = substitute(left, {_POWER: -t if (parity - shift) % 2 else t})
+                if not factor(left - right).coefficient:
+                    # Each part must be analytic at x = a, t = 0. sin keeps t from cancelling.
+                    flat = call("sin", call("sin", x.term - joint.at))
+                    return is_regular(substitute(right, {_POWER: flat}), x, joint.at, region)
+    return False
+
+
+def _in_powers(term: Term, unit: Term) -> Term | None:
+    """The term in `_POWER`, which stands for a power of one atom, if it needs only whole powers."""
+    (m, _), *others = unit.terms
+    if others or len(m) != 1:
+        return None
+    ((atom, exponent),) = m
+    found = substitute(term, {atom: _POWER.term ** Fraction(1, exponent)})
+    inner = [found, *(a.arg for a in found.all_atoms() if a.args)]
+    powers = [dict(row).get(_POWER, 0) for part in inner for row, _ in part.terms]
+    return found if all(k >= 0 and k.denominator == 1 for k in powers) else None
 
 
 def _power_and_logarithms(scale: Term, region: Region) -> tuple[Term, int] | None:

@@ -1,14 +1,17 @@
 """Symmetry, and the two-sided and one-sided shapes of Nie et al. (2018)."""
 
+from collections.abc import Callable
+from functools import partial
+
 from symloss.algebra.display import text
 from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO
-from symloss.pieces import Curve, Piece
+from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.properties.constancy import nonzero
 from symloss.properties.finding import Finding, shown, towards
 from symloss.properties.slopes import known, moves
 from symloss.prove.limits import side_sign
-from symloss.prove.region import first_found
+from symloss.prove.region import settled
 
 
 def symmetric(curve: Curve) -> Finding:
@@ -18,32 +21,28 @@ def symmetric(curve: Curve) -> Finding:
     def decide() -> Finding:
         if not mirrors(curve):
             return Finding(False, "the domain is not symmetric about 0")
-        first, last = curve.pieces[0], curve.pieces[-1]
-        start = curve.pieces[-1].span.lo if len(curve.pieces) > 1 else ZERO
-        outer = Piece(last.span.part(start, last.span.hi), last.formula - first.at(-curve.x.term))
+        odd_part = curve.beyond(ZERO).minus(curve.mirrored().beyond(ZERO), ONE)
+        if where := nonzero(odd_part):
+            return Finding(False, f"L(-{name}) != L({name}) {where.reason}", where.witness)
+        return Finding(True, f"L(-{name}) = L({name}) identically")
 
-        def anywhere() -> Finding | None:
-            odd_part = curve.beyond(ZERO).minus(curve.mirrored().beyond(ZERO), ONE)
-            where = nonzero(odd_part)
-            return where and Finding(
-                False, f"L(-{name}) != L({name}) {where.reason}", where.witness
-            )
+    searches: list[Callable[[], Finding | None]] = [decide, partial(_ends_differ, curve)]
+    return curve.region.remember((symmetric, curve, curve.region), lambda: settled(searches))
 
-        def far_out() -> Finding | None:
-            ends = first.limit(-1), last.limit(1)
-            if ends[0] and ends[1] and curve.region.compare(ends[0], ends[1]):
-                return Finding(
-                    False,
-                    f"L tends to {text(ends[0])} at one end, and {text(ends[1])} at the other",
-                )
-            if side_sign(outer.formula, outer.span, 1):
-                return Finding(False, f"L(-{name}) != L({name}) {towards(last, 1)}")
-            return None
 
-        found = anywhere() if curve.period else first_found([anywhere, far_out])
-        return found or Finding(True, f"L(-{name}) = L({name}) identically")
-
-    return curve.region.remember((symmetric, curve, curve.region), decide)
+def _ends_differ(curve: Curve) -> Finding | None:
+    """The end pieces face each other however the joints lie, so this needs fewer cases."""
+    first, last, name = curve.pieces[0], curve.pieces[-1], curve.x.name
+    if curve.period or not mirrors(curve):
+        return None
+    lower, upper = first.limit(-1), last.limit(1)
+    if lower and upper and curve.region.compare(lower, upper):
+        return Finding(
+            False, f"L tends to {text(lower)} at one end, and {text(upper)} at the other"
+        )
+    if side_sign(last.formula - first.at(-curve.x.term), last.span, 1):
+        return Finding(False, f"L(-{name}) != L({name}) {towards(last, 1)}")
+    return None
 
 
 def mirrors(curve: Curve) -> bool:

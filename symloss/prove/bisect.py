@@ -20,7 +20,7 @@ from symloss.prove.limits import last_zero
 from symloss.prove.region import Span
 from symloss.prove.solve import implicit
 
-_ORDER = 6
+_ORDER = 10
 _MOST_BOXES = 700
 _FINEST = 2**44  # A box this much narrower than its position holds a multiple zero.
 

@@ -16,8 +16,9 @@ from symloss.algebra.identity import vanishes
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, symbol
 from symloss.prove.evident import evident_sign
 from symloss.prove.limits import escapes, side_sign
+from symloss.prove.periods import period
 from symloss.prove.region import Span, Split
-from symloss.prove.zeros import factor_zeros, period
+from symloss.prove.zeros import factor_zeros
 
 _WINDOW = 16
 

@@ -13,6 +13,7 @@ from symloss.algebra.factoring import factor
 from symloss.algebra.identity import canonical, expand_angles
 from symloss.algebra.orient import orient
 from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term, total
+from symloss.prove.periods import period
 from symloss.prove.region import Region, Span
 from symloss.prove.scales import S, fastest, growth
 from symloss.prove.series import Expander, Oscillating, Shallow, phases
@@ -48,13 +49,13 @@ def limit(f: Term, span: Span, side: int) -> Term | None:
     """The limit, which may be infinite, or None if there is none."""
     if value := _plain_value(f, span, side):
         return value
-    if not (ending := _at_end(_behaviour, f, span, side)).settled:
+    if not (ending := _ending(f, span, side)).settled:
         raise Oscillating
     return ending.limit
 
 
 def escapes(f: Term, span: Span, side: int) -> set[int]:
-    return set() if _plain_value(f, span, side) else _at_end(_behaviour, f, span, side).escapes
+    return set() if _plain_value(f, span, side) else _ending(f, span, side).escapes
 
 
 def side_sign(f: Term, span: Span, side: int) -> int:
@@ -96,6 +97,15 @@ def last_zero(f: Term, span: Span, side: int) -> fmpq:
         raise Shallow
 
     return _at_end(search, f, span, side)
+
+
+def _ending(f: Term, span: Span, side: int) -> Ending:
+    if span.end(side).is_infinite and (length := period(f, span)):
+        slope, region = derivative(f, span.x), span.region
+        slopes = (substitute(slope, {span.x: length * fmpq(k, 12)}) for k in (3, 0, 2, 1, 5))
+        if any(region.order(value, ZERO) for value in slopes):
+            return Ending(set(), None)
+    return _at_end(_behaviour, f, span, side)
 
 
 def _plain_value(f: Term, span: Span, side: int) -> Term | None:

@@ -174,6 +174,13 @@ def first_found(searches: Iterable[Callable[[], T | None]]) -> T | None:
     return None
 
 
+def settled(searches: Iterable[Callable[[], T | None]]) -> T:
+    """Like `first_found`, where finding nothing leaves the question open."""
+    if (result := first_found(searches)) is None:
+        raise Undecided("it meets none of the conditions that are known to settle it")
+    return result
+
+
 @dataclass(frozen=True)
 class Span:
     """The open interval lo < x < hi, for every point of a region."""

@@ -72,6 +72,7 @@ class Expander:
     def __init__(self, region: Region, count: int) -> None:
         self.region, self.count = region, count
         self._known: dict[object, Series] = {}
+        self._angles: dict[Term, int] = {}
 
     def expand(self, term: Term) -> Series:
         if term not in self._known:
@@ -254,7 +255,8 @@ class Expander:
             # Rational multiples of one angle share a phase, in which they are then periodic.
             angle = total(distribute(c, exp(scale)) for scale, c in growing.items())
             frequency = angle.terms[0][1]
-            constant += symbol(f"{_PHASE}{(angle / frequency).key}").term * frequency
+            index = self._angles.setdefault(angle / frequency, len(self._angles))
+            constant += symbol(f"{_PHASE}{index}").term * frequency
         definition = FUNCTIONS[head].definition
         if head == "asin" and definition and not self.steady_sign(1 - constant**2):
             return self.expand(definition(u))

@@ -19,7 +19,7 @@ from symloss.algebra.factoring import (
     resultant,
 )
 from symloss.algebra.functions import FUNCTIONS, call
-from symloss.algebra.identity import expand_angles, logarithm, root
+from symloss.algebra.identity import canonical, expand_angles, logarithm, root
 from symloss.algebra.terms import (
     BOUND,
     HALF,
@@ -221,6 +221,8 @@ def _solve_wave(atom: Atom, value: Term, span: Span) -> Solutions:
         raise Endless
     lowest, *_, highest = [*region.sorted(filter(None, reached))] * 2
     first = call("asin", value)
+    if any(inner.head in ("sin", "cos") for inner in value.atoms()):
+        first = canonical(first, region.sign)
     bases = [first, PI - first] if atom.head == "sin" else [PI / 2 - first, first - PI / 2]
     angles = []
     for base in bases:

@@ -10,16 +10,16 @@ from symloss.algebra.budget import Undecided, allowance, spend
 from symloss.algebra.calculus import derivative, in_kernels, substitute
 from symloss.algebra.factoring import (
     coefficients_in,
-    common_step,
     factor,
     is_polynomial,
     linear_in,
 )
 from symloss.algebra.identity import canonical, root
-from symloss.algebra.terms import MINUS_OO, ONE, OO, PI, ZERO, Atom, Term, as_exponent, collect
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, collect
 from symloss.prove.bisect import bisect, recognised
 from symloss.prove.evident import convex_parts, evident_sign
 from symloss.prove.limits import limit
+from symloss.prove.periods import period
 from symloss.prove.region import Span, Split
 from symloss.prove.solve import Endless, Solutions, implicit, may_vanish, solve
 
@@ -52,24 +52,6 @@ def factor_zeros(f: Term, span: Span) -> list[Term]:
     return span.region.remember((zeros, f, span), find)
 
 
-def period(f: Term, span: Span) -> Term | None:
-    """A period of f, if x occurs only in waves whose frequencies have rational ratios."""
-    x = span.x
-    waves = [a for a in f.all_atoms() if a.head in ("sin", "cos") and linear_in(a.arg, x)]
-
-    def outside_waves(term: Term) -> bool:
-        inner = (a for a in term.atoms() if x in a.symbols and a not in waves)
-        return any(atom is x or outside_waves(atom.arg) for atom in inner)
-
-    if not waves or outside_waves(f):
-        return None
-    frequencies = [derivative(wave.arg, x) for wave in waves]
-    ratios = [factor(frequency / frequencies[0]).term.rational for frequency in frequencies]
-    if None in ratios or not (sign := span.region.sign(frequencies[0])):
-        return None
-    return 2 * sign * PI / (frequencies[0] * common_step(map(as_exponent, filter(None, ratios))))
-
-
 def _by_tactics(f: Term, span: Span) -> list[Term]:
     spend(30 * f.size)
     if evident_sign(f, span.region.bounds | {span.x: (span.lo, span.hi)}):
@@ -85,7 +67,7 @@ def _by_tactics(f: Term, span: Span) -> list[Term]:
     obstacle = Undecided("no method finds the zeros of an expression")
     for tactic in tactics:
         try:
-            with allowance(_TACTIC_BUDGET):
+            with allowance(_TACTIC_BUDGET * (3 if tactic is _cut_at_origin else 1)):
                 points = tactic(f, span)
         except (Split, Endless):
             raise

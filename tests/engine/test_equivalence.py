@@ -29,6 +29,8 @@ def test_proved_with_the_factor_and_the_constant(first, second, relation):
         ("r^2 + 1e-60*abs(r)", "square"),
         ("1 if r == 0 else r^2", "square"),
         ("1", "square"),
+        ("r^4", "square"),
+        ("cos(r)", "sin(r)"),
     ],
 )
 def test_refuted_with_points(first, second):

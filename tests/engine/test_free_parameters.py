@@ -116,3 +116,21 @@ def test_a_domain_that_moves_with_a_parameter_drops_none_of_its_values(formula):
     family, flat = symloss.analyze(formula, assume="a >= 0"), symloss.analyze(formula, a=0)
     for name in family.core:
         assert same(value_at(family[name], {"a": 0}), flat[name].value, {"a": 0}), name
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "1 - exp(-abs(r/2)^q)",
+        "log(1 + abs(r)^q)",
+        "sign(r)*abs(r)^q",
+        "r*abs(r)^q",
+        "max(r, 0)^q + 2*max(-r, 0)^q",
+    ],
+)
+def test_smoothness_is_known_for_every_exponent(formula):
+    verdict = symloss.analyze(formula).smoothness
+    for q in ("1/2", "1", "2", "3", "7/2", "4", "9", "10", "21/2"):
+        assert same(
+            value_at(verdict, {"q": q}), symloss.analyze(formula, q=q).smoothness.value, {"q": q}
+        )

@@ -43,6 +43,8 @@ TUKEY = "tukey_biweight(c=1)"
         ("hinge(s=1)", "calibrated", True),
         ("perceptron", "calibrated", False),
         ("sigmoid_loss", "calibrated", True),
+        ("1 - exp(-(1 - z)^2)", "calibrated", True),
+        ("-log(exp(-r^2/2) + eps)", "bounded_influence", True),
         ("savage", "calibrated", True),
         ("ramp", "calibrated", True),
         ("1 - exp(-z^2)", "calibrated", False),

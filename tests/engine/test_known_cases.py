@@ -67,6 +67,13 @@ def test_losses_beyond_the_catalogue_are_decided_and_agree_with_evaluation(name,
         ("a*(1 - cos(w*r))", "limit_upper", "none"),
         ("exp(abs(r)^5.5)/r^2 - 1/r^2", "smoothness", 3),
         ("sin(1/r) if r > 0 else 0", "supremum", "1"),
+        ("1 - 0^abs(r)", "smoothness", -1),
+        ("r^2*(1 + cos(r))", "symmetric", True),
+        ("r^2*(1 - 1e-50) + 2*cos(r)", "convex", False),
+        ("abs(r - pi) - abs(r - 3.14159265358979323846264338327950288419716)", "lipschitz", "2"),
+        ("max(r^5 - r - 1, 0)^2", "infimum", "0"),
+        ("(1 - cos(min(abs(r), pi)))*(1 - cos(min(abs(r - 3), pi)))", "infimum", "0"),
+        ("exp(a*sin(r))", "supremum", "exp(a)"),
         ("acos(r)^2", "supremum", "pi**2"),
         ("exp(1e20*r) - r", "quasiconvex", True),
         ("1e-40*r + tanh(r)", "bounded", False),
@@ -91,3 +98,8 @@ def test_losses_beyond_the_catalogue_are_decided_and_agree_with_evaluation(name,
 )
 def test_values_are_exact_where_they_can_be(formula, name, expected):
     assert symloss.analyze(formula)[name].value == expected
+
+
+def test_waves_of_different_angles_do_not_cancel():
+    analysis = symloss.analyze("sin(r/log(r)) - sin(r/sqrt(log(r)))", domain="[3, oo)")
+    assert analysis.limit_upper.value in (None, "none")
