@@ -28,7 +28,7 @@ from symloss.pieces.floats import finite_curve, to_float
 from symloss.properties.bounds import lowest_sign
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import limit
-from symloss.prove.zeros import period
+from symloss.prove.periods import period
 
 Floats = NDArray[np.float64]
 
