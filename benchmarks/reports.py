@@ -33,6 +33,8 @@ def show(title, cpu, wall, note=""):
 
 
 def main(folder):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Both sides run from compiled bytecode.
+    os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/bytecode"
     commands = {
         "import sympy, matplotlib.pyplot": [
             sys.executable,
@@ -43,8 +45,8 @@ def main(folder):
         "plot five losses": [*SYMLOSS, "plot", *FIVE, "-o", f"{folder}/five.png"],
         "compare a family": [*SYMLOSS, "compare", "classification", "-o", f"{folder}/all.html"],
     }
-    rounds = [[cost(command) for command in commands.values()] for _ in range(ROUNDS)]
-    medians = np.median(rounds, axis=0)
+    rounds = [[cost(command) for command in commands.values()] for _ in range(1 + ROUNDS)]
+    medians = np.median(rounds[1:], axis=0)
     for title, (cpu, wall) in zip(commands, medians, strict=True):
         show(title, cpu, wall, f"{cpu / medians[0][0]:.2f}x the imports")
     show("rebuild reports/", *cost([*SYMLOSS, "report", "-o", f"{folder}/reports"]))

@@ -23,7 +23,7 @@ KEYS = {
     "asymptote": "asymptote",
 }
 
-_MOST_CURVES = 6
+_MOST_CURVES, _UNLIKE_SCALES = 6, 3
 _NEAR_POLE = (0.01, 0.06, 0.15)  # The share of the window, by order, that sets no limit of height.
 
 
@@ -91,9 +91,12 @@ def overlays(sketches: Sequence[Sketch], window: Interval | None = None) -> Iter
     """One for each variable or, where that would crowd it, a few with losses of like scale."""
     for axis in dict.fromkeys(sketch.axis for sketch in sketches):
         alike = [sketch for sketch in sketches if sketch.axis == axis]
-        by_scale = sorted(range(len(alike)), key=lambda k: round(np.ptp(alike[k].window), 9))
-        for part in np.array_split(by_scale, math.ceil(len(alike) / _MOST_CURVES)):
-            yield Overlay([alike[k] for k in sorted(part)], window)
+        widths = np.array([float(f"{np.ptp(sketch.window):.6g}") for sketch in alike])
+        by_scale = np.argsort(widths, kind="stable")
+        leaps = np.flatnonzero(widths[by_scale[1:]] > _UNLIKE_SCALES * widths[by_scale[:-1]]) + 1
+        for group in np.split(by_scale, leaps if len(alike) > _MOST_CURVES else []):
+            for part in np.array_split(group, math.ceil(len(group) / _MOST_CURVES)):
+                yield Overlay([alike[k] for k in sorted(part)], window)
 
 
 def key_handle(kind: str) -> Line2D:

@@ -9,15 +9,14 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from symloss.analysis import analyze
+from symloss.analysis import JointAnalysis, analyze
 from symloss.formula.tree import Node
-from symloss.multivariate.analysis import JointAnalysis
 from symloss.multivariate.slices import slice_of
 from symloss.report.notation import read
 from symloss.report.reproduction.pages import Files, page
 from symloss.report.selection import slice_place
 from symloss.report.words import Clause, clauses, plain, value_words
-from symloss.verdict import Verdict
+from symloss.verdict import Value, Verdict
 
 _PAPERS = ("wang2020.toml", "nie2018.toml")
 _OPTIONS = {"domain": " on ", "assume": ", for "}
@@ -34,13 +33,36 @@ class Outcome(Enum):
 
 
 class Evidence(NamedTuple):
-    """One verdict, and whether each of its cases bears the claim out. None is an unknown case."""
+    """A verdict on one property, and the values that the claim needs of it or rules out."""
 
     subject: str
+    name: str
     title: str
-    clauses: list[Clause]
-    agrees: frozenset[bool | None]
-    needs: str
+    verdict: Verdict
+    values: list[Value]
+    wanted: bool = True
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return [clause for clause in clauses(self.name, self.verdict) if clause.kind != "defaults"]
+
+    @property
+    def needs(self) -> str:
+        words = " or ".join(plain(value_words(self.name, value)) for value in self.values)
+        return words if self.wanted else "some" if words == "none" else f"anything but {words}"
+
+    def agrees(self, clause: Clause) -> bool | None:
+        """Whether a case bears the claim out, if that is known."""
+        if clause.value is None:
+            return None
+        match read(str(clause.value)):
+            case (Node() as formula,) if formula.symbols() and int in map(type, self.values):
+                return None  # It may equal that number for some values of the parameters.
+        return (str(clause.value) in map(str, self.values)) is self.wanted
+
+    @property
+    def answers(self) -> set[bool | None]:
+        return set(map(self.agrees, self.clauses))
 
 
 @dataclass(frozen=True)
@@ -54,11 +76,11 @@ class Claim:
 
     @property
     def outcome(self) -> Outcome:
-        answers = {evidence.agrees for evidence in self.evidence}
-        if frozenset({False}) in answers:
+        answers = [evidence.answers for evidence in self.evidence]
+        if {False} in answers:
             if not self.reading:
                 return Outcome.ERROR
-            reread = {answer for e in self.evidence_for_reading for answer in e.agrees}
+            reread = {answer for e in self.evidence_for_reading for answer in e.answers}
             if False in reread:
                 return Outcome.ERROR
             return Outcome.UNDECIDED if None in reread else Outcome.REREAD
@@ -102,30 +124,10 @@ def _tested(test: dict[str, Any]) -> Iterator[Evidence]:
     subject += "".join(f"{_OPTIONS[name]}{value}" for name, value in options.items())
     analysis = analyze(loss, **options)
     if isinstance(analysis, JointAnalysis) and (pair := test.pop("differs_by_constant", None)):
-        verdict = analysis.differs_by_constant(**pair)
         title = f"{pair['other']} differs by a constant, for orthonormal {pair['orthonormal']}"
-        yield Evidence(
-            subject, title, clauses("", verdict), _agreement(verdict, [True], True), "yes"
-        )
+        yield Evidence(subject, "", title, analysis.differs_by_constant(**pair), [True])
     ruled_out = test.pop("not", {})
     for wanted, needs in ((True, test), (False, ruled_out)):
         for name, given in needs.items():
-            verdict, values = analysis[name], given if isinstance(given, list) else [given]
-            words = " or ".join(plain(value_words(name, value)) for value in values)
-            yield Evidence(
-                *(subject, analysis.titles[name], clauses(name, verdict)),
-                agrees=_agreement(verdict, values, wanted),
-                needs=words if wanted else "some" if words == "none" else f"anything but {words}",
-            )
-
-
-def _agreement(verdict: Verdict, values: list[object], wanted: bool) -> frozenset[bool | None]:
-    def agrees(value: str) -> bool | None:
-        match read(value):
-            case (Node() as formula,) if formula.symbols() and int in map(type, values):
-                return None  # It may equal that number for some values of the parameters.
-        return (value in map(str, values)) is wanted
-
-    proved = [case.value for case in verdict.cases] if verdict.value is None else [verdict.value]
-    answers = {agrees(str(value)) for value in proved}
-    return frozenset(answers if proved and verdict.complete else answers | {None})
+            values = given if isinstance(given, list) else [given]
+            yield Evidence(subject, name, analysis.titles[name], analysis[name], values, wanted)
