@@ -187,6 +187,8 @@ class Objective:
         """The same objective, in the form that the libraries' scikit-learn estimators call."""
         run = self._training
         is_known = run and run.columns == _columns(scores) and np.array_equal(run.labels, labels)
+        if run and is_known and run.has_moved:  # Back at its first scores, training has restarted.
+            is_known = not np.array_equal(scores, run.first)
         if not (run and is_known and np.array_equal(run.weight, sample_weight)):  # type: ignore[arg-type]
             run = self._training = self.begin(np.array(labels), sample_weight, _columns(scores))
         is_still = run.rounds and not run.has_moved and np.allclose(scores, run.last, 1e-6, 0)
