@@ -124,6 +124,8 @@ class Setting:
 
     def _outward(self, split: Split) -> Undecided:
         involved = {split.parameter}.union(*(point.symbols for point in split.points))
+        if _is_implicit(*split.points):
+            return Undecided("the answer changes at a value with no closed form")
         if involved <= set(self.parameters.bounds):
             return split
         return Undecided("the answer changes with the sizes or the data")
@@ -149,7 +151,7 @@ class Setting:
                 try:
                     found.append(job(cell))
                 except Split as split:
-                    if split.parameter in self.parameters.bounds:
+                    if split.parameter in self.parameters.bounds or _is_implicit(*split.points):
                         raise self._outward(split) from None
                     pending += cell.split(split.parameter, split.points)
         return found
@@ -165,6 +167,8 @@ class Setting:
         """The answers for a function of `T` on a range, for all values of its other symbols."""
         if not g.symbols <= {T, *self.constants, *others}:
             raise Undecided("a reduction is left in what should be a function of one number")
+        if _is_implicit(g, span.lo, span.hi):
+            raise Undecided("a part holds a number with no closed form")
         formula = scalar_node(g)
         variable = Variable(T.name, Domain(scalar_node(span.lo), scalar_node(span.hi), *span[2:]))
 
@@ -219,6 +223,10 @@ def unless_stuck() -> Iterator[None]:
         raise
     except Undecided:
         pass
+
+
+def _is_implicit(*terms: Term) -> bool:
+    return any(atom.head == "root" for term in terms for atom in term.all_atoms())
 
 
 def _sides(span: Range) -> list[tuple[Term, Term] | Term]:

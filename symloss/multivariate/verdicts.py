@@ -19,6 +19,7 @@ from symloss.multivariate.properties import Property, properties
 from symloss.multivariate.properties.search import Inapplicable
 from symloss.multivariate.properties.smoothness import without_value
 from symloss.multivariate.rules.identities import expanded
+from symloss.multivariate.rules.regularity import check_powers
 from symloss.multivariate.setting import Setting
 from symloss.multivariate.slices import in_cosines
 from symloss.pieces.family import parameter_regions
@@ -54,7 +55,8 @@ class Verdicts:
 
     def _over_parameters(self, loss: Loss, chosen: Property, remark: str) -> Verdict:
         def job(region: Region) -> Finding:
-            found = chosen.decide(setting := self._setting(loss, region))
+            check_powers(setting := self._setting(loss, region))
+            found = chosen.decide(setting)
             return writable(found._replace(reason=found.reason + remark), setting.region)
 
         allowed = self._regions(loss)

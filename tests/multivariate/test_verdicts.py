@@ -161,6 +161,7 @@ def test_decision_boundaries_of_two_classes(source, lead):
         ("log(1 + norm(r)^2)", {}, {"convex": False, "quasiconvex": True, "symmetric": True}),
         ("norm(r, q)", {"assume": "q > 1"}, {"convex": True, "smoothness": 0}),
         ("norm(x*w)", {"var": "x"}, {"convex": True}),
+        ("logsumexp(x)^2", {"domain": "[-2, 3]"}, {"convex": False}),
         ("max(x)^2", {}, {"convex": False, "smoothness": 0}),
         ("sum(abs(sin(x)))", {}, {"smoothness": 0, "bounded": True, "infimum": "0"}),
         ("max(x) - min(x)", {}, {"convex": True, "smoothness": 0, "shift_invariant": True}),
@@ -178,6 +179,15 @@ def test_formulas(source, options, facts):
 def test_an_index_that_is_reused_inside_a_reduction_is_another_index():
     loss = symloss.loss("-sum(q*log_softmax(f))", assume=["q >= 0", "sum(q) == 1"])
     assert symloss.analyze(loss).lipschitz.value in (None, "sqrt(2)")
+
+
+def test_a_negative_base_under_a_free_exponent_is_not_overlooked():
+    assert symloss.analyze("(a - b)^q", var="a, b").infimum.value is None
+
+
+def test_a_threshold_with_no_closed_form_is_not_taken_for_a_case():
+    found = symloss.analyze("log(1 + exp(s^c)) + u", var="u, s").to_dict()["properties"]
+    assert found["bounded"]["value"] is False
 
 
 def test_cases_in_a_parameter():

@@ -171,8 +171,9 @@ def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
             if len(view.proofs) == 2:
                 return 0
             (needed,) = view.proofs
-            ends = zip((curve.domain.lo, curve.domain.hi), view.span[:2], strict=True)
-            is_whole = all(curve.region.compare(a, b) == 0 for a, b in ends)
+            region = curve.region
+            ends = (curve.domain.lo, view.span.lo), (curve.domain.hi, view.span.hi)
+            is_whole = all(region.compare(a, substitute(b, region.fixed)) == 0 for a, b in ends)
             signs = {move.stretch.sign for move in known(rises_and_falls(curve))}
             return needed if is_whole and -needed not in signs else None
 

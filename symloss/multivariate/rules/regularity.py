@@ -82,6 +82,15 @@ def _of_function(setting: Setting, atom: Atom, moving: Moving) -> Regularity:
     return _worst(_unless_clear(setting, a - b, Regularity(order, (_at(a, b),))) for a, b in pairs)
 
 
+@remembered
+def check_powers(setting: Setting) -> None:
+    """The rules take u^q to need u >= 0, which overlooks each whole q."""
+    for atom in setting.term.all_atoms():
+        if atom.head == "pow" and not has_sign(setting, range_of(setting.rough, atom.arg), 1):
+            base = short_text(atom.arg, "a base")
+            raise Undecided(f"{base} may be negative, under an exponent that may not be whole")
+
+
 def _at(term: Term, value: Term = ZERO) -> str:
     if value is ZERO and term.atom and term.atom.head == "sum" and power_sum(term):
         term = term**HALF  # It reads as a norm.
