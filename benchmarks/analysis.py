@@ -85,7 +85,7 @@ def main():
         theirs = [seconds(with_sympy, symloss.loss(s, **values), limit) for s, values in losses]
         a, b = statistics.median(ours), statistics.median(theirs)
         print(
-            f"{title} ({len(losses)}): median {1000 * a:.1f} ms, slowest {1000 * max(ours):.0f} ms; "
+            f"{title} ({len(ours)}): median {1000 * a:.1f} ms, slowest {1000 * max(ours):.0f} ms; "
             f"SymPy median {1000 * b:.0f} ms; {b / a:.0f}x"
         )
         if title == "catalogue":

@@ -10,7 +10,18 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXTRAS = "torch jax numba sklearn scipy xgboost lightgbm statsmodels dask distributed".split()
+EXTRAS = [
+    "torch",
+    "jax",
+    "numba",
+    "sklearn",
+    "scipy",
+    "xgboost",
+    "lightgbm",
+    "statsmodels",
+    "dask",
+    "distributed",
+]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 

@@ -23,6 +23,7 @@ Monomial = tuple[tuple["Atom", Exponent], ...]
 
 CACHE = 4096
 _MAX_BITS = 200_000
+_ROOT_SIZE = 20
 _POSITIVE = {"pi", "exp", "erfc", "cosh"}
 
 
@@ -50,7 +51,8 @@ class Atom:
                 self.symbols = frozenset([self])
             elif head == "root":
                 self.symbols -= {BOUND}
-            self.size = 1 + sum(arg.size for arg in args)
+            # A root is one number to compute with, however long its equation.
+            self.size = _ROOT_SIZE if head == "root" else 1 + sum(arg.size for arg in args)
             digest = zlib.crc32(f"{head} {name}".encode())
             self.key = (self.size, hash((digest, *(arg.key for arg in args))))
             with LOCK:

@@ -1,5 +1,6 @@
 """Convex means: no jump, no drop in slope at a joint, and L'' never negative on a piece."""
 
+from collections.abc import Callable
 from functools import partial
 
 from flint import fmpq
@@ -51,7 +52,8 @@ def strictly_convex(curve: Curve) -> Finding:
         found = convex(curve)
         return None if found.value else found._replace(reason=f"L is not convex: {found.reason}")
 
-    found: Finding | None = first_found([bent, *(partial(straight, p) for p in curve.pieces[::-1])])
+    searches: list[Callable[[], Finding | None]] = [bent]
+    found = first_found(searches + [partial(straight, piece) for piece in curve.pieces[::-1]])
     return found or Finding(True, "L is convex, and L'' = 0 on no interval")
 
 
