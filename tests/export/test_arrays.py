@@ -21,6 +21,8 @@ INPUTS = {
     "truth values": np.array([True, False]),
     "empty": np.empty((0, 3), np.float32),
     "strided": GRID[::2, ::-3],
+    "strided vector": GRID[:, 0],
+    "read-only vector": np.frombuffer(GRID.tobytes()),
     "transposed": GRID.T,
     "broadcast": np.broadcast_to(GRID[0], (3, 8)),
     "swapped bytes": GRID.astype(">f8"),

@@ -1,5 +1,6 @@
 """Support for the native target: allocating results, and sharing a loop among threads."""
 
+import functools
 import multiprocessing
 import os
 import threading
@@ -53,27 +54,40 @@ def _checked(out: Any, count: int, inputs: Sequence[Any]) -> list[Array]:
     return arrays
 
 
+def _fill(kernel: Kernel, count: int, out: Any, inputs: Sequence[Any], least: type) -> list[Array]:
+    """Run straight over the inputs if their layout and type allow it, and else through buffers."""
+    x, given = inputs[0], [] if out is None else _checked(out, count, inputs)
+    direct = type(x) is np.ndarray and x.ndim and x.dtype in (np.float64, least)
+    for a in (*inputs, *given) if direct else ():
+        alike = type(a) is np.ndarray and a.dtype == x.dtype and a.shape == x.shape
+        direct = direct and (a.flags.c_contiguous if alike else type(a) is float)
+    if not direct or any(a is not b and np.may_share_memory(a, b) for a in given for b in inputs):
+        return list(_blockwise(_compile(kernel, count)[0], inputs, given or [None] * count, least))
+    results = given or [_allocate(x) for _ in range(count)]
+    _run(kernel, count, [a if type(a) is float else a.ravel() for a in (*inputs, *results)])
+    return results
+
+
+@functools.cache
+def _entry(kernel: Kernel, count: int, dtype: type) -> Any:
+    """The loop for one input of a known type, without the time Numba takes to find that type."""
+    operands = numba.types.UniTuple(numba.from_dtype(dtype)[::1], 1 + count)
+    return _compile(kernel, count)[0].compile((operands,))
+
+
 def _apply(kernel: Kernel, count: int, out: Any, *inputs: Any, least: type = np.float32) -> Any:
     """A kernel's `count` results, written into `out` if that is given."""
     x = inputs[0]
-    dtype = x.dtype if type(x) is np.ndarray and x.ndim else None
-    direct = dtype is _FLOAT64 or (dtype is _FLOAT32 and least is np.float32)
-    # The commonest call, with as little before its loop as can be.
-    if direct and out is None and len(inputs) == 1 and x.size < _LARGE:
-        loop, flat, size = _compile(kernel, count)[0], x.ravel(), x.size
-        if count == 1:
-            loop(flat, first := np.empty(size, dtype))
-            return first if x.ndim == 1 else first.reshape(x.shape)
-        found = np.empty(size, dtype), np.empty(size, dtype), np.empty(size, dtype)
-        loop(flat, *found)
-        return found if x.ndim == 1 else tuple([a.reshape(x.shape) for a in found])
-    given = [] if out is None else _checked(out, count, inputs)
-    for a in (*inputs, *given) if direct else ():
-        alike = type(a) is np.ndarray and a.dtype is dtype and a.shape == x.shape
-        direct = direct and (a.flags.c_contiguous if alike else type(a) is float)
-    if direct and not any(a is not b and np.may_share_memory(a, b) for a in given for b in inputs):
-        results: Sequence[Array] = given or [_allocate(x) for _ in range(count)]
-        _run(kernel, count, [a if type(a) is float else a.ravel() for a in (*inputs, *results)])
-    else:
-        results = _blockwise(_compile(kernel, count)[0], inputs, given or [None] * count, least)
+    # For one short vector the call costs as much as the loop, so it has a path of its own.
+    if type(x) is np.ndarray and out is None and len(inputs) == 1 and x.ndim == 1:
+        size, dtype = x.size, x.dtype
+        if size < _LARGE and (dtype is _FLOAT64 or (dtype is _FLOAT32 and least is np.float32)):
+            loop, first = _entry(kernel, count, dtype.type), np.empty(size, dtype)
+            if count == 1:
+                loop((x.ravel(), first))
+                return first
+            second, third = np.empty(size, dtype), np.empty(size, dtype)
+            loop((x.ravel(), first, second, third))
+            return first, second, third
+    results = _fill(kernel, count, out, inputs, least)
     return tuple(results) if count > 1 else results[0]
