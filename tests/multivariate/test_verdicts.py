@@ -71,11 +71,22 @@ FACTS = {
     "diou": {"convex": False, "smoothness": 0, "infimum": "0", "supremum": "2"},
     "ciou": {"convex": False, "smoothness": 0, "bounded": True},
     "dice": {"convex": False, "quasiconvex": True, "infimum": "0", "supremum": "1"},
-    "tversky": {"convex": False, "smoothness": "oo", "infimum": "0", "supremum": "1"},
+    "tversky": {
+        "quasiconvex": True,
+        "convex": False,
+        "smoothness": "oo",
+        "infimum": "0",
+        "supremum": "1",
+    },
     "label_smoothing": {"convex": True, "strictly_convex": False, "shift_invariant": True},
     "soft_labels": {"convex": True, "infimum": "0", "bounded_influence": True},
     "info_nce": {"convex": False, "convex_in_q": True, "convex_in_K": True, "infimum": "0"},
-    "info_nce_cosine": {"convex": False, "bounded": True, "scale_invariant": True},
+    "info_nce_cosine": {
+        "lipschitz": "oo",
+        "convex": False,
+        "bounded": True,
+        "scale_invariant": True,
+    },
     "gaussian": {"convex": False, "convex_in_mu": True, "convex_in_s": True, "infimum": "-oo"},
     "laplace": {"convex": False, "convex_in_mu": True, "convex_in_b": False, "smoothness": 0},
     "kl": {"convex": True, "strictly_convex": False, "symmetric_in_p_q": False},
@@ -215,6 +226,7 @@ def test_derivatives_are_written_in_whole_vectors():
     assert softmax.gradient == "softmax(f) - onehot(y)"
     assert softmax.hessian == "diag(softmax(f)) - outer(softmax(f), softmax(f))"
     assert symloss.analyze("norm(a - b)^2/2", var="a, b").gradient == "(a - b, b - a)"
+    assert analysis("triplet").gradient.split(", ")[0].endswith("(n - p)")
     assert softmax.rays.value.startswith("oo as f[0] -> -oo; 0 as f[0] -> oo; ")
 
 

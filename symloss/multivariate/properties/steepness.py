@@ -16,6 +16,7 @@ from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, total
 from symloss.multivariate.evaluation import BITS, constant
 from symloss.multivariate.indexed import entry, index, over, replaced
 from symloss.multivariate.lines import Line, T
+from symloss.multivariate.properties.convexity import convex
 from symloss.multivariate.properties.search import (
     along,
     everywhere,
@@ -24,6 +25,7 @@ from symloss.multivariate.properties.search import (
     on_line,
     on_some_line,
 )
+from symloss.multivariate.properties.symmetry import ignores_scale
 from symloss.multivariate.rules.slopes import is_lipschitz_on_compacts, steepest
 from symloss.multivariate.setting import Setting, failing_softly, remembered
 from symloss.properties import bounds
@@ -75,6 +77,9 @@ def bounded_influence(setting: Setting) -> Finding:
         return Finding(True, f"L is smooth on a closed and bounded domain, {scope}")
     if steepest(held := setting.with_bounded_data, held.term, moving) is not OO:
         return Finding(True, f"the slope has a bound that depends on the data, {scope}")
+
+    if ignores_scale(setting) and convex(setting, None, 1).value is False:
+        return Finding(False, "L is not constant and ignores scale, so it steepens towards 0")
 
     def looks_steep(line: Line) -> bool:
         rays = ([_slope(setting, line, t) for t in line.towards(side)] for side in (1, -1))

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided, allowance
-from symloss.algebra.terms import ONE, Atom, Term, as_term, exp, symbol
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, as_term, exp, symbol
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import entry, free, index, name_of, over, replaced
 from symloss.multivariate.properties.search import (
@@ -34,6 +34,9 @@ _MOST_POINTS = 16
 class _Move(NamedTuple):
     words: str  # With {} for the arrays that it moves.
     image: Image
+
+
+_SCALING = _Move("multiplying {} by a positive number", lambda x: x.term * exp(_AMOUNT.term))
 
 
 def symmetric(setting: Setting) -> Finding:
@@ -69,8 +72,16 @@ def shift_invariant(setting: Setting) -> Finding:
 
 
 def scale_invariant(setting: Setting) -> Finding:
-    move = _Move("multiplying {} by a positive number", lambda x: x.term * exp(_AMOUNT.term))
-    return _invariant(setting, [move], _companies(setting))
+    return _invariant(setting, [_SCALING], _companies(setting))
+
+
+def ignores_scale(setting: Setting) -> bool:
+    """Whether the variables alone can be scaled, within the domain and with no change in L."""
+    problem = setting.problem
+    ends = {end for name in problem.variables for end in problem.ranges[name][:2]}
+    if problem.constraints or not ends <= {MINUS_OO, ZERO, OO}:
+        return False
+    return _applied(setting.term, _SCALING, problem.variables) is setting.term
 
 
 def rotation_invariant(setting: Setting) -> Finding:

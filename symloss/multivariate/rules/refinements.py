@@ -95,7 +95,7 @@ def _as_ratio(setting: Setting, moving: Moving) -> Proof | None:
     below = [a.term for p in parts for a, e in p.terms[0][0] if e == -1 and moves(a.term, moving)]
     if len(parts) != 1 or len(below) != 1 or not is_affine(parts[0] * below[0], moving):
         return None
-    positive = has_sign(setting, range_of(setting, below[0]), 1, strictly=True)
+    positive = has_sign(setting, range_of(setting, below[0]), 1)
     return (
         ("L is an affine term over a positive affine one",)
         if positive and is_affine(below[0], moving)
