@@ -74,8 +74,8 @@ def bundle(docstring: str, code: str, modules: Sequence[str], imports: Sequence[
     while pending:
         needed |= pending
         pending = {n for p in pending if p in definitions for n in definitions[p].uses} - needed
-    support = "# Everything below is the same for every loss.\n\n"
-    is_long = False
+    support = "# Everything below is the same for every loss.\n"
+    is_long = True
     for text in (definition.text for name, definition in definitions.items() if name in needed):
         was_long, is_long = is_long, text.startswith(("def ", "class ", "@"))
         support += "\n" * (2 if was_long or is_long else 0) + text + "\n"
