@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
@@ -66,6 +66,13 @@ class Line:
         return (
             [lo] * lo_closed + [t for t in _GRID if is_within(t, Range(lo, hi))] + [hi] * hi_closed
         )
+
+    def from_start(self) -> Line:
+        """The same line with t = 0 at its lower end, from where the engine finds waves easiest."""
+        lo, hi = self.span.lo, self.span.hi
+        if lo.is_infinite or hi.is_infinite:
+            return self
+        return replace(self, origin=self.at(lo), span=self.span._replace(lo=ZERO, hi=hi - lo))
 
     def towards(self, side: int) -> list[Term]:
         """Two values of t, ever nearer to an end."""

@@ -13,7 +13,7 @@ from flint import arb
 from symloss.algebra.balls import precision
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.terms import ZERO, Term
+from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import BITS, constant
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T
@@ -151,8 +151,7 @@ class _Search:
             return found
         if not self.suspects:
             return blindly(lines(self.setting, self.names), self._by_the_engine)
-        # The engine finds a wave easiest where it starts from 0.
-        for suspect in sorted(self.suspects, key=lambda s: s[0].span.lo is not ZERO)[:MOST_CHECKED]:
+        for suspect in sorted(self.suspects, key=lambda s: len(s[0].direction))[:MOST_CHECKED]:
             try:
                 if found := self._by_the_engine(*suspect):
                     return found
@@ -173,7 +172,9 @@ class _Search:
         return None
 
     def _by_the_engine(self, line: Line, triple: tuple[Term, ...] = ()) -> Finding | None:
-        found = along(self.setting, line, self.term, self.test.on_curve)
+        found = along(
+            self.setting, line.from_start() if triple else line, self.term, self.test.on_curve
+        )
         return None if found.value else self._finding(line, triple or found.witness)
 
     def _finding(self, line: Line, ts: Iterable[Term | str]) -> Finding:

@@ -121,6 +121,7 @@ def _reach(setting: Setting, term: Term, goal: Term, side: int) -> str | None:
             with suppress(Undecided):
                 if setting.are_equal(exactly(setting, line.instance, term, line.origin), goal):
                     return f"it is reached at {line.instance.describe(line.origin)}"
+        line = line.from_start()
         with failing_softly():
             function = line.along_every_size(term) if every_size else line.along(term)
         value, closed = image(setting, function, line.span, side)

@@ -7,7 +7,6 @@ negative, the term is a quotient of polynomials, whose coefficients bound it.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from fractions import Fraction
 from functools import cache, reduce
 from itertools import permutations, product
 from math import factorial, prod
@@ -15,7 +14,7 @@ from math import factorial, prod
 from flint import fmpq_mpoly, fmpq_mpoly_ctx
 
 from symloss.algebra.budget import Undecided, spend
-from symloss.algebra.terms import OO, ZERO, Atom, Term, as_exponent, as_term
+from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term
 from symloss.multivariate.indexed import free, leaves, scalar_atoms
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.intervals import End, between
@@ -33,10 +32,10 @@ def by_orders(setting: Setting, term: Term) -> Iterator[Range]:
     if not cases or not set(leaves(term)) <= set(cases[0].values):
         return
     try:
-        quotients = [(case, case.quotient(term)) for case in cases]
+        span = between(_bound(cases, term, -1), _bound(cases, term, 1))
     except Undecided:
         return
-    yield between(_bound(quotients, -1), _bound(quotients, 1))
+    yield span
 
 
 class _Case:
@@ -110,22 +109,20 @@ class _Case:
         return all(any(support <= gaps for support in supports) for gaps in self.least)
 
 
-def _bound(quotients: list[tuple[_Case, Quotient]], side: int) -> End:
+def _bound(cases: list[_Case], term: Term, side: int) -> End:
     """A quotient lies between the least and the greatest ratio of like coefficients."""
-    ratios: set[Fraction | int] = set()
-    for case, (top, bottom) in quotients:
-        above, below = top.to_dict(), bottom.to_dict()
-        if any(top.degrees()[k] > 0 for k in case.starts):
+    ratios = {}
+    for case in cases:
+        top, bottom = case.quotient(term)
+        above, below, degrees = top.to_dict(), bottom.to_dict(), top.degrees()
+        unsigned = any(degrees[k] > 0 for k in case.starts)
+        if unsigned or any(side * c > 0 for m, c in above.items() if m not in below):
             return side * OO, False
-        if any(side * c > 0 for m, c in above.items() if m not in below):
-            return side * OO, False
-        ratios.add(as_exponent(side * max(side * above.get(m, 0) / c for m, c in below.items())))
-    best = side * max(side * ratio for ratio in ratios)
-    margins = (
-        (case, top * best.denominator - best.numerator * bottom)
-        for case, (top, bottom) in quotients
-    )
-    return as_term(best), not all(case.never_vanishes(margin) for case, margin in margins)
+        ratios[case] = max(side * above.get(m, 0) / c for m, c in below.items())
+    best = max(ratios.values())
+    rivals = ((case, *case.quotient(term)) for case in cases)
+    is_open = all(case.never_vanishes(side * top - best * bottom) for case, top, bottom in rivals)
+    return as_term(side * best), not is_open
 
 
 @remembered
