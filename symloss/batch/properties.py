@@ -12,6 +12,12 @@ from symloss.parse.messages import quoted, suggestion
 from symloss.verdict import Verdict
 
 CORE, TITLES = Analysis.core, Analysis.titles  # Of a loss of one variable.
+# What the screen calls a property, and other spellings of it.
+SYNONYMS = {
+    "bounded_loss": "bounded",
+    "lipschitz_constant": "lipschitz",
+    "minimizers": "minimisers",
+}
 _GROUPS = {"core": CORE, "all": tuple(TITLES)}
 _ABSENT = Verdict(None, "a loss of this kind has no such property", applicable=False)
 # Only some losses of several variables have these, and some are named after a variable.
@@ -45,10 +51,13 @@ def checked(name: str) -> str:
     """Case matters only in the name of a variable."""
     if _OCCASIONAL.fullmatch(name):
         return name
-    if name.lower() not in TITLES and name.lower() not in _all_titles():
+    key = SYNONYMS.get(name.lower(), name.lower())
+    if key == "robust":
+        raise LossError("Robust has two senses. Write bounded (the loss) or bounded_influence.")
+    if key not in TITLES and key not in _all_titles():
         hint = suggestion(name, _all_titles()) or f" There are: {', '.join(_all_titles())}."
         raise LossError(f"There is no property {quoted(name)}.{hint}")
-    return name.lower()
+    return key
 
 
 def verdict(analysis: Analysis, name: str) -> Verdict:

@@ -26,6 +26,7 @@ _RELATIONS: dict[type[ast.AST], str] = {
     ast.Eq: "==",
     ast.NotEq: "!=",
 }
+_SIGNS = {"&": "and", "|": "or", "≤": "<=", "≥": ">=", "≠": "!="}
 _INFINITIES = {"oo": INFINITY, "-oo": apply("neg", INFINITY)}
 _WORDS = ("bilateral", "unilateral", "asymmetric", "neither", "none")
 _FINITE_IF_BARE = ("lipschitz", "gradient_lipschitz")
@@ -38,8 +39,9 @@ class FilterError(LossError):
 
 def parse(text: str) -> Node:
     """The filter as a tree of and, or and not, over properties and their comparisons."""
-    source = " ".join(text.split())
-    for word in (*properties.TITLES, *_WORDS, "and", "or", "not"):
+    source = " ".join(re.sub(r"&+|\|+|[~¬]|!(?!=)|[≤≥≠]", _spelled_out, text).split())
+    source = re.sub(r"\bC(\d+|-infinity)\b", lambda order: order[1].lstrip("-"), source)
+    for word in (*properties.TITLES, *properties.SYNONYMS, *_WORDS, "and", "or", "not"):
         source = re.sub(rf"(?i)\b{word.replace('_', '[ _-]')}\b", word, source)
     source = re.sub(r"(?<![<>=!])=(?!=)", "==", source).replace("^", "**")
     with within("In the filter"):
@@ -71,6 +73,10 @@ def holds(test: Node, analysis: Analysis) -> bool | None:
     return answers.pop() if verdict.complete and len(answers) == 1 else None
 
 
+def _spelled_out(sign: re.Match[str]) -> str:
+    return f" {_SIGNS.get(sign[0][0], 'not')} "
+
+
 def _tree(part: ast.expr, source: str) -> Node:
     match part:
         case ast.BoolOp(op, values):
@@ -78,16 +84,20 @@ def _tree(part: ast.expr, source: str) -> Node:
             return apply("and" if isinstance(op, ast.And) else "or", *parts)
         case ast.UnaryOp(ast.Not(), operand):
             return apply("not", _tree(operand, source))
-        case ast.Name(name) if name in _FINITE_IF_BARE:
-            return apply("<", symbol(name), INFINITY)
         case ast.Name(name) if name in _WORDS[:3]:
             return apply("==", symbol("sidedness"), symbol(name))
         case ast.Name(name):
-            return symbol(properties.checked(name))
+            key = symbol(properties.checked(name))
+            return apply("<", key, INFINITY) if key.value in _FINITE_IF_BARE else key
+        case ast.Compare(ast.Name(name), [ast.Eq()], [ast.Constant(bool(wanted))]):
+            test = _tree(ast.Name(name), source)
+            return test if wanted else apply("not", test)
         case ast.Compare(ast.Name(name), [op], [right]) if type(op) in _RELATIONS:
             text = str(ast.get_source_segment(source, right)).strip("'\"")
             if text in _WORDS and isinstance(op, ast.Eq | ast.NotEq):
                 bound = symbol(text)
+            elif name == "sidedness":
+                raise LossError(f"Compare sidedness, by == or !=, with {', '.join(_WORDS[:4])}.")
             else:
                 bound = _number(re.sub(r"\binf(inity)?\b", "oo", text))
             return apply(_RELATIONS[type(op)], symbol(properties.checked(name)), bound)

@@ -30,7 +30,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name in COMMANDS:
-    app.command(name, cls=Command)(import_module(f"symloss.cli.{name}").command)
+    command = import_module(f"symloss.cli.{name}").command
+    app.command(name, cls=Command, short_help=command.__doc__)(command)  # So it is never cut short.
 
 
 def _show_version(wanted: bool) -> None:

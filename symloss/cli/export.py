@@ -12,8 +12,11 @@ from symloss.cli.options import Assume, Domain, OneLoss, Output, Param, Var, rea
 from symloss.errors import LossError
 from symloss.report.files import write
 
+_C_SUFFIXES = (".c", ".h")
 _BOOSTERS = ("xgboost", "lightgbm")
-_TARGET = "numpy, torch, jax, native (Numba), c, xgboost or lightgbm."
+_TARGET = (
+    "numpy, torch, jax, native (Numba), c, xgboost or lightgbm. By default numpy, or c for FILE.c."
+)
 _FORM = (
     "What the functions take: the loss's own variable (variable), a target and a prediction "
     "(prediction), or a label and a logit (logit)."
@@ -23,7 +26,7 @@ _ARGUMENT = "Keep this parameter as an argument of the functions. Repeat for mor
 
 def command(
     loss: OneLoss,
-    target: Annotated[str, Option("--to", metavar="TARGET", help=_TARGET)] = "numpy",
+    target: Annotated[str | None, Option("--to", metavar="TARGET", help=_TARGET)] = None,
     output: Output = None,
     form: Annotated[str | None, Option("--form", metavar="FORM", help=_FORM)] = None,
     argument: Annotated[
@@ -39,9 +42,12 @@ def command(
     from symloss.export import TARGETS, source
     from symloss.parse.messages import quoted
 
-    target, known = target.lower(), (*TARGETS, *_BOOSTERS)
+    suffix, known = output.suffix.lower() if output else "", (*TARGETS, *_BOOSTERS)
+    target = target.lower() if target is not None else "c" if suffix in _C_SUFFIXES else "numpy"
     if target not in known:
         raise LossError(f"There is no target {quoted(target)}. Choose one of {', '.join(known)}.")
+    if suffix in ((".py",) if target == "c" else _C_SUFFIXES):
+        raise LossError(f"The code for {target} does not belong in a {suffix} file.")
     if target in _BOOSTERS:
         from symloss.integrations import libraries
 

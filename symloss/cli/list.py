@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -28,7 +29,7 @@ def command(
     from symloss.parse.messages import quoted
 
     losses = catalog.builtin()
-    entries = [entry for entry in losses.entries if word.lower() in _searchable(entry)]
+    entries = [entry for entry in losses.entries if _folded(word) in _searchable(entry)]
     if not entries:
         raise LossError(
             f"No loss in the catalogue matches {quoted(word)}.{losses.suggestion(word)}"
@@ -41,7 +42,12 @@ def command(
 
 
 def _searchable(entry: Entry) -> str:
-    return f"{entry.name} {' '.join(entry.aliases)} {entry.family} {entry.citation}".lower()
+    return _folded(f"{entry.name}|{'|'.join(entry.aliases)}|{entry.family}|{entry.citation}")
+
+
+def _folded(text: str) -> str:
+    """As in a loss's name, case and separators do not matter."""
+    return re.sub(r"[\s_–-]", "", text.lower())
 
 
 def _lines(entries: Sequence[Entry]) -> Iterator[str]:

@@ -30,10 +30,13 @@ class Command(TyperCommand):
 
         # A leading space hides the minus from the option parser, and means nothing in a formula.
         pairs = zip(["", *args], args, strict=False)
-        return super().parse_args(ctx, [" " * is_formula(*pair) + pair[1] for pair in pairs])
+        words = [" " * is_formula(*pair) + pair[1] for pair in pairs]
+        ctx.allow_extra_args = True  # `invoke` refuses them, with advice.
+        return super().parse_args(ctx, words)
 
     def invoke(self, ctx: Any) -> Any:
         try:
+            _refuse_extra(ctx.args)
             result = super().invoke(ctx)
             sys.stdout.flush()  # Here Typer deals with a closed pipe; at exit nothing would.
         except LossError as error:
@@ -47,6 +50,19 @@ class Command(TyperCommand):
             return result
         print(f"Error: {message}", file=sys.stderr)
         raise typer.Exit(BAD_INPUT)
+
+
+def _refuse_extra(words: list[str]) -> None:
+    if not words:
+        return
+    from symloss.parse.messages import quoted
+
+    advice = "Put quotation marks around a formula or name with spaces."
+    if re.fullmatch(r"\w+=.+", words[0]):
+        advice = "Put --param before a parameter's value."
+    elif words[0].isidentifier():
+        advice += " For several losses, use symloss table or symloss compare."
+    raise LossError(f"{quoted(' '.join(map(str.strip, words)))} is left over. {advice}")
 
 
 def run(app: typer.Typer) -> None:

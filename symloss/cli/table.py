@@ -51,6 +51,9 @@ def command(
     style = format or format_of(output)
     names = properties or default_columns(style)
     if source is None:
+        for name in losses or ():
+            if name.lower().endswith((".txt", ".csv")):
+                raise LossError(f"To read a loss from each line of a file, write --from {name}.")
         write(output, table(losses or None, names, where=where, **options).render(style))
         return
     if losses:

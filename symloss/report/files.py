@@ -13,11 +13,22 @@ from symloss.errors import LossError
 
 FilePath = str | os.PathLike[str]
 
-_SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".json": "json"}
+_SUFFIXES = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".csv": "csv",
+    ".tex": "latex",
+    ".json": "json",
+}
+# Plain text in one of these would look like a damaged file.
+_FOREIGN = ".xlsx .xls .ods .docx .pdf .html .htm .png .svg .tsv .jsonl .yaml .toml .parquet"
 
 
 def format_of(path: FilePath | None) -> str:
-    return _SUFFIXES.get(Path(path or "").suffix.lower(), "text")
+    suffix = Path(path or "").suffix.lower()
+    if suffix in _FOREIGN.split():
+        raise LossError(f"This cannot be written as {suffix}. Use .txt, .md, .csv, .tex or .json.")
+    return _SUFFIXES.get(suffix, "text")
 
 
 def write(path: FilePath | None, content: str | bytes | Iterable[str]) -> None:

@@ -45,10 +45,12 @@ def markdown(words: Words, typeset: bool = False) -> str:
 
 def latex(words: Words) -> str:
     """For text mode, with amsmath."""
-    return "".join(
+    text = "".join(
         f"${to_latex(word)}$" if isinstance(word, Node) else _latex_prose(word)
         for word in _joined(words)
     )
+    text = re.sub(r"^\\textasciitilde\{\}([-+\d.e]+)$", r"$\\approx \1$", text)
+    return re.sub(r"\bC\(\$([^$]*)\$\)", r"$C^{\1}$", text)
 
 
 def spreadsheet(text: str) -> str:

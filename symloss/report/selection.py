@@ -31,7 +31,7 @@ def selected(sources: Iterable[object], options: Mapping[str, Any]) -> list[Loss
     settings = [Settings(**choice) for choice in choices]
     if not settings:
         raise LossError("A parameter's list of values is empty.")
-    found = (each.read(source) for source in _limited(_expanded(sources)) for each in settings)
+    found = (each.read(source) for source in _limited(expanded(sources)) for each in settings)
     losses = _limited(_distinct(found))
     if not losses:
         raise LossError("Name at least one loss.")
@@ -75,7 +75,8 @@ def families() -> dict[str, list[str]]:
     return found
 
 
-def _expanded(sources: Iterable[object]) -> Iterator[object]:
+def expanded(sources: Iterable[object]) -> Iterator[object]:
+    """With each loss file, family and list replaced by its losses."""
     for source in sources:
         text = os.fspath(source).strip() if isinstance(source, str | os.PathLike) else ""
         if isinstance(source, Analysis):
@@ -85,7 +86,7 @@ def _expanded(sources: Iterable[object]) -> Iterator[object]:
         elif family := families().get(text.lower().replace("_", " ").replace("-", " ")):
             yield from family
         elif _is_many(source):
-            yield from _expanded(source.values() if isinstance(source, Mapping) else source)  # type: ignore[arg-type]
+            yield from expanded(source.values() if isinstance(source, Mapping) else source)  # type: ignore[arg-type]
         else:
             yield source
 

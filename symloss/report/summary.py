@@ -14,7 +14,7 @@ from symloss.model import Domain, Loss
 from symloss.properties.derivatives import Kink, Row
 from symloss.report.notation import Words
 from symloss.report.words import Clause, clauses, condition_words, joined, value_words
-from symloss.verdict import Case, Verdict
+from symloss.verdict import Verdict
 
 _MOST_LOOKALIKES = 3
 _ROBUST = ("bounded", "bounded_influence")
@@ -137,31 +137,18 @@ def _title(analysis: Analysis, name: str) -> str:
 def _robustness(analysis: Analysis) -> list[Line]:
     """The word has two senses in the literature, and a loss can have either without the other."""
     size, influence = _ROBUST
-    slope = analysis[influence] if influence in analysis.titles else _finite(analysis["lipschitz"])
     return [
         Line("bounded loss", clauses(size, analysis[size])),
-        Line("bounded influence", clauses(influence, slope)),
+        Line("bounded influence", clauses(influence, analysis[influence])),
     ]
-
-
-def _finite(constant: Verdict) -> Verdict:
-    """A verdict on the Lipschitz constant, reworded as whether it is finite."""
-    reasons = {True: "the Lipschitz constant is finite", False: "the Lipschitz constant is oo"}
-    conditions = {
-        finite: " | ".join(f"({c.when})" for c in constant.cases if (c.value != "oo") == finite)
-        for finite in reasons
-    }
-    cases = [Case(when, finite, reasons[finite]) for finite, when in conditions.items() if when]
-    if constant.complete and len(cases) < 2:
-        finite = cases[0].value is True if cases else constant.value != "oo"
-        return Verdict(finite, reasons[finite])
-    beside = None if constant.at_defaults is None else _finite(constant.at_defaults)
-    return replace(constant, cases=tuple(cases), at_defaults=beside)
 
 
 def _lookalike(other: Loss, verdict: Verdict) -> Words:
     """The reason calls the other loss M."""
-    return (re.sub(r"\bM\b", lambda _: other.label, verdict.reason), ", from the catalogue.")
+    shared = [p.name for p in other.parameters if p.value == symbol(p.name)]
+    rest = replace(other, parameters=tuple(p for p in other.parameters if p.name not in shared))
+    same = f" with the same {' and '.join(shared)}" * bool(shared)
+    return (re.sub(r"\bM\b", lambda _: rest.label, verdict.reason), same, ", from the catalogue.")
 
 
 def _all_pieces(analysis: Analysis) -> list[Pieces]:

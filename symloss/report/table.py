@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,9 +15,11 @@ from symloss.model import Loss
 from symloss.parse.messages import quoted
 from symloss.report import table_formats
 from symloss.report.files import FilePath, format_of, write
+from symloss.report.selection import expanded
 from symloss.report.table_formats import FORMATS
 
 _GLANCE = ("convex", "smoothness", "bounded", "lipschitz", "sidedness")
+_UNDECIDED = "Left out, since the filter is unproved or depends on a parameter: %s."
 
 
 def table(
@@ -30,16 +32,16 @@ def table(
     """Analyse a few losses in this process. For thousands, there is `symloss.screen`.
 
     Args:
-        losses: Whatever `symloss.loss` reads. By default the whole catalogue.
+        losses: Whatever `symloss.loss` reads, loss files and families. By default the catalogue.
         properties: The columns. By default the core properties.
         where: Keep only the losses proved to meet this, as in "convex and lipschitz".
         options: Those of `symloss.loss`. A value or assumption goes to the losses that it fits.
     """
     job = Job.of(properties, where, options)
-    if isinstance(losses, str | Loss | os.PathLike):
-        losses = [losses]
-    found = job.settings.read_all(catalog.builtin() if losses is None else losses)
-    rows = (job.row(analyze(loss)) for loss in found)
+    found = job.settings.read_all(catalog.builtin() if losses is None else expanded([losses]))
+    rows = [job.row(analyze(loss)) for loss in found]
+    if undecided := [row.title for row in rows if row.passes is None]:
+        logging.getLogger("symloss").warning(_UNDECIDED, ", ".join(undecided))
     return Table([row for row in rows if row.passes], properties and job.properties)
 
 

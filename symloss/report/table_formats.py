@@ -16,7 +16,7 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import apply, symbol
 from symloss.report import markup
 from symloss.report.notation import Words
-from symloss.report.words import NOT_APPLICABLE, plain, verdict_words
+from symloss.report.words import NOT_APPLICABLE, clauses, plain, verdict_words
 from symloss.report.wrapping import terminal_width, wrap
 
 Names = Sequence[str]
@@ -25,7 +25,11 @@ _SHORT_TITLES = {"lipschitz": "Lipschitz", "bounded": "bounded loss"}
 _SHORT_VALUES = {NOT_APPLICABLE: "n/a", "discontinuous": "jumps"}
 _LEAST_WIDTHS = {"sidedness": len("unilateral")}
 _NUMBER, _WIDEST_TITLE, _WIDEST_CELL = 5, 48, 30
-_LONGEST_LATEX_CELL = 22
+# What fits a page of LaTeX's article class, in characters, columns and lines.
+_LONGEST_LATEX_TITLE, _LONGEST_LATEX_CELL, _LATEX_LINE = 21, 16, 220
+_LATEX_COLUMNS, _LATEX_HEIGHT = 5, 40
+_TABULAR = "{\\small\\setlength{\\tabcolsep}{4pt}\\noindent\n\\begin{tabular}"
+_END_TABULAR = "\\bottomrule\n\\end{tabular}}\n"
 
 
 def text(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
@@ -51,19 +55,27 @@ def text(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
             blocks.append({})
         blocks[-1][name] = width
     for block in blocks:
-        for name in block:
-            most = min(block[name] + spare(block), _WIDEST_CELL)
-            lengths = (len(_text_cells(row, [name])[0]) for row in rows)
-            block[name] = max([block[name], *(length for length in lengths if length <= most)])
+        for name, width in _wishes(rows, block):
+            if block[name] < width <= min(block[name] + spare(block), _WIDEST_CELL):
+                block[name] = width
         yield "\n" * (block is not blocks[0])
         yield from _grid(rows, first, block, numbered)
+
+
+def _wishes(rows: Sequence[Row], widths: dict[str, int]) -> Iterator[tuple[str, int]]:
+    """The widths at which cells fit with a case to a line, then in one line: the cheapest first."""
+    cells = [(name, _text_cell(row, name)) for row in rows for name in widths]
+    stacked = [(name, max(map(len, cell))) for name, cell in cells]
+    whole = [(name, len("; ".join(cell))) for name, cell in cells]
+    for wishes in (stacked, whole):
+        yield from sorted(wishes, key=lambda wish: wish[1] - widths[wish[0]])
 
 
 def _grid(
     rows: Iterable[Row], first: int, columns: dict[str, int], numbered: bool
 ) -> Iterator[str]:
-    """What is too long for its cell goes below the row."""
-    page, names, widths = terminal_width(), list(columns), list(columns.values())
+    """What is too long for its cell, even with a case to a line, goes below the row."""
+    page, widths = terminal_width(), list(columns.values())
 
     def line(number: str, title: str, cells: Iterable[str]) -> str:
         start, end = (number, title) if numbered else (title, "")
@@ -74,24 +86,22 @@ def _grid(
     yield "".join(line("", "", cells) for cells in reversed(upper)) + line("line", "loss", lowest)
     yield line("-" * first, "-" * first, ("-" * width for width in widths))
     for row in rows:
-        cells, title = _text_cells(row, names), markup.printable(row.title)
+        title, cells = markup.printable(row.title), []
         below = [_error(row)] if row.error else []
-        for place, name in enumerate(names):
-            if len(cells[place]) <= widths[place]:
-                continue
-            if re.fullmatch(r"-?[0-9]+\.[0-9]+", cells[place]):
-                rounded = f"~{float(cells[place]):.{widths[place] - 4}g}"
-                if len(rounded) <= widths[place]:
-                    cells[place] = rounded
-                    continue
-            below.append(f"{_title(name)}: {cells[place]}")
-            cells[place] = _stand_in(row, name)
+        for name, width in columns.items():
+            whole = "; ".join(cases := _text_cell(row, name))
+            ways = ([whole], cases, [f"~{_rounded(whole, width - 4)}"])
+            if not (cell := next((way for way in ways if max(map(len, way)) <= width), None)):
+                below.append(f"{_title(name)}: {whole}")
+            cells.append(cell or [_stand_in(row, name)])
         if len(title) > first and not numbered:
             yield "".join(f"{part}\n" for part in wrap(title, page, "  "))
             title = ""
         margin = " " * (first + 2 if numbered else 4)
         notes = (part for note in below for part in wrap(margin + note, page, f"{margin}  "))
-        yield line(str(row.line), title, cells) + "".join(f"{note}\n" for note in notes)
+        top, *lower = zip_longest(*cells, fillvalue="")
+        lines = [line(str(row.line), title, top), *(line("", "", more) for more in lower)]
+        yield "".join([*lines, *(f"{note}\n" for note in notes)])
 
 
 def markdown(
@@ -109,32 +119,56 @@ def markdown(
 
 
 def latex(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
-    """Cases are set across the table below their row, which keeps it within a page's width."""
-    count = len(names) + 1 + numbered
-
-    def line(cells: Iterable[Words]) -> str:
-        return " & ".join(map(markup.latex, cells)) + " \\\\\n"
-
-    def note(words: Words) -> str:
-        column = r"@{\hspace{1.5em}}p{0.9\linewidth}@{}"
-        return (
-            rf"\multicolumn{{{count}}}{{{column}}}{{\footnotesize {markup.latex(words)}}} \\" "\n"
-        )
-
+    """A tabular cannot break, so there are as many as it takes for each to fit a page."""
+    blocks = [names]
+    if not numbered:  # Numbered rows come only once.
+        rows = list(rows)
+        blocks = [names[i : i + _LATEX_COLUMNS] for i in range(0, len(names), _LATEX_COLUMNS)]
     yield "% Needs the packages amsmath and booktabs.\n"
-    yield f"\\begin{{tabular}}{{@{{}}{'l' * count}@{{}}}}\n"
-    yield f"\\toprule\n{line(_headings(names, numbered))}\\midrule\n"
-    for row in rows:
-        cells = _cells(row, names)
-        below: list[Words] = [(_error(row),)] if row.error else []
-        for place, name in enumerate(names):
-            if cells[place] == (NOT_APPLICABLE,):
-                cells[place] = (_SHORT_VALUES[NOT_APPLICABLE],)
-            elif row.loss and (row[name].cases or len(plain(cells[place])) > _LONGEST_LATEX_CELL):
-                below.append((f"{_title(name)}: ", *cells[place]))
-                cells[place] = (_stand_in(row, name),)
-        yield line([*_leading(row, numbered), *cells]) + "".join(map(note, below))
-    yield "\\bottomrule\n\\end{tabular}\n"
+    for block in blocks:
+        headings = " & ".join(_stacked(title) for title in _headings(block, numbered))
+        start = f"{_TABULAR}{{@{{}}{'l' * (len(block) + 1 + numbered)}@{{}}}}\n"
+        start += f"\\toprule\n{headings} \\\\\n\\midrule\n"
+        yield "\n\\bigskip\n" * (block is not blocks[0]) + start
+        height = 0
+        for lines in (_latex_lines(row, block, numbered) for row in rows):
+            needed = sum(1 + len(line) // _LATEX_LINE for line in lines)
+            if height and height + needed > _LATEX_HEIGHT:
+                yield f"{_END_TABULAR}\n\\bigskip\n{start}"
+                height = 0
+            height += needed
+            yield "".join(lines)
+        yield _END_TABULAR
+
+
+def _latex_lines(row: Row, names: Names, numbered: bool) -> list[str]:
+    """A long title is set across the table above its row, and cases and long values below it."""
+
+    def across(words: Words, indent: str = "") -> str:
+        column = rf"@{{{indent}}}p{{0.9\linewidth}}@{{}}"
+        count = len(names) + 1 + numbered
+        return rf"\multicolumn{{{count}}}{{{column}}}{{{markup.latex(words)}}} \\" "\n"
+
+    *number, title = _leading(row, numbered)
+    above = [title] if len(plain(title)) > _LONGEST_LATEX_TITLE - 5 * numbered else []
+    cells = _cells(row, names)
+    below: list[Words] = [(_error(row),)] if row.error else []
+    for place, name in enumerate(names):
+        text = plain(cells[place])
+        if text in _SHORT_VALUES:
+            cells[place] = (_SHORT_VALUES[text],)
+        elif len(rounded := _rounded(text, 6)) < len(text) - 1:
+            cells[place] = (f"~{rounded}",)
+        elif row.loss and (row[name].cases or len(text) > _LONGEST_LATEX_CELL):
+            below.append((f"{_title(name)}: ", *cells[place]))
+            cells[place] = (_stand_in(row, name),)
+    line = " & ".join(map(markup.latex, [*number, () if above else title, *cells])) + " \\\\\n"
+    return [*map(across, above), line, *(across(note, r"\hspace{1.5em}") for note in below)]
+
+
+def _stacked(heading: Words) -> str:
+    lines = [markup.latex((line,)) for line in textwrap.wrap(plain(heading), 11)]
+    return r"\shortstack[l]{{{}}}".format(r"\\".join(lines)) if lines[1:] else lines[0]
 
 
 def comma_separated(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
@@ -190,8 +224,15 @@ def _cells(row: Row, names: Names) -> list[Words]:
     return [() if row.error else verdict_words(name, row[name]) for name in names]
 
 
-def _text_cells(row: Row, names: Names) -> list[str]:
-    return [_SHORT_VALUES.get(cell, cell) for cell in map(plain, _cells(row, names))]
+def _text_cell(row: Row, name: str) -> list[str]:
+    """Its cases."""
+    cases = [""] if row.error else [plain(clause.words) for clause in clauses(name, row[name])]
+    return [_SHORT_VALUES.get(case, case) for case in cases]
+
+
+def _rounded(text: str, digits: int) -> str:
+    """A decimal to so many digits. Anything else stays as it is."""
+    return f"{float(text):.{digits}g}" if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) else text
 
 
 def _stand_in(row: Row, name: str) -> str:

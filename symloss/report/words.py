@@ -68,7 +68,13 @@ def joined(parts: Iterable[Words], separator: str = ", ") -> Words:
 
 def plain(words: Words) -> str:
     """As a person would type it."""
-    return "".join(w if isinstance(w, str) else to_text(w, caret=True) for w in words)
+    return "".join(word if isinstance(word, str) else _typed(word) for word in words)
+
+
+def _typed(node: Node) -> str:
+    """A condition that stands in a sentence has one equals sign. Inside a formula it needs two."""
+    text = to_text(node, caret=True)
+    return text.replace(" == ", " = ") if node.op in ("==", "and", "or") else text
 
 
 def _case_clauses(name: str, case: Case) -> list[Clause]:

@@ -15,6 +15,9 @@ from symloss.batch.where import holds, parse
         ("huber", "not Strictly-Convex and (bilateral or bounded)", True),
         ("huber", "smoothness >= 1 and smoothness < oo and infimum = 0", True),
         ("huber", "supremum == inf and sidedness != 'unilateral' and kinks == none", True),
+        ("huber", "convex && !bounded loss & (Lipschitz constant | bounded)", True),
+        ("huber", "smoothness ≥ C1 and smoothness != C-infinity", True),
+        ("huber", "convex == True and bounded == False", True),
         ("huber", "lipschitz <= 1", None),
         ("huber", "calibrated", None),
         ("r^2", "lipschitz", False),
@@ -36,7 +39,7 @@ def test_a_filter_holds_only_where_that_is_proved(loss, test, expected):
 
 @pytest.mark.parametrize(
     "test",
-    ["", "convex and", "convx", "convex & bounded", "1 < 2", "exit()", "infimum < c", "(" * 500],
+    ["", "convex and", "convx", "sidedness > 1", "1 < 2", "exit()", "infimum < c", "(" * 500],
 )
 def test_a_malformed_filter_is_refused(test):
     with pytest.raises(LossError, match="In the filter"):

@@ -119,7 +119,7 @@ def test_a_bad_line_has_its_row_and_sets_the_status(run):
 
 
 def test_equivalent_gives_the_cases(run):
-    assert "yes if delta == 1" in run("equivalent", "smooth_l1", "huber").stdout
+    assert "yes if delta = 1" in run("equivalent", "smooth_l1", "huber").stdout
     printed = run("equivalent", "mae", "quantile", "--param", "gamma=0.5", "--format", "json")
     assert json.loads(printed.stdout)["value"] is True
 
@@ -128,3 +128,36 @@ def test_an_exported_module_runs(run):
     run("export", "huber", "--form", "prediction", "--argument", "delta", "-o", "huber.py")
     gradient = runpy.run_path("huber.py")["gradient"]
     assert gradient(np.zeros(2), np.array([1.0, 5.0]), delta=2).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("analyze r^2 + 1", "'+ 1' is left over. Put quotation marks"),
+        ("analyze huber delta=2", "--param"),
+        ("analyze huber cauchy", "symloss table"),
+        ("table losses.txt", "--from losses.txt"),
+        ("table huber --where robust", "two senses"),
+        ("table huber -o a.xlsx", "cannot be written as .xlsx"),
+        ("analyze huber -o a.pdf", "cannot be written as .pdf"),
+        ("export huber --to c -o a.py", "does not belong in a .py file"),
+        ("export huber --to jax -o a.c", "does not belong in a .c file"),
+    ],
+)
+def test_a_slip_gets_advice_and_no_file(run, tmp_path, arguments, advice):
+    assert advice in run(*arguments.split(), status=2).stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_c_file_gets_c(run, tmp_path):
+    run("export", "r^2", "-o", "a.c")
+    assert (tmp_path / "a.c").read_text() == run("export", "r^2", "--to", "c").stdout
+
+
+@pytest.mark.parametrize("word", ["log-cosh", "Log Cosh", "logcosh"])
+def test_list_finds_a_name_however_it_is_spelled(run, word):
+    assert "log_cosh" in run("list", word).stdout
+
+
+def test_the_help_cuts_no_summary_short(run):
+    assert "..." not in run("--help").stdout.partition("Commands:")[2]

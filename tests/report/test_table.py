@@ -114,16 +114,17 @@ def test_names_stay_text_in_latex(marked_up):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_latex_compiles(sample, marked_up, tmp_path):
+def test_latex_compiles_and_fits_the_page(sample, marked_up, tmp_path):
     failed = Row("[δ ж & \\", error="No $ or _ here.")
     further = symloss.table(["tukey", "-log(p)", "abs(r)^lambda"], "all")
-    tables = [sample, symloss.Table([*marked_up.rows, failed]), further]
+    tables = [symloss.Table(sample.rows * 3), symloss.Table([*marked_up.rows, failed]), further]
     body = "\n\n".join(table.to_latex() for table in tables)
     start = r"\documentclass{article}\usepackage{amsmath,booktabs}\begin{document}"
     (tmp_path / "a.tex").write_text(f"{start}\n{body}\\end{{document}}", encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "a.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, input=b"")
     assert result.returncode == 0, result.stdout[-800:]
+    assert b"Overfull" not in result.stdout
 
 
 def test_saving_goes_by_the_suffix(marked_up, tmp_path):
@@ -131,3 +132,22 @@ def test_saving_goes_by_the_suffix(marked_up, tmp_path):
     assert (tmp_path / "a.CSV").read_text() == marked_up.to_csv()
     with pytest.raises(LossError, match="no format 'xls'"):
         marked_up.save(tmp_path / "a.CSV", "xls")
+
+
+def test_a_loss_file_or_a_family_stands_for_its_losses(tmp_path):
+    (path := tmp_path / "a.toml").write_text('version=1\n[a]\nformula="r"\n[b]\nformula="-r"')
+    family = [entry.name for entry in catalog.builtin().entries if entry.family == "unsupervised"]
+    table = symloss.table([path, "unsupervised"], "symmetric")
+    assert [row.title for row in table] == ["a", "b", *family]
+
+
+def test_a_filter_names_the_losses_that_it_cannot_decide(caplog):
+    assert len(symloss.table(["huber", "cauchy", "abs(r)^q"], where="convex")) == 1
+    assert caplog.text.endswith(": abs(r)^q.\n")
+
+
+def test_short_cases_stay_in_their_column():
+    *_, first, second = (
+        symloss.table("abs(r)^q", "convex,lipschitz,bounded_influence").to_text().splitlines()
+    )
+    assert first.endswith("yes if q = 1") and second.strip() == "no if q != 1"
