@@ -32,6 +32,7 @@ from symloss.algebra.terms import (
 _MAX_DEGREE = 96
 _MAX_TERMS = 4000
 _MAX_FACTORED_TERMS = 600
+_MAX_GENERATORS = 40
 # sin^2 = 1 - cos^2 and sinh^2 = cosh^2 - 1, as the partner and the sign of its square.
 _SQUARES = {"sin": ("cos", -1), "sinh": ("cosh", 1)}
 
@@ -218,7 +219,12 @@ def _reduce_squares(term: Term) -> Term:
 def _irreducibles(ring: Ring, polynomial: fmpq_mpoly, expanded: Term) -> Factored:
     if expanded.rational is not None:
         return Factored(expanded.rational, ())
-    if len(polynomial) > _MAX_FACTORED_TERMS or max(polynomial.degrees()) > 2 * _MAX_DEGREE:
+    degrees = [degree for degree in polynomial.degrees() if degree]
+    if (
+        len(polynomial) > _MAX_FACTORED_TERMS
+        or max(degrees) > 2 * _MAX_DEGREE
+        or len(degrees) > _MAX_GENERATORS
+    ):
         return Factored(fmpq(1), ((Atom("group", expanded), 1),))
     spend(len(polynomial) * (20 + int(polynomial.total_degree())))
     coefficient, factors = polynomial.factor()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVar
 
-from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.budget import OutOfBudget, Undecided, allowance, is_spent
 from symloss.algebra.terms import MINUS_OO, OO, symbol
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
@@ -17,6 +17,7 @@ from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region, explore
 
 T = TypeVar("T")
+MOST_FREE = 24
 _BUDGET = 4_000_000  # For one question.
 _REGION_BUDGET = 3_000_000  # So that one hard region leaves some for the others.
 
@@ -41,7 +42,10 @@ class Family:
     @lazy
     def cells(self) -> list[tuple[Region, Curve | LossError | Undecided]]:
         with allowance(_BUDGET):
-            return [cell for region in self.allowed for cell in explore(region, self.curve)]
+            cells = [cell for region in self.allowed for cell in explore(region, self.curve)]
+        if is_spent():  # A caller's smaller budget must not leave unknown cells behind for others.
+            raise OutOfBudget
+        return cells
 
     def explore(self, question: Callable[[Curve], T]) -> list[tuple[Region, T | Undecided]]:
         """The answer in each part of the regions where the loss is defined."""
@@ -64,6 +68,8 @@ class Family:
 
 
 def family(loss: Loss) -> Family:
+    if (count := len(loss.free_parameters)) > MOST_FREE:
+        raise LossError(f"{count} parameters have no value, but at most {MOST_FREE} can be free.")
     values, variable = loss.values, loss.variable
     lower, upper = (
         end.substitute(values) for end in (variable.domain.lower, variable.domain.upper)

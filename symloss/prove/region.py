@@ -20,7 +20,7 @@ T = TypeVar("T")
 Bounds = dict[Atom, tuple[Term, Term]]
 
 _MOST_SPLITS = 7  # On the way to one region. It stops a family of thresholds that never ends.
-_MOST_REGIONS = 80
+_MOST_REGIONS = 100
 _CIRCULAR = Undecided("a proof would have to assume what it is to show")
 
 

@@ -89,6 +89,7 @@ def test_a_removable_singularity_is_filled_in_and_noted():
         ("sqrt(x)", {"domain": "(-1, 1)"}, "undefined for -1 < x < 0: sqrt.x. is not real"),
         ("sqrt(r^2 - 1)", {}, "undefined for -1 < r < 1"),
         ("Piecewise((1, r < 0))", {"domain": "(-1, 1)"}, "no case that applies"),
+        (" + ".join(f"a{k}*r^{k}" for k in range(30)), {}, "at most 24 can be free"),
         ("huber", {"delta": -1}, "delta = -1 is out of range"),
         ("a*r", {"assume": ["a > 1", "a < 0"]}, "contradict"),
         (" + ".join(f"abs(r - {k})" for k in range(300)), {}, "more than 256 pieces"),
@@ -102,6 +103,12 @@ def test_a_formula_without_a_domain_is_refused_with_the_place(formula, options, 
 
 def test_a_hundred_kinks_are_no_trouble():
     assert symloss.analyze(" + ".join(f"abs(r - {k})" for k in range(101))).minimisers.value == "50"
+
+
+def test_looking_for_a_disguise_leaves_the_verdicts_alone():
+    loss = symloss.loss(" + ".join(f"abs(r - {k})" for k in range(150)))
+    assert symloss.lookalikes(loss) == []
+    assert symloss.analyze(loss).convex.value is True
 
 
 def test_what_is_too_hard_is_unknown_and_the_rest_still_comes():
