@@ -1,6 +1,7 @@
 """Convex means: no jump, no drop in slope at a joint, and L'' never negative on a piece."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from flint import fmpq
@@ -33,7 +34,8 @@ def convex(curve: Curve) -> Finding:
         searches = [partial(fault_at, curve, joint) for joint in curve.joints]
         searches += [partial(_bent_at_a_glance, curve, piece) for piece in curve.pieces]
         searches += [partial(_bends_down, curve, piece) for piece in curve.pieces]
-        searches += [partial(_ends_bent, curve, p, side) for p in curve.pieces for side in (-1, 1)]
+        if curve.region.bounds:
+            searches += [partial(_end_bent, p, side) for p in curve.pieces for side in (1, -1)]
         return first_found(searches) or Finding(True, _why_convex(curve))
 
     return curve.region.remember((convex, curve, curve.region), decide)
@@ -72,9 +74,11 @@ def fault_at(curve: Curve, joint: Joint) -> Finding | None:
 
 
 def _bent_at_a_glance(curve: Curve, piece: Piece) -> Finding | None:
-    """Charting a long L'' takes time, and one point where it is negative is proof enough."""
-    if curve.region.bounds or piece.term(2).size < _LONG:
+    """Charting a long L'' takes time, and one point or end where it is negative is proof enough."""
+    if piece.term(2).size < _LONG:
         return None
+    if curve.region.bounds:
+        return first_found(partial(_end_bent, piece, side) for side in (1, -1))
     span, clearly = piece.span, piece.term(2) + fmpq(1, 10**6)
     for q in (span.point[curve.x] + step for step in _GLANCES):
         if (point := as_term(q)) in span and visible_sign(clearly, {curve.x: q}, 64) < 0:
@@ -101,11 +105,9 @@ def _bent_point(piece: Piece, span: Span) -> tuple[Term, ...]:
     return (point,) if point else ()
 
 
-def _ends_bent(curve: Curve, piece: Piece, side: int) -> Finding | None:
+def _end_bent(piece: Piece, side: int) -> Finding | None:
     """With free parameters, one end can settle what the whole chart would need cases for."""
-    try:
-        piece.chart(2)
-    except Undecided:
+    with suppress(Undecided):
         if side_sign(piece.term(2), piece.span, side) < 0:
             return Finding(False, f"{spelled(piece, 2)} < 0 {towards(piece, side)}")
     return None
