@@ -2,12 +2,14 @@
 
     python benchmarks/kernels.py [SECTION ...] [--losses LOSS ...] [--dtype float32]
 
-A ratio is the other route's time over symloss's, so above 1 symloss is faster.
+A ratio is the other route's time over symloss's, so above 1 symloss is faster. Held to one core
+(taskset -c 0), routes are timed in CPU time, which other work on the machine disturbs little.
 """
 
 import argparse
 import functools
 import operator
+import os
 import statistics
 import subprocess
 import sys
@@ -22,6 +24,8 @@ from symloss import catalog
 
 LOSSES = ("logistic", "huber", "log_cosh", "cauchy", "tukey_biweight", "focal_logit")
 SIZES = (1_000, 100_000, 4_000_000)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CLOCK = time.process_time if CORES == 1 else time.perf_counter
 OPERATORS = {"add": operator.add, "mul": operator.mul, "div": operator.truediv, "pow": operator.pow}
 OPERATORS |= {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -119,10 +123,10 @@ def nanoseconds(routes, size):
         for name, route in routes.items():
             time.sleep(0.03)  # The last route's threads stop spinning.
             route()
-            start = time.perf_counter()
+            start = CLOCK()
             for _ in range(repeats):
                 route()
-            best[name] = min(best[name], (time.perf_counter() - start) / repeats / size * 1e9)
+            best[name] = min(best[name], (CLOCK() - start) / repeats / size * 1e9)
     return best
 
 
