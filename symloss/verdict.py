@@ -58,6 +58,6 @@ class Verdict:
             "witness": list(self.witness),
             "at_defaults": None if self.at_defaults is None else self.at_defaults.to_dict(),
         }
-        found = {"value": self.value, "reason": self.reason}
+        found: dict[str, Any] = {"value": self.value, "reason": self.reason}
         found |= {key: item for key, item in optional.items() if item}
         return found if self.applicable else found | {"applicable": False}
