@@ -166,11 +166,9 @@ def generation(losses, _):
     print(f"  numpy, {len(seconds)} catalogue losses: median {median:.3f} s, most {most:.2f} s")
     for loss in losses:
         call = f"symloss.lambdify({loss.title!r}, 'native').evaluate(numpy.full(10**6, 0.5))"
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", f"import numpy, symloss; {call}"], check=True)
-        print(
-            f"  a process up to its first native {loss.title}: {time.perf_counter() - start:.1f} s"
-        )
+        code = f"import numpy, symloss, time; {call}; print(time.process_time())"
+        took = float(subprocess.check_output([sys.executable, "-c", code]))
+        print(f"  a whole process, to the end of its first native {loss.title}: {took:.1f} s")
 
 
 SECTIONS = {"generation": generation, "memory": memory} | {

@@ -26,7 +26,8 @@ def _allocate(like: Array) -> Array:
     """An empty array. A large one starts on a cache line, and a huge one on a huge page."""
     if like.size < _LARGE:
         return np.empty_like(like)
-    unit = _HUGE_PAGE if like.nbytes >= 8 * _HUGE_PAGE else 64
+    # Below 32 MiB, padding would keep the C allocator from handing back memory that is mapped.
+    unit = _HUGE_PAGE if like.nbytes >= 16 * _HUGE_PAGE else 64
     space = np.empty((like.nbytes // unit + 2) * unit, np.uint8)
     return np.ndarray(like.shape, like.dtype, space, -space.ctypes.data % unit)
 
