@@ -13,6 +13,7 @@ from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.model import Loss
+from symloss.parse.messages import quoted
 from symloss.verdict import Verdict
 
 _LONGEST_TITLE = 200  # Of a line that could not be read.
@@ -32,6 +33,8 @@ class Row:
     def __getitem__(self, name: str) -> Verdict:
         if self.error is not None:
             raise LossError(f"Line {self.line} has no verdicts: {self.error}")
+        if name not in self.verdicts:
+            raise LossError(f"This row has only {', '.join(self.verdicts)}, not {quoted(name)}.")
         return self.verdicts[name]
 
     def to_dict(self) -> dict[str, Any]:

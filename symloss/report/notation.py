@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+from fractions import Fraction
 from functools import lru_cache
 
+from symloss.formula.constants import rational
 from symloss.formula.names import GREEK_NAMES
+from symloss.formula.printing import number_text
 from symloss.formula.tree import TRUE, Node, apply, number, symbol
 
 # Prose and mathematics in turn. Each format escapes the one and prints the other.
@@ -61,6 +64,14 @@ def _split(text: str) -> list[str]:
     return [text[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], None], strict=True)]
 
 
+def _tiny(above: Node, below: Node) -> Node | None:
+    """As one number if the divisor has an exponent, since 1e-40 reads better than 1/1e40."""
+    top, bottom = rational(above), below.value
+    if top and isinstance(bottom, Fraction) and "e" in number_text(bottom, decimals=True):
+        return number(top / bottom)
+    return None
+
+
 def _node(tree: ast.expr, source: str) -> Node:
     def nodes(*trees: ast.expr) -> list[Node]:
         return [_node(part, source) for part in trees]
@@ -78,6 +89,8 @@ def _node(tree: ast.expr, source: str) -> Node:
             return apply(_OPERATORS[type(relation)], *nodes(left, right))
         case ast.BinOp(left, operator, right):
             name, (a, b) = _OPERATORS[type(operator)], nodes(left, right)
+            if name == "div" and (ratio := _tiny(a, b)):
+                return ratio
             earlier = a.args if a.op == name and name not in ("div", "pow") else (a,)
             return apply(name, *earlier, apply("neg", b) if isinstance(operator, ast.Sub) else b)
         case ast.Call(ast.Name("_Piecewise"), pairs, []):

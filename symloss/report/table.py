@@ -12,7 +12,7 @@ from symloss.batch.properties import CORE, chosen
 from symloss.batch.rows import Job, Row
 from symloss.errors import LossError
 from symloss.model import Loss
-from symloss.parse.messages import quoted
+from symloss.parse.messages import quoted, suggestion
 from symloss.report import table_formats
 from symloss.report.files import FilePath, format_of, write
 from symloss.report.selection import expanded
@@ -63,8 +63,14 @@ class Table:
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
 
-    def __getitem__(self, place: int) -> Row:
-        return self.rows[place]
+    def __getitem__(self, key: int | str) -> Row:
+        """A row by its place or its title."""
+        if not isinstance(key, str):
+            return self.rows[key]
+        titles = [row.title for row in self.rows]
+        if key not in titles:
+            raise LossError(f"The table has no row {quoted(key)}.{suggestion(key, titles)}")
+        return self.rows[titles.index(key)]
 
     def __repr__(self) -> str:
         return self.to_text().rstrip()

@@ -161,3 +161,7 @@ def test_list_finds_a_name_however_it_is_spelled(run, word):
 
 def test_the_help_cuts_no_summary_short(run):
     assert "..." not in run("--help").stdout.partition("Commands:")[2]
+
+
+def test_a_lookalike_with_the_same_parameter_says_so(run):
+    assert "L = 2*lp with the same q, from" in run("analyze", "2*abs(r)^q").stdout

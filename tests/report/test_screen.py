@@ -46,7 +46,7 @@ def test_every_catalogue_loss_fits_the_page_in_a_persons_notation(name):
         ("abs(r)^q", "convex if q >= 1, not convex if q < 1"),
         ("abs(r)^q", "Note: q has no value or assumption, so it is taken as positive."),
         ("abs(r)^q", "bounded influence yes if q = 1"),
-        ("2*abs(r)^q", "Equivalent: L = 2*lp with the same q, from the catalogue."),
+        ("min(r^2, 1e-40)", "Lipschitz constant 2e-20."),
         ("log(cosh(r))", "L' = tanh(r)"),
         ("max(0, 1 - z)", "At z = 1 the slope is -1 on the left and 0 on the right."),
         ("r^2 if abs(r) < 1 else 2*abs(r)", "Warning: L jumps by"),

@@ -151,3 +151,12 @@ def test_short_cases_stay_in_their_column():
         symloss.table("abs(r)^q", "convex,lipschitz,bounded_influence").to_text().splitlines()
     )
     assert first.endswith("yes if q = 1") and second.strip() == "no if q != 1"
+
+
+def test_a_row_is_found_by_its_title():
+    table = symloss.table(["huber", "cauchy"], "convex")
+    assert table["cauchy"] is table[1]
+    with pytest.raises(LossError, match="Did you mean huber"):
+        table["hubr"]
+    with pytest.raises(LossError, match="only convex"):
+        table["huber"]["bounded"]
