@@ -16,7 +16,7 @@ from symloss.report.notation import Words
 from symloss.report.words import Clause, clauses, condition_words, joined, value_words
 from symloss.verdict import Verdict
 
-_MOST_LOOKALIKES = 3
+_MOST_LOOKALIKES, _MOST_VARIABLES = 3, 4
 _ROBUST = ("bounded", "bounded_influence")
 
 
@@ -55,8 +55,9 @@ def summarise(
         return [Line(_title(analysis, name), clauses(name, analysis[name])) for name in names]
 
     loss = analysis.loss
-    # With several variables, convexity in each belongs with convexity in all.
+    # With a few variables, convexity in each belongs with convexity in all.
     each = [name for name in analysis.titles if name.startswith("convex_in_")]
+    each *= len(each) <= _MOST_VARIABLES
     main = [n for name in analysis.core for n in [name, *each * (name == "convex")]]
     further = [name for name in analysis.titles if everything and name not in main]
     sections = {

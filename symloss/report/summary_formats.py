@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
 from symloss.formula.printing import to_text
@@ -179,7 +180,7 @@ def _verdict(
     reason = None
     for clause in line.clauses:
         values = wrap(plain(clause.words), max(width - value_at, 12), "  ")
-        earlier, reason = reason, clause.reason if everything else _brief(clause.reason)
+        earlier, reason = reason, clause.reason if everything else _cut(_brief(clause.reason))
         if everything and clause.witness and len("".join(clause.witness)) <= _LONGEST_WITNESS:
             reason += f" (witness: {'; '.join(plain(read(point)) for point in clause.witness)})"
         reasons = [] if reason == earlier else wrap(reason, width - reason_at)
@@ -200,6 +201,10 @@ def _brief(reason: str) -> str:
         return alike.pop() if first.startswith("for ") else reason
     long = others and len(reason) > _LONGEST_REASON
     return f"{first}; --all shows the other cases" if long else reason
+
+
+def _cut(reason: str) -> str:
+    return textwrap.shorten(reason, _LONGEST_FORMULA, placeholder=" ...; --all shows the rest")
 
 
 def _style(clause: Clause) -> str:

@@ -125,3 +125,11 @@ def test_wrapping_fits_and_loses_only_spaces(text, width):
     wrapped = wrap(text, width, "  ")
     assert max(map(len, wrapped)) <= width
     assert "".join(wrapped).replace(" ", "") == text.replace(" ", "")
+
+
+def test_many_variables_do_not_flood_the_screen():
+    names = [f"u_{i}" for i in range(50)]
+    analysis = symloss.analyze(" + ".join(f"{name}^2" for name in names), var=",".join(names))
+    shown = lines(summarise(analysis))
+    assert len(shown) < 150 and "alone" not in "".join(shown)
+    assert "convex in u_49 alone" in "".join(lines(summarise(analysis, True), everything=True))
