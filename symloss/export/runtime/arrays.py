@@ -24,7 +24,8 @@ def _blockwise(
     dtype = np.result_type(*[a.dtype for a in floats if a.dtype.kind == "f"] or [np.dtype(float)])
     working = np.float64 if dtype.itemsize > 4 else least
     outputs = [np.empty(np.broadcast(*arrays).shape, dtype) if a is None else a for a in out]
-    access: Any = [["readonly", "contig"]] * len(arrays) + [["writeonly", "contig"]] * len(out)
+    # Asked for a contiguous input, NumPy 2.0 reads garbage from a scalar that it casts.
+    access: Any = [["readonly"]] * len(arrays) + [["writeonly", "contig"]] * len(out)
     flags: Any = ["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"]
     types = [working] * len(access)
     with (
@@ -34,7 +35,7 @@ def _blockwise(
         ) as it,
     ):
         for blocks in it:
-            fill(*blocks)
+            fill(*map(np.ascontiguousarray, blocks))
     return tuple(a if a.ndim else a[()] for a in outputs)
 
 
