@@ -10,14 +10,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import lru_cache
+from functools import cmp_to_key, lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from flint import arb
 from numpy.typing import ArrayLike, NDArray
 
 from symloss import reading
+from symloss.algebra.balls import precision, taylor
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.errors import LossError
@@ -36,6 +38,7 @@ _BUDGET = 6_000_000
 _BLOCK = 32_768  # Elements at a time, so that the temporary arrays stay in the cache.
 _MOST_STEPS = 200  # Halving reaches any float in 64 steps, and one step in two at least halves.
 _EPSILON = 2 * np.finfo(float).eps
+_TIE_BITS = 2200  # Enough for the difference of any two floats.
 
 
 class Candidate(NamedTuple):
@@ -44,7 +47,8 @@ class Candidate(NamedTuple):
     lo: float
     hi: float
     serves: tuple[float, float]
-    level: float | None = None  # The loss at a joint.
+    formula: Term  # The loss there.
+    level: float | None = None  # Its value, at a joint.
     line: tuple[float, float] | None = None  # L' = a + b x, where L is quadratic.
 
 
@@ -69,16 +73,30 @@ class ProximalOperator:
         return ProximalOperator, (self.loss,)
 
     def __call__(self, v: ArrayLike, step: float = 1.0) -> Any:
-        if not isinstance(step, Real) or not 0 < float(step) < math.inf:
+        if not isinstance(step, Real) or not 0 < step < math.inf:
             raise LossError(f"The step is one positive number, unlike {step!r}.")
-        given = np.asarray(v)
+        try:
+            given, step = np.asarray(v), float(step)
+        except (ValueError, OverflowError) as error:
+            raise LossError(f"The proximal operator cannot read its input: {error}") from None
         if given.dtype.kind not in "biuf":
             raise LossError(f"The proximal operator takes real numbers, not {given.dtype.name}.")
         flat = given.astype(float, copy=False).ravel()
         with np.errstate(all="ignore"):
             blocks = np.array_split(flat, flat.size // _BLOCK + 1)
-            found = np.concatenate([self._unwound(block, float(step)) for block in blocks])
-        return found.reshape(given.shape).astype(np.result_type(given, 1.0), copy=False)[()]
+            found = np.concatenate([self._unwound(block, step) for block in blocks])
+            return self._rounded(found, np.result_type(given, 1.0)).reshape(given.shape)[()]
+
+    def _rounded(self, x: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """In a narrower type, but never onto or across a joint, where the loss may jump."""
+        rounded = x.astype(dtype, copy=False)
+        if dtype.itemsize < x.itemsize:
+            for at in (to_float(joint.at) for joint in self._curve.joints):
+                side = np.sign(x - at)
+                crossed = (side * (rounded.astype(float) - at) <= 0) & (side != 0)
+                away = (side[crossed] * math.inf).astype(dtype)
+                rounded[crossed] = np.nextafter(rounded[crossed], away)
+        return rounded
 
     def _unwound(self, v: Floats, step: float) -> Floats:
         """A periodic loss has a minimiser within half a period of v, so one period serves."""
@@ -89,7 +107,7 @@ class ProximalOperator:
 
     def _minimise(self, v: Floats, step: float) -> Floats:
         best, levels = np.full_like(v, np.nan), np.full_like(v, np.nan)
-        finite = np.isfinite(v)
+        finite, winners = np.isfinite(v), np.zeros(v.size, np.intp)
         try:
             try:
                 candidates = self._candidates(step, None)
@@ -98,7 +116,7 @@ class ProximalOperator:
         except Undecided as obstacle:
             problem = f"The global minimum for {self.loss.label} cannot be certified"
             raise LossError(f"{problem} at the step {step:g}: {obstacle}.") from None
-        for candidate in candidates:
+        for place, candidate in enumerate(candidates):
             index = np.flatnonzero(finite & (candidate.serves[0] <= v) & (v <= candidate.serves[1]))
             if not index.size:
                 continue
@@ -110,16 +128,35 @@ class ProximalOperator:
                 x, level = (np.full_like(targets, at) for at in (candidate.lo, candidate.level))
             # The difference of the two objectives, in a form that a large v does not swamp.
             rival = best[index]
-            gap = (level - levels[index]) + (x - rival) * ((x + rival) / 2 - targets) / step
+            farther = (x - rival) * ((x + rival) / 2 - targets) / step
+            gap = (level - levels[index]) + farther
+            # Nor may a large loss swamp it. In a tie with the float beside it, a joint stays.
+            doubtful = abs(gap) < 8 * _EPSILON * (abs(level) - abs(farther))
+            gap[doubtful] = 0
+            for k in np.flatnonzero(doubtful & (abs(x - rival) > 4 * np.spacing(abs(x)))):
+                other = candidates[winners[index[k]]]
+                gap[k] = self._rise(other, rival[k], candidate, x[k]) + farther[k]
             wins = ~(gap >= 0)
-            best[index[wins]], levels[index[wins]] = x[wins], level[wins]
+            won = index[wins]
+            best[won], levels[won], winners[won] = x[wins], level[wins], place
         return best
+
+    def _rise(self, first: Candidate, a: float, second: Candidate, b: float) -> float:
+        """L(b) - L(a), without the rounding of either."""
+        with precision(_TIE_BITS):
+            (low,), (high,) = (
+                taylor(candidate.formula, self._curve.x, arb(x), 1)
+                for candidate, x in ((first, a), (second, b))
+            )
+            return float(high - low)
 
     def _solve(self, stretch: Candidate, v: Floats, step: float) -> Floats:
         """The root of x + t L'(x) = v by Newton's method, halving wherever that is slow."""
         if stretch.line:
             offset, slope = stretch.line
-            return np.clip((v - step * offset) / (1 + step * slope), stretch.lo, stretch.hi)
+            unit = 1 if math.isfinite(step * offset + step * slope) else step
+            x = (v / unit - step / unit * offset) / (1 / unit + step / unit * slope)
+            return np.clip(x, stretch.lo, stretch.hi)
         roots, index = np.empty_like(v), np.arange(v.size)
         lo, hi = np.full_like(v, stretch.lo), np.full_like(v, stretch.hi)
         x, stride = np.clip(v, lo, hi), np.full_like(v, np.inf)
@@ -173,18 +210,24 @@ class ProximalOperator:
             return
         if None in (limits := joint.limits()):
             raise Undecided(f"the loss has no limit at {at:g}")
-        levels = {to_float(term) for term in (joint.value, *limits) if term}
-        if (level := min(levels)) == -math.inf:
+        terms = [term for term in (joint.value, *limits) if term]
+        compare = self._curve.domain.region.compare
+        least = min(terms, key=cmp_to_key(compare))
+        if (level := to_float(least)) == -math.inf:
             raise LossError(f"{self.loss.label} has no proximal point: it tends to -oo at {at:g}.")
         below, above = np.nextafter(at, [-math.inf, math.inf])
-        if len(levels) == 1 and joint.left and joint.right:
+        points = {at: joint.value} | {
+            (above if side < 0 else below): piece.limit(side) for piece, side in joint.sides()
+        }
+        lowest = [x for x, term in points.items() if term and not compare(term, least)]
+        if len(lowest) == len(terms) and joint.left and joint.right:
             serves = self._pull(below, step), self._pull(above, step)
-            yield Candidate(at, at, serves, level)
+            yield Candidate(at, at, serves, least, level)
             return
         # Where the least level is only approached, the next float on that side stands for it.
-        middle = (level + min(levels - {level}, default=math.inf)) / 2
-        point = min((at, below, above), key=lambda x: not self._function(x) <= middle)
-        yield Candidate(point, point, (-math.inf, math.inf), level)
+        middle = (level + min({*map(to_float, terms)} - {level}, default=math.inf)) / 2
+        point = min((*lowest, at, below, above), key=lambda x: not self._function(x) <= middle)
+        yield Candidate(point, point, (-math.inf, math.inf), least, level)
 
     def _along(self, piece: Piece, step: float, window: float | None) -> Iterator[Candidate]:
         for stretch in self._stretches(piece, step, window):
@@ -197,10 +240,10 @@ class ProximalOperator:
                     -math.inf if stretch.lo.is_infinite else self._pull(lo, step),
                     math.inf if stretch.hi.is_infinite else self._pull(hi, step),
                 )
-                line = to_float(piece.at(ZERO, 1)) if piece.term(3) is ZERO else None
-                yield Candidate(
-                    lo, hi, serves, line=None if line is None else (line, to_float(piece.term(2)))
-                )
+                line = None
+                if piece.term(3) is ZERO:
+                    line = to_float(piece.at(ZERO, 1)), to_float(piece.term(2))
+                yield Candidate(lo, hi, serves, piece.formula, line=line)
 
     def _stretches(self, piece: Piece, step: float, window: float | None) -> list[Stretch]:
         """The sign chart of 1 + t L''."""

@@ -93,6 +93,22 @@ def test_an_infimum_that_is_only_approached_gives_the_next_float():
     assert symloss.proximal_operator("1 if r <= 1 else 0")(0.5) == np.nextafter(1, 2)
 
 
+@pytest.mark.parametrize("formula", ["1 - exp(-r^2)", "min(abs(r), 1)", "(1 if r <= 1 else 0)"])
+def test_an_added_constant_changes_nothing(formula):
+    plain, raised = (symloss.proximal_operator(formula + more) for more in ("", " + 1e20"))
+    for step in (1, 10):
+        np.testing.assert_allclose(raised(TARGETS, step), plain(TARGETS, step), rtol=1e-12)
+
+
+def test_a_narrow_type_is_not_rounded_across_a_jump_or_out_of_the_domain():
+    assert symloss.proximal_operator("1 if r <= 1 else 0")(np.float32(0.5)) > 1
+    assert symloss.proximal_operator("-log(p)")(np.float32(-1e30), 1e-20) > 0
+
+
+def test_a_huge_step_does_not_overflow():
+    assert symloss.proximal_operator("r^2")(1e308, 1e308) == 0.5
+
+
 def test_shapes_types_and_missing_values_survive():
     prox = pickle.loads(pickle.dumps(symloss.proximal_operator("huber", delta=2)))
     assert prox(np.ones((2, 3), np.float32)).dtype == np.float32
@@ -111,6 +127,8 @@ def test_shapes_types_and_missing_values_survive():
         ("huber", 1, 0, "one positive number"),
         ("huber", 1, [1, 2], "one positive number"),
         ("huber", "one", 1, "real numbers"),
+        ("huber", [[1], [1, 2]], 1, "cannot read"),
+        pytest.param("huber", 1, 10**400, "cannot read", id="step past the floats"),
         ("triplet", 1, 1, "several variables"),
     ],
 )
