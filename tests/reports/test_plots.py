@@ -99,6 +99,33 @@ def test_a_steep_loss_does_not_flatten_the_others():
     assert drawn("exp(r^2)", "huber", "cauchy").get_ylim()[1] < 10
 
 
+def test_a_large_constant_does_not_flatten_a_loss():
+    assert np.ptp(drawn("r^2 + 1e6").get_ylim()) < 20
+
+
+@pytest.mark.parametrize("formula", ["-log(max(p, 1e-7))", "-log(p + 1e-9)"])
+def test_a_clipped_pole_does_not_flatten_the_gradient(formula):
+    assert -50 < drawn(formula, show="gradient").get_ylim()[0] < -5
+
+
+def test_a_narrow_steep_piece_stays_in_view():
+    ax = drawn("1000*min(max(r, 0), 0.001) + abs(r - 5)", show="gradient")
+    assert ax.get_ylim()[1] > 999
+
+
+@pytest.mark.parametrize(
+    ("formula", "domain", "exact"),
+    [
+        ("sin(1000*r)", "[0, 1]", lambda x: 1000 * np.cos(1000 * x)),
+        ("sin(100*r) + r^2", None, lambda x: 100 * np.cos(100 * x) + 2 * x),
+    ],
+)
+def test_a_fast_wave_is_not_drawn_as_a_slow_one(formula, domain, exact):
+    x, y = curves(drawn(symloss.loss(formula, domain=domain), show="gradient"))[0].get_data()
+    between = np.linspace(x[0], x[-2], 5003)
+    assert abs(np.interp(between, x[:-1], y[:-1]) - exact(between)).max() < 0.1 * y[:-1].max()
+
+
 def test_axes_are_taken_and_returned():
     axes = Figure().subplots(1, 3)
     assert symloss.plot("huber", "cauchy", ax=axes, xlim=(-9, 9)) is axes
@@ -130,6 +157,7 @@ def test_a_loss_of_several_variables_is_a_slice_that_says_where():
         (["huber"], {"show": "slope"}, "no panel 'slope'"),
         (["huber"], {"show": "all"}, "must be 3 Matplotlib axes"),
         (["huber"], {"xlim": (2, 1)}, "the smaller first"),
+        (["-log(p)"], {"xlim": (2, 3)}, "nothing to draw from 2 to 3"),
         (["huber"], {"c": 1}, "None of these losses has a parameter"),
         (["huber"], {"delta": []}, "empty"),
         (["huber"], {"delta": range(1, 10**9)}, "At most 100"),

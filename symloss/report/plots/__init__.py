@@ -57,7 +57,7 @@ def plot(
     sketches = [Sketch(*labelled) for labelled in found]
     if len(names := sorted({sketch.axis for sketch in sketches})) > 1:
         raise LossError(f"Losses of {' and '.join(names)} need separate axes. Leave ax out.")
-    overlay = Overlay(sketches, _checked(xlim))
+    overlay = Overlay(sketches, _checked(xlim, sketches))
     for each, order in zip(given, orders, strict=True):
         overlay.draw(each, order)
     _legend(given[0], overlay, orders, loc="best", framealpha=0.85, edgecolor="none")
@@ -84,7 +84,8 @@ def save(losses: Sequence[Loss], path: FilePath, show: str, xlim: Any = None) ->
 
 def rows_of(losses: Sequence[tuple[Loss, str]], xlim: Any = None) -> list[Overlay]:
     """From losses whose parameters have values, each with its label."""
-    return list(overlays([Sketch(*labelled) for labelled in losses], _checked(xlim)))
+    sketches = [Sketch(*labelled) for labelled in losses]
+    return list(overlays(sketches, _checked(xlim, sketches)))
 
 
 def separately(row: Overlay) -> Iterator[Figure]:
@@ -132,7 +133,7 @@ def _wrapped(label: str) -> str:
     return textwrap.fill(joined, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder=" ...")
 
 
-def _checked(xlim: Any) -> Interval | None:
+def _checked(xlim: Any, sketches: Sequence[Sketch]) -> Interval | None:
     if xlim is None:
         return None
     try:
@@ -141,4 +142,8 @@ def _checked(xlim: Any) -> Interval | None:
         lo = hi = math.nan
     if not -1e300 < lo < hi < 1e300:
         raise LossError("The range to draw is two finite numbers, the smaller first, as in -3,3.")
+    if all(hi <= sketch.domain[0] or sketch.domain[1] <= lo for sketch in sketches):
+        first = sketches[0]
+        domain = f"{quoted(first.label)} is defined on {first.loss.variable.domain}"
+        raise LossError(f"There is nothing to draw from {lo:g} to {hi:g}: {domain}.")
     return lo, hi

@@ -25,6 +25,7 @@ KEYS = {
 
 _MOST_CURVES, _UNLIKE_SCALES = 6, 3
 _NEAR_POLE = (0.01, 0.06, 0.15)  # The share of the window, by order, that sets no limit of height.
+_DWARFS = 200  # What is this many times smaller than the axes' height cannot be seen.
 
 
 class Overlay:
@@ -69,12 +70,13 @@ class Overlay:
         for sketch, traces in zip(self.sketches, self.traces, strict=True):
             trace, reach = traces[order], _NEAR_POLE[order] * (self.window[1] - self.window[0])
             kept = np.isfinite(trace.y)
-            for pole in trace.poles:
+            spikes = _spikes(trace, reach) if order else []
+            for pole in (*trace.poles, *spikes):
                 kept &= abs(trace.x - pole) > reach
             if kept.any():
                 x, y = trace.x[kept], trace.y[kept]
                 levels = [line.level for line in trace.asymptotes if not line.slope]
-                levels += [y for points in trace.marks.values() for _, y in points]
+                levels += [y for at in trace.marks.values() for x, y in at if x not in spikes]
                 whole.append(_hull([*y, *levels]))
                 core = y[(sketch.core[0] <= x) & (x <= sketch.core[1])]
                 needed += [*core, *levels, y[abs(y).argmin()]]
@@ -82,7 +84,10 @@ class Overlay:
         if not sizes:
             return -1, 1
         cap = max(2.5 * sizes[(len(sizes) - 1) // 2], 1.3 * max(map(abs, needed)))
-        lo, hi = np.clip(_hull([0, *(y for ends in whole for y in ends)]), -cap, cap)
+        lo, hi = _hull([y for ends in whole for y in ends])
+        if not 1e-12 < (hi - lo) / sizes[-1] < 10 / _DWARFS:  # Show 0, unless that flattens all.
+            lo, hi = _hull([0, lo, hi])
+        lo, hi = np.clip([lo, hi], -cap, cap)
         lo, hi = max(lo, -1e300), min(hi, 1e300)
         return lo - 0.06 * (hi - lo), hi + 0.06 * (hi - lo)
 
@@ -130,6 +135,17 @@ def _draw(ax: Axes, trace: Trace, label: str, pen: Pen, window: Interval) -> Non
     for side, level, slope in trace.asymptotes:
         x = np.array([sum(window) / 2, window[side > 0]])
         ax.plot(x, level + slope * x, gid="asymptote", **looks["asymptote"])
+
+
+def _spikes(trace: Trace, reach: float) -> list[float]:
+    """The ends of pieces that are all but poles, as where a logarithm is clipped."""
+    size, gaps = abs(trace.y), np.isnan(trace.x)
+    ends = np.flatnonzero((np.roll(gaps, 1) | np.roll(gaps, -1)) & np.isfinite(size))
+    tall = [k for k in ends if size[k] > size[ends].max() / _DWARFS]
+    far = np.all(abs(trace.x[:, None] - trace.x[tall]) > reach, axis=1) & np.isfinite(size)
+    rest, piece = size[far].max(initial=0), np.cumsum(gaps)
+    tall = [k for k in tall if piece[k] in piece[far]]  # A narrow piece would vanish altogether.
+    return [trace.x[k] for k in tall if size[k] / _DWARFS > rest > 0]
 
 
 def _drawable(y: Floats, height: Interval) -> Floats:

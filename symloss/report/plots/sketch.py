@@ -33,6 +33,7 @@ Interval = tuple[float, float]
 
 _BUDGET = 400_000  # For each question. What is not settled by then goes unmarked.
 _POINTS, _LEAST_POINTS = 200, 14  # Across the window, and between two landmarks.
+_MOST_POINTS = 4000  # On a piece whose turns are not all known.
 
 
 class Asymptote(NamedTuple):
@@ -76,7 +77,9 @@ class Sketch:
         for order in (1, 2, 3, 4):  # Higher orders only reveal the scale of a plain loss.
             if order < 3 or len(set(filter(math.isfinite, points))) < 2:
                 charts = (_stretches(piece, order) for piece in self.curve.pieces)
-                points |= {to_float(s.lo) for stretches in charts for s in stretches}
+                pairs = (pair for stretches in charts for pair in pairwise(stretches))
+                # Where a chart merely gives up, there is nothing to see.
+                points |= {to_float(b.lo) for a, b in pairs if None not in (a.sign, b.sign)}
         finite = [point for point in points if abs(point) < 1e150] or [0.0]
         return min(finite), max(finite)
 
@@ -136,6 +139,9 @@ class Sketch:
         parts = pairwise([lo, *sorted(cut for cut in cuts if lo < cut < hi), hi])
         x = np.unique([x for a, b in parts for x in _spread(a, b, window)])
         rows = np.array([[at, *_values(piece, at), 0] for at in x])
+        if any(stretch.sign is None for stretch in bends):
+            rows = _refined(piece, rows)
+            x = rows[:, 0]
         for side, row in ((-1, rows[0]), (1, rows[-1])):
             if row[0] == ends[side > 0]:
                 row[1:4] = [_limit(piece, side, order) for order in range(3)]
@@ -204,6 +210,21 @@ def _spread(a: float, b: float, window: Interval) -> list[float]:
     count = max(_LEAST_POINTS, round(_POINTS * (b - a) / (window[1] - window[0])))
     shares = (1 - np.cos(np.linspace(0, math.pi, count)[1:-1])) / 2
     return [a, *(a + (b - a) * shares), b]
+
+
+def _refined(piece: Piece, rows: Floats) -> Floats:
+    """Halve each step that the derivatives do not explain, lest a fast wave look slow."""
+    while True:
+        x, value, slope, bend = rows[:, :4].T
+        with np.errstate(all="ignore"):
+            miss = abs(np.diff(slope) - np.diff(x) * (bend[1:] + bend[:-1]) / 2)
+            miss += abs(np.diff(value) / np.diff(x) - (slope[1:] + slope[:-1]) / 2)
+            coarse = miss > 0.02 * np.max(abs(slope), where=np.isfinite(slope), initial=0)
+        middles = np.setdiff1d(((x[1:] + x[:-1]) / 2)[coarse], x)
+        if not middles.size or len(rows) > _MOST_POINTS:
+            return rows
+        rows = np.vstack([rows, [[at, *_values(piece, at), 0] for at in middles]])
+        rows = rows[rows[:, 0].argsort()]
 
 
 def _values(piece: Piece, x: float) -> tuple[float, float, float]:
