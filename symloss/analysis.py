@@ -10,7 +10,6 @@ from typing import Any
 
 from symloss.algebra.budget import Undecided, allowance
 from symloss.errors import LossError
-from symloss.formula.latex import to_latex
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.lazy import lazy
@@ -67,12 +66,9 @@ class Analysis:
         return f"<Analysis of {self.loss}>"
 
     def _repr_markdown_(self) -> str:
-        """What a notebook shows: the formulas typeset, then each core verdict with its reason."""
-        derivatives = (("L'", self.derivative(1)), ("L''", self.derivative(2)))
-        formulas = [f"$${left} = {to_latex(node)}$$" for left, node in derivatives if node]
-        rows = (row for n in self.core for row in _markdown_rows(self.titles[n], self[n]))
-        table = "\n".join(["| property | verdict | reason |", "|:--|:--|:--|", *rows])
-        return "\n\n".join([self.loss._repr_latex_(), *formulas, table])
+        from symloss.report.notebook import markdown
+
+        return markdown(self)
 
     def __str__(self) -> str:
         return "\n".join([str(self.loss), *(f"{self.titles[n]}: {self[n]}" for n in self.core)])
@@ -200,12 +196,3 @@ class JointAnalysis(Analysis):
 
     def _decide(self, name: str) -> Verdict:
         return self._source.decide(name)
-
-
-def _markdown_rows(title: str, found: Verdict) -> list[str]:
-    """Code spans keep a formula's stars from being read as emphasis."""
-    cases = [(f"{case.value} if {case.when}", case.reason) for case in found.cases]
-    if found.applicable and not (cases and found.complete):
-        cases.append(("unknown" if found.value is None else str(found.value), found.reason))
-    cells = ([f"`{text}`".replace("|", r"\|") for text in case] for case in cases)
-    return [f"| {title} | {value} | {reason} |" for value, reason in cells]
