@@ -13,6 +13,7 @@ from symloss.model import Loss
 from symloss.pieces import Piece
 from symloss.pieces.floats import finite_curve
 from symloss.prove.limits import limit
+from symloss.prove.periods import period
 
 _BUDGET = 2_000_000
 
@@ -24,7 +25,7 @@ class Ranking(NamedTuple):
     end: Node
     side: int  # -1 at the lower end, 1 at the upper.
     tiers: list[list[int]]  # These tend to oo, fastest first. In a tier, ratios tend to constants.
-    finite: list[int]
+    finite: list[int]  # These have a finite limit, or repeat themselves.
     falling: list[int]  # These tend to -oo.
     unranked: list[int]  # These have no limit, or none that was proved.
 
@@ -51,7 +52,8 @@ def rankings(losses: Sequence[Loss]) -> Iterator[Ranking]:
 
 def _group_of(piece: Piece, pieces: dict[int, Piece], ranking: Ranking) -> list[int]:
     if (value := piece.limit(ranking.side)) is None:
-        return ranking.unranked
+        repeats = piece.span.end(ranking.side).is_infinite and period(piece.formula, piece.span)
+        return ranking.finite if repeats else ranking.unranked
     if value is not OO:
         return ranking.falling if value is MINUS_OO else ranking.finite
     faster = 0

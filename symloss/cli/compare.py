@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ _LOSSES = "Each is a catalogue name, a formula, a loss file, or a family such as
 _PARAM = "Give a parameter a value, or several, as in delta=0.5,1,2. Repeat for more."
 _PROPERTIES = 'The table\'s columns, such as convex,lipschitz, or "core" or "all".'
 _FORMAT = "By default the one that the output's suffix stands for. Markdown if there is no output."
+_COMMA = re.compile(r",(?![^()]*\))")  # Not one between a function's arguments.
 
 Several = Annotated[list[str], Argument(metavar="LOSS...", help=_LOSSES)]
 Values = Annotated[list[str] | None, Option("--param", metavar="NAME=VALUES", help=_PARAM)]
@@ -53,5 +55,5 @@ def swept(
     options = settings(None, assume, var, domain)
     for text in param or ():
         ((name, values),) = settings([text], None, None, None).items()
-        options.setdefault(name, []).extend(values.split(","))
+        options.setdefault(name, []).extend(_COMMA.split(values))
     return options

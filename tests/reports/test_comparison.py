@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 from dataclasses import replace
+from html import escape
 from html.parser import HTMLParser
 from itertools import permutations
 
@@ -8,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import symloss
+from symloss.cli.compare import swept
 from symloss.growth import rankings
 
 MARKUP = r"<script>alert(1)</script> *a* [b](c) `d` $e$ | \input{f} %_&#"
@@ -39,7 +41,7 @@ def test_the_opening_sentences_follow_from_the_verdicts():
         "absolute has a kink or an infinite slope. 1 if r < 0 else 0 is discontinuous.",
         "Outliers: square is neither bounded nor Lipschitz. "
         "absolute is unbounded, but with a bounded slope. "
-        "log(1 + r^2) is unbounded, but with a slope that fades to 0. "
+        "log(1 + r^2) is unbounded, but with a slope that fades to 0 far out. "
         "1 if r < 0 else 0 is bounded above.",
         "Growth: As r → ∞, square grows fastest.",
     ]
@@ -50,6 +52,25 @@ def test_a_sentence_that_holds_only_for_some_values_names_them():
     assert "lp is convex exactly when q >= 1" in text
     assert "lp(q=1.5) and huber have a continuous gradient" in text
     assert "Both are convex" in said("lp(q=1.5)", "huber")
+
+
+def test_what_holds_at_the_defaults_is_not_said_of_every_value():
+    text = said("lp", "lp(q=1.5)")
+    assert "Both" not in text and "lp (loss 1) with q=1.5 and lp(q=1.5) (loss 2) have" in text
+
+
+def test_a_domain_or_an_assumption_that_the_verdicts_need_is_stated():
+    assert "Scope: Both are taken for r in [0, 1]." in said("r^4", "huber", domain="[0, 1]")
+    assert "Scope: lp is taken for q >= 1." in said(symloss.loss("lp", assume="q >= 1"), "huber")
+    assert "Scope" not in said("lp", "logarithmic", "-log(p)", "contrastive_negative", "(f - y)^2")
+
+
+def test_a_denial_of_all_is_not_ambiguous():
+    assert "Convexity: Neither is convex." in said("cauchy", "welsch")
+
+
+def test_a_wave_stays_finite():
+    assert "r^2 grows fastest" in said("r^2", "1 - cos(r)")
 
 
 def test_equivalent_losses_are_found_among_those_of_one_variable():
@@ -79,6 +100,14 @@ def test_files_families_and_lists_of_values_stand_for_many_losses(tmp_path):
     assert names[:4] == ["one", "two", "huber(delta=1)", "huber(delta=2)"]
     assert {"pseudo_huber(delta=2)", "cauchy", "barron"} <= set(names)
     assert len(set(names)) == len(names)
+
+
+def test_a_list_of_values_is_not_split_inside_a_call():
+    assert swept(["delta=max(1,2),3,(1+2)/4"], None, None, None)["delta"] == [
+        "max(1,2)",
+        "3",
+        "(1+2)/4",
+    ]
 
 
 def test_long_and_clashing_names_are_numbered():
@@ -113,6 +142,12 @@ def test_markup_stays_text_in_markdown(with_markup):
     assert not page.tags & {"script", "em", "a"} and page.text.count(MARKUP) > 5
 
 
+@pytest.mark.parametrize("citation", ["---", "1. First", "> Quoted", "+ More", "     Indented"])
+def test_a_citation_stays_a_paragraph_in_markdown(citation):
+    text = symloss.compare(replace(symloss.loss("r^2"), citation=citation)).to_markdown()
+    assert f"<p>{escape(citation.strip())}</p>" in MarkdownIt("commonmark").render(text)
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_the_table_compiles_with_booktabs(with_markup, tmp_path):
     tables = [with_markup.table, symloss.compare("lp", "barron", "focal", "iou").table]
@@ -129,6 +164,7 @@ def test_a_loss_and_an_analysis_typeset_themselves_in_a_notebook():
         r"$$L(p) = -\log\left(p\right) c, \quad p \in (0, 1], \quad c = 2$$"
     )
     shown = symloss.analyze("abs(r)^q")._repr_markdown_()
-    assert r"$$L' = \begin{cases}" in shown and "| convex | `True if q >= 1` |" in shown
+    assert r"$$L' = \begin{cases}" in shown and r"| convex | yes if $q \geq 1$ |" in shown
+    assert not any(word in shown for word in ("True", "False", "**", "`"))
     assert "$$L'' = " in symloss.analyze("softmax_cross_entropy")._repr_markdown_()
     assert "<" not in replace(symloss.loss("r^2"), name=MARKUP)._repr_latex_()

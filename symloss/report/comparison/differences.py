@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
+from symloss import catalog
 from symloss.analysis import Analysis
 from symloss.formula.tree import symbol
+from symloss.model import DEFAULT_DOMAINS, Domain
 from symloss.report.comparison.entries import Entry, Name, listed
 from symloss.report.comparison.relations import Equivalents, Growth
 from symloss.report.notation import Words
 from symloss.report.selection import MEANINGS
-from symloss.report.words import condition_words
+from symloss.report.words import condition_words, joined
 from symloss.verdict import Value, Verdict
 
 # What is said of a loss. In its prose, "is|are" is the choice between singular and plural.
@@ -34,6 +36,7 @@ def differences(
     convexity = zip(map(_convex_if, entries), about("convex", _CONVEXITY.get), strict=True)
     topics = {
         "Variables": _sentences(kinds, entries) if len({k for _, k in kinds}) > 1 else [],
+        "Scope": _sentences([_scope(entry) for entry in entries], entries),
         "Convexity": _sentences([cases or whole for cases, whole in convexity], entries),
         "Smoothness": _sentences(about("smoothness", _smoothness), entries),
         "Outliers": _sentences(about("bounded redescending lipschitz", _robustness), entries),
@@ -48,6 +51,24 @@ def _kind(entry: Entry) -> Predicate:
         return ("takes|take several variables",)
     name = entry.loss.variable.name
     return ("takes|take ", *[f"the {MEANINGS.get(name)} "] * (name in MEANINGS), symbol(name))
+
+
+def _scope(entry: Entry) -> tuple[Name, Predicate] | None:
+    """What the name leaves unsaid, and the other sentences would be false without."""
+    loss, usual = entry.loss, catalog.builtin().get(entry.loss.name or "")
+    domains = {v.name: v.domain for v in usual.variables} if usual else DEFAULT_DOMAINS
+    parts: list[Words] = [
+        (symbol(v.name), f" in {v.domain}")
+        for v in loss.variables
+        if v.domain != domains.get(v.name, Domain())
+    ]
+    parts += [
+        condition_words(assumption)
+        for assumption in loss.assumptions
+        if set(assumption.symbols()) & set(loss.free_parameters)
+        and not (usual and assumption in usual.assumptions)
+    ]
+    return (entry.name, ("is|are taken for ", *joined(parts, " and "))) if parts else None
 
 
 def _convex_if(entry: Entry) -> tuple[Name, Predicate] | None:
@@ -73,7 +94,7 @@ def _robustness(bounded: Value | None, fades: Value | None, lipschitz: Value | N
     if bounded is not False:
         return "is|are bounded above" if bounded else None
     if fades:
-        return "is|are unbounded, but with a slope that fades to 0"
+        return "is|are unbounded, but with a slope that fades to 0 far out"
     if lipschitz == "oo":
         return "is|are neither bounded nor Lipschitz"
     return None if lipschitz is None else "is|are unbounded, but with a bounded slope"
@@ -106,6 +127,8 @@ def _sentences(
     subjects = {predicate: listed(names) for predicate, names in groups.items()}
     largest, names = max(groups.items(), key=lambda group: len(group[1]), default=((), []))
     if all(said) and len(names) > 1 and set(names) <= {entry.name for entry in entries}:
+        if list(groups) == [(_CONVEXITY[False],)]:  # "Both are not" can be read two ways.
+            return [("Neither is convex." if len(names) == 2 else "None of them is convex.",)]
         if len(groups) == 1:
             subjects[largest] = ("Both" if len(names) == 2 else f"All {len(names)}",)
         elif len(names) > _MOST_NAMED:

@@ -74,12 +74,15 @@ class Entry:
 
 def entries(losses: Sequence[Loss]) -> list[Entry]:
     """Each under a name that fits a line and that no other has."""
-    uses = Counter(loss.label for loss in losses)
+    drawn = {loss: with_values(loss).label for loss in losses}
+    uses = Counter(drawn[loss] for loss in losses)
+    uses.update(loss.label for loss in losses if loss.label != drawn[loss])
 
     def alias(number: int, loss: Loss) -> str | None:
         if not loss.name and len(loss.label) > _LONGEST_NAME:
             return f"loss {number}"
-        return f"{loss.label} (loss {number})" if uses[loss.label] > 1 else None
+        clashes = max(uses[loss.label], uses[drawn[loss]]) > 1
+        return f"{loss.label} (loss {number})" if clashes else None
 
     return [Entry(loss, alias(number, loss)) for number, loss in enumerate(losses, 1)]
 

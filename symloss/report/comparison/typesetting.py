@@ -39,6 +39,7 @@ def templates(folder: Path = _FOLDER) -> Environment:
     environment.filters |= {
         "html": html,
         "md": markdown,
+        "paragraph": paragraph,
         "equation": equation,
         "data": data_address,
     }
@@ -79,6 +80,11 @@ def markdown(words: Words | str | Node, typeset: bool = False) -> str:
 
     text = "".join(map(printed, _printable(words)))
     return _portable(text) if typeset else text
+
+
+def paragraph(text: str) -> str:
+    """Markdown for a line of its own, which no first character turns into a list or a rule."""
+    return re.sub(r"^(\d*)([-+>.)])", r"\1\\\2", markdown(text.strip()))
 
 
 def equation(formula: Node, left: str) -> str:
