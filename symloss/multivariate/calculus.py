@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 
 from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
@@ -130,12 +130,13 @@ def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
 
 
 def _wins(atom: Atom, arg: Term) -> Term:
-    """A tie is shared, unless it is with a constant, as in max(0, u), whose slope is least."""
-    others = [other for other in atom.args if other is not arg]
-    rival = reduce(lambda a, b: build(atom.head, a, b), others)
-    if not rival.symbols or (len(others) > 1 and arg is not atom.arg):
-        return build(">" if atom.head == "max" else "<", arg, rival)
-    if len(others) > 1:
-        return build(">=" if atom.head == "max" else "<=", arg, rival)
-    lead = arg - rival if atom.head == "max" else rival - arg
-    return Atom("Heaviside", lead, as_term(1) / 2).term
+    """A tie of two is shared. Otherwise one takes it: a constant, as in max(0, u), or the first."""
+    ranked = sorted(atom.args, key=lambda each: bool(each.symbols))
+    place, beats = ranked.index(arg), ">" if atom.head == "max" else "<"
+    if len(ranked) == 2 and ranked[0].symbols:
+        lead = arg - ranked[1 - place]
+        return Atom("Heaviside", lead if atom.head == "max" else -lead, as_term(1) / 2).term
+    rivals = (beats, ranked[:place]), (f"{beats}=", ranked[place + 1 :])
+    return product(
+        build(op, arg, reduce(partial(build, atom.head), others)) for op, others in rivals if others
+    )

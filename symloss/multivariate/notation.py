@@ -11,6 +11,7 @@ from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, symbol, total
 from symloss.formula.constants import rational
 from symloss.formula.printing import to_text
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, number
+from symloss.multivariate.collecting import gathered
 from symloss.multivariate.indexed import (
     CONDITIONS,
     REDUCTIONS,
@@ -69,7 +70,7 @@ def short_text(term: Term, otherwise: str) -> str:
 
 def array_node(term: Term, axes: Sequence[Atom]) -> Node:
     """The array that has this term as its entry at these indices."""
-    writer = _Writer(term := _gathered(term))
+    writer = _Writer(term := gathered(term))
     if not axes:
         return writer.node(term)
     if len(axes) == 1 and _is_vector(term, axes[0]) and axes[0] in free(term):
@@ -82,17 +83,6 @@ def array_node(term: Term, axes: Sequence[Atom]) -> Node:
         for n, i in zip(names, axes, strict=True)
     )
     return apply("list", apply("for", writer.node(term), TRUE, *ranges))
-
-
-def _gathered(term: Term) -> Term:
-    """With c*(a - b) + c*(b - d) as c*(a - d)."""
-    brackets: dict[Term, list[Term]] = {}
-    for part in term.summands():
-        groups = [a for a, e in part.terms[0][0] if a.head == "group" and e == 1]
-        scale, factor = split(part, set(part.atoms()).difference(groups[-1:]).__contains__)
-        brackets.setdefault(factor, []).append(scale)
-    found = total(factor * total(parts) for factor, parts in brackets.items())
-    return min(term, found, key=lambda form: form.size)
 
 
 class Abbreviations:

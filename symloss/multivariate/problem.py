@@ -58,7 +58,7 @@ class Problem:
 @lru_cache(16)
 def problem(loss: Loss) -> Problem:
     formula, constraints, sizes = spelled(loss)
-    arrays = [p for p in loss.parameters if p.shape]
+    arrays = [p for p in loss.parameters if p.is_data and p.label_of is None]
     domains = {v.name: v.domain for v in loss.variables}
     domains |= {p.name: _tightest(p.name, loss) for p in arrays}
     with LOCK:

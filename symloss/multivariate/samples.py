@@ -124,26 +124,28 @@ class Instance:
             for name, span in problem.ranges.items()
         }
 
-        def drawn(name: str, turn: int) -> dict[Atom, Term]:
-            """Entries that meet the constraints on this array alone, if that is soon done."""
-            xs, palette = self.entries[name], palettes[name]
-            own = [c for c in self.constraints if _arrays_in(c, problem) == {name}]
+        def drawn(name: str, turn: int, before: Point) -> dict[Atom, Term]:
+            """With entries for one more array, which meet its constraints if that is soon done."""
+            xs, palette, known = self.entries[name], palettes[name], {name, *map(name_of, before)}
+            own = [c for c in self.constraints if {name} <= _arrays_in(c, problem) <= known]
             for draw in range(_DRAWS):
                 uniform = turn < _UNIFORM and draw < 2
                 choices = (
                     palette[turn : turn + 1] if uniform else palette[: max(turn, 3) + draw // 4]
                 )
                 values = [chance.choice(choices) for _ in xs]
-                if draw % 2:  # For probabilities, which add up to 1.
+                if draw % 2 and len(xs) > 1:  # For probabilities, which add up to 1.
                     values[-1] = 1 - total(values[:-1])
-                found = dict(zip(xs, values, strict=True))
+                found = {**before, **dict(zip(xs, values, strict=True))}
                 in_range = is_within(values[-1], problem.ranges[name])
                 if in_range and all(holds(rule, found, parameters) for rule in own):
                     break
             return found
 
         for turn in range(_DRAWS):
-            point = {x: v for name in problem.shapes for x, v in drawn(name, turn).items()}
+            point: Point = {}
+            for name in problem.shapes:
+                point = drawn(name, turn, point)
             for candidate in (self._alike(point), point) if turn % 4 == 0 else (point,):
                 key = tuple(candidate.values())
                 if key not in seen and self.allows(candidate, parameters):
@@ -167,7 +169,7 @@ def instances(problem: Problem) -> list[Instance]:
     for extra in (0, 1) if problem.sizes else (0,):
         sizes = {name: max(2, least) + extra for name, least in problem.sizes.items()}
         lengths = {name: sizes.get(str(n)) or int(n) for name, n in problem.labels.items()}
-        labels = {name: k % n for k, (name, n) in enumerate(lengths.items())}
+        labels = {name: (k ^ extra) % n for k, (name, n) in enumerate(lengths.items())}
         if (instance := Instance(problem, sizes, labels)).is_small:
             found.append(instance)
     return found[1:] if found and _is_too_short(found[0]) else found

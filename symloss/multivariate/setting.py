@@ -55,12 +55,17 @@ class Setting:
     @lazy
     def term(self) -> Term:
         """The loss, with the parameters that are fixed here put in, and their kinks resolved."""
-        known = {*self.parameters.bounds, *self.parameters.fixed}
+        return self.term_for_moving(())
+
+    def term_for_moving(self, names: Collection[str]) -> Term:
+        """The same, but these arrays may leave the equations that they are assumed to meet."""
+        known, freed = {*self.parameters.bounds, *self.parameters.fixed}, self.moving(names)
+        equations = {x: value for x, value in self.equations.items() if freed.isdisjoint(x.symbols)}
 
         def rule(atom: Atom) -> Term | None:
             if atom.head in (*KINKED, *CONDITIONS) and atom.symbols <= known:
                 return Evaluator(self.parameters).term(scalar_node(atom.term))
-            return self.parameters.fixed.get(atom) or self.equations.get(atom)
+            return self.parameters.fixed.get(atom) or equations.get(atom)
 
         with failing_softly():
             return replaced(self.problem.term, rule)
@@ -81,6 +86,7 @@ class Setting:
                     end if end is ZERO else side * _LIMIT.term
                     for side, end in ((-1, span.lo), (1, span.hi))
                 )
+                lo = 1 / _LIMIT.term if lo is ZERO and not span.lo_closed else lo
                 limited[name] = span._replace(lo=lo, hi=hi)
         return self.with_ranges(limited)
 
@@ -163,8 +169,12 @@ class Setting:
         question: Callable[[Curve], R],
         others: Mapping[Atom, Range] = {},
         part_will_do: bool = False,
+        all_data: bool = False,
     ) -> list[R]:
-        """The answers for a function of `T` on a range, for all values of its other symbols."""
+        """The answers for a function of `T` on a range, for all values of its other symbols.
+
+        Those that leave it no value anywhere are passed over, unless `all_data` must answer.
+        """
         if not g.symbols <= {T, *self.constants, *others}:
             raise Undecided("a reduction is left in what should be a function of one number")
         if _is_implicit(g, span.lo, span.hi):
@@ -176,7 +186,8 @@ class Setting:
             try:
                 curve = cell.remember((formula, variable), lambda: build(formula, variable, cell))
             except LossError:
-                if any(x in cell.fixed for x in others):  # As q*log(q/t) has no value at q = 0.
+                data = {x: cell.fixed[x] for x in others if x in cell.fixed}
+                if not all_data and _has_no_value(g, data):
                     return []
                 raise
             if curve.period and not part_will_do:
@@ -223,6 +234,15 @@ def unless_stuck() -> Iterator[None]:
         raise
     except Undecided:
         pass
+
+
+def _has_no_value(g: Term, data: Mapping[Atom, Term]) -> bool:
+    """Whether the data leave it none anywhere, as q = 0 does q*log(q/t). A pole is not that."""
+    try:
+        replaced(g, data.get)
+    except ZeroDivisionError:
+        return all(atom.head != "piecewise" for atom in g.all_atoms())
+    return False
 
 
 def _is_implicit(*terms: Term) -> bool:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from symloss.errors import LossError
 from symloss.formula.constants import rational
 from symloss.formula.names import PREDICTIONS, TARGETS, USUAL_VARIABLES
-from symloss.formula.tree import RELATIONS, Node, apply, symbol
+from symloss.formula.printing import to_text
+from symloss.formula.tree import ARRAY_OPERATIONS, RELATIONS, Node, apply, symbol
 from symloss.model import DEFAULT_DOMAINS, Domain, Loss, Parameter, Shape, Variable
 from symloss.parse import domain_between, limits, parse_assumptions, parse_domain
-from symloss.parse.axes import Sizes
+from symloss.parse.axes import Axis, Sizes
 from symloss.parse.calls import Parsed
 from symloss.parse.cursor import Cursor
 from symloss.parse.functions import ONE, ZERO, relation
@@ -23,8 +24,17 @@ from symloss.parse.tokens import checked_name
 
 _USUAL = (*USUAL_VARIABLES[:3], *PREDICTIONS, "logits", "scores", "box", "w", "x", "p")
 _POSITIVE = Domain(ZERO)
+_FEWEST_CORNERS = 4  # As parameters, so many would have too many cases.
 
 Signature = dict[str, Shape | None]  # None leaves the shape to be guessed.
+
+
+class _Datum(Parameter):
+    """A single number that is data, such as a corner of a true box."""
+
+    @property
+    def is_data(self) -> bool:
+        return True
 
 
 class Spelled(NamedTuple):
@@ -46,12 +56,21 @@ def new_loss(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
     ranks = guess_ranks(parsed.formula, variables, valued)
     sizes = _sizes(parsed.formula, {**ranks, **declared})
     Speller(sizes).scalar(parsed.formula, "a loss")
+    if length := _length(parsed.formula, sizes, {*variables, *data, *valued}):
+        sizes.named[length] = next(axes[0] for axes in sizes.shapes.values() if axes)
+        sizes.named[length].join(Axis(length))
+        notes.append(f"{length} is taken as the number of entries.")
     sizes.settle(names)
     shapes = {n: tuple(axis.size or 0 for axis in axes) for n, axes in sizes.shapes.items()}
     for name in variables.keys() & {*sizes.labels, *sizes.named}:
         raise LossError(f"{name} is a label or a length, so it cannot be a variable.")
     if guessed := [n for n in shapes if shapes[n] and n not in declared]:
         notes.append(f"The shape of {' and of '.join(guessed)} is inferred. Give var to change it.")
+    if guessed and len(variables) == 1 and (one := _of_one_sample(parsed.formula)):
+        notes.append(
+            f"The verdicts are for all the samples together. The loss of one, {one}, has further "
+            "properties, and is the form to plot, compare and train with."
+        )
 
     constrained = {name for assumption in parsed.assumptions for name in assumption.symbols()}
     parameters = []
@@ -117,6 +136,10 @@ def completed(loss: Loss) -> Loss:
             notes.append(
                 f"{p.name} is the target of a probability, so it is taken to lie in [0, 1]."
             )
+    if len(corners := _corners(loss)) >= _FEWEST_CORNERS:
+        notes.append(f"{', '.join(p.name for p in corners)} are taken as data, as a true box is.")
+        data = (_Datum(**vars(p)) if p in corners else p for p in loss.parameters)
+        loss = replace(loss, parameters=tuple(data))
     return replace(
         loss, variables=tuple(variables), assumptions=tuple(assumptions), notes=tuple(notes)
     )
@@ -201,6 +224,33 @@ def _usual(parsed: Parsed, valued: Collection[str]) -> Signature:
         return {usual[0]: None}
     listed = ", ".join(arrays[:10])
     raise LossError(f'Which names are the variables? List them with var, as in "{listed or "f"}".')
+
+
+def _corners(loss: Loss) -> list[Parameter]:
+    """The numbers without values that a max or a min sets against a variable."""
+    moving = {symbol(variable.name) for variable in loss.variables if not variable.shape}
+    choices = (node.args for node in loss.formula.unnamed().walk() if node.op in ("max", "min"))
+    rivals = {arg for args in choices if moving.intersection(args) for arg in args}
+    unset = (p for p in loss.parameters if not (p.value or p.default or p.is_data))
+    return [p for p in unset if symbol(p.name) in rivals]
+
+
+def _length(formula: Node, sizes: Sizes, taken: Collection[str]) -> str | None:
+    """The K of eps/K or the N of sum(...)/N, if the arrays have just one axis, with no name."""
+    axes = {axis.root for shape in sizes.shapes.values() for axis in shape}
+    below = {n for node in formula.walk() if node.op == "div" for n in node.args[1].symbols()}
+    free = (below & set("KNn")).difference(taken, sizes.labels, sizes.named)
+    if len(axes) != 1 or axes.pop().size is not None or len(free) != 1:
+        return None
+    return None if sizes.shapes[name := free.pop()] else name
+
+
+def _of_one_sample(formula: Node) -> str | None:
+    """What a plain sum or mean is taken of, if it acts entry by entry."""
+    if formula.op not in ("sum", "mean") or len(formula.args) != 1:
+        return None
+    is_plain = all(node.op not in ARRAY_OPERATIONS for node in formula.args[0].walk())
+    return to_text(formula.args[0], caret=True) if is_plain else None
 
 
 def _labels(formula: Node) -> list[str]:

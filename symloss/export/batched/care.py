@@ -6,11 +6,13 @@ from contextlib import suppress
 from functools import cache
 
 from symloss.algebra.budget import Undecided
+from symloss.algebra.calculus import rewrite
 from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
     ONE,
     ZERO,
     Atom,
+    Exponent,
     Term,
     as_exponent,
     exp,
@@ -23,7 +25,8 @@ from symloss.algebra.terms import (
 from symloss.errors import LossError
 from symloss.export.forms import build as build_program
 from symloss.export.program import Program
-from symloss.model import Loss, Variable
+from symloss.formula.tree import number
+from symloss.model import Domain, Loss, Variable
 from symloss.multivariate.indexed import (
     bound,
     build,
@@ -37,8 +40,10 @@ from symloss.multivariate.indexed import (
 )
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import scalar_node, softmaxes
-from symloss.multivariate.rules.steps import Step, clusters, power_sum, steps
+from symloss.multivariate.rules.steps import Step, clusters, moves, power_sum, steps
 from symloss.pieces import validate
+from symloss.pieces.build import build as build_curve
+from symloss.prove.region import Region
 
 
 class Kernels:
@@ -74,7 +79,7 @@ class Kernels:
         return build(atom.head, *kept, *map(self.compiled, atom.args[len(kept) :]), name=atom.name)
 
     def _kernel(self, step: Step) -> Term | None:
-        outer, inner = step
+        (outer, inner), size = step, None
         has_root = any(atom is T and exponent % 1 for atom, exponent in powers_in(outer))
         if has_root and (powers := power_sum(inner)) and powers[0].rational:
             # The slope in a norm is finite where that in its power is not. exp keeps t positive.
@@ -82,6 +87,7 @@ class Kernels:
                 replaced(outer, {T: exp(powers[0] * T.term)}.get), {T: log(T.term)}.get
             )
             inner = build("pow", inner, 1 / powers[0])
+            size = step.inner if powers[0].rational == 2 else None
         if not _is_delicate(outer):
             return None
         with suppress(LossError, Undecided):
@@ -89,8 +95,55 @@ class Kernels:
                 formula = scalar_node(replaced(outer, {T: symbol("t").term}.get))
                 self.programs[outer] = build_program(validate(Loss(formula, (Variable("t"),))))
             name = str(list(self.programs).index(outer) + 1)
-            return Atom("kernel", self.compiled(inner), ZERO, name=name).term
+            kernel = Atom("kernel", self.compiled(inner), ZERO, name=name).term
+            if size is None or (bend := _bend_at_zero(outer)) is ZERO:
+                return kernel
+            # A norm passes on no derivatives at 0. This adds nothing but the Hessian there.
+            return kernel + build("==", size, ZERO) * size * bend / 2
         return None
+
+
+def _bend_at_zero(function: Term) -> Term:
+    """The second derivative just above 0, if the slope is 0 there. Otherwise 0."""
+    with suppress(LossError, Undecided):
+        above = Variable(T.name, Domain(number(0)))
+        first = build_curve(scalar_node(function), above, Region()).pieces[0]
+        if first.span.lo is ZERO and first.limit(-1, 1) is ZERO:
+            return bend if (bend := first.limit(-1, 2)) and not bend.is_infinite else ZERO
+    return ZERO
+
+
+def without_false_kinks(term: Term) -> Term:
+    """With u^2 for abs(u)^2, whose Hessian at 0 the chain rule would miss."""
+
+    def image(atom: Atom, exponent: Exponent) -> Term | None:
+        args = tuple(map(without_false_kinks, atom.args))
+        if atom.head == "abs" and exponent % 2 == 0:
+            return args[0] ** exponent
+        return None if args == atom.args else build(atom.head, *args, name=atom.name) ** exponent
+
+    return rewrite(term, image)
+
+
+def with_absent_logarithms(term: Term, moving: frozenset[Atom]) -> Term:
+    """With y*log(p) as 0 where the datum y is 0 and the logarithm has no value, as is usual."""
+
+    def guarded(part: Term) -> Term:
+        weight, rest = split(part, lambda atom: atom.head == "log" or moves(atom.term, moving))
+        logs = [atom for atom in rest.atoms() if atom.head == "log" and atom.symbols]
+        is_data = any(leaf.head == "entry" for leaf in leaves(weight))
+        if not is_data or len(logs) != 1 or any(a.head == "exp" for a in logs[0].arg.atoms()):
+            return part
+        present = build("or", build("!=", weight, ZERO), build(">", logs[0].arg, ZERO))
+        return present * part
+
+    def inside(atom: Atom) -> Term | None:
+        if atom.head != "sum":
+            return None
+        body = total(map(guarded, replaced(atom.args[2], inside).summands()))
+        return build("sum", *atom.args[:2], body)
+
+    return replaced(term, inside)
 
 
 def _is_delicate(function: Term) -> bool:
@@ -103,6 +156,8 @@ def _is_delicate(function: Term) -> bool:
         a.head in ("erf", "erfc") or (a.head == "log" and len(a.arg.terms) > 1) for a in calls
     )
     summed = len(function.terms) > 1 or any(atom.head == "group" for atom in function.atoms())
+    if sum(a.head in ("abs", "max", "min") for a in function.all_atoms() if a.symbols) > 1:
+        return True  # Kinks may cancel, where their subgradients do not add up to the slope.
     return special or len(calls) > 1 or (bool(calls or roots) and summed and not _is_wave(calls))
 
 

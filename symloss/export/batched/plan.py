@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from symloss.algebra.terms import Atom
+from symloss.algebra.terms import Atom, symbol
 from symloss.errors import LossError
 from symloss.export.batched.arrays import Array, Writer, aligned, as_array, spelled
-from symloss.export.batched.care import Kernels
+from symloss.export.batched.care import Kernels, with_absent_logarithms, without_false_kinks
 from symloss.export.expr import Expr, call, named
 from symloss.model import Loss
 from symloss.multivariate.calculus import directional
@@ -29,7 +29,9 @@ class Plan:
     def __init__(self, loss: Loss, arguments: Sequence[str], takes_cosines: bool) -> None:
         loss, self.keywords = _with_arguments(loss, arguments)
         given, self.kernels = problem(loss), Kernels()
-        self.problem = replace(given, term=self.kernels.compiled(given.term))
+        moving = frozenset(map(symbol, given.variables))
+        term = with_absent_logarithms(without_false_kinks(given.term), moving)
+        self.problem = replace(given, term=self.kernels.compiled(term))
         data = [p for p in loss.parameters if p.value is None and p.name not in arguments]
         data.sort(key=lambda p: not p.is_data)
         self.positional = [*given.variables, *(p.name for p in data)]

@@ -46,7 +46,7 @@ _CORE: dict[str, Callable[[Setting], Finding]] = {
 }
 COMMON = {name: Property(_CORE.get(name, _without_ends), each.title) for name, each in CORE.items()}
 COMMON |= {
-    "symmetric": Property(symmetry.symmetric, CORE["symmetric"].title, survives_shifts=False),
+    "symmetric": Property(symmetry.symmetric, CORE["symmetric"].title),
     "bounded_influence": Property(steepness.bounded_influence, "bounded influence"),
     "concave": Property(lambda setting: convexity.convex(setting, None, -1), "concave"),
     "convex_given_assignments": Property(

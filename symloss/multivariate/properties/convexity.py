@@ -17,6 +17,7 @@ from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import BITS, constant
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T
+from symloss.multivariate.properties.domain import gap_in_domain
 from symloss.multivariate.properties.search import (
     MOST_CHECKED,
     Inapplicable,
@@ -62,7 +63,9 @@ def convex(setting: Setting, names: Names, side: int) -> Finding:
 
     def proved() -> Finding | None:
         proof = curved(setting, setting.term, Goal(setting.moving(names), side))
-        return None if proof is None else _proved(everywhere(setting, names), proof)
+        if proof is None:
+            return None
+        return gap_in_domain(setting, names) or _proved(everywhere(setting, names), proof)
 
     if found := search.against(proved):
         return found
@@ -75,7 +78,8 @@ def convex_given_assignments(setting: Setting) -> Finding:
         raise Inapplicable("the loss has no minimum over an axis")
     if (proof := curved(setting, setting.term, Goal(setting.moving(), 1, True))) is None:
         raise Undecided("no rule shows it convex")
-    return _proved(f"{everywhere(setting)}, with any assignments", proof)
+    scope = f"{everywhere(setting)}, with any assignments"
+    return gap_in_domain(setting, None) or _proved(scope, proof)
 
 
 def strictly_convex(setting: Setting) -> Finding:
@@ -101,12 +105,15 @@ def quasiconvex(setting: Setting) -> Finding:
     search = _Search(setting, simplified(setting), None, _PEAK, "L rises and then falls")
 
     def from_convexity() -> Finding | None:
-        is_convex = convex(setting, None, 1).value
-        return Finding(True, f"L is convex {everywhere(setting)}") if is_convex else None
+        if convex(setting, None, 1).value:
+            return Finding(True, f"L is convex {everywhere(setting)}")
+        return gap_in_domain(setting, None)
 
     def proved() -> Finding | None:
         proof = level_sets_are_convex(setting)
-        return None if proof is None else _proved(everywhere(setting), proof)
+        if proof is None:
+            return None
+        return gap_in_domain(setting, None) or _proved(everywhere(setting), proof)
 
     if found := search.against(from_convexity, proved):
         return found

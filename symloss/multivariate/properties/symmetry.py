@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
-from itertools import islice
+from functools import partial
+from itertools import islice, permutations
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, as_term, exp, symbol
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import entry, free, index, name_of, over, replaced
+from symloss.multivariate.problem import Range
 from symloss.multivariate.properties.search import (
     Inapplicable,
     everywhere,
@@ -40,7 +42,7 @@ _SCALING = _Move("multiplying {} by a positive number", lambda x: x.term * exp(_
 
 
 def symmetric(setting: Setting) -> Finding:
-    """The domain is symmetric about 0, and negating all the variables leaves L as it is."""
+    """Negating all the variables, about their targets if any, keeps the domain and L."""
     problem = setting.problem
     for name in problem.variables:
         lo, hi, lo_closed, hi_closed = problem.ranges[name]
@@ -58,7 +60,23 @@ def symmetric(setting: Setting) -> Finding:
                 )
     if any(_applied(rule, move, problem.variables) is not rule for rule in rules):
         raise Undecided("the domain was not shown to be symmetric")
-    return _invariant(setting, [move], [problem.variables])
+    return _invariant(setting, [move], [(*problem.variables, *_targets(setting))])
+
+
+def _targets(setting: Setting) -> Iterator[str]:
+    """The data that only shift a variable, as y does in a function of y - f."""
+    problem = setting.problem
+    real = [name for name, span in problem.ranges.items() if span == Range()]
+    for name, target in permutations(() if problem.constraints else real, 2):
+        is_pair = name in problem.variables and target not in problem.variables
+        if is_pair and problem.shapes[name] == problem.shapes[target]:
+            shift = _Move("", partial(_plus, target))
+            if symbol(target) not in _applied(setting.term, shift, (name,)).symbols:
+                yield target
+
+
+def _plus(name: str, x: Atom) -> Term:
+    return x.term + entry(name, *x.args[1:])
 
 
 def shift_invariant(setting: Setting) -> Finding:
@@ -110,7 +128,8 @@ def _last_axis(setting: Setting) -> int | str | None:
 def _companies(setting: Setting) -> list[tuple[str, ...]]:
     """The variables alone, and then with the data that lie in the same space, such as a target."""
     problem, size = setting.problem, _last_axis(setting)
-    alike = tuple(name for name, shape in problem.shapes.items() if size and shape[-1:] == (size,))
+    alike = tuple(n for n, shape in problem.shapes.items() if shape[-1:] == (size,) * bool(size))
+    alike = alike if set(problem.variables) <= set(alike) else ()
     return list(dict.fromkeys([problem.variables, alike or problem.variables]))
 
 
@@ -128,8 +147,9 @@ def _invariant(setting: Setting, moves: list[_Move], companies: list[tuple[str, 
     """True if any company has any of the symmetries, each of which implies the last."""
     for names in companies:
         if next(_suspects(setting, moves[-1], names), None) is None:
+            term = setting.term_for_moving(names) if setting.equations else setting.term
             for move in moves:
-                if are_equal(_applied(setting.term, move, names), setting.term, _TURN):
+                if are_equal(_applied(term, move, names), term, _TURN):
                     how = move.words.format(listed(names))
                     return Finding(True, f"{how} leaves L as it is, {everywhere(setting)}")
     first, *others = (_refuted(setting, moves[-1], names) for names in companies)

@@ -16,13 +16,14 @@ from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, total
 from symloss.multivariate.calculus import directional
+from symloss.multivariate.collecting import collected
 from symloss.multivariate.indexed import KINKED, build, is_leaf, replaced, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text, text
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.identities import expanded
 from symloss.multivariate.rules.intervals import NONNEGATIVE, has_sign
-from symloss.multivariate.rules.ranges import as_symbols, range_of, with_data
+from symloss.multivariate.rules.ranges import as_symbols, range_of, reaches_end, with_data
 from symloss.multivariate.rules.regularity import Regularity, are_weights, regularity
 from symloss.multivariate.rules.steps import (
     Moving,
@@ -47,7 +48,7 @@ WORDS = {1: "convex", -1: "concave"}
 class Goal(NamedTuple):
     moving: Moving
     side: int = 1
-    choices_fixed: bool = False  # Each min is taken to choose the same operand throughout.
+    choices_fixed: bool = False  # Each min over an axis chooses the same operand throughout.
 
     def flipped(self, sign: int) -> Goal:
         return self._replace(side=sign * self.side)
@@ -59,7 +60,7 @@ def curved(setting: Setting, term: Term, goal: Goal) -> Proof | None:
     spend(100)
     if is_affine(term, goal.moving):
         return ()
-    rules = (_by_parts, _by_step, _as_quadratic, _by_minors)
+    rules = (_by_parts, _by_step, _as_quadratic, _by_minors, _by_collecting)
     return first_found(partial(rule, setting, term, goal) for rule in rules)
 
 
@@ -115,7 +116,7 @@ def _by_parts(setting: Setting, term: Term, goal: Goal) -> Proof | None:
     if atom.head == "piecewise" and not moves(atom.args[1], goal.moving):
         return _all(curved(setting, branch, goal) for branch in atom.args[::2])
     keeps = {"max": 1, "amax": 1, "logsumexp": 1, "min": -1, "amin": -1}.get(atom.head)
-    if keeps == goal.side or (keeps == -1 and goal.choices_fixed):
+    if keeps == goal.side or (atom.head == "amin" and goal.choices_fixed):
         operands = atom.args[2:] if is_leaf(atom) else atom.args
         if (proof := _all(curved(setting, operand, goal) for operand in operands)) is not None:
             kind, name = WORDS[goal.side] if proof else "affine", atom.head.removeprefix("a")
@@ -123,6 +124,12 @@ def _by_parts(setting: Setting, term: Term, goal: Goal) -> Proof | None:
                 keeps == goal.side
             ) + proof
     return None
+
+
+def _by_collecting(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+    """A part that recurs, with weights such as 1 - c and c, has only their sum to answer for."""
+    other = collected(term, lambda atom: setting.is_constant(atom.term))
+    return curved(setting, other, goal) if other is not term else None
 
 
 class _View(NamedTuple):
@@ -171,11 +178,10 @@ def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
             if len(view.proofs) == 2:
                 return 0
             (needed,) = view.proofs
-            region = curve.region
-            ends = (curve.domain.lo, view.span.lo), (curve.domain.hi, view.span.hi)
-            is_whole = all(region.compare(a, substitute(b, region.fixed)) == 0 for a, b in ends)
             signs = {move.stretch.sign for move in known(rises_and_falls(curve))}
-            return needed if is_whole and -needed not in signs else None
+            return (
+                needed if reaches_end(curve, view.span, -needed) and -needed not in signs else None
+            )
 
         trends = with_data(setting, goal.side * view.step.outer, view.span, trend)
         if None in trends or not trends:

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import TypeVar
 
 from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.calculus import substitute
 from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
     HALF,
@@ -87,6 +88,12 @@ def with_data(
     """Ask about a function of `T`, whose other leaves take every value in their ranges."""
     function, others = as_symbols(setting, outer)
     return setting.ask(function, span, question, others)
+
+
+def reaches_end(curve: Curve, span: Range, side: int) -> bool:
+    """Whether it has values up to that end. If not, its domain cuts a hole out of a convex set."""
+    wanted = substitute(end(span, side)[0], curve.region.fixed)
+    return curve.region.compare(curve.domain.end(side), wanted) == 0
 
 
 def as_symbols(setting: Setting, term: Term) -> tuple[Term, dict[Atom, Range]]:
@@ -185,7 +192,7 @@ def _by_relation(setting: Setting, term: Term, part: Term) -> Iterator[Range]:
     elif atom and atom.head in _CHOICES:
         for operand in _operands_in(term, atom):
             if (others := rest + distribute(scale, operand)).size < rest.size:
-                gap = Range(ZERO, OO, atom.head != "logsumexp")
+                gap = Range(ZERO, OO, atom.head != "logsumexp" or atom.args[1] is not ONE)
                 signed = times(setting, point(-scale if atom.head == "amin" else scale), gap)
                 yield plus(signed, range_of(setting, others))
                 return

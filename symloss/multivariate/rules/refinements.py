@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from math import prod
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import ONE, Atom, Term
 from symloss.multivariate.indexed import bound, name_of, split
+from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.curvature import Goal, Proof, curved, is_affine, principal_minors
 from symloss.multivariate.rules.intervals import has_sign
-from symloss.multivariate.rules.ranges import range_of, with_data
+from symloss.multivariate.rules.ranges import as_symbols, range_of, reaches_end, with_data
 from symloss.multivariate.rules.steps import Moving, moves, moving_leaves, steps
 from symloss.multivariate.setting import Setting
 from symloss.pieces import Curve
@@ -48,10 +50,10 @@ def _bent(setting: Setting, term: Term, moving: Moving, summed: frozenset[Term])
     xs = moving_leaves(term, moving)
     with suppress(Undecided):
         for outer, inner in steps(term, moving):
-            if is_plain(inner.atom) and all(
-                with_data(setting, outer, range_of(setting, inner), bends)
-            ):
-                return set(xs)
+            if is_plain(inner.atom):  # q*log(q/t) is taken to be 0 at q = 0, which does not bend.
+                function, data = as_symbols(setting, outer)
+                if all(setting.ask(function, range_of(setting, inner), bends, data, all_data=True)):
+                    return set(xs)
         is_open = all(is_plain(x) and not any(setting.ranges[name_of(x)][2:]) for x in xs)
         if is_open and principal_minors(setting, term, moving) == {1}:
             return set(xs)
@@ -72,10 +74,11 @@ def _bent(setting: Setting, term: Term, moving: Moving, summed: frozenset[Term])
 def level_sets_are_convex(setting: Setting) -> Proof | None:
     """They are for a valley along an affine term, and for a rising function of a convex one."""
 
-    def never_falls(curve: Curve) -> bool:
-        return all(move.stretch.sign in (0, 1) for move in slopes.moves(curve))
+    def never_falls(span: Range, curve: Curve) -> bool:
+        rises = all(move.stretch.sign in (0, 1) for move in slopes.moves(curve))
+        return rises and reaches_end(curve, span, -1)
 
-    def is_valley(curve: Curve) -> bool:
+    def is_valley(_: Range, curve: Curve) -> bool:
         return slopes.quasiconvex(curve).value is True
 
     goal = Goal(setting.moving())
@@ -85,7 +88,8 @@ def level_sets_are_convex(setting: Setting) -> Proof | None:
         if (proof := curved(setting, step.inner, goal)) is not None:
             flat = is_affine(step.inner, goal.moving)
             test, claim = (is_valley, "is quasiconvex") if flat else (never_falls, "never falls")
-            if all(with_data(setting, step.outer, range_of(setting, step.inner), test)):
+            span = range_of(setting, step.inner)
+            if all(with_data(setting, step.outer, span, partial(test, span))):
                 return f"{step} {claim}, and t is {'affine' if flat else 'convex'}", *proof
     return _as_ratio(setting, goal.moving)
 
