@@ -12,7 +12,7 @@ from symloss.model import Loss
 from symloss.parse import limits, parse_formula, parse_settings
 from symloss.parse.messages import quoted, within
 from symloss.parse.roles import assumed_names, could_be_variable, given_names, new_loss, refined
-from symloss.parse.tokens import ascii_name
+from symloss.parse.tokens import PREFIX, ascii_name
 
 _FILE = re.compile(r"(?P<path>.*\.toml)(?::(?P<name>.*))?", re.IGNORECASE)
 _NAME = re.compile(r"(?P<name>\w[\w '’–-]*+)(?P<arguments>\([^()]*+(?:\([^()]*+\)[^()]*+)*+\))?")
@@ -86,6 +86,7 @@ def _look_up(source: object, var: str | None) -> Loss | None:
         return None
     if file := _FILE.fullmatch(source):
         return _from_file(file["path"], file["name"])
+    source = re.sub(rf"\A{PREFIX}(?=\w+Loss\b)", "", source)  # As in nn.HuberLoss(delta=2).
     match = _NAME.fullmatch(source)
     if match is None or re.search(r"\s[-–]|[-–]\s", match["name"]):
         return None

@@ -39,7 +39,7 @@ def parse_formula(
     elif _is_latex(source):
         from symloss.parse.latex import read_formula
 
-        formula, arguments = read_formula(source, calls)
+        formula, arguments, signs = read_formula(source, calls)
     else:
         parser = Parser(source, calls)
         arguments = parser.heading()
@@ -48,7 +48,8 @@ def parse_formula(
     if functions.is_condition(formula):
         raise LossError(functions.NUMBER_NEEDED)
     parsed = calls.parsed(formula, arguments)
-    _check_finite(formula, "To rule out part of the line, give a domain.")
+    for node in (formula, *signs):
+        _check_finite(node, "To rule out part of the line, give a domain.")
     return replace(parsed, signs=signs)
 
 
@@ -66,7 +67,8 @@ def parse_settings(text: str, bracket: int, loss: Loss) -> dict[str, Node] | Non
     args, named = parser.arguments("")
     parser.finish()
     if args:
-        example = f"({loss.parameters[0].name}=2)" if loss.parameters else "(r)"
+        given = text[parser.tokens[1].start : parser.tokens[-2].start].split(",")[0]
+        example = f"({loss.parameters[0].name}={given[:20]})" if loss.parameters else "(r)"
         raise parser.error(parser.tokens[1], f"Name the argument, as in {loss.title}{example}.")
     return named
 
@@ -82,6 +84,7 @@ def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]
         condition = read_conditions(source)
     else:
         parser, parts = Parser(source), list[Node]()
+        parser.tokens = [t._replace(kind="==") if t.kind == "=" else t for t in parser.tokens]
         while not parts or parser.skip(",") or parser.skip(";"):
             if parser.next.kind == "name" and parser.ahead(1).text == "real":
                 names.append(parser.take().text)
@@ -104,17 +107,7 @@ def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]
 
 def parse_domain(source: object, variable: str) -> Domain:
     """Read an interval, "(0, 1]", or bounds on the variable, "0 < p <= 1"."""
-    if isinstance(source, Domain):
-        return source
-    if not isinstance(source, str):
-        raise LossError("A domain is text such as '(0, 1]', which says which ends belong to it.")
-    source = re.sub(r"\\(?=infty|pi)", " ", source)
-    parser = Parser(source)
-    if any(token.kind in ("<", "<=", ">", ">=", "in") for token in parser.tokens):
-        domain = domain_between(parse_assumptions(source)[0], variable)
-    else:
-        domain = parser.interval()
-        parser.finish()
+    domain = source if isinstance(source, Domain) else _read_domain(source, variable)
     for end, infinity in ((domain.lower, functions.MINUS_INFINITY), (domain.upper, INFINITY)):
         limits.check_tree(end)
         if end != infinity:
@@ -123,6 +116,18 @@ def parse_domain(source: object, variable: str) -> Domain:
             raise LossError(f"The domain's ends cannot depend on the variable {variable}.")
     if truth(apply("<", domain.lower, domain.upper)) is False:
         raise LossError(f"The domain {domain} is empty: its lower end must be below its upper.")
+    return domain
+
+
+def _read_domain(source: object, variable: str) -> Domain:
+    if not isinstance(source, str):
+        raise LossError("A domain is text such as '(0, 1]', which says which ends belong to it.")
+    source = re.sub(r"\\(?=infty|pi)", " ", source)
+    parser = Parser(source)
+    if any(token.kind in ("<", "<=", ">", ">=", "in") for token in parser.tokens):
+        return domain_between(parse_assumptions(source)[0], variable)
+    domain = parser.interval()
+    parser.finish()
     return domain
 
 
@@ -177,7 +182,7 @@ def _is_latex(text: str) -> bool:
     if lost := _LOST_BACKSLASH.search(text):
         advice = "Write LaTeX as r'...' in Python, and in 'single quotes' in TOML."
         raise error_at(text, lost.start(), f"A backslash was read as an escape here. {advice}")
-    return bool(re.search(r"[\\$]|[_^]\{", text))
+    return bool(re.search(r"\\(?!\r?\n)|\$|[_^]\{", text))
 
 
 def _is_sympy(source: object) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from symloss.errors import LossError
 from symloss.formula.tree import INFINITY, REDUCTIONS, TRUE, Node, apply, number
-from symloss.parse.functions import FALSE, NONE, TWO, bind, div, minus, mul
+from symloss.parse.functions import FALSE, NONE, TWO, add, bind, div, minus, mul, negative
 
 MISPLACED_FOR = "A 'for' belongs directly inside sum, mean, prod, max, min, logsumexp or norm."
 
@@ -58,6 +58,11 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "normalize": lambda x, ord=NONE, axis=_LAST: div(x, _norm(x, ord, axis, TRUE)),
     "cosine_similarity": _cosine,
     "cdist": _distances,
+    "add": lambda a, b: add(a, b),
+    "sub": lambda a, b: minus(a, b),
+    "mul": lambda a, b: mul(a, b),
+    "div": lambda a, b: div(a, b),
+    "neg": negative,
 }
 _SPELLINGS = {
     "sum": "reduce_sum",
@@ -69,6 +74,10 @@ _SPELLINGS = {
     "norm": "vector_norm",
     "dot": "inner vdot",
     "onehot": "one_hot",
+    "sub": "subtract",
+    "mul": "multiply",
+    "div": "divide",
+    "neg": "negative",
 }
 FUNCTIONS |= {other: FUNCTIONS[name] for name in _SPELLINGS for other in _SPELLINGS[name].split()}
 

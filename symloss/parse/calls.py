@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import Parameter, Signature
+from itertools import zip_longest
 from keyword import iskeyword
 
 from symloss.errors import LossError
@@ -15,6 +16,8 @@ from symloss.formula.tree import Node, symbol
 from symloss.model import Loss
 from symloss.parse import arrays, functions, limits
 
+_FLOATS = ("float", "double", "float32", "float64")
+
 
 @dataclass(frozen=True)
 class Parsed:
@@ -22,7 +25,7 @@ class Parsed:
     arguments: tuple[str, ...] = ()  # The names in a leading "L(r) =".
     assumptions: tuple[Node, ...] = ()  # The parameter ranges of the losses that it calls.
     notes: tuple[str, ...] = ()
-    signs: tuple[Node, ...] = ()  # What SymPy symbols say of themselves, such as x > 0.
+    signs: tuple[Node, ...] = ()  # What is said of the names beside the formula, such as x > 0.
 
 
 @dataclass
@@ -76,14 +79,16 @@ class Calls:
         if name in functions.FUNCTIONS:
             return functions.call(name, args, named)
         loss = self.losses[name]
+        for p, arg in zip_longest(loss.parameters, args[len(loss.variables) :]):
+            meant = p and (p.name == "y" or p.is_data)
+            if arg and arg.value in ("f", *PREDICTIONS, *TARGETS) and not meant:
+                advice = f" For {p.name}, write {p.name}={arg.value}." if p else ""
+                example = {"r": "f - y", "z": "y*f"}.get(loss.variables[0].name)
+                raise LossError(
+                    f"{name} takes one variable, as in {name}({example or loss.signature}).{advice}"
+                )
         keywords = {_keyword(key): value for key, value in named.items()}
         bound = functions.bind(name, self._signature(name), args, keywords).arguments
-        for p, arg in zip(loss.parameters, args[len(loss.variables) :], strict=False):
-            if arg.value in ("f", *PREDICTIONS, *TARGETS) and p.name != "y" and not p.is_data:
-                raise LossError(
-                    f"{name} takes one variable, as in {name}(f - y), and then {p.name}. "
-                    f"If that is meant, write {p.name}={arg.value}."
-                )
         values = {v.name: bound[_keyword(v.name)] for v in loss.variables}
         for p in loss.parameters:
             if given := bound.get(_keyword(p.name)):
@@ -101,6 +106,17 @@ class Calls:
             if truth(assumption) is None:
                 self.assumptions.append(assumption)
         return self._written_out(loss.formula, values)
+
+    def method(self, name: str, x: Node, args: Sequence[Node], named: Mapping[str, Node]) -> Node:
+        """`x.name(...)` of NumPy and PyTorch, which is mostly `name(x, ...)`."""
+        kinds = [str(arg.value) for arg in args] if name in ("astype", "to") else [name]
+        if len(kinds) == 1 and kinds[0] in _FLOATS:
+            return functions.call("indicator", [x]) if functions.is_condition(x) else x
+        if name in ("max", "min") and args:  # PyTorch takes an axis or a tensor here.
+            raise LossError(f"Write {name}imum(a, b) for two numbers, or .{name}(axis=...).")
+        if name == "where" or not (name in functions.FUNCTIONS or name in arrays.FUNCTIONS):
+            raise LossError(f"The method .{name}() has no meaning in a loss's formula.")
+        return self.expand(name, [x, *args], named)
 
     def parsed(self, formula: Node, arguments: tuple[str, ...] = ()) -> Parsed:
         limits.check_tree(formula)

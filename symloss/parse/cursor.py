@@ -10,6 +10,7 @@ CLOSING = {"(": ")", "[": "]", "{": "}", "|": "|"}
 
 _HINTS = {
     "=": "To compare, write ==.",
+    ";": "Only definitions, such as d = f - y, can come before the formula.",
     "//": "There is no floor division; to divide, write /.",
     ",": "A decimal is written with a point, as in 1.5, and without thousands separators.",
     "else": "It needs an 'if' before it, as in 'a if condition else b'.",

@@ -88,6 +88,12 @@ def _softplus(x: Node, beta: Node = NONE) -> Node:
     return log1p(exp(x)) if beta is NONE else div(log1p(exp(mul(beta, x))), beta)
 
 
+def _leaky_relu(x: Node, negative_slope: Node = NONE) -> Node:
+    if negative_slope is NONE:
+        raise LossError("Libraries differ on the slope. Give it, as in leaky_relu(r, 0.01).")
+    return choice(apply(">", x, ZERO), x, mul(negative_slope, x))
+
+
 def log1p(x: Node) -> Node:
     return log(add(ONE, x))
 
@@ -134,6 +140,9 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "logaddexp": lambda x, y: log(add(exp(x), exp(y))),
     "softplus": _softplus,
     "relu": lambda x: apply("max", ZERO, x),
+    "leaky_relu": _leaky_relu,
+    "elu": lambda x, alpha=ONE: choice(apply(">", x, ZERO), x, mul(alpha, minus(exp(x), ONE))),
+    "cbrt": lambda x: mul(apply("sign", x), power(apply("abs", x), number(Fraction(1, 3)))),
     "clip": _clip,
     "clamp_min": lambda x, min: _clip(x, min=min),
     "clamp_max": lambda x, max: _clip(x, max=max),
@@ -184,6 +193,8 @@ _SPELLINGS = {
 }
 FUNCTIONS |= {other: FUNCTIONS[name] for name in _SPELLINGS for other in _SPELLINGS[name].split()}
 
+_KEYWORDS = {"a_min": "min", "a_max": "max"}
+
 NUMBER_NEEDED = (
     "A number is needed here, not a condition. For 1 where it holds and 0 elsewhere, "
     "write indicator(condition)."
@@ -218,5 +229,6 @@ def bind(
 
 
 def call(name: str, args: Sequence[Node], named: Mapping[str, Node] | None = None) -> Node:
-    bound = bind(name, signature(name), args, named or {})
-    return FUNCTIONS[name](*bound.args)
+    keywords = {_KEYWORDS.get(key, key): value for key, value in (named or {}).items()}
+    bound = bind(name, signature(name), args, keywords)
+    return FUNCTIONS[name](*bound.args, **bound.kwargs)

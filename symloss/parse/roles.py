@@ -37,9 +37,11 @@ def new_loss(
         raise LossError(f"A called loss's parameter cannot depend on the variable {name}.")
     variable = Variable(name, DEFAULT_DOMAINS.get(name, Domain()))
     if bounds := [sign for sign in parsed.signs if name in sign.symbols() and sign.op != "!="]:
-        variable = Variable(name, domain_between(bounds, name), domain_given=True)
+        span = parse_domain(domain_between(bounds, name), name)
+        variable = Variable(name, span, domain_given=True)
     assumptions = (*parsed.assumptions, *(s for s in parsed.signs if name not in s.symbols()))
-    mentioned = dict.fromkeys(n for a in (parsed.formula, *assumptions) for n in a.symbols())
+    stated = (parsed.formula, *assumptions, *bounds)
+    mentioned = dict.fromkeys(n for a in stated for n in a.symbols())
     constrained = {n for assumption in assumptions for n in assumption.symbols()}
     if name == "f" and "y" in mentioned and "y" not in constrained:
         constrained.add("y")
@@ -170,9 +172,9 @@ def _check_parameter(loss: Loss, parameters: Collection[str], name: str, subject
 
 
 def _without_indices(parsed: Parsed, declared: Collection[str]) -> Parsed:
-    """Read p_t as p, and y_i - y_hat_i as y - y_hat, where a paper numbers its samples."""
+    """Read p_t and pt as p, and y_i - y_hat_i as y - y_hat, where a paper numbers its samples."""
     names = parsed.formula.symbols()
-    stems = {name: re.sub("_[ijnt]$", "", name) for name in names}
+    stems = {name: re.sub("_[ijnt]$|(?<=^p)t$", "", name) for name in names}
     counts = Counter(stems.values())
     renamed = {
         name: stem
@@ -232,6 +234,9 @@ def _choose_variable(
     ]
     if usual:
         _check_lost_powers(usual[0], undeclared)
+        others = [name for name in undeclared if name in pool and name != "p"]
+        if usual[0] == "p" and others and _is_an_exponent("p", parsed.formula):
+            return "p", [f"p is taken as the variable. If it is {others[0]}, name that with var."]
         return usual[0], []
     candidates = [name for name in pool if name in undeclared]
     if len(candidates) > 1:
@@ -244,6 +249,10 @@ def _choose_variable(
     for letter in USUAL_VARIABLES:
         _check_lost_powers(letter, undeclared)
     return candidates[0], [f"{candidates[0]} is taken as the variable."]
+
+
+def _is_an_exponent(name: str, formula: Node) -> bool:
+    return any(node.op == "pow" and name in node.args[1].symbols() for node in formula.walk())
 
 
 def _check_lost_powers(variable: str, undeclared: list[str]) -> None:

@@ -10,7 +10,7 @@ from symloss.parse import limits
 from symloss.parse.cursor import Cursor
 from symloss.parse.functions import NONE, logical
 from symloss.parse.messages import pointing_at
-from symloss.parse.tokens import checked_name
+from symloss.parse.tokens import Token, checked_name
 
 
 class ArraySyntax(Cursor, ABC):
@@ -26,6 +26,9 @@ class ArraySyntax(Cursor, ABC):
 
     @abstractmethod
     def condition(self) -> Node: ...
+
+    @abstractmethod
+    def method(self, token: Token, receiver: Node) -> Node: ...
 
     def formula(self) -> Node:
         """With any definitions: `d = norm(a - b); d^2`, or `d^2 where d = norm(a - b)`."""
@@ -63,9 +66,13 @@ class ArraySyntax(Cursor, ABC):
         self.definitions[name.text] = Node("named", (node,), name.text)
 
     def subscripted(self, node: Node) -> Node:
-        """The node, with any `[...]` and `.T` that follow it."""
-        while self.next.kind in (".T", "[") and node.op != "number":
+        """The node, with any `[...]`, `.T` and `.abs()` that follow it."""
+        while self.next.kind == "method" or (self.next.kind in (".T", "[") and node.op != "number"):
             opening = self.take()
+            if opening.kind == "method":
+                node = self.method(opening, node)
+                limits.check_tree(node)  # A chain nests without brackets.
+                continue
             if opening.kind == ".T":
                 node = apply("transpose", node)
                 continue

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import NamedTuple
@@ -35,6 +36,7 @@ _OPERATORS = {
     "≠": "!=",
     ":=": "=",
     "₊": "_+",
+    "^+": "_+",
     "∈": "in",
     "&": "and",
     "&&": "and",
@@ -45,25 +47,27 @@ _OPERATORS = {
 }
 _KEYWORDS = {"if", "else", "and", "or", "not", "in", "for"}
 _LIBRARIES = r"np|numpy|torch|nn|functional|F|math|jnp|jax|lax|tf|K|scipy|special|linalg|sp|sympy"
+PREFIX = rf"(?:(?:{_LIBRARIES}|self)\.)+(?=[A-Za-z])(?!T\b)"
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
-    rf"""(?P<space>\s+)
+    rf"""(?P<space>\s+|\\\r?\n|\#.*)
     | (?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?)
     | (?P<fraction>[¼-¾⅐-⅞])
     | (?P<superscript>[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱʰʲʳʷʸˡˢˣᵃᵇᵈᵉᵍᵏᵐᵒᵖᵗᵘᵛᵝᵞᵟᶜᶠᶻ]+)
     | (?P<where>where\b(?=\s+\w+\s*=(?!=)))
-    | (?P<library>(?:(?:{_LIBRARIES})\.)+(?=[A-Za-z])(?!T\b))
+    | (?P<library>{PREFIX})
+    | \.(?P<method>[a-z][a-z0-9_]*)(?=\()
     | (?P<name>(?:ŷ|y\u0302|∞|[{"".join(GREEK)}]|[A-Za-z](?:[A-Za-z0-9]|_(?!\+))*)
         (?:_?[₀-₉]+|(?<=[^\x00-\x7f])(?:_[A-Za-z0-9]+|[0-9]+)|(?<=_)[{"".join(GREEK)}])?)
-    | (?P<operator>\*\*|//|[<>=!:]=|&&|_\+|\.T\b|\.\.\.|[-+*/@^<>=()\[\]{{}},;:|&~√≤≥≠₊∈∧∨¬])""",
+    | (?P<operator>\^\+(?![\w.(])
+        |\*\*|//|[<>=!:]=|&&|_\+|\.T\b|\.\.\.|[-+*/@^<>=()\[\]{{}},;:|&~√≤≥≠₊∈∧∨¬])""",
     re.VERBOSE,
 )
 _HINTS = {
     "%": "There is no remainder or percent operator.",
     "!": "Write 'not' to negate a condition; there is no factorial.",
     "?": "Write a choice as 'a if condition else b'.",
-    ".": "Write a method such as r.abs() as a function, abs(r), and a product with *.",
-    "#": "A formula cannot hold a comment.",
+    ".": "Write a name without its object, a power with ^, and a product with *.",
     **dict.fromkeys("'\"`‘’“”", "Leave out the quotation marks."),
 }
 
@@ -138,13 +142,31 @@ def tokenize(text: str) -> list[Token]:
             tokens.append(Token("number", word, start, end, value))
         elif kind == "superscript":
             lowered = unicodedata.normalize("NFKC", word).replace("−", "-")
-            tokens.append(Token("superscript", lowered, start, end))
+            tokens.append(Token("_+" if lowered == "+" else "superscript", lowered, start, end))
+        elif kind == "method":
+            tokens.append(Token(kind, word[1:], start, end))
         elif kind == "name":
             tokens.append(Token(word if word in _KEYWORDS else kind, ascii_name(word), start, end))
         elif kind in ("operator", "where"):
             tokens.append(Token(_OPERATORS.get(word, word), word, start, end))
         start = end
-    return [*tokens, Token("end", "", start, start)]
+    return [*_separated(tokens, text), Token("end", "", start, start)]
+
+
+def _separated(tokens: list[Token], text: str) -> Iterator[Token]:
+    """Lines of code as `d = f - y; d^2`: with a semicolon between statements, and no `return`."""
+    depth = 0
+    for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
+        returns = token.text == "return"
+        if before and before.kind not in (":", ";", ",", "where"):
+            assigns = token.kind == "name" and after and after.kind == "="
+            if not depth and (returns or assigns) and "\n" in text[before.end : token.start]:
+                yield Token(";", "", before.end, before.end)
+            else:
+                returns = False
+        depth += (token.kind in ("(", "[", "{")) - (token.kind in (")", "]", "}"))
+        if not returns:
+            yield token
 
 
 def _unknown_character(character: str) -> str:

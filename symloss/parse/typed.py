@@ -10,8 +10,8 @@ from symloss.parse import arrays, functions, limits
 from symloss.parse.calls import Calls
 from symloss.parse.cursor import CLOSING
 from symloss.parse.functions import CONSTANTS, is_condition, joined, logical, negative, relation
+from symloss.parse.headings import Headings
 from symloss.parse.messages import pointing_at, suggestion
-from symloss.parse.subscripts import ArraySyntax
 from symloss.parse.tokens import Token, ascii_name, is_letter, read_number
 
 _CHOICE, _OR, _AND, _NOT, _RELATION, _SUM = range(6)
@@ -20,7 +20,7 @@ _CALLABLE = (*functions.FUNCTIONS, *arrays.FUNCTIONS, "Piecewise")
 _REALS = ("R", "real", "reals", "Reals")
 
 
-class Parser(ArraySyntax):
+class Parser(Headings):
     """Each method reads one construct, starting at the next token."""
 
     def __init__(self, text: str, calls: Calls | None = None) -> None:
@@ -28,23 +28,6 @@ class Parser(ArraySyntax):
         self.calls = calls or Calls()
         self.depth = 0
         self.in_bars = False
-
-    def heading(self) -> tuple[str, ...]:
-        """Skip a leading `L(r) =`, `loss =` or `lambda r:`, and return the arguments it names."""
-        shape = "".join("n" if t.kind == "name" else t.kind[:2] for t in self.tokens[:40])
-        if model := re.match(r"n\((?:n,)?n\(n\)(?:,n)?\)=(?!=)", shape):  # L(y, f(x)) =
-            self.index = model.end()
-            return ()
-        match = re.match(r"n(?:\((?P<names>n(?:,n)*)(?:;n(?:,n)*)?\))?=(?!=)", shape)
-        if self.next.text == "lambda":
-            match = match or re.match(r"n(?P<names>n(?:,n)*):", shape)
-        if match is None or self.next.text in functions.FUNCTIONS:
-            return ()
-        start, stop = match.span("names")
-        if start < 0 and any(t.text == self.next.text for t in self.tokens[1:]):
-            return ()  # A definition, or an equation such as r = 2*r, which is then refused.
-        self.index = match.end()
-        return tuple(token.text for token in self.tokens[start:stop:2])
 
     def number(self, level: int = _CHOICE) -> Node:
         return self._as_number(self.next, self.expression(level))
@@ -154,6 +137,12 @@ class Parser(ArraySyntax):
             problem = "An operator is missing here, such as * or ^."
         elif not glued and re.match(r"\(\d+\)\W*$", self.text[right.start : right.start + 9]):
             problem = "Is this an equation's number? Leave it out, or to multiply, write *."
+        elif left.kind == "number" and left.text.endswith(".") and not glued:
+            problem = (
+                f"Is {left.text} the number of an item? Leave it out, or to multiply, write *."
+            )
+        elif (before.kind, left.text) == ("^", "T"):
+            problem = "Is ^T a transpose? Write a.T @ b or dot(a, b), or after a power, write *."
         elif after_slash:
             problem = "a/b c can mean (a/b)*c or a/(b*c). Add brackets or a *."
         elif bare and (before.kind == "√" or (before.kind == "^" and glued)):
@@ -185,14 +174,25 @@ class Parser(ArraySyntax):
         node = self.subscripted(self._atom())
         if self.skip("_+"):
             node = functions.call("relu", [self._as_number(start, node)])
-        if self.next.kind == "superscript":
-            node = functions.power(self._as_number(start, node), self._superscript())
-        elif self.skip("^"):
-            halved = self.next.text == "1" and self.ahead(1).kind == "/"
-            if halved and self.previous.text == "^" and self.ahead(2).kind == "number":
-                raise self.error(self.next, "A fraction as an exponent needs brackets: r^(1/2).")
-            node = functions.power(self._as_number(start, node), self._nested_factor())
-        return node
+        if self.next.kind not in ("superscript", "^"):
+            return node
+        base = self._as_number(start, node)
+        exponent = self._superscript() if self.next.kind == "superscript" else self._exponent()
+        if self.skip("_+"):  # Both scripts of (1 - z)^2_+ are the bracket's.
+            base = functions.call("relu", [base])
+        elif self.previous.kind == "_+":
+            raise self.error(self.previous, "Is _+ on the base or the exponent? Use max(0, ...).")
+        return functions.power(base, exponent)
+
+    def _exponent(self) -> Node:
+        caret, first, second = self.take(), self.next, self.ahead(1)
+        if (caret.text, first.text, second.kind, self.ahead(2).kind) == ("^", "1", "/", "number"):
+            raise self.error(first, "A fraction as an exponent needs brackets: r^(1/2).")
+        if first.kind == "-" and second.kind in ("+", "-"):
+            raise self.error(first, "For the negative part of r, write max(0, -r).")
+        if first.kind == "number" and second.text in ("_+", "₊"):
+            return self._atom()
+        return self._nested_factor()
 
     def _nested_factor(self) -> Node:
         self._descend()
@@ -273,6 +273,11 @@ class Parser(ArraySyntax):
         args, named = self.arguments(name)
         with pointing_at(self.text, token.start):
             return self.calls.expand(name, args, named)
+
+    def method(self, token: Token, receiver: Node) -> Node:
+        args, named = self.arguments(token.text)
+        with pointing_at(self.text, token.start):
+            return self.calls.method(token.text, receiver, args, named)
 
     def arguments(self, name: str) -> tuple[list[Node], dict[str, Node]]:
         """What a call of `name` has in its brackets: by position, and by name."""

@@ -41,7 +41,13 @@ REFUSED = [
     (r"$w^T x$", "transpose", "^T"),
     (r"$y^{(i)} - f$", "index", "^{(i)}"),
     (r"r^2 \qquad (3)", "operator is missing", "(3)"),
-    (r"r^2, \quad \delta > 0", "comma", r"\delta"),
+    (r"r^2, \quad \delta", "comma", r"\delta"),
+    (r"\alpha r^2, \alpha \in \mathbb{R}", "alpha real", r"\alpha \in"),
+    (r"r^2, r \neq 0", "one interval", r"r \neq"),
+    (r"\frac{d}{dr} r^2", "derivative", r"\frac"),
+    (r"\frac{\mathrm{d}^2 L}{\mathrm{d} r^2}", "derivative", r"\frac"),
+    (r"\\frac{1}{2} r^2", "doubled", r"\\frac"),
+    (r"r^2 \\ r^4", "cannot stand", r"\\ r"),
     (r"$r^2$ $r$", "dollar signs", "$ $"),
     (r"\varepsilon r^2 + \epsilon", "one name", r"\varepsilon"),
     (r"\text{if } r", "cannot stand", "if"),
@@ -90,3 +96,15 @@ def test_assumptions_and_domains_in_latex():
     loss = symloss.loss(r"\tau x^2", assume=r"\tau \in (0, 1]", domain=r"[0, \infty)")
     assert [to_text(a) for a in loss.assumptions] == ["0 < tau", "tau <= 1"]
     assert str(loss.variable.domain) == "[0, oo)"
+
+
+def test_ranges_may_follow_the_formula():
+    found = symloss.loss(r"L(r) = |r|^q, \quad 1 \le q < 2, \; r \in [0, c].")
+    assert found == symloss.loss("abs(r)^q", assume="1 <= q < 2", domain="[0, c]")
+    assert symloss.loss(r"L(r) = r^2, \quad r \in \mathbb{R}") == symloss.loss("r^2")
+
+
+@pytest.mark.parametrize("ranges", ["r < r", "1 < r < 0", r"c < 2\infty", "|r| < 1"])
+def test_a_range_that_is_no_interval_is_refused(ranges):
+    with pytest.raises(LossError, match=r"domain"):
+        symloss.loss(f"c r^{{2}}, {ranges}")

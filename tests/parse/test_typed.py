@@ -28,12 +28,25 @@ SAME = [
     ("𝑟² + c₁", "r^2 + c_1"),
     ("\ufeff r\u00a0^ 2\r\n", "r^2"),
     ("(1 - z)_+^2", "max(0, 1 - z)^2"),
+    ("(1 - z)^2_+ + (1 - z)²₊", "2*max(0, 1 - z)^2"),
+    ("(1 - z)^+ + 1", "max(0, 1 - z) + 1"),
+    ("(1 - z)⁺ - z^+2", "max(0, 1 - z) - z^2"),
+    ("-(r - 1).abs().clamp(max=2).pow(2)", "-min(abs(r - 1), 2)^2"),
+    ("(r > 0).float()*r.mul(2).sub(1) + (r < 1).astype(np.float32)",
+     "(2r - 1)*(r > 0) + indicator(r < 1)"),
+    ("return self.c*np.clip(r, a_min=0, a_max=1)  # Capped.", "c*min(max(r, 0), 1)"),
+    ("d = r - 1  # Shifted.\nloss = d**2 \\\n  + d", "(r - 1)^2 + r - 1"),
+    ("def f(self, r: Tensor, c: float = -2.0) -> torch.Tensor:\n  a = F.softplus(r,\n  beta=3)\n"
+     "  return c*a", "-2*log(1 + exp(3r))/3"),
+    ("F.leaky_relu(r, 0.1) + F.elu(r) + np.cbrt(r^3)", "3r if r > 0 else 1.1r + exp(r) - 1"),
     ("max{0, 1 − z}", "max(0, 1 - z)"),
     ("L(r) = r^2", "r^2"),
     ("lambda r: r**2", "r^2"),
     ("L(y, f(x)) = (y - f(x))^2", "(y - f(x))^2"),
     ("np.where(np.abs(r) <= 1, 0.5*r**2, np.abs(r) - 0.5)", "r^2/2 if -1 <= r <= 1 else |r| - .5"),
     ("torch.clamp(1 - z, min=0)", "max(0, 1 - z)"),
+    ("torch.add(r, np.negative(neg))", "r - neg"),
+    ("torch.clamp(r, max=1)", "min(r, 1)"),
     ("torch.max(torch.zeros_like(z), 1 - z)", "max(0, 1 - z)"),
     ("F.softplus(-z) + math.pi", "log(1 + exp(-z)) + pi"),
     ("torch.nn.functional.relu(r)", "max(0, r)"),
@@ -70,7 +83,18 @@ REFUSED = [
     ("1 if r else 2", "condition", "r else"),
     ("r > 0", "A number is needed", "r > 0"),
     ("max()", "Wrong arguments", "max"),
-    ("r.abs()", "as a function", ".abs"),
+    ("r.detach()", "no meaning", ".detach"),
+    ("r.astype(int)", "no meaning", ".astype"),
+    ("r.max(0)", "maximum", ".max"),
+    ("r.where(r > 0, 1)", "no meaning", ".where"),
+    ("2. r^2", "number of an item", "r^2"),
+    ("r^T r", "transpose", "r"),
+    ("(1 - z)^(3/2)_+", "base or the exponent", "_+"),
+    ("r^- + r", "negative part", "- +"),
+    ("return r\nreturn r^2", "Only definitions", " return r^2"),
+    ("def f(e, c): return c*e", "cannot be the name", "e, c"),
+    ("quantile(0.9)", "gamma=0.9", "0.9"),
+    ("F.mse_loss(f, y)", r"mse_loss\(f - y\)", "mse_loss"),
     ("2j*r", "number or a product", "j*r"),
     ("pseudo-huber(r)", "pseudo_huber", "-huber"),
     ("huber + r", "is a loss", "huber"),
@@ -83,7 +107,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("text", "plain"), SAME)
 def test_spellings_of_one_formula_agree(text, plain):
-    assert agreeing_points(parse_formula(text).formula, parse_formula(plain).formula)
+    assert agreeing_points(parse_formula(text).formula.unnamed(), parse_formula(plain).formula)
 
 
 PYTHON = st.recursive(
@@ -189,3 +213,25 @@ def test_a_keyword_or_a_loss_can_name_a_parameter():
 def test_bad_options_are_refused(source, options, cause):
     with pytest.raises(LossError, match=cause):
         symloss.loss(source, **options)
+
+
+def test_a_librarys_class_names_a_loss():
+    assert symloss.loss("torch.nn.HuberLoss(delta=2.0)") == symloss.loss("huber", delta=2)
+
+
+def test_an_assumption_may_have_one_equals_sign():
+    assert symloss.loss("a*r", assume="a = 2") == symloss.loss("a*r", assume="a == 2")
+
+
+def test_an_exponent_that_is_taken_as_the_variable_is_noted():
+    assert "If it is err" in symloss.loss("abs(err)^p").notes[0]
+
+
+def test_a_chain_of_methods_counts_as_nesting():
+    with pytest.raises(LossError, match="nested too deeply"):
+        symloss.loss("r" + ".abs()" * 3000)
+
+
+def test_the_focal_loss_as_scripts_write_it():
+    found = symloss.loss("-self.alpha * (1 - pt) ** self.gamma * pt.log()")
+    assert found.formula == symloss.loss("-alpha*(1 - p)^gamma*log(p)").formula

@@ -10,6 +10,7 @@ from typing import Any
 from lark import Lark, UnexpectedToken
 
 from symloss.errors import LossError
+from symloss.formula.names import USUAL_VARIABLES
 from symloss.formula.tree import Node
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
@@ -40,8 +41,10 @@ _HEADING = re.compile(
 )
 
 
-def read_formula(text: str, calls: Calls) -> tuple[Node, tuple[str, ...]]:
-    """The formula, and the arguments that a leading `L(r) =` names."""
+def read_formula(text: str, calls: Calls) -> tuple[Node, tuple[str, ...], tuple[Node, ...]]:
+    """The formula, the arguments that a leading `L(r) =` names, and the ranges that follow it."""
+    if re.search(r"\\\\[a-z]{2}", text) and not re.search(r"(?<!\\)\\[a-z]", text):
+        raise error_at(text, text.index("\\\\"), "The backslashes are doubled. Write each once.")
     visible = _unwrapped(text)
     names: list[str] = []
     arguments: tuple[str, ...] = ()
@@ -51,11 +54,13 @@ def read_formula(text: str, calls: Calls) -> tuple[Node, tuple[str, ...]]:
         names.append("" if heading["arguments"] else heading["name"].strip())
         arguments = _arguments(heading["arguments"] or "")
         visible = _blanked(visible, *heading.span())
-    formula = Meaning(text, calls).of(_parse(text, visible, calls))
-    limits.check_tree(formula)
+    meaning, (first, *later) = Meaning(text, calls), _parse(text, visible, calls).children
+    formula, ranges = meaning.of(first), meaning.ranges(later, arguments[:1] or USUAL_VARIABLES)
+    for node in (formula, *ranges):
+        limits.check_tree(node)
     if functions.is_condition(formula) or set(names) & set(formula.symbols()):
         raise LossError("This is an equation or a condition. Give one formula, as in L(r) = r^2.")
-    return formula, arguments
+    return formula, arguments, ranges
 
 
 def read_conditions(text: str) -> Node:
@@ -78,6 +83,9 @@ def _parse(text: str, visible: str, calls: Calls) -> Any:
             raise error_at(text, len(visible.rstrip()), "The formula ends too soon.") from None
         start = error.token.start_pos or 0
         found = re.findall(r"\\[A-Za-z]+|\\?.", text[start:], re.DOTALL)[0]
+        if error.token.type in ("_WHEN", "OTHERWISE"):
+            problem = "A condition cannot stand here. Put it in cases, or a range after a comma."
+            raise error_at(text, start, problem) from None
         advice = " Put braces around the exponent." * text[:start].rstrip().endswith("^")
         raise error_at(text, start, f"{quoted(found)} cannot stand here.{advice}") from None
 

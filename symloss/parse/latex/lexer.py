@@ -37,6 +37,7 @@ _TOKEN = re.compile(
     | (?P<other>\\[A-Za-z]++|\\.|[<>=!]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
+_GOES_ON = re.compile(rf"(?:{INVISIBLE}|&)*+(?:[-+]|\\cdot|\\times)")
 _OPERAND_ENDS = {"NUMBER", "NAME", "SUBSCRIPT", "POSITIVE_PART", *CLOSERS.values()}
 _ROW_BREAKS = {"_WHEN", "OTHERWISE", "_NEWROW", "END"}
 
@@ -169,9 +170,14 @@ class _Lexer:
             if not self.open:
                 raise self._error(f"This {quoted(token)} closes no bracket.")
             self.open.pop()
-        elif token == "&" and not any(bracket.type == "BEGIN" for bracket in self.open):
-            return  # It only aligns.
+        elif self._only_aligns(token):
+            return
         self.tokens.append(token)
+
+    def _only_aligns(self, token: Token) -> bool:
+        """Outside cases, & is layout, and so is a line break before an operator."""
+        goes_on = token.type == "_NEWROW" and _GOES_ON.match(self.visible, self.position)
+        return bool(token == "&" or goes_on) and all(b.type != "BEGIN" for b in self.open)
 
     def _error(self, message: str) -> LossError:
         return error_at(self.text, self.start, message)

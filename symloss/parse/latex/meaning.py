@@ -18,6 +18,8 @@ from symloss.parse.latex.factors import UNCLEAR_ARGUMENT, Factor, Factors
 from symloss.parse.messages import error_at, pointing_at
 from symloss.parse.tokens import read_number
 
+_SECOND_FORMULA = "One formula is needed here, but a comma starts another."
+
 
 class Meaning:
     """Each method named after a rule of the grammar turns that rule's children into a node."""
@@ -43,10 +45,23 @@ class Meaning:
             raise self._error(part, functions.CONDITION_NEEDED)
         return node
 
+    def ranges(self, parts: Sequence[Any], variables: Sequence[str]) -> tuple[Node, ...]:
+        """What follows a formula, as in `|r|^q, q \\geq 1`."""
+        conditions = [self.of(part) for part in parts]
+        for part, condition in zip(parts, conditions, strict=True):
+            if not is_condition(condition):
+                raise self._error(part, _SECOND_FORMULA)
+            if condition == TRUE and (name := _first(part).value) not in variables:
+                raise self._error(part, f'Leave this out, and assume "{name} real".')
+            if condition.op == "!=" and set(condition.symbols()) & set(variables):
+                raise self._error(part, "A domain is one interval, so it cannot leave out a point.")
+        whole = logical("and", *conditions)
+        return whole.args if whole.op == "and" else () if whole == TRUE else (whole,)
+
     def _phrases(self, *parts: Any) -> Node:
         nodes = [self.of(part) for part in parts]
         if len(nodes) > 1 and not all(map(is_condition, nodes)):
-            raise self._error(parts[1], "One formula is needed here, but a comma starts another.")
+            raise self._error(parts[1], _SECOND_FORMULA)
         return logical("and", *nodes) if len(nodes) > 1 else nodes[0]
 
     def _disjunction(self, *parts: Any) -> Node:
@@ -165,8 +180,11 @@ class Meaning:
     def _over(self, _: Token, above: Any, below: Any, __: Token) -> Node:
         return apply("div", self.number(above), self.number(below))
 
-    def _fraction(self, _: Token, above: Any, below: Any) -> Node:
-        return apply("div", self.number(above), self.number(below))
+    def _fraction(self, bar: Token, above: Any, below: Any) -> Node:
+        top, bottom = self.number(above), self.number(below)
+        if bottom.op == "mul" and bottom.args[0].value == "d" == next(iter(top.symbols()), None):
+            raise self._error(bar, "This looks like a derivative. Write the loss itself.")
+        return apply("div", top, bottom)
 
     def _bars(self, opening: Token, inner: Any, closing: Token) -> Node:
         if opening.value != closing.value:

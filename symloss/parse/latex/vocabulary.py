@@ -77,6 +77,8 @@ INVISIBLE = (
 ADVICE = {
     **dict.fromkeys((r"\sum", r"\prod", r"\int", r"\mathbb"), ONE_SAMPLE),
     **dict.fromkeys((r"\top", r"\langle"), "Write the score or the residual as one variable."),
+    **dict.fromkeys((r"\lfloor", r"\lceil"), "There is no rounding."),
+    **dict.fromkeys((r"\partial", r"\nabla"), "Write the loss itself, not its derivative."),
     r"\begin": "The one environment inside a formula is cases.",
     "$": "Give one formula, with dollar signs around the whole or none.",
     "%": "A formula cannot hold a comment.",
