@@ -23,7 +23,6 @@ def recorded():
 
 
 def test_the_committed_reports_are_up_to_date(recorded):
-    pytest.importorskip("scipy")
     fresh = contents(recorded)
     committed = {path.relative_to(REPORTS).as_posix() for path in REPORTS.rglob("*.*")}
     assert committed == set(fresh), STALE

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,6 @@ def contents(recovered: Sequence[recovery.Result], track: Track = quietly) -> Fi
 
 def build(folder: FilePath, track: Track = quietly) -> list[Path]:
     """Write the reports, once all of them have been made."""
-    if find_spec("scipy") is None:
-        raise LossError('The experiments need SciPy. Install it with: pip install "symloss[scipy]"')
     for part in (Path(folder), Path(folder, "figures")):
         try:
             part.mkdir(parents=True, exist_ok=True)
