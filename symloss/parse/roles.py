@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from symloss.errors import LossError
 from symloss.formula.names import PREDICTIONS, TARGETS, USUAL_VARIABLES
+from symloss.formula.printing import to_text
 from symloss.formula.tree import ARRAY_OPERATIONS, Node, apply, number, symbol
 from symloss.model import DEFAULT_DOMAINS, Domain, Loss, Parameter, Variable
 from symloss.parse import domain_between, limits, parse_assumptions, parse_domain, parse_value
@@ -26,9 +27,7 @@ def new_loss(
 ) -> Loss:
     """The loss that a formula stands for. `declared` names are `valued` or have an assumption."""
     if _lists_several(var) or any(node.op in ARRAY_OPERATIONS for node in parsed.formula.walk()):
-        from symloss.parse import several
-
-        return several.new_loss(parsed, var, valued)
+        return _of_several(parsed, var, valued)
     parsed = replace(parsed, formula=parsed.formula.unnamed())
     if var is None:
         parsed = _with_usual_names(_without_indices(parsed, declared), declared)
@@ -51,6 +50,19 @@ def new_loss(
         Parameter(n, presumed_positive=n not in constrained) for n in mentioned if n != name
     )
     return Loss(parsed.formula, (variable,), parameters, assumptions, notes=(*parsed.notes, *notes))
+
+
+def _of_several(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
+    from symloss.parse import several
+
+    loss = several.new_loss(parsed, var, valued)
+    if not parsed.signs:
+        return loss
+    moving = {variable.name for variable in loss.variables}
+    bounds = [s for s in parsed.signs if moving.intersection(s.symbols()) and s.op != "!="]
+    ranges = (*parsed.assumptions, *(s for s in parsed.signs if moving.isdisjoint(s.symbols())))
+    loss = several.new_loss(replace(parsed, assumptions=ranges), var, valued)
+    return several.refined(loss, None, ", ".join(to_text(b, caret=True) for b in bounds) or None)
 
 
 def assumed_names(assume: Iterable[object]) -> list[str]:

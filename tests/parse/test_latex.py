@@ -108,3 +108,8 @@ def test_ranges_may_follow_the_formula():
 def test_a_range_that_is_no_interval_is_refused(ranges):
     with pytest.raises(LossError, match=r"domain"):
         symloss.loss(f"c r^{{2}}, {ranges}")
+
+
+def test_ranges_reach_a_loss_of_several_variables():
+    found = symloss.loss(r"c \cdot a^{2}/b, \quad b > 1, c < 0", var="a,b")
+    assert found == symloss.loss("c*a^2/b", var="a,b", domain="b > 1", assume="c < 0")
