@@ -140,7 +140,7 @@ def _fraction(above: list[Node], below: list[Node]) -> Node:
 def _monomial(m: Monomial, c: fmpq) -> Node:
     if not m:
         return _rational(as_exponent(c))
-    if c == -1 and len(m) == 1 and m[0][0].head == "max":
+    if c == -1 and len(m) == 1 and m[0][0].head == "max" and m[0][1] == 1:
         return apply("min", *(to_node(tidy(-arg)) for arg in m[0][0].args))
     m, c = _bases_matched(m, c)
     above, below = _quotient(m, abs(c))

@@ -27,11 +27,13 @@ class Family:
 
     def __init__(self, formula: Node, variable: Variable, allowed: list[Region]) -> None:
         self.formula, self.variable, self.allowed = formula, variable, allowed
+        # A long formula can have many pieces, and is read once for each.
+        self._cutting = min(_BUDGET + 20_000 * sum(1 for _ in formula.walk()), 5 * _BUDGET)
 
     def curve(self, region: Region) -> Curve | LossError:
         def attempt() -> Curve | LossError:
             try:
-                with allowance(_BUDGET):
+                with allowance(self._cutting):
                     return build(self.formula, self.variable, region)
             except LossError as error:
                 return error
@@ -41,7 +43,7 @@ class Family:
 
     @lazy
     def cells(self) -> list[tuple[Region, Curve | LossError | Undecided]]:
-        with allowance(_BUDGET):
+        with allowance(self._cutting):
             cells = [cell for region in self.allowed for cell in explore(region, self.curve)]
         if is_spent():  # A caller's smaller budget must not leave unknown cells behind for others.
             raise OutOfBudget
