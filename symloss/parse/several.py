@@ -82,7 +82,8 @@ def new_loss(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
             )
             is_real = found.is_data or name in (*constrained, *data, *TARGETS, "x")
             parameters.append(replace(found, presumed_positive=not is_real))
-    moving = (Variable(n, DEFAULT_DOMAINS.get(n, Domain()), shape=shapes[n]) for n in variables)
+    usual = {} if {"a", "p", "n"} <= set(names) else DEFAULT_DOMAINS  # In a triplet, p is a point.
+    moving = (Variable(n, usual.get(n, Domain()), shape=shapes[n]) for n in variables)
     loss = Loss(parsed.formula, tuple(moving), tuple(parameters), parsed.assumptions)
     formula = loss.formula if loss.is_multivariate else loss.formula.unnamed()
     return replace(loss, formula=formula, notes=tuple(notes))

@@ -21,6 +21,10 @@ c = (max(x2, g2) - min(x1, g1))^2 + (max(y2, h2) - min(y1, h1))^2"""
     [
         ("1 - max(a, 0)^2 + abs(b)", {"var": "a, b"}, {"lipschitz": "oo", "infimum": "-oo"}),
         ("-sum(max(r, 0)^2)", {}, {"lipschitz": "oo", "strictly_convex": False}),
+        ("sum(exp(x)*(d - 1))", {"assume": ["d >= 0", "d <= 2"]}, {"infimum": "-oo"}),
+        ("-sum(softmax(t)*log_softmax(f))", {}, {"bounded": False, "convex": True}),
+        ("(a + 2*b - a*b)*c*b", {"var": "a, b", "domain": "[1, 3]"}, {"bounded": True}),
+        ("max(0, norm(a - p) - norm(a - n) + 1)", {"var": "a, p, n"}, {"supremum": "oo"}),
         ("sum(x^2)", {"domain": "norm(x) >= 1"}, {"convex": False, "quasiconvex": False}),
         ("sum(x^2)", {"domain": "norm(x) <= 1"}, {"convex": True}),
         ("-sum(x^2)", {"domain": "sum(x^2) == 1"}, {"convex": False, "concave": False}),

@@ -160,13 +160,12 @@ def _of_product(setting: Setting, term: Term) -> Range:
     scale, rest = split(term, lambda atom: not setting.is_constant(atom.term))
     if scale is not ONE:
         return times(setting, point(scale), range_of(setting, rest))
-    others, exponentials = split(term, lambda atom: atom.head == "exp")
-    factors = [exponentials, *(atom.term**e for atom, e in others.terms[0][0])]
+    others = [(atom, e) for atom, e in term.terms[0][0] if atom.head != "exp"]
+    factors = [split(term, lambda atom: atom.head == "exp")[1], *(a.term**e for a, e in others)]
     if term not in factors:
         return reduce(partial(times, setting), (range_of(setting, f) for f in factors))
     if not term.atom:
-        is_odd = others is not ONE and term.terms[0][0][0][1] % 2 == 1
-        return Range() if is_odd else intervals.NONNEGATIVE
+        return Range() if any(e % 2 == 1 for _, e in others) else intervals.NONNEGATIVE
     head, args = term.atom.head, term.atom.args
     if head in FUNCTIONS and len(args) == 1:
         return _by_step(setting, (Step(call(head, T.term), args[0]),)) or Range()

@@ -130,9 +130,8 @@ def _stripped(part: Term, moving: Moving) -> Term:
 def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
     """The term with `T` for the inner one, by solving for an atom of that if possible."""
     for m, c in sorted(inner.terms, key=lambda summand: len(summand[0])):
-        atom, exponent = m[0]
         rest = inner - Term({m: c})
-        if len(m) == 1 and exponent == 1 and atom not in scalar_atoms(rest):
+        if len(m) == 1 and m[0][1] == 1 and (atom := m[0][0]) not in scalar_atoms(rest):
             return with_leaves(term, {atom: (T.term - rest) / c})
 
     def matched(part: Term) -> Term:
