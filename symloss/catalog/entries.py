@@ -134,7 +134,10 @@ def _checked(key: str, value: object) -> object:
 
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[^\W_][\w -]{0,99}", name):
-        raise LossError("A name is up to 100 letters, digits, underscores, hyphens and spaces.")
+        raise LossError(
+            "A name is up to 100 letters, digits, underscores, hyphens and spaces, "
+            "and starts with a letter or a digit."
+        )
 
 
 def _place(file: str, name: str, key: str = "") -> str:
