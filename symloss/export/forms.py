@@ -137,9 +137,6 @@ def depends_on_difference(loss: Loss) -> bool:
     return True
 
 
-_depends_on_difference = depends_on_difference
-
-
 class _Builder:
     def __init__(self, arguments: tuple[str, ...], autodiff: bool) -> None:
         self.arguments, self.autodiff, self.accuracy = arguments, autodiff, Accuracy()

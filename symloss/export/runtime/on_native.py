@@ -1,5 +1,6 @@
 """Support for the native target: allocating results, and sharing a loop among threads."""
 
+import ctypes
 import functools
 import multiprocessing
 import os
@@ -13,7 +14,7 @@ import numpy as np
 from symloss.export.runtime.arrays import Array, _blockwise
 from symloss.export.runtime.loops import Kernel, _compile
 
-_LARGE = 1 << 14  # Elements from which alignment and threads pay.
+_LARGE = 1 << 15  # Elements from which alignment and threads pay.
 _HUGE_PAGE = 1 << 21
 _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
@@ -29,7 +30,8 @@ def _allocate(like: Array) -> Array:
     # Below 32 MiB, padding would keep the C allocator from handing back memory that is mapped.
     unit = _HUGE_PAGE if like.nbytes >= 16 * _HUGE_PAGE else 64
     space = np.empty((like.nbytes // unit + 2) * unit, np.uint8)
-    return np.ndarray(like.shape, like.dtype, space, -space.ctypes.data % unit)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(space.data))  # Faster than space.ctypes.
+    return np.ndarray(like.shape, like.dtype, space, -address % unit)
 
 
 def _run(kernel: Kernel, count: int, operands: Sequence[Any]) -> None:
