@@ -40,6 +40,20 @@ def _atom_derivative(atom: Atom, x: Atom) -> Term:
     return FUNCTIONS[atom.head].derivative(atom.arg) * derivative(atom.arg, x)
 
 
+@lru_cache(CACHE)
+def guards(term: Term, x: Atom) -> tuple[Term, ...]:
+    """The term is analytic in x until one of these vanishes. Inner ones come first."""
+    found: list[Term] = []
+    for atom, exponent in (power for m, _ in term.terms for power in m if x in power[0].symbols):
+        if atom is not x:
+            found += guards(atom.arg, x)
+        if atom.head in ("log", "asin", "acos"):
+            found.append(atom.arg if atom.head == "log" else 1 - atom.arg**2)
+        if atom.head != "exp" and (exponent < 0 or exponent % 1):
+            found.append(atom.term)
+    return tuple(dict.fromkeys(found))
+
+
 def rewrite(term: Term, rule: Callable[[Atom, Exponent], Term | None]) -> Term:
     """Replace each power of an atom in the monomials by what the rule returns, unless None."""
     images = [[rule(atom, exponent) for atom, exponent in m] for m, _ in term.terms]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from flint import fmpq
 
 from symloss.algebra.balls import accurate, approach, exact, precision
-from symloss.algebra.calculus import derivative, in_kernels, substitute
+from symloss.algebra.calculus import derivative, guards, in_kernels, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import canonical, expand_angles
 from symloss.algebra.orient import orient
@@ -24,19 +24,7 @@ _COUNTS = (2, 4, 7, 12)
 
 def is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
     """Whether every part of f is analytic at a point, so that the point can be put in."""
-    return region.remember((is_regular, f, x, at), lambda: _is_regular(f, x, at, region))
-
-
-def _is_regular(f: Term, x: Atom, at: Term, region: Region) -> bool:
-    for atom, exponent in dict.fromkeys(p for m, _ in f.terms for p in m if x in p[0].symbols):
-        if atom is not x and not is_regular(atom.arg, x, at, region):
-            return False
-        guards = [atom.arg] if atom.head == "log" else []
-        guards += [1 - atom.arg**2] if atom.head in ("asin", "acos") else []
-        guards += [atom.term] if atom.head != "exp" and (exponent < 0 or exponent % 1) else []
-        if not all(region.sign(substitute(guard, {x: at})) for guard in guards):
-            return False
-    return True
+    return all(region.sign(substitute(guard, {x: at})) for guard in guards(f, x))
 
 
 class Ending(NamedTuple):

@@ -1,6 +1,6 @@
 """Zeros in closed form. Each function returns at least all zeros in the span, or None."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from itertools import pairwise
 from typing import cast
@@ -41,6 +41,7 @@ from symloss.prove.limits import limit
 from symloss.prove.region import Region, Span
 
 Solutions = list[Term] | None
+Finder = Callable[[Term, Span], list[Term]]  # The whole search, for tactics that lead back to it.
 _MOST_TURNS = 100
 _ELIMINATED = symbol("_eliminated")
 

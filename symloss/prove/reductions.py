@@ -1,0 +1,116 @@
+"""Reducing a search for zeros to searches with fewer parameters."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import combinations
+
+from symloss.algebra.balls import visible_sign
+from symloss.algebra.budget import Undecided
+from symloss.algebra.calculus import guards, substitute
+from symloss.algebra.factoring import (
+    coefficients_in,
+    factor,
+    is_polynomial,
+    linear_in,
+)
+from symloss.algebra.identity import canonical, root
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Term, collect
+from symloss.prove.evident import convex_parts, evident_sign
+from symloss.prove.region import Span
+from symloss.prove.rolle import difficulty
+from symloss.prove.solve import Finder, Solutions
+
+
+def on_wider_span(f: Term, span: Span, zeros: Finder) -> Solutions:
+    """If only the ends hold parameters, look between ends that do not."""
+    if len(f.symbols) > 1:
+        return None
+    lo, hi = span.lo, span.hi
+    while lo.symbols or hi.symbols:
+        lo, hi = _loosened(lo, span, -1), _loosened(hi, span, 1)
+    defined = all(evident_sign(guard, {span.x: (lo, hi)}) for guard in guards(f, span.x))
+    return zeros(f, span.part(lo, hi)) if defined else None
+
+
+def _loosened(end: Term, span: Span, side: int) -> Term:
+    if end.atom in span.region.bounds:
+        return span.region.bounds[end.atom][side > 0]
+    if not end.symbols:
+        return end
+    return ZERO if span.region.order(end, ZERO) == -side else OO if side > 0 else MINUS_OO
+
+
+def rescaled(f: Term, span: Span, zeros: Finder) -> Solutions:
+    """Shift and scale the variable, if that rids f of a parameter."""
+    region, x = span.region, span.x
+    before = difficulty(f, x)[0]
+    for scale, shift in dict.fromkeys(_changes_of_variable(f, span)):
+        if (direction := region.order(scale, ZERO)) in (1, -1):
+            g = factor(substitute(f, {x: scale * x.term + shift})).term
+            if difficulty(g, x)[0] >= before:
+                g = _split_surds(g, span)
+            if difficulty(g, x)[0] < before:
+                ends = (span.lo, span.hi)
+                lo, hi = (e * direction if e.is_infinite else (e - shift) / scale for e in ends)
+                moved = span.part(*(factor(end).term for end in (lo, hi)[::direction]))
+                return [scale * point + shift for point in zeros(g, moved)]
+    return None
+
+
+def _split_surds(f: Term, span: Span) -> Term:
+    """Take the parameters' own factors out of roots and logarithms."""
+
+    def sign(u: Term) -> int:
+        if found := evident_sign(u, span.region.bounds | {span.x: (MINUS_OO, OO)}):
+            return found
+        raise Undecided("a factor under a root or a logarithm may change sign")
+
+    try:
+        return canonical(f, sign)
+    except Undecided:
+        return f
+
+
+def _changes_of_variable(f: Term, span: Span) -> Iterator[tuple[Term, Term]]:
+    """Scales and shifts that would make some part of f free of parameters."""
+    x, region = span.x, span.region
+    inner = [atom.arg for atom in f.all_atoms() if atom.args and atom.head != "root"]
+    for term in reversed([f, *inner]):
+        parts = {ONE: ONE} | collect(term, x)
+        powers = {
+            dict(m.terms[0][0]).get(x, 0): c for m, c in parts.items() if m.atoms() in ([], [x])
+        }
+        if (line := linear_in(term, x)) and line[1].symbols and region.order(line[0], ZERO):
+            yield ONE / line[0], -line[1] / line[0]
+        for (j, a), (k, b) in combinations(list(powers.items())[:3], 2):
+            ratio = factor(a / b).term / factor(a / b).coefficient
+            if ratio.symbols and (sign := region.order(ratio, ZERO)):
+                yield root(sign * ratio, Fraction(1, k - j), region.sign), ZERO
+
+
+def coefficientwise(f: Term, span: Span, zeros: Finder) -> Solutions:
+    """A polynomial in a parameter has the sign that all its coefficients share."""
+    region = span.region
+    below = (
+        span.lo.symbols
+        | span.hi.symbols
+        | set().union(*map(region.ancestors, f.symbols - {span.x}))
+    )
+    for parameter in (p for p in reversed(region.parameters) if p in f.symbols - below - {span.x}):
+        lo, hi = region.bounds[parameter]
+        degrees = coefficients_in(f, parameter)
+        usable = all(is_polynomial(end) and span.x not in end.symbols for end in (lo, hi))
+        if (
+            degrees
+            and all(k.denominator == 1 for k in degrees)
+            and usable
+            and (lo, hi) != (MINUS_OO, OO)
+        ):
+            try:
+                parts = convex_parts(f, parameter, lo, hi)
+                agree = {visible_sign(part, span.point, 256) for part in parts} in ({1}, {-1})
+                if agree and not any(zeros(part, span) for part in parts):
+                    return []
+            except Undecided:
+                continue
+    return None
