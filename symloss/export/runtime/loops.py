@@ -66,7 +66,7 @@ def _write_loop(vector: Lanes, kernel: Kernel, count: int, span: Any, operands: 
 
 
 @functools.cache
-def _compile(kernel: Kernel, count: int) -> tuple[Callable[..., None], Callable[..., None]]:
+def _compile(kernel: Kernel, count: int) -> tuple[Any, Any]:
     """A loop and a threaded one, over flat arrays of one type or floats: inputs, then outputs."""
 
     @numba.extending.intrinsic  # type: ignore[untyped-decorator]

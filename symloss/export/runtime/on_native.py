@@ -38,10 +38,11 @@ def _run(kernel: Kernel, count: int, operands: Sequence[Any]) -> None:
     (loop, threaded), size = _compile(kernel, count), operands[-1].size
     is_main = size >= _LARGE and os.getpid() == _PROCESS and not multiprocessing.parent_process()
     if not (is_main and _TURN.acquire(blocking=False)):
-        return loop(*operands)
+        loop(*operands)
+        return
     try:
         threads = min(numba.config.NUMBA_NUM_THREADS, 2 * size // _LARGE)
-        return threaded((size // (64 * threads) + 1) * 64, *operands)
+        threaded((size // (64 * threads) + 1) * 64, *operands)
     finally:
         _TURN.release()
 
@@ -72,9 +73,9 @@ def _fill(kernel: Kernel, count: int, out: Any, inputs: Sequence[Any], least: ty
 
 
 @functools.cache
-def _entry(kernel: Kernel, count: int, dtype: type) -> Any:
-    """The loop for one input of a known type, without the time Numba takes to find that type."""
-    operands = numba.types.UniTuple(numba.from_dtype(dtype)[::1], 1 + count)
+def _entry(kernel: Kernel, count: int, size: int) -> Any:
+    """The loop for one input of a known item size, without the time Numba takes to find its type."""
+    operands = numba.types.UniTuple((numba.float64 if size == 8 else numba.float32)[::1], 1 + count)
     return _compile(kernel, count)[0].compile((operands,))
 
 
@@ -85,7 +86,7 @@ def _apply(kernel: Kernel, count: int, out: Any, *inputs: Any, least: type = np.
     if type(x) is np.ndarray and out is None and len(inputs) == 1 and x.ndim == 1:
         size, dtype = x.size, x.dtype
         if size < _LARGE and (dtype is _FLOAT64 or (dtype is _FLOAT32 and least is np.float32)):
-            loop, first = _entry(kernel, count, dtype.type), np.empty(size, dtype)
+            loop, first = _entry(kernel, count, dtype.itemsize), np.empty(size, dtype)
             if count == 1:
                 loop((x.ravel(), first))
                 return first
