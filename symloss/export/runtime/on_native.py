@@ -74,7 +74,7 @@ def _fill(kernel: Kernel, count: int, out: Any, inputs: Sequence[Any], least: ty
 
 @functools.cache
 def _entry(kernel: Kernel, count: int, size: int) -> Any:
-    """The loop for one input of a known item size, without the time Numba takes to find its type."""
+    """The loop for one input of a known item size, without Numba's search for its type."""
     operands = numba.types.UniTuple((numba.float64 if size == 8 else numba.float32)[::1], 1 + count)
     return _compile(kernel, count)[0].compile((operands,))
 
