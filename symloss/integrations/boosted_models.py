@@ -13,12 +13,15 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from symloss.errors import LossError
-from symloss.integrations.boosting import Training
+from symloss.integrations.boosting import Training, metric_names
 from symloss.integrations.criterion import Floats, checked_weights
 from symloss.integrations.estimators import LossEstimator, ScoreClassifier
 from symloss.integrations.libraries import library_of, objective
+from symloss.integrations.metrics import on_predictions
 
 _REPORTS = ("best_iteration", "best_score", "evals_result", "get_booster")
+# The options of `predict` that ask the library for something other than predictions.
+_RAW = ("output_margin", "raw_score", "pred_leaf", "pred_contrib")
 
 
 def with_loss(estimator: Any, loss: object) -> BoostedRegressor | BoostedClassifier:
@@ -67,6 +70,15 @@ class _Boosted(MetaEstimatorMixin, LossEstimator):
         self.softmax_ = run.softmax
         return self
 
+    def predict(self, X: Any, **options: Any) -> Any:
+        """Targets or classes, unless an option asks for the library's scores or leaves."""
+        check_is_fitted(self)
+        if any(options.get(name) for name in _RAW):
+            return self.estimator_.predict(X, **options)
+        if isinstance(self, ScoreClassifier):
+            return ScoreClassifier.predict(self, X, **options)
+        return self.criterion_.prediction(self._scores(X, **options))
+
     def _scores(self, X: Any, **options: Any) -> Floats:
         check_is_fitted(self)
         raw = "output_margin" if library_of(self.estimator_) == "xgboost" else "raw_score"
@@ -82,11 +94,6 @@ class BoostedRegressor(RegressorMixin, _Boosted):
             check = self._criterion().checked_targets
             options["eval_set"] = [(features, check(np.ravel(given))) for features, given in sets]
         return self._fit(X, column_or_1d(y, dtype=float, warn=True), sample_weight, 0, options)
-
-    def predict(self, X: Any, **options: Any) -> Floats:
-        """Predictions on the scale of the targets, through the link if the loss has one."""
-        scores = self._scores(X, **options)
-        return self.criterion_.prediction(scores)
 
 
 class BoostedClassifier(ClassifierMixin, _Boosted, ScoreClassifier):
@@ -139,6 +146,12 @@ def _fit_xgboost(
     changes = library.xgboost_settings(run, params) | {"objective": run}
     if params["eval_metric"] is None:
         changes |= {"eval_metric": library.XGBoostMetric(run), "disable_default_eval_metric": True}
+    elif (
+        params["eval_metric"] and options.get("eval_set") and not columns and run.criterion.has_link
+    ):
+        changes["eval_metric"], *others = on_predictions(run, params["eval_metric"], lambda m: m)
+        if others:
+            raise LossError(f"Under {run.criterion.shape.label}, XGBoost can follow one metric.")
     if params["base_score"] is None and options.get("xgb_model") is None:
         # A binary classifier takes its start as a probability.
         start = expit(np.clip(run.start, -13, 13)) if columns == 1 else run.start
@@ -156,14 +169,14 @@ def _fit_lightgbm(
     params, sets = model.get_params(), _evaluation_sets(options)
     run: Training = loss.begin(labels, library.lightgbm_weights(params, labels, weight), columns)
     model.set_params(objective=run, class_weight=None, **library.lightgbm_settings(run, params))
-    if not library.names_a_metric(params):
-        model.set_params(metric="None")
-        if options.get("eval_metric") is None:
-            options["eval_metric"] = lambda y, scores, w: (
-                "loss",
-                run.mean_loss(y, scores, w),
-                False,
-            )
+    named, asked = library.named_metrics(params), metric_names(options.get("eval_metric"))
+    are_raw = bool(sets) and (columns or run.criterion.has_link)
+    if are_raw or not named:
+        model.set_params(**dict.fromkeys(params.keys() & library.METRICS) | {"metric": "None"})
+    if not named and not asked:
+        options["eval_metric"] = lambda y, scores, w: ("loss", run.mean_loss(y, scores, w), False)
+    elif are_raw:
+        options["eval_metric"] = on_predictions(run, named + asked, lambda m: m.for_lightgbm)
     if starts := options.get("init_score") is None and options.get("init_model") is None:
         options["init_score"] = library.starting_scores(run, params, len(labels))
         options["eval_init_score"] = [library.starting_scores(run, params, len(y)) for _, y in sets]

@@ -24,6 +24,14 @@ from symloss.integrations.steps import BoundedRule, NewtonRule, Pair, Rule, Squa
 from symloss.integrations.vectors import Joint, as_columns
 
 _PATIENCE = 8  # Rounds without a change, after which an objective used by itself speaks up.
+RANKINGS = ("auc", "aucpr", "average_precision", "merror", "multi_error")  # Metrics of order only.
+
+
+def metric_names(given: Any) -> list[Any]:
+    """The metrics in a setting, which may hold none, one or several."""
+    listed = given.split(",") if isinstance(given, str) else given
+    listed = listed if isinstance(listed, list | tuple | set) else [listed]
+    return [metric for metric in listed if metric not in (None, "None", "none", "custom")]
 
 
 def choose_rule(criterion: Criterion, target: Floats, weight: Floats | None) -> Rule:
@@ -136,6 +144,11 @@ class Training:
                 f"The model is constant, because no tree found a split under {label}. Check the "
                 "features, the booster's limits on a leaf, and the scales of the loss and weights."
             )
+        elif self.rounds > 1 and not self.has_moved and self.scale < 1e-5 * abs(self.first).min():
+            message = (
+                "The model is constant, because the targets differ only in digits that float32 "
+                "does not keep. Subtract their mean."
+            )
         elif not message and self.rounds > 1:
             before, after = (
                 self.mean_loss(self.labels, s, self.weight) for s in (self.first, self.last)
@@ -147,6 +160,18 @@ class Training:
                 )
         if message:
             warnings.warn(message, TrainingWarning, stacklevel=4)
+
+    def check_metrics(self, names: list[Any]) -> None:
+        """Warn if one of the library's own metrics would take scores for predictions."""
+        shape = self.criterion.shape
+        are_raw = self.columns or self.criterion.has_link or shape.kind in ("margin", "vector")
+        if are_raw and (misled := [name for name in names if name not in RANKINGS]):
+            warnings.warn(
+                f"Under {shape.label}, the metric {misled[0]} sees raw scores, so it can mislead "
+                "early stopping. Name no metric, to follow the loss itself.",
+                TrainingWarning,
+                stacklevel=3,
+            )
 
     def _targets(self, labels: Any) -> Floats:
         """What the loss is computed against: class numbers, if it takes all the scores at once."""

@@ -118,6 +118,8 @@ class Criterion:
             if not self.shape.convex:  # The nearest minimum may suit only a handful of rows.
                 return start
             step = typical_size(target - median)
+        elif not self.has_link and not self.code.gradient(target, start).any():
+            start = weighted_median(target, weight)  # A relative error may be flat at 0.
 
         def slope(score: float) -> float:
             with np.errstate(all="ignore"):  # An overflow is reported once training meets it.
@@ -134,6 +136,24 @@ class Criterion:
             near, step = far, 2 * step
         return start
 
+    def outlier_concern(self, first: Floats, gaps: Floats, last: Floats) -> str | None:
+        """Whether a robust loss lets outliers steer, from the residuals as the fit went on."""
+        shape, edge = self.shape, 5 * typical_size(first)
+        is_gross = (np.abs(first) > edge) & (np.abs(last) > 3 * typical_size(last))
+        is_robust = shape.kind == "residual" and shape.lipschitz and shape.symmetric
+        if not is_robust or is_gross.mean() < 0.01 or len(np.unique(first)) <= 2:
+            return None
+        # Their share of the slope's variance. Under the absolute loss it is their share of rows.
+        pulls = self.code.gradient(0.0, gaps.astype(float)) ** 2
+        if pulls[is_gross].sum() <= max(0.4, 2 * is_gross.mean()) * pulls.sum():
+            return None
+        return (
+            f"The scale of {shape.label} is too large for these targets: the {is_gross.mean():.0%} "
+            f"of them that are over {edge:.3g} from the middle steer the fit, though a typical "
+            f"residual is {typical_size(gaps[~is_gross]):.3g}. If they are outliers, lower the "
+            "loss's scale to about that."
+        )
+
     def prediction(self, score: ArrayLike) -> Floats:
         """Scores on the scale of the targets."""
         scores, (lowest, highest) = np.asarray(score, float), self.shape.predictions
@@ -144,6 +164,10 @@ class Criterion:
         elif highest < inf:
             scores = highest - np.exp(-scores)
         return scores
+
+    @property
+    def has_link(self) -> bool:
+        return self.shape.predictions != (-inf, inf)
 
     @cached_property
     def threshold(self) -> float:

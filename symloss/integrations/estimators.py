@@ -52,6 +52,13 @@ def _has_probabilities(model: Any) -> bool:
     return True
 
 
+def _are_missing(labels: Any) -> Any:
+    if labels.dtype != object:
+        return labels != labels
+    # None equals itself, and pandas's NA gives neither True nor False.
+    return np.array([each is None or str(each == each) != "True" for each in labels])
+
+
 class ScoreClassifier:
     """Classes and probabilities from `_scores`: one column for two classes, or else one each."""
 
@@ -61,8 +68,8 @@ class ScoreClassifier:
         raise NotImplementedError
 
     def _learn_classes(self, y: ArrayLike) -> NDArray[np.intp]:
-        if (missing := np.asarray(y) != np.asarray(y)).any():
-            raise LossError(f"Every row needs a class, but row {missing.argmax()} has NaN.")
+        if (missing := _are_missing(np.asarray(y))).any():
+            raise LossError(f"Every row needs a class, but row {missing.argmax()} has none.")
         check_classification_targets(y)
         self.classes_, indices = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:

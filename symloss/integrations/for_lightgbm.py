@@ -11,12 +11,12 @@ import lightgbm
 import numpy as np
 
 from symloss.errors import LossError
-from symloss.integrations.boosting import Objective, Training
+from symloss.integrations.boosting import Objective, Training, metric_names
 from symloss.integrations.criterion import Floats
 from symloss.integrations.steps import Pair
 
 _OBJECTIVES = ("objective", "objective_type", "app", "application", "loss")
-_METRICS = ("metric", "metrics", "metric_types")
+METRICS = ("metric", "metrics", "metric_types")
 _PENALTIES = re.compile("lambda|reg_alpha|regularization|gain|cegb_penalty")  # In all their names.
 _LEAF_WEIGHT = 1e-3  # The default of the next setting.
 _LEAF_WEIGHTS = (
@@ -37,7 +37,7 @@ class LightGBMObjective(Objective):
         labels, weight = _unconstructed(train_set)
         classes = int(params.get("num_class", params.get("num_classes", 1)))
         run = self.begin(labels, lightgbm_weights(params, labels, weight), classes * (classes > 1))
-        if not names_a_metric(params):
+        if not named_metrics(params):
             params["metric"] = "None"
             options.setdefault(
                 "feval",
@@ -47,6 +47,8 @@ class LightGBMObjective(Objective):
                     False,
                 ),
             )
+        elif options.get("valid_sets"):
+            run.check_metrics(named_metrics(params))
         params |= lightgbm_settings(run, params)
         params["objective"] = lambda scores, _: run(None, scores)
         others = options.get("valid_sets") or []
@@ -83,8 +85,8 @@ class LightGBMObjective(Objective):
         return classes / max(classes - 1, 1)  # As in the multiclass objective.
 
 
-def names_a_metric(params: Mapping[str, Any]) -> bool:
-    return any(params.get(name) not in (None, "None", "none", "custom") for name in _METRICS)
+def named_metrics(params: Mapping[str, Any]) -> list[Any]:
+    return [metric for name in METRICS for metric in metric_names(params.get(name))]
 
 
 def lightgbm_weights(params: Mapping[str, Any], labels: Any, weight: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from symloss.integrations.boosting import Objective, Training
+from symloss.integrations.boosting import Objective, Training, metric_names
 from symloss.integrations.criterion import Floats
 
 # The settings that are in the units of the gradient, with their other names and their defaults.
@@ -38,6 +38,8 @@ class XGBoostObjective(Objective):
             options.setdefault(
                 "custom_metric", lambda scores, data: metric.pair(scores, *self._labelled(data))
             )
+        elif options.get("evals"):
+            run.check_metrics(metric_names(params["eval_metric"]))
         if options.get("xgb_model") is None and "base_score" not in params:
             params["base_score"] = np.asarray(run.start).tolist()
         params |= xgboost_settings(run, params)

@@ -151,11 +151,13 @@ class _Problem:
                 f"The model is constant, because no feature lowers {shape.label} by more than its "
                 "penalty. Lower alpha, and compare the loss's scale with that of the targets."
             )
-        return None
+        gaps = scores - self.target
+        centred = gaps - weighted_median(gaps, self.weight)
+        return rule.outlier_concern(centred, centred, centred)
 
     def _scale(self, rule: Criterion, point: Floats) -> float:
         """How far the scores may have to move."""
-        if rule.shape.kind == "margin" or np.isfinite(rule.shape.predictions).any():
+        if rule.shape.kind == "margin" or rule.has_link:
             return 1.0
         return typical_size(self.design @ point - self.target, 0.75)
 

@@ -13,7 +13,7 @@ from symloss.algebra.display import to_node
 from symloss.algebra.factoring import factor
 from symloss.analysis import JointAnalysis
 from symloss.errors import LossError
-from symloss.export.forms import _depends_on_difference
+from symloss.export.forms import depends_on_difference
 from symloss.export.stabilise import curves
 from symloss.formula.tree import Node, apply, number, symbol
 from symloss.model import Domain, Loss, Variable
@@ -61,7 +61,7 @@ def on_scores(loss: Loss) -> tuple[Loss, tuple[float, float]]:
         ends, *others = {(box.answer.domain.lo, box.answer.domain.hi) for box in curves(loss)}
         if not others and all(end.is_infinite for end in ends):
             plain = replace(loss, parameters=(), assumptions=())
-            if has_target and _depends_on_difference(loss):
+            if has_target and depends_on_difference(loss):
                 return _rewritten(plain, "r", f=symbol("r"), y=number(0)), LINE
             if has_target and _depends_on_product(loss):
                 return _rewritten(plain, "z", f=symbol("z"), y=number(1)), LINE

@@ -7,6 +7,7 @@ targets. Exported objectives carry a copy of this module.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from symloss.integrations.criterion import Floats, typical_size
 from symloss.integrations.steps import Pair, Rule
 
 _SAMPLE = 4096  # The rows that a round's statistics are taken from.
-_LOPSIDED = 3.0  # The most by which the two sides' curvatures are moved towards each other.
+_LOPSIDED = 10.0  # The most by which the flatter side's curvature is raised.
 _GROUPS = 48  # The most groups of rows with like scores.
 _GROUP = 24  # The fewest rows in one.
 
@@ -35,6 +36,7 @@ class SecantRule(Rule):
         self.scale = self.typical = typical_size(self.first)
         self.stalls = 0
         self.seen: Any = None
+        self.settled: Any = None  # The gaps when they stopped closing, before noise was fitted.
         self.held = 0.0  # The share of the rows that were out of reach in the last round.
         self.dtype = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
         self.explanation = (
@@ -51,26 +53,24 @@ class SecantRule(Rule):
         self.centre = self.centre.astype(scores.dtype, copy=False)
         gap = np.subtract(scores, self.centre, np.empty(len(scores), self.dtype))
         before, self.seen = self.seen, gap[self.sample]
-        self.typical, groups = typical_size(self.seen), _Groups(scores, self.sample, self.seen)
-        lowest, highest = self.shape.valley
-        share = self._near_share()
-        near = max(typical_size(self.seen, share), typical_size(self.seen[self.untied], share) / 5)
-        near = max(near, highest - lowest)
-        gradient, curvature = self._secants(gap, near, self._limits(groups))
+        typical, groups = typical_size(self.seen), _Groups(scores, self.sample, self.seen)
+        self.is_closing, self.typical = typical < 0.99 * self.typical, typical
+        if self.settled is None and before is not None and not self.is_closing:
+            self.settled = self.seen
+        gradient, curvature = self._secants(gap, self._near(groups), groups)
         # If the last tree found no split, far rows may have too little curvature to fill a leaf.
         # It is then evened out between the groups, and if that fails, between all the rows.
         is_stalled = before is not None and np.ptp(self.seen - before) <= 1e-6 * abs(before).max()
         self.stalls += bool(is_stalled)
         if is_stalled and (self.stalls % 2 == 0 or not groups.differ):
             curvature[:] = curvature.max()
-        elif (
-            self.shape.reach < np.inf and not groups.differ
-        ):  # Let the first tree single out the far rows.
+        elif self.shape.reach < np.inf and not groups.differ:
+            # Let the first tree single out the far rows.
             np.maximum(curvature, curvature.mean(), out=curvature)
-        elif self.stalls:
+        elif self.stalls or not self.shape.symmetric:
             # A factor that depends only on the features does not move the best scores.
-            means = groups.means(curvature).clip(1e-6 * curvature.mean())
-            gradient, curvature = gradient / means, curvature / means
+            factors = self._evening(curvature[self.sample], groups)[groups.of_row]
+            gradient, curvature = gradient * factors, curvature * factors
         if mean := float((curvature if self.weight is None else curvature[self.sample]).mean()):
             gradient /= mean
             curvature /= mean
@@ -93,55 +93,69 @@ class SecantRule(Rule):
                     f"{label} is so steep at residuals of {np.abs(gaps).max():.3g} that each "
                     "round gains little. Rescale the targets or the loss, or train for longer."
                 )
-        far = np.quantile(np.abs(self.first), 0.99)
-        has_outliers = far > 8 * self.scale and len(np.unique(self.first)) > 2
-        if has_outliers and self.shape.kind == "residual" and self.shape.lipschitz:
-            inner, outer = (abs(self._slope(np.array(at))) / at for at in (self.scale, far))
-            if outer > 0.5 * inner > 0:
-                return (
-                    f"The scale of {label} is too large for these targets: it treats residuals of "
-                    f"{far:.3g} as the square loss does, though a typical one is {self.scale:.3g}. "
-                    "To resist such outliers, lower the loss's scale."
-                )
-        return None
+        gaps = self.seen if self.settled is None else self.settled
+        return self.criterion.outlier_concern(self.first, gaps, self.seen)
 
-    def _near_share(self) -> float:
-        """The share of the rows that count as equally near, since a kink's secant is unbounded.
+    def _near(self, groups: _Groups) -> float:
+        """The distance within which rows count as equally near, since a kink's secant is unbounded.
 
-        It is a half for a symmetric loss. At an extreme quantile few rows are on the steep side,
-        and the share shrinks with them, to a tenth at 0.9.
+        It takes in half of the rows for a symmetric loss. At an extreme quantile few rows are on
+        the steep side, and the share shrinks with them, to a tenth at 0.9.
         """
-        if self.shape.kind != "residual":
-            return 0.5
-        below, above = np.abs(self._slope(np.array([-1.0, 1.0]) * self.typical))
-        share = 4 * (below * above / (below + above) ** 2) ** 1.5
-        return max(float(share), 0.02) if share > 0 else 0.5
+        share, (lowest, highest) = 0.5, self.shape.valley
+        if self.shape.kind == "residual":
+            below, above = np.abs(self._slope(np.array([-1.0, 1.0]) * self.typical))
+            if (lopsided := 4 * (below * above / (below + above) ** 2) ** 1.5) > 0:
+                share = max(float(lopsided), 0.02)
+        # The rows that have arrived must not be shaken by steps that suit those still far off.
+        arrived = 3 * np.quantile(groups.distances, 0.15) or np.inf
+        if not groups.differ:
+            arrived = 10 * typical_size(self.seen, share / 5)
+        near = min(typical_size(self.seen, share), float(arrived))
+        if not self.untied.all():
+            near = max(near, typical_size(self.seen[self.untied], share) / 5)
+        return max(near, highest - lowest)
+
+    def _evening(self, sampled: Floats, groups: _Groups) -> Floats:
+        """A factor for each group, so that those with little curvature can still fill a leaf."""
+        sampled = sampled.clip(1e-6 * sampled.mean())
+        if self.stalls:
+            return (1 / groups.means(sampled)).astype(self.dtype)
+        # A quantile starts in a tail, and whole groups of rows may be far from it.
+        levels = np.exp(groups.means(np.log(sampled)))
+        return np.asarray(np.fmax(1, np.quantile(levels, 0.7) / 10 / levels), self.dtype)
 
     def _limits(self, groups: _Groups) -> Any:
         """For each row or for all, the gap beyond which the slope is held. None if it is not."""
         reach, limits, self.held = self.shape.reach, None, 0.0
         if self.shape.cusp and reach == np.inf:  # A power of the residual has no scale of its own.
             reach = 2 * self.typical
-        for rows in groups.beyond(1.5 * reach if groups.differ or reach == np.inf else -1):
+        # While the residuals still shrink, a row that is out of reach may only be late.
+        far = reach * (0.5 if self.is_closing and self.shape.reach < np.inf else 1.5)
+        for rows in groups.beyond(far if groups.differ or reach == np.inf else -1):
             limits = np.full(len(rows), np.inf, self.dtype) if limits is None else limits
             limits[rows] = reach
             self.held += float(rows[self.sample].mean()) * (self.typical > reach)
         return limits
 
-    def _secants(self, gap: Floats, near: float, limits: Any) -> Pair:
+    def _secants(self, gap: Floats, near: float, groups: _Groups) -> Pair:
         shape, size = self.shape, np.abs(gap)
         probe = distance = np.maximum(size, near)
         if near > shape.reach:
             probe = np.maximum(size, shape.reach)
-        if limits is not None:
+        if (limits := self._limits(groups)) is not None:
             gap, probe = np.clip(gap, -limits, limits), np.minimum(probe, limits)
         probe = probe if shape.symmetric else np.copysign(probe, gap)
-        own = pull = np.abs(self._slope(probe))
+        slope = self._slope(probe)
+        own = np.abs(slope)
+        curvature = own / distance
         if not shape.symmetric:
-            # A leaf near its best score has rows on both sides, so each gets nearly their mean.
-            ratio = np.sqrt(np.abs(self._slope(-probe)) / own)
-            pull = own * np.fmin(np.fmax(ratio, 1 / _LOPSIDED), _LOPSIDED)
-        curvature = pull / distance
+            # A leaf near its best score has rows on both sides, so each takes the mean of the two
+            # slopes. Where all pull one way, the flatter side would then only creep to its targets.
+            ratio = np.fmin((1 + np.abs(self._slope(-probe)) / own) / 2, _LOPSIDED)
+            net, gross = (groups.means(each[self.sample]) for each in (slope, own))
+            balance = 1 - np.nan_to_num(net / gross) ** 2
+            curvature *= np.minimum(ratio, ratio ** balance.astype(self.dtype)[groups.of_row])
         if shape.cusp:
             return own * np.sign(gap), curvature
         if shape.lipschitz:
@@ -161,13 +175,15 @@ class SecantRule(Rule):
     def _centres(self) -> Floats:
         """The best score for each target, by bisection, within a wide range of the start."""
         targets, rows = np.unique(self.target, return_inverse=True)
-        is_linked = np.isfinite(self.shape.predictions).any()
+        is_linked = self.criterion.has_link
         width = 20.0 if is_linked else 20 + 4 * float(np.abs(targets).max() + abs(self.start))
         centres = np.full(len(targets), self.start)
         for _ in range(60):
             width /= 2
             centres -= width * np.nan_to_num(np.sign(self.code.gradient(targets, centres)))
-        return centres[rows]
+        # A loss that is flat far away strands the search, but is usually least at the target.
+        is_stranded = self.code.value(targets, targets) < self.code.value(targets, centres)
+        return np.where(is_stranded, targets, centres)[rows]
 
 
 class _Groups:
@@ -177,7 +193,8 @@ class _Groups:
         count = min(max(len(sample) // _GROUP, 1), _GROUPS)
         order = np.argsort(scores[sample])
         order = order[np.linspace(0, len(order) - 1, len(order) // count * count).astype(int)]
-        self.scores, self.members = scores, scores[sample[order]].reshape(count, -1)
+        self.scores, self.sample = scores, sample
+        self.members = scores[sample[order]].reshape(count, -1)
         self.distances = np.median(np.abs(gaps[order]).reshape(count, -1), axis=1)
         self.differ = bool(self.members[0, 0] < self.members[-1, -1] or np.ptp(scores))
 
@@ -189,10 +206,16 @@ class _Groups:
             highest = self.members[stop - 1, -1] if stop < len(self.members) else np.inf
             yield (self.scores >= lowest) & (self.scores <= highest)
 
-    def means(self, values: Floats) -> Floats:
-        """For each row, the mean of the values in its group."""
-        group = np.searchsorted(np.median(self.members, axis=1)[:-1], self.scores)
-        return np.asarray(np.bincount(group, values)[group] / np.bincount(group)[group])
+    @cached_property
+    def of_row(self) -> NDArray[np.intp]:
+        """Each row's group. Rows with equal scores share one."""
+        tops = np.unique(self.members[:, -1])[:-1]
+        return np.searchsorted(tops, self.scores)
+
+    def means(self, sampled: Floats) -> Floats:
+        """The mean in each group, of values for the sampled rows."""
+        group = self.of_row[self.sample]
+        return np.asarray(np.bincount(group, sampled) / np.bincount(group))
 
 
 def _untied(values: Floats) -> NDArray[np.bool_]:

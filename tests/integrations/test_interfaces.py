@@ -191,3 +191,59 @@ def test_a_failure_to_learn_is_never_silent(library, wavy, loss, settings, messa
         symloss.objective(loss, library.name).train(
             library.quiet | settings, library.data(X, y), 10
         )
+
+
+@pytest.mark.parametrize("loss", ["huber(delta=5)", "fair(c=5)", "cauchy(c=15)"])
+def test_outliers_that_steer_a_robust_loss_are_reported(library, wavy, loss):
+    X, y = wavy[0], wavy[1] + 20 * (np.arange(1600) % 10 == 0)
+    for model in (symloss.with_loss(library.regressor(), loss), symloss.LinearRegressor(loss)):
+        with pytest.warns(symloss.TrainingWarning, match="steer the fit"):
+            model.fit(X, y)
+
+
+def test_targets_that_float32_cannot_tell_apart_are_reported(wavy):
+    estimator = pytest.importorskip("xgboost").XGBRegressor(n_estimators=5, n_jobs=1)
+    with pytest.warns(symloss.TrainingWarning, match="Subtract their mean"):
+        symloss.with_loss(estimator, "huber").fit(wavy[0], wavy[1] + 1e8)
+
+
+def test_a_missing_class_is_named(library, wavy):
+    y = np.where(wavy[1] > 0, "up", "down").astype(object)
+    y[7] = None
+    with pytest.raises(LossError, match="row 7 has none"):
+        symloss.with_loss(library.classifier(), "focal").fit(wavy[0], y)
+
+
+def test_named_metrics_see_predictions(library, wavy):
+    X, counts, labels = wavy[0], np.exp(wavy[1] / 2).round(), (wavy[1] > 0).astype(int)
+
+    def fitted(kind, loss, y, metric):
+        estimator = kind(n_estimators=10, **{library.pick("eval_metric", "metric"): metric})
+        model = symloss.with_loss(estimator, loss).fit(X, y, eval_set=[(X, y)])
+        (metrics,) = model.evals_result_.values()
+        return model, metrics[metric][-1]
+
+    model, found = fitted(library.regressor, "poisson", counts, "mae")
+    assert found == pytest.approx(np.abs(model.predict(X) - counts).mean(), rel=1e-4)
+    name = library.pick("logloss", "binary_logloss")
+    model, found = fitted(library.classifier, "logistic", labels, name)
+    chances = model.predict_proba(X)[np.arange(1600), labels]
+    assert found == pytest.approx(-np.log(chances).mean(), rel=1e-4)
+    assert fitted(library.classifier, "hinge", labels, "auc")[1] > 0.9
+    with pytest.raises(LossError, match="would see raw scores"):
+        fitted(library.regressor, "poisson", counts, library.pick("mphe", "huber"))
+
+
+def test_native_training_warns_of_a_metric_that_sees_scores(library, wavy):
+    data = library.data(wavy[0], wavy[1] > 0)
+    params = library.quiet | library.pick({"eval_metric": "logloss"}, {"metric": "binary_logloss"})
+    watched = library.pick({"evals": [(data, "all")]}, {"valid_sets": [data]})
+    with pytest.warns(symloss.TrainingWarning, match="logloss sees raw scores"):
+        symloss.objective("logistic", library.name).train(params, data, 2, **watched)
+
+
+def test_raw_scores_do_not_pass_through_the_link(library, wavy):
+    X, y = wavy[0], np.exp(wavy[1] / 2)
+    model = symloss.with_loss(library.regressor(n_estimators=5), "poisson").fit(X, y)
+    scores = model.predict(X, **{library.pick("output_margin", "raw_score"): True})
+    assert np.exp(scores) == pytest.approx(model.predict(X), rel=1e-5)
