@@ -29,7 +29,7 @@ from symloss.model import Domain, Loss, Shape
 from symloss.multivariate.indexed import build, entry, is_mask, over
 from symloss.parse import domain_between
 from symloss.parse.several import bounds_on, spelled
-from symloss.pieces.evaluate import Evaluator
+from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
 
 
@@ -64,7 +64,7 @@ def problem(loss: Loss) -> Problem:
     with LOCK:
         try:
             term, *conditions = (lower(node) for node in (formula, *constraints))
-        except (ZeroDivisionError, Undecided):
+        except (ZeroDivisionError, Undecided, Undefined):
             raise LossError(f"{loss.title} divides by zero, or is not real anywhere.") from None
         return Problem(
             loss,

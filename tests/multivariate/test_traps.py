@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import symloss
 
 REAL = "(-oo, oo)"
+SQUARE = "0 <= a <= 1, 0 <= b <= 1"
 DIOU = """1 - I/U + d/c where
 I = max(0, min(x2, g2) - max(x1, g1))*max(0, min(y2, h2) - max(y1, h1)),
 U = (x2 - x1)*(y2 - y1) + (g2 - g1)*(h2 - h1) - I,
@@ -30,6 +31,11 @@ c = (max(x2, g2) - min(x1, g1))^2 + (max(y2, h2) - min(y1, h1))^2"""
         ("-sum(x^2)", {"domain": "sum(x^2) == 1"}, {"convex": False, "concave": False}),
         ("a^2 + b^2", {"var": "a, b", "domain": "a*b > 0"}, {"convex": False, "convex_in_a": True}),
         ("-log(1 - norm(x)^2)", {}, {"convex": True}),
+        ("max(abs(a), abs(b))^2", {"var": "a, b"}, {"convex": True}),
+        ("max(a, b)^2", {"var": "a, b"}, {"convex": False}),
+        ("sqrt(mean((X @ w - y)^2))", {}, {"bounded_influence": True}),
+        ("1 - (2*sum(p*y) + 1)/(sum(p) + sum(y) + 1)", {}, {"bounded_influence": True}),
+        ("sum(sqrt(p))", {}, {"bounded_influence": False}),
         ("x[0]*x[y]", {}, {"convex": False}),
         ("mean(abs((y - f)/y))", {}, {"bounded_influence": True}),
         ("np.mean(r**2)", {}, {"strictly_convex": True, "symmetric": True, "lipschitz": "oo"}),
@@ -52,6 +58,9 @@ def test_facts(source, options, facts):
         # A pole for one value of the data.
         ("sum(tanh(x) if d > 0 else 1/x)", {"domain": REAL, "assume": "d >= 0"}, "bounded"),
         ("sum(q*log(q/p))", {"assume": "q >= 0"}, "strictly_convex"),
+        # A pole on the edge of a bounded domain.
+        ("1/(b - a)", {"var": "a, b", "domain": f"{SQUARE}, a < b"}, "bounded_influence"),
+        ("sum(x^(-q))", {"domain": "[0, 1]"}, "bounded_influence"),
         # The formula cuts a small ball out of its own domain.
         ("sqrt(norm(x - 7)^2 - 1/1000)", {}, "quasiconvex"),
         # The move leaves the domain, on which alone the loss is constant.
@@ -68,6 +77,12 @@ def test_the_witness_of_a_domain_that_is_not_convex_leaves_it():
     first, middle, last = (np.array(eval(point.removeprefix("x = "))) for point in witness)
     assert_allclose(2 * middle, first + last)
     assert middle @ middle < 1 <= min(first @ first, last @ last)
+
+
+def test_a_formula_with_no_value_is_reported():
+    assert "no finite value" in symloss.analyze("max(sqrt(x - logsumexp(x)))").warnings[0]
+    with pytest.raises(symloss.LossError):
+        symloss.analyze("sum(x) + max(sqrt(-log(2)), 1)")
 
 
 def test_label_smoothing_with_the_number_of_classes_in_it():
@@ -96,6 +111,7 @@ def test_a_box_may_be_written_corner_by_corner():
     [
         ("sum(abs(r)^2)", 0, 2),
         ("log(cosh(norm(r)))", 0, 1),
+        ("norm(max(min(r - 1, 1), 0))", 0, 0),
         ("sum(max(r, 0) + min(r, 0))", 1, 0),
         ("sum(min(abs(r), 1)^2/2 + abs(r) - min(abs(r), 1))", 0, 1),
     ],

@@ -149,7 +149,7 @@ class Writer:
 
     def _power(self, atom: Atom, exponent: Exponent) -> tuple[Array, bool]:
         base, axes = self.atom(atom)
-        if (exponent < 0 or exponent % 1) and atom not in self.poles and power_sum(atom.term):
+        if (exponent < 0 or exponent % 1) and atom not in self.poles and _is_size(atom.term):
             return Array(spelled("_power_of_size", base, float(exponent)), axes), False
         size = float(max(exponent, -exponent))
         plain = {0.5: spelled("xp.sqrt", base), 1: base, 2: base * base}
@@ -213,7 +213,7 @@ class Writer:
         if atom.head == "Heaviside":
             return 0.5 * spelled("xp.sign", u) + 0.5
         if atom.head == "pow":
-            guarded = power_sum(atom.arg) and atom.arg.atom not in self.poles
+            guarded = _is_size(atom.arg) and atom.arg.atom not in self.poles
             return spelled("_power_of_size" if guarded else "xp.pow", *map(as_array, values))
         if atom.head not in ("max", "min"):
             return spelled(f"xp.{_NAMES.get(atom.head, atom.head)}", u)
@@ -285,6 +285,12 @@ def _reduced(function: str, array: Array, i: Atom) -> Array:
         spelled(function, array.value, options=f"{axis}"),
         tuple(j for j in array.axes if j is not i),
     )
+
+
+def _is_size(term: Term) -> bool:
+    """Whether it is a sum of powers, as under a norm. A compiled function may hide the power."""
+    is_sum = term.atom is not None and term.atom.head == "sum"
+    return bool(power_sum(term)) or (is_sum and any(a.head == "kernel" for a in term.all_atoms()))
 
 
 def _lateness(summand: Term) -> tuple[bool, bool]:

@@ -22,6 +22,7 @@ from symloss.multivariate.properties.search import (
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve
+from symloss.pieces.evaluate import Undefined
 from symloss.properties.finding import Finding, break_at
 from symloss.prove.region import first_found
 
@@ -82,7 +83,7 @@ def without_value(setting: Setting) -> str | None:
             if not ball(written, point, setting.values).is_finite():
                 try:  # A ball also fails at a tie.
                     instance.at(setting.term, {**point, **setting.values})
-                except (ZeroDivisionError, Undecided):
+                except (ZeroDivisionError, Undecided, Undefined):
                     return instance.describe(point) + setting.described_values
     return None
 

@@ -74,7 +74,7 @@ def bounded_influence(setting: Setting) -> Finding:
     if (bound := steepest(setting.rough, setting.term, moving)) is not OO:
         return Finding(True, f"no slope is above {text(bound)}, {scope}")
     if is_lipschitz_on_compacts(setting, setting.term, moving):
-        return Finding(True, f"L is smooth on a closed and bounded domain, {scope}")
+        return Finding(True, f"the domain is bounded, and L is smooth even at its edge, {scope}")
     if steepest(held := setting.with_bounded_data, held.term, moving) is not OO:
         return Finding(True, f"the slope has a bound that depends on the data, {scope}")
 

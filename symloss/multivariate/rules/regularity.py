@@ -69,7 +69,10 @@ def _of_function(setting: Setting, atom: Atom, moving: Moving) -> Regularity:
     if head == "log":
         return _unless_clear(setting, atom.arg, Regularity(holes=(_at(atom.arg),)))
     if head == "pow":
-        return _unless_clear(setting, atom.arg, Regularity(-1, (_at(atom.arg),)))
+        zero, is_pole = (_at(atom.arg),), True
+        with suppress(Undecided):
+            is_pole = setting.region.order(range_of(setting.rough, args[1]).lo, ZERO) not in (0, 1)
+        return _unless_clear(setting, atom.arg, Regularity(-1, zero, zero * is_pole))
     if head in ("asin", "acos"):
         edge = Regularity(0, (_at(atom.arg**2, ONE),))
         return _worst(_unless_clear(setting, 1 + side * atom.arg, edge) for side in (-1, 1))

@@ -73,10 +73,14 @@ def _operands(atom: Atom, whole: Term) -> Sequence[Term]:
 
 
 def is_lipschitz_on_compacts(setting: Setting, term: Term, moving: Moving) -> bool:
-    """Whether the domain is closed and bounded, and the term is smooth even at its edge."""
-    spans = [setting.ranges[x.name] for x in moving]
-    closed = all(span.lo_closed and span.hi_closed for span in spans)
-    return closed and regularity(setting, term, moving) == Regularity()
+    """Whether the domain is bounded, and the term is smooth even at its edge."""
+    closed = {x.name: Range(*setting.ranges[x.name][:2], True, True) for x in moving}
+    if any(span.lo.is_infinite or span.hi.is_infinite for span in closed.values()):
+        return False
+    rules = (a for rule in setting.problem.constraints for a in rule.atoms() if moves(rule, moving))
+    if any(rule.head in ("<", ">") for rule in rules):  # The ranges would leave that edge out.
+        return False
+    return regularity(setting.with_ranges(closed), term, moving) == Regularity()
 
 
 def _product(a: Term, b: Term) -> Term:
@@ -139,11 +143,12 @@ def _of_step(setting: Setting, outer: Term, inner: Term, moving: Moving) -> Term
 
     squares, atom = power_sum(inner, moving), inner.atom
     if squares and squares[0].rational == 2 and len(squares[1]) == 1 and squares[1][0][0] is ONE:
-        nested = atom
-        while nested and nested.head == "sum" and _is_separable(nested, moving):
+        nested, count = atom, ONE  # How many of a norm's operands may share an entry.
+        while nested and nested.head == "sum":
+            count *= ONE if _is_separable(nested, moving) else symbol(size_of(bound(nested))).term
             nested = nested.args[2].atom
-        if atom and nested is None:  # The norm of a map that acts entry by entry.
-            slope = of(replaced(outer, {T: T.term**2}.get), NONNEGATIVE)
+        if atom and nested is None:
+            slope = _product(count**HALF, of(replaced(outer, {T: T.term**2}.get), NONNEGATIVE))
             return _product(slope, steepest(setting, squares[1][0][1], moving))
     if (slope := steepest(setting, inner, moving)) is OO:
         return OO

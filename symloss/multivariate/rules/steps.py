@@ -101,9 +101,10 @@ def _hides_all(term: Term, inner: Term, moving: Moving) -> bool:
 def _candidates(term: Term, moving: Moving) -> Iterator[Term]:
     sums = [term]
     for atom in scalar_atoms(term):
-        if is_leaf(atom):
+        is_choice = atom.head in ("max", "min") and sum(moves(a, moving) for a in atom.args) > 1
+        if is_choice or is_leaf(atom):
             yield atom.term
-        else:
+        if not is_leaf(atom):
             sums += [atom.args[0] - atom.args[1]] if atom.head in RELATIONS else atom.args
     yield from sums[1:]
     for part in sums:
