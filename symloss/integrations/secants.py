@@ -123,7 +123,7 @@ class SecantRule(Rule):
             return (1 / groups.means(sampled)).astype(self.dtype)
         # A quantile starts in a tail, and whole groups of rows may be far from it.
         levels = np.exp(groups.means(np.log(sampled)))
-        return np.asarray(np.fmax(1, np.quantile(levels, 0.7) / 10 / levels), self.dtype)
+        return np.asarray(np.fmax(1, np.quantile(levels, 0.9) / 10 / levels), self.dtype)
 
     def _limits(self, groups: _Groups) -> Any:
         """For each row or for all, the gap beyond which the slope is held. None if it is not."""

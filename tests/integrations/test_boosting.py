@@ -55,9 +55,12 @@ def test_classifiers_reproduce_the_built_in_objectives(library, wavy, loss, cuts
     assert np.abs(found - expected).mean() < (0.03 if settings else 1e-4)
 
 
-@pytest.mark.parametrize("level", [0.1, 0.5, 0.9])
-def test_quantiles_are_as_good_as_the_built_in_ones(library, wavy, level):
-    X, y = wavy
+@pytest.mark.parametrize(
+    ("level", "step"), [(0.1, 0), (0.5, 0), (0.9, 0), (0.1, 200), (0.75, 50), (0.9, 200)]
+)
+def test_quantiles_are_as_good_as_the_built_in_ones(library, wavy, level, step):
+    X = np.column_stack([wavy[0], wavy[0][:, 3] > 0.5])
+    y = wavy[1] + step * X[:, -1]
     built_in = library.pick(
         {"objective": "reg:quantileerror", "quantile_alpha": level},
         {"objective": "quantile", "alpha": level},
@@ -65,7 +68,7 @@ def test_quantiles_are_as_good_as_the_built_in_ones(library, wavy, level):
     ours = symloss.with_loss(library.regressor(), f"quantile(gamma={level})")
     gaps = (y[800:] - held_out(m, X, y) for m in (ours, library.regressor(**built_in)))
     found, expected = (np.maximum(level * gap, (level - 1) * gap).mean() for gap in gaps)
-    assert found < 1.1 * expected
+    assert found < (1.15 if step else 1.1) * expected
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e3])
@@ -103,6 +106,7 @@ def test_robust_losses_resist_outliers_at_any_scale(library, wavy, loss, scale):
         "(r - 1)^2",
         "max(0, abs(r) - 0.2)^2",
         "abs(f - y)/y",
+        "abs(f - y)/(abs(f) + abs(y))",
         "abs(log(f) - log(y))",
         "(y + 2)*log(2 + exp(f)) - y*f",
     ],
