@@ -100,7 +100,7 @@ class Graph:
         )
         grid = [Fraction(k, 12) + Fraction(1, 997) for k in range(-96, 97)]
         grid += [side * Fraction(k, 3) for k in range(25, 160) for side in (1, -1)]
-        grid += [side * Fraction(3, 2) ** k for k in range(-20, 16) for side in (1, -1)]
+        grid += [side * Fraction(3, 2) ** k for k in range(-20, 26) for side in (1, -1)]
         points = [mpf(q.numerator) / q.denominator for q in grid]
         if mpmath.isfinite(self.hi - self.lo):
             points += mpmath.linspace(self.lo, self.hi, 151)[1:-1]
@@ -226,7 +226,10 @@ def _extreme(direction):
             1 + abs(claimed)
         ):
             return False
-        nearby = [direction * (graph.at(where + k / mpf(90)) or 0) for k in range(-30, 31)]
+        nearby = [
+            direction * (graph.at(where + k * max(1, abs(where)) / mpf(90)) or 0)
+            for k in range(-30, 31)
+        ]
         reached = max([best, *nearby, *(y for end in ends for y in end)])
         return _near(reached, claimed, 0.02) or any(_closes_in(end, claimed) for end in ends)
 
