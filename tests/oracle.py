@@ -279,7 +279,7 @@ def _steepest(graph):
 
 def _symmetric(graph, verdict, _):
     if verdict.value:
-        mirrored = ((y, graph.at(-x)) for x, y in graph.samples[::7] if abs(x) < 20)
+        mirrored = ((y, graph.at(-x)) for x, y in graph.samples[::7] if 1e-6 < abs(x) < 20)
         return graph.lo == -graph.hi and all(z is None or _near(y, z, _NOISE) for y, z in mirrored)
     with mp.workdps(2000):
         return all(y != graph.at(-x) for x, y in _witness(graph, verdict))
