@@ -139,9 +139,13 @@ class Criterion:
     def outlier_concern(self, first: Floats, gaps: Floats, last: Floats) -> str | None:
         """Whether a robust loss lets outliers steer, from the residuals as the fit went on."""
         shape, edge = self.shape, 5 * typical_size(first)
-        is_gross = (np.abs(first) > edge) & (np.abs(last) > 3 * typical_size(last))
-        is_robust = shape.kind == "residual" and shape.lipschitz and shape.symmetric
-        if not is_robust or is_gross.mean() < 0.01 or len(np.unique(first)) <= 2:
+        if not (shape.kind == "residual" and shape.lipschitz and shape.symmetric):
+            return None
+        is_gross = np.abs(first) > edge
+        # Far rows that got fitted were a pattern, unless the loss chased them as a square would.
+        if self.code.gradient(0.0, edge) < 4 * self.code.gradient(0.0, edge / 5):
+            is_gross &= np.abs(last) > 3 * typical_size(last)
+        if is_gross.mean() < 0.01 or len(np.unique(first)) <= 2:
             return None
         # Their share of the slope's variance. Under the absolute loss it is their share of rows.
         pulls = self.code.gradient(0.0, gaps.astype(float)) ** 2

@@ -201,6 +201,19 @@ def test_outliers_that_steer_a_robust_loss_are_reported(library, wavy, loss):
             model.fit(X, y)
 
 
+def test_outliers_that_the_trees_memorise_are_reported(library, wavy):
+    X, y = wavy[0][:200], (wavy[1][:200] + 20 * (np.arange(200) % 10 == 0)) / 1000
+    with pytest.warns(symloss.TrainingWarning, match="steer the fit"):
+        symloss.with_loss(library.regressor(), "huber").fit(X, y)
+
+
+@pytest.mark.filterwarnings("error::symloss.TrainingWarning")
+def test_a_far_group_that_gets_fitted_is_not_taken_for_outliers(library, wavy):
+    is_far = wavy[0][:, 3] > 1.2
+    X, y = np.column_stack([wavy[0], is_far]), wavy[1] + 50 * is_far
+    assert symloss.with_loss(library.regressor(), "huber(delta=2)").fit(X, y).score(X, y) > 0.99
+
+
 def test_targets_that_float32_cannot_tell_apart_are_reported(wavy):
     estimator = pytest.importorskip("xgboost").XGBRegressor(n_estimators=5, n_jobs=1)
     with pytest.warns(symloss.TrainingWarning, match="Subtract their mean"):
