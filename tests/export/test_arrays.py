@@ -135,3 +135,39 @@ def test_a_function_survives_pickling(backend):
     f = function("huber(delta=2)", backend)
     copy = pickle.loads(pickle.dumps(f))
     assert copy.source == f.source and float(copy(3.0)) == 4
+
+
+@pytest.mark.parametrize("position", range(3))
+def test_out_may_be_the_weight(position):
+    library("native")
+    f, x = symloss.lambdify("huber", "native", form="prediction"), np.array([0.5, 3])
+    out = tuple(np.full(2, 2.0) for _ in range(3))
+    f.evaluate(0.0, x, weight=out[position], out=out)
+    np.testing.assert_array_equal(out, 2 * np.array(huber(x)))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_weight_of_zero_masks_any_loss(backend):
+    library(backend)
+    f = symloss.lambdify("r^2/2", backend, form="prediction")
+    results = f.evaluate(0.0, [1, np.inf, np.nan], weight=[1, 0, 0], reduction="mean")
+    for got, want in zip(results, [0.5, [1, 0, 0], [1, 0, 0]], strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-6)
+    assert f(0.0, np.inf, weight=0) == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_reductions_raise_no_warning():
+    f, large = symloss.lambdify("huber", form="prediction"), np.full(4, 3e38, np.float32)
+    assert np.isnan(f.evaluate([0, 0], [1, 2], weight=[0, 0], reduction="mean")[0])
+    assert np.isnan(f.evaluate([], [], weight=[], reduction="mean")[0])
+    assert f(0.0, large, reduction="mean") == large[0]
+    assert f(0.0, large, reduction="sum") == np.inf
+
+
+def test_a_loss_of_many_pieces():
+    x = np.linspace(-1, 251, 37) + 0.01
+    f = symloss.lambdify("+".join(f"abs(r-{i})" for i in range(250)))
+    offsets = x[:, None] - np.arange(250)
+    np.testing.assert_allclose(f(x), np.abs(offsets).sum(1), rtol=1e-14)
+    np.testing.assert_array_equal(f.evaluate(x)[1], np.sign(offsets).sum(1))

@@ -119,3 +119,41 @@ def test_jax_differentiates_in_every_input(jax):
     at = np.array([0.5, 2.0, -1.0, 1.4])
     same(jax.grad(ours)(at), jax.grad(typed)(at))
     np.testing.assert_allclose(jax.hessian(ours)(at), jax.jit(jax.hessian(typed))(at), atol=1e-14)
+
+
+def test_forward_mode_nests(torch):
+    f, x, func = symloss.lambdify(LOSS, "torch"), torch.tensor(X), torch.func
+    same(func.jacfwd(func.jacfwd(lambda x: f(x).sum()))(x), np.diag(HESSIAN))
+    same(func.jacfwd(func.jacfwd(lambda x: func.vmap(f)(x).sum()))(x), np.diag(HESSIAN))
+    with pytest.raises(NotImplementedError, match="third derivative"):
+        func.jacfwd(func.jacfwd(func.jacfwd(f)))(x[0])
+
+
+@pytest.mark.parametrize("outer", ["jacfwd", "jacrev"])
+def test_a_tangent_of_zero_still_has_a_derivative(outer, torch):
+    f, func = symloss.lambdify(LOSS, "torch"), torch.func
+    second = getattr(func, outer)(func.jacfwd(lambda x: f(x * x)))
+    same(second(torch.tensor(X[0])), 2 * GRADIENT[0])
+
+
+def test_a_list_takes_the_type_of_the_tensors(torch):
+    f = symloss.lambdify("huber", "torch", form="prediction", arguments=["delta"])
+    x = torch.tensor([3.0], dtype=torch.float64)
+    same(f([0.1], x, delta=[0.1]), 0.285)
+    same(f([0.1], x, delta=[0.1], weight=[0.1], reduction="mean"), 0.285)
+    assert f([0.1], x.half()).dtype == torch.float16
+
+
+def test_a_weight_of_zero_still_has_a_derivative(torch, jax):
+    f = symloss.lambdify(LOSS, "torch", form="prediction")
+    total = torch.func.grad(lambda w: f(1.0, torch.tensor(X), weight=w, reduction="sum"))
+    same(total(torch.zeros(5, dtype=torch.float64)), VALUE)
+    g = symloss.lambdify(LOSS, "jax", form="prediction")
+    same(jax.grad(lambda w: g(1.0, X, weight=w, reduction="sum"))(np.zeros(5)), VALUE)
+
+
+def test_jax_asks_for_float64_where_float32_cannot_serve(jax):
+    f, x = symloss.lambdify("log(1+(r/1e30)^2)", "jax"), np.float32(1e36)
+    np.testing.assert_allclose(f.gradient(x), 2e-36, rtol=1e-6)
+    with jax.enable_x64(False), pytest.raises(TypeError, match="jax_enable_x64"):
+        f.gradient(x)

@@ -54,14 +54,24 @@ def _weighted(result: Any, weight: ArrayLike | None, reduction: Reduction) -> An
     with np.errstate(all="ignore"):
         if weights is not None:
             result *= weights
+            if not weights.all():  # A weight of zero also masks infinity and NaN.
+                result = np.asarray(result)
+                np.copyto(result, 0, where=weights == 0)
+                result = result if result.ndim else result[()]
         if reduction == "mean" and result.size:
             result /= np.float64(result.size) * (1 if weights is None else weights.mean())
     return result
 
 
 def _reduced(value: Any, weight: ArrayLike | None, reduction: Reduction) -> Any:
-    if reduction != "mean":
-        value = _weighted(value, weight, reduction)
-        return value if reduction == "none" else value.sum()
-    mean = _weighted(value, weight, "none").mean()
-    return mean if weight is None else mean / np.asarray(weight).mean().astype(mean.dtype)
+    value = _weighted(value, weight, "none" if reduction == "mean" else reduction)
+    if reduction == "none":
+        return value
+    with np.errstate(all="ignore"):
+        if reduction == "sum":
+            return value.sum()
+        if not value.size:
+            return value.dtype.type(np.nan)
+        if not np.isfinite(mean := value.mean()):  # Perhaps only the sum overflowed.
+            mean = np.divide(value, value.size, dtype=float).sum().astype(mean.dtype)
+        return mean if weight is None else mean / np.asarray(weight).mean().astype(mean.dtype)

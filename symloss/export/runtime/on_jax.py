@@ -64,6 +64,8 @@ def _compiled(taken: str, least: type, *inputs: Array) -> Array:
         raise TypeError("a loss takes real numbers, not complex ones")
     dtype = jnp.result_type(float, *[x for x in inputs if jnp.issubdtype(x.dtype, jnp.floating)])
     working = jax.dtypes.canonicalize_dtype(np.float64 if dtype.itemsize > 4 else least)
+    if working.itemsize < np.dtype(least).itemsize:
+        raise TypeError('this loss needs float64: call jax.config.update("jax_enable_x64", True)')
     # Attached here, because a module holds only the definitions that its functions refer to.
     _partial.defjvp(_forward, symbolic_zeros=True)
     return _partial(taken, *(x.astype(working) for x in inputs)).astype(dtype)
@@ -81,6 +83,8 @@ def _weighted(result: Array, weight: Any, reduction: Reduction) -> Array:
     weight = None if weight is None else jnp.asarray(weight, result.dtype)
     _check_weighting(weight, result, reduction)
     if weight is not None:
+        # A finite result stays, because it is the derivative in its weight.
+        result = jnp.where((weight == 0) & ~jnp.isfinite(result), 0, result)
         result = result * (weight / weight.mean() if reduction == "mean" else weight)
     return result * (1 / max(1, result.size)) if reduction == "mean" else result
 

@@ -58,6 +58,14 @@ def _checked(out: Any, count: int, inputs: Sequence[Any]) -> list[Array]:
     return arrays
 
 
+def _apart(weight: Any, out: Any) -> Any:
+    """The weight, copied if filling `out` could overwrite it."""
+    if weight is None or out is None:
+        return weight
+    arrays = out if isinstance(out, tuple) else [out]
+    return np.copy(weight) if any(np.may_share_memory(weight, a) for a in arrays) else weight
+
+
 def _fill(kernel: Kernel, count: int, out: Any, inputs: Sequence[Any], least: type) -> list[Array]:
     """Run straight over the inputs if their layout and type allow it, and else through buffers."""
     x, given = inputs[0], [] if out is None else _checked(out, count, inputs)

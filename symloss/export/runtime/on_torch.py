@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from symloss.export.runtime.common import Reduction, _check_weighting
 
@@ -65,11 +66,21 @@ def _backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
     return None, *found
 
 
+def _scaled(x: Tensor, factor: Tensor) -> Tensor:
+    """A product in which 0 times anything is 0. A finite x stays, as the slope in the factor."""
+    if _can_look(x) and not torch._C._are_functorch_transforms_active() and x.sum().isfinite():
+        return x * factor
+    return torch.where((factor == 0) & ~x.isfinite(), 0, x) * factor
+
+
 def _forward_mode(ctx: Any, *tangents: Tensor) -> Tensor:
-    total: Tensor = torch.zeros_like(torch.broadcast_tensors(*ctx.saved_tensors)[0])
-    for name, tangent in zip(ascii_lowercase, tangents[1:], strict=False):
-        if (slope := _derivative(ctx.taken, name, ctx.saved_tensors)) is not None:
-            total = total + torch.where(tangent == 0, 0, slope) * tangent
+    # PyTorch turns forward mode off here, so an enclosing forward pass would see a constant.
+    with forward_ad._set_fwd_grad_enabled(True):
+        inputs = [forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
+        total: Tensor = torch.zeros_like(torch.broadcast_tensors(*inputs)[0])
+        for name, tangent in zip(ascii_lowercase, tangents[1:], strict=False):
+            if (slope := _derivative(ctx.taken, name, inputs)) is not None:
+                total = total + _scaled(slope, tangent)
     return total
 
 
@@ -134,8 +145,8 @@ def _is_training(inputs: Sequence[Tensor]) -> bool:
 
 
 def _prepared(inputs: Sequence[Any], least: torch.dtype) -> tuple[list[Tensor], torch.dtype]:
-    """The inputs in the type to compute in, and the result's type. Numbers follow the tensors."""
-    given = [a if isinstance(a, (int, float)) else torch.as_tensor(a) for a in inputs]
+    """The inputs in the type to compute in, and the result's type. Python's follow the tensors."""
+    given = [a if isinstance(a, (int, float, list, tuple)) else torch.as_tensor(a) for a in inputs]
     tensors = [a for a in given if isinstance(a, Tensor)]
     if any(a.is_complex() for a in tensors):
         raise TypeError("a loss takes real numbers, not complex ones")
@@ -145,7 +156,10 @@ def _prepared(inputs: Sequence[Any], least: torch.dtype) -> tuple[list[Tensor], 
     devices: list[Any] = [a.device for a in tensors if not a.is_cpu] or [None]
     options: Any = {"dtype": torch.promote_types(dtype, least), "device": devices[0]}
     ready = [
-        a.to(**options) if isinstance(a, Tensor) else torch.full((), a, **options) for a in given
+        torch.full((), a, **options)
+        if isinstance(a, (int, float))
+        else torch.as_tensor(a, **options)
+        for a in given
     ]
     return ready, dtype
 
@@ -168,7 +182,7 @@ def _weighted(result: Tensor, weight: Any, reduction: Reduction) -> Tensor:
         weight = torch.as_tensor(weight, dtype=result.dtype, device=result.device)
     _check_weighting(weight, result, reduction)
     if weight is not None:
-        result = result * (weight / weight.mean() if reduction == "mean" else weight)
+        result = _scaled(result, weight / weight.mean() if reduction == "mean" else weight)
     return result / result.numel() if reduction == "mean" else result
 
 
@@ -177,4 +191,6 @@ def _reduced(value: Tensor, weight: Any, reduction: Reduction) -> Tensor:
         value = _weighted(value, weight, reduction)
         return value if reduction == "none" else value.sum()
     mean = _weighted(value, weight, "none").mean()
-    return mean if weight is None else mean / torch.as_tensor(weight).to(mean).mean()
+    return (
+        mean if weight is None else mean / torch.as_tensor(weight, dtype=mean.dtype).mean().to(mean)
+    )

@@ -246,6 +246,7 @@ def _public(program: Program, name: str, target: str) -> str:
     if target == "native":
         keywords.append(f"out: {returns} | None = None")
         passed.insert(0, "out")
+        body += ["weight = _apart(weight, out)"] * is_pair
     if spec.differentiable:
         keys = (_key(program, [program.variable] * ORDERS.index(order)) for order in orders)
         calls = [f'_apply("{key}", {", ".join(passed)})' for key in keys]

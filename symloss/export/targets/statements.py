@@ -16,6 +16,7 @@ CHOICE, OR, AND, RELATION, SUM, PRODUCT, SIGNED, ATOM = range(8)
 _INFIX = {"add": ("+", SUM), "sub": ("-", SUM), "mul": ("*", PRODUCT), "div": ("/", PRODUCT)}
 _INFIX |= {op: (op, RELATION) for op in ("<", "<=", ">", ">=", "==")}
 _WIDTH = 72  # A longer expression has its parts named.
+_DEPTH = 40  # So has a deeper one, before it is printed, which bounds the recursion.
 
 _WORDS_OF_C = (
     "auto case char const default do double enum extern float goto inline int long register "
@@ -67,14 +68,27 @@ class Statements:
 
     def text(self, node: Expr, level: int = CHOICE) -> str:
         """A node as an operand that binds at least as tightly as `level`."""
-        text, binds = self._printed(node)
-        return text if binds >= level else f"({text})"
+        self._name_deep_parts(node)
+        return self._operand(node, level)
 
     def name(self, node: Expr, name: str | None = None) -> str:
         """Give a node a name, unless it has one."""
         if node.args and node not in self.names:
+            self._name_deep_parts(node)
             self._assign(node, self._operation(node)[0], name)
         return self.text(node)
+
+    def _name_deep_parts(self, root: Expr) -> None:
+        depths: dict[Expr, int] = {}
+        for node in ordered(root.args, known=self.names):
+            depths[node] = 1 + max((depths.get(arg, 0) for arg in node.args), default=0)
+            if depths[node] == _DEPTH:
+                self._assign(node, self._operation(node)[0])
+                del depths[node]
+
+    def _operand(self, node: Expr, level: int = CHOICE) -> str:
+        text, binds = self._printed(node)
+        return text if binds >= level else f"({text})"
 
     def _assign(self, node: Expr, text: str, name: str | None = None) -> str:
         if not name and node.op == "abs" and "size" not in self.names.values():
@@ -101,7 +115,7 @@ class Statements:
 
     def _operation(self, node: Expr) -> tuple[str, int]:
         spelling, levels, binds = self._spelling(node)
-        parts = [self.text(arg, level) for arg, level in zip(node.args, levels, strict=False)]
+        parts = [self._operand(arg, level) for arg, level in zip(node.args, levels, strict=False)]
         if isinstance(node.value, tuple):
             listed = textwrap.fill(", ".join(map(repr, node.value)) + ",", 80)
             listed = textwrap.indent(listed, "    ")
@@ -111,7 +125,7 @@ class Statements:
             if not open_:
                 break
             i = max(open_, key=lambda i: len(parts[i]))
-            parts[i] = self._assign(node.args[i], self.text(node.args[i]))
+            parts[i] = self._assign(node.args[i], self._operand(node.args[i]))
         return text, binds
 
     def _spelling(self, node: Expr) -> tuple[str, Sequence[int], int]:
