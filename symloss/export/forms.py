@@ -16,6 +16,7 @@ from symloss.export.expr import NAN, Expr, call, named, where
 from symloss.export.program import Accuracy, Partial, Program, Range, Result, combine
 from symloss.export.stabilise import curves, defaults, stabilise
 from symloss.formula import tree
+from symloss.formula.constants import truth
 from symloss.formula.tree import Node, apply, number
 from symloss.model import Domain, Loss, Variable
 
@@ -117,6 +118,13 @@ def _complement(node: Node) -> Node:
     return apply("neg", node) if node == tree.INFINITY else _one_plus(apply("neg", node))
 
 
+def _logit(end: Node, beyond: str, edge: int) -> Node | None:
+    """The logit of an end of the domain, unless no probability lies beyond that end."""
+    if tree.INFINITY in end.walk() or truth(apply(beyond, end, number(edge))):
+        return None
+    return apply("log", apply("div", end, _complement(end)))
+
+
 def _composed(loss: Loss, inner: Node, domain: Domain) -> Loss:
     name = loss.variable.name
     formula = loss.formula.substitute({name: inner})
@@ -172,7 +180,12 @@ class _Builder:
 
     def logit(self, loss: Loss) -> Results:
         sigmoid = apply("div", number(1), _one_plus(apply("exp", apply("neg", _P))))
-        return self.margin(_composed(loss, sigmoid, Domain()))
+        span, whole = loss.variable.domain, Domain()
+        lower = _logit(span.lower.substitute(loss.values), "<=", 0)
+        upper = _logit(span.upper.substitute(loss.values), ">=", 1)
+        closed = bool(lower) and span.lower_closed, bool(upper) and span.upper_closed
+        domain = Domain(lower or whole.lower, upper or whole.upper, *closed)
+        return self.margin(_composed(loss, sigmoid, domain))
 
     def probability(self, loss: Loss) -> Results:
         """L(1 - p) is stabilised by itself, because forming 1 - p would lose a small p."""

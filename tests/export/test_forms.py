@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from export.reference import BACKENDS, assert_accurate, evaluate, points
+from export.reference import BACKENDS, assert_accurate, evaluate, library, points
 
 import symloss
 from symloss import LossError
@@ -144,3 +144,65 @@ def test_the_limit_at_an_end_follows_the_argument(backend):
 def test_bad_requests_name_their_cause(loss, options, message):
     with pytest.raises(LossError, match=message):
         symloss.lambdify(loss, **options)
+
+
+@pytest.mark.parametrize(
+    ("loss", "name", "values"),
+    [
+        ("log(1 + exp(m - z))", "m", [0.25, 100.0, 1e5]),
+        ("log(1 + exp(64*(m - z)))", "m", [0.375, 1000.0]),
+        ("log(1 + exp(r - k)) + log(1 + exp(-r - k))", "k", [0.5, 100.0]),
+    ],
+)
+def test_seams_move_with_an_argument(loss, name, values):
+    for value in values:
+        for dtype in (np.float64, np.float32):
+            near = value + np.array([-99.5, -10.6, -0.5, 0.2, 3, 95])
+            x = np.concatenate([near, -near]).astype(dtype)
+            results = evaluate(loss, "numpy", x, arguments=[name], **{name: value})
+            assert_accurate(loss, x, results, **{name: value})
+
+
+@pytest.mark.parametrize("y", [-1.0, 0.0, 1.0, 1000.0, -1e6])
+@pytest.mark.parametrize("loss", ["log(1 + exp(-y*f))", "log(cosh(f - y)) + f^2/100"])
+def test_seams_move_with_the_target(loss, y):
+    for dtype in (np.float64, np.float32):
+        x = np.array([-2000, -95, -0.5, 1e-3, 0.75, 40, 800, y + 0.5], dtype)
+        assert_accurate(loss, x, evaluate(loss, "numpy", np.full_like(x, y), x), y=y)
+
+
+def test_a_target_that_scales_the_prediction_has_a_slope_at_zero():
+    jax = library("jax")
+    function = symloss.lambdify("log(1 + exp(-y*f))", "jax")
+    assert jax.grad(function.value, (0, 1))(0.0, 3.0) == (-1.5, 0)
+    np.testing.assert_allclose(
+        jax.hessian(function.value, (0, 1))(0.0, 3.0), [[2.25, -0.5], [-0.5, 0]]
+    )
+
+
+@on_all
+def test_a_closed_end_of_the_target_takes_the_limit(backend):
+    loss = symloss.loss("y*log(y/f) - y + f", assume="y >= 0")
+    got = evaluate(loss, backend, np.array([0.0, 2, -1]), np.full(3, 2.0))
+    want = [[2, 0, np.nan], [1, 0, np.nan], [0, 0.5, np.nan]]
+    np.testing.assert_allclose(got, want, atol=1e-15)
+
+
+def test_both_ends_of_a_soft_label_take_the_limit():
+    loss = symloss.loss("y*log(y/f) + (1 - y)*log((1 - y)/(1 - f))", assume="0 <= y <= 1")
+    np.testing.assert_allclose(symloss.lambdify(loss)([0, 1], 0.25), -np.log([0.75, 0.25]))
+
+
+def test_the_logit_form_keeps_the_domain():
+    function = symloss.lambdify(symloss.loss("-log(p)", domain="[0.1, 0.9]"), form="logit")
+    got = function([1, 0, 1, 0], [5, 5, 2, 2])
+    np.testing.assert_allclose(got, [np.nan, np.nan, *np.logaddexp(0, [-2, 2])])
+
+
+@pytest.mark.parametrize("loss", ["y*log(y/f) - y + f", "y/f - log(y/f) - 1"])
+@pytest.mark.parametrize("y", [7.0, 1000.0, 3e7])
+def test_a_deviance_does_not_cancel_at_the_target(loss, y):
+    for dtype in (np.float64, np.float32):
+        x = (y * np.array([1e-9, 0.99, 1 - 1e-4, 1 + 1.4e-8, 1 + 1e-6, 1.5, 1e9])).astype(dtype)
+        x = x[x != y]
+        assert_accurate(loss, x, evaluate(loss, "numpy", np.full_like(x, y), x), y=y)

@@ -9,8 +9,10 @@ from functools import lru_cache
 from symloss.algebra.budget import LOCK, Undecided
 from symloss.algebra.terms import Atom, Term, symbol
 from symloss.errors import LossError
+from symloss.export.expr import NAN
 from symloss.export.program import Accuracy, Partial, Result
 from symloss.export.stabilise.assembly import Assembly
+from symloss.export.stabilise.closure import limit_boxes
 from symloss.export.stabilise.parameters import on_boxes
 from symloss.model import Loss
 from symloss.pieces import Curve, family
@@ -54,11 +56,22 @@ def curves(loss: Loss) -> list[Box[Curve]]:
 def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, Result], Accuracy]:
     """The derivatives of a loss, in its variable and its free parameters, and their accuracy."""
     with LOCK:
-        boxes = curves(loss)
+        limits = limit_boxes(loss)
+        boxes = curves(loss) + limits
         assemblies = [Assembly(box, partials) for box in boxes]
         likely = {symbol(name): value for name, value in defaults(loss).items()}
+
+        def result(assembly: Assembly, k: int) -> Result:
+            """A limiting curve says nothing of the slope in the parameter that it fixes."""
+            fixed = assembly.curve.region.fixed if assembly.box in limits else {}
+            return (
+                Result(NAN, NAN)
+                if any(p.name in partials[k] for p in fixed)
+                else assembly.result(k)
+            )
+
         results = {
-            partial: on_boxes(boxes, [assembly.result(k) for assembly in assemblies], likely)
+            partial: on_boxes(boxes, [result(assembly, k) for assembly in assemblies], likely)
             for k, partial in enumerate(partials)
         }
         return results, sum((assembly.accuracy() for assembly in assemblies), Accuracy())

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from symloss.algebra.calculus import derivative, in_kernels
-from symloss.algebra.terms import ZERO, Term
+from symloss.algebra.terms import ZERO, Atom, Term
 from symloss.errors import LossError
 from symloss.export.expr import NAN, Expr, call, named, ordered, where
 from symloss.export.program import Accuracy, Partial, Range, Result, combine
@@ -57,6 +57,18 @@ def _reduced(x: Expr, period: Term) -> Expr:
     return call("clip", x - length * call("rint", x / length), -length / 2, length / 2)
 
 
+def _exponents(curve: Curve) -> set[Atom]:
+    """The parameters that a function of x is raised to. Such a power is held as exp(q log(u))."""
+    atoms = (atom for piece in curve.pieces for atom in piece.formula.all_atoms())
+    factors = (atom.arg.atoms() for atom in atoms if atom.head == "exp")
+    return {
+        factor
+        for each in factors
+        if any(a.head == "log" and curve.x in a.symbols for a in each)
+        for factor in each
+    }
+
+
 class Assembly:
     """The derivatives of one curve. Only the right half of an even curve is searched."""
 
@@ -64,7 +76,7 @@ class Assembly:
         half, regions = _right_half(box.answer), [region for region, _ in box.cells]
         self.box, self.partials, self.is_mirrored = box, partials, half is not None
         self.curve, self.x = half or box.answer, named(box.answer.x.name)
-        self._draws = draws(regions)
+        self._draws = draws(regions, _exponents(self.curve))
         self._common = self._common_inputs()
         self.pieces = [
             StablePiece(piece, partials, regions, self._draws, self._common)

@@ -1,7 +1,7 @@
 """Parameters that stay arguments: conditions on them, and values to measure at."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -24,6 +24,7 @@ from symloss.prove.region import Region
 Draw = dict[Atom, float]
 
 _DRAWS = 6
+_FAR = (-0.25, 1.25)  # Shares that reach about 1000, where a parameter's exponential overflows.
 
 
 def lowered(term: Term) -> Expr:
@@ -45,7 +46,7 @@ def _draw(region: Region, shares: Iterable[float], label: float | None) -> Draw:
         lo, hi = (value_at(end, draw) for end in region.bounds[parameter])
         step = 10 ** (4 * share - 2)
         if math.isfinite(hi - lo):
-            value = lo + (hi - lo) * share
+            value = lo + (hi - lo) * min(max(share, 0.013), 0.983)
         elif math.isfinite(lo) or math.isfinite(hi):
             value = lo + step if math.isfinite(lo) else hi - step
         else:
@@ -54,14 +55,19 @@ def _draw(region: Region, shares: Iterable[float], label: float | None) -> Draw:
     return draw | {p: value_at(value, draw) for p, value in region.fixed.items()}
 
 
-def draws(regions: Sequence[Region]) -> list[Draw]:
-    """Values of the parameters, spread over every region. Targets are often 0 or 1."""
+def draws(regions: Sequence[Region], powers: Container[Atom] = ()) -> list[Draw]:
+    """Values of the parameters, spread over every region. Targets are often 0 or 1.
+
+    The `powers` are exponents, which are never very large.
+    """
     rng, found = np.random.default_rng(0), []
     for region in regions:
         count = _DRAWS if region.bounds else 1
         columns = np.tile(np.linspace(0.013, 0.983, count), (len(region.bounds), 1))
         rows = rng.permuted(columns, axis=1).T.tolist()
         found += [_draw(region, rows[0], label) for label in (0.0, 1.0) if region.bounds]
+        far = [[0.5 if p in powers else share for p in region.parameters] for share in _FAR]
+        rows = rows if all(p in powers for p in region.bounds) else far + rows
         found += [_draw(region, row, None) for row in rows]
     return found
 

@@ -3,66 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
-from symloss.algebra.factoring import factor
-from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, product, symbol, total
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, symbol, total
 from symloss.export.expr import Expr, call, named, where
-from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall
+from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall, combine
 from symloss.export.stabilise import points
+from symloss.export.stabilise.keys import Key, best_key, separated
 from symloss.export.stabilise.lowering import lower
 from symloss.export.stabilise.parameters import Draw, value_at
 from symloss.export.stabilise.ranges import within
 from symloss.export.stabilise.sample import Row, Sample
 from symloss.export.stabilise.search import Search, Stretch
+from symloss.export.stabilise.settling import settle
 from symloss.pieces import Piece
 from symloss.prove.region import Region
 
 
 def differentiated(term: Term, partial: Partial) -> Term:
     return reduce(derivative, map(symbol, partial), term)
-
-
-def _linear_forms(term: Term, x: Atom, region: Region) -> Iterator[tuple[Term, Term]]:
-    """Each a and b for which something in the term is a function of a x + b."""
-    yield ONE, ZERO
-    for atom in term.all_atoms():
-        parts = collect(atom.arg, x) if atom.args else {}
-        for part, scale in parts.items():
-            if part is x.term**2:
-                powers = [(a.term, e) for a, e in factor(scale).powers if a.symbols]
-                sizes = (((region.order(a, ZERO) or 1) * a) ** (e * HALF) for a, e in powers)
-                yield product(sizes), ZERO
-            elif part is x.term and parts.keys() <= {part, ONE}:
-                yield scale, ZERO
-                # A shift has to take a parameter away with it, or x would be rebuilt from the key.
-                shift = parts.get(ONE, ZERO)
-                if shift.symbols - substitute(term, {x: (x.term - shift) / scale}).symbols:
-                    yield scale, shift
-
-
-def _key(piece: Piece, regions: Sequence[Region]) -> tuple[Term, Term]:
-    """The a and b that leave the parameters least entangled with u = a x + b."""
-    x = piece.span.x
-
-    def entanglement(form: tuple[Term, Term]) -> float:
-        try:
-            if {region.order(form[0], ZERO) for region in regions} not in ({1}, {-1}):
-                return math.inf
-            atoms = substitute(piece.formula, {x: (x.term - form[1]) / form[0]}).all_atoms()
-        except Undecided:
-            return math.inf
-        return sum(x in atom.symbols and len(atom.symbols) > 1 for atom in atoms)
-
-    if not regions[0].bounds:
-        return ONE, ZERO
-    return min(_linear_forms(piece.formula, x, regions[0]), key=entanglement)
 
 
 class StablePiece:
@@ -77,11 +41,13 @@ class StablePiece:
         common: tuple[float, float],
     ) -> None:
         x, self.partials = piece.span.x, partials
-        scale, shift = _key(piece, regions)
-        self.key = scale * x.term + shift
-        keyed = {x: (x.term - shift) / scale}
+        key = self.key = best_key(piece, regions)
+        scale, shift = (ONE, ZERO) if key.may_vanish else (key.scale, key.shift)
         summands = list(piece.formula.summands())
-        parts = [[substitute(differentiated(s, p), keyed) for s in summands] for p in partials]
+        parts = [
+            [key.rewritten(differentiated(s, p) / x.term ** key.outer_power(p)) for s in summands]
+            for p in partials
+        ]
         terms = list(map(total, parts))
         others = sorted({s for term in terms for s in term.symbols} - {x}, key=lambda s: s.name)
         ends = [piece.span.lo, piece.span.hi]
@@ -97,10 +63,27 @@ class StablePiece:
         lo, hi = min(lo for lo, _ in spans), max(hi for _, hi in spans)
         self.sample = Sample(terms, [x, *others], lo, hi, values_of_others)
         self.sample.add(points.ladder(lo, hi))
-        images = (substitute(self.key, {x: end}) for end in ends if not end.is_infinite)
+        images = (substitute(key.term, {x: end}) for end in ends if not end.is_infinite)
         origins = [end for end in images if not end.symbols]
         has_floats = len(self.sample.rows) > 1
         self.search = Search(self.sample, parts, origins, common) if has_floats else None
+        if self.search and key == Key(x):
+            self._offer_sums(self.search, separated(piece, regions), regions, draws, common)
+
+    def _offer_sums(
+        self,
+        search: Search,
+        parts: Sequence[Piece],
+        regions: Sequence[Region],
+        draws: Sequence[Draw],
+        common: tuple[float, float],
+    ) -> None:
+        """Parts are searched along their own keys. They may cancel, so their sum is measured."""
+        pieces = [StablePiece(part, self.partials, regions, draws, common) for part in parts]
+        settle([piece.search for piece in pieces if piece.search])
+        for k in range(len(self.partials)) if pieces else ():
+            summands = (piece.result(k, False, False).general for piece in pieces)
+            search.prefer(k, reduce(Expr.__add__, summands))
 
     def _stretches(self, k: int) -> list[Stretch]:
         if self.search:
@@ -122,13 +105,16 @@ class StablePiece:
             highest = stretches[last].end
             general = where(call(">", u, highest), _chain(u, beyond), general)
         ranges = () if general is usual else (within(u, lowest, highest),)
-        return Result(general, usual, ranges).substitute({u: lower(self.key, self.sample.x)})
+        result = Result(general, usual, ranges).substitute({u: self.key.expr})
+        for _ in range(self.key.outer_power(self.partials[k])):
+            result = combine(u.__mul__, result)
+        return result
 
     def accuracy(self, is_mirrored: bool) -> Accuracy:
         if not self.search:
             return Accuracy()
         sample, found = self.sample, Accuracy(len(self.sample.rows))
-        key = f"|{text(self.key)}|" if is_mirrored else text(self.key)
+        key = f"|{text(self.key.term)}|" if is_mirrored else text(self.key.term)
         for k, partial in enumerate(self.partials):
             whole = _chain(named(sample.x.name), self._stretches(k))
             wide, narrow = sample.row_errors(whole, k, with_spread=False)

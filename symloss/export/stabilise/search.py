@@ -84,6 +84,10 @@ class Search:
                 looseness = _LOOSENESS_COST * self.sample.looseness(candidate, k)
                 self._prices[k][candidate] = cost([candidate]) / 4 + oddness + looseness + penalty
 
+    def prefer(self, k: int, candidate: Expr) -> None:
+        """Offer a candidate that is to be used wherever it serves."""
+        self._prices[k][candidate] = -0.75 * cost([candidate])
+
     def _common_gaps(self) -> range:
         first, last = np.searchsorted(self.sample.xs, self._common).clip(0, len(self.sample.xs) - 1)
         return range(first, last)
@@ -192,7 +196,9 @@ class Search:
     def choose(self, k: int, computed: Container[Expr]) -> None:
         """Cover the interval for one term, given what is computed anyway."""
         listed, common, xs = list(self._prices[k]), self._common_gaps(), self.sample.xs
-        costs = [price + 0.75 * cost([each], computed) for each, price in self._prices[k].items()]
+        costs = [
+            max(0, price + 0.75 * cost([each], computed)) for each, price in self._prices[k].items()
+        ]
         self.chosen[k] = [
             Stretch(listed[candidate], points.shortest(xs[last].item()), is_common)
             for candidate, last, is_common in cover(self._errors(k), costs, common)
