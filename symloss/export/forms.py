@@ -19,6 +19,7 @@ from symloss.formula import tree
 from symloss.formula.constants import truth
 from symloss.formula.tree import Node, apply, number
 from symloss.model import Domain, Loss, Variable
+from symloss.parse.messages import quoted
 
 FORMS = ("variable", "prediction", "logit")
 TARGET, PREDICTION = named("target"), named("prediction")
@@ -33,7 +34,7 @@ def build(
 ) -> Program:
     """The program of a loss. For `autodiff` it has derivatives in every input, not just one."""
     if len(loss.variables) != 1:
-        raise LossError(f"{loss.title} has several variables.")
+        raise LossError(f"{quoted(loss.title)} has several variables.")
     has_target = loss.variable.name == "f" and "y" in loss.free_parameters and "y" not in arguments
     form = form or ("prediction" if has_target else "variable")
     if form not in FORMS:
@@ -69,10 +70,14 @@ def _bound(loss: Loss, arguments: Sequence[str], has_target: bool) -> Loss:
     for name in arguments:
         if name not in names:
             known = f"Its parameters are {', '.join(names)}." if names else "It has none."
-            raise LossError(f"{name} is not a parameter of {loss.title}. {known}")
+            title = loss.name or quoted(loss.title)
+            raise LossError(f"{name} is not a parameter of {title}. {known}")
     for name in loss.free_parameters:
         if name not in arguments and not (has_target and name == "y"):
-            raise LossError(f"{name} has no value. Give it one, or keep it as an argument.")
+            raise LossError(
+                f"{name} has no value. Give it one (--param {name}=VALUE), "
+                f"or keep it as an argument (--argument {name})."
+            )
     freed = (
         replace(p, value=None, default=p.value) if p.name in arguments else p
         for p in loss.parameters
@@ -99,11 +104,12 @@ def _pair_form(loss: Loss, form: str) -> tuple[Callable[[_Builder, Loss], Result
             return _Builder.explicit, "Here f is the prediction and y the target.", False
     if form == "logit":
         raise LossError(
-            f"Only a loss of a probability p has a logit form, and {loss.title} is not."
+            f"Only a loss of a probability p has a logit form, and {quoted(loss.title)} is not."
         )
     raise LossError(
-        f"{loss.title} does not say how a target enters. Write it in the residual r, the margin z, "
-        "the probability p, or the prediction f and a target y that has no value."
+        f"{quoted(loss.title)} does not say how a target enters. Write it in the residual r, "
+        "the margin z, the probability p, "
+        "or the prediction f and a target y that has no value."
     )
 
 

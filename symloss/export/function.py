@@ -6,7 +6,8 @@ import hashlib
 import linecache
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
@@ -16,7 +17,9 @@ from symloss.errors import LossError
 from symloss.export.forms import build
 from symloss.export.program import Accuracy, Program
 from symloss.export.targets import c, python
+from symloss.export.targets.statements import identifier
 from symloss.model import Loss
+from symloss.parse.messages import quoted
 
 BACKENDS = tuple(python.TARGETS)
 TARGETS = (*BACKENDS, "c")
@@ -69,7 +72,7 @@ def _require(backend: str) -> None:
     if backend in _PACKAGES and find_spec(_PACKAGES[backend]) is None:
         raise LossError(
             f"The {backend} back end needs {_PACKAGES[backend]}. "
-            f'Install it with: pip install "symloss[{backend}]"'
+            f'In the symloss folder, run: pip install ".[{backend}]"'
         )
 
 
@@ -78,11 +81,30 @@ def _check_choice(kind: str, given: str, choices: Sequence[str]) -> None:
         raise LossError(f"There is no {kind} {given!r}. Choose one of {', '.join(choices)}.")
 
 
-def _program(loss: Loss, target: str, form: str | None, arguments: Iterable[str]) -> Program:
+def _names(arguments: Iterable[str]) -> tuple[str, ...]:
     names = (arguments,) if isinstance(arguments, str) else tuple(arguments)
-    program = build(loss, form, names, target != "c" and python.TARGETS[target].differentiable)
+    for name in names:
+        if (keyword := identifier(name)) != name and keyword in names:
+            raise LossError(
+                f"The keyword for {name} is {keyword}, which is also the name of another argument. "
+                "Rename one of them."
+            )
+    return names
+
+
+@contextmanager
+def _depth_limit(loss: Loss) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise LossError(f"{quoted(loss.title)} is nested too deeply to export.") from None
+
+
+def _program(loss: Loss, target: str, form: str | None, arguments: Iterable[str]) -> Program:
+    autodiff = target != "c" and python.TARGETS[target].differentiable
+    program = build(loss, form, _names(arguments), autodiff)
     if shortfalls := program.accuracy.shortfalls:
-        message = f"The code for {loss.label} misses the accuracy contract: "
+        message = f"The code for {quoted(loss.label)} misses the accuracy contract: "
         warnings.warn(f"{message}{'; '.join(map(str, shortfalls))}.", AccuracyWarning, stacklevel=3)
     return program
 
@@ -92,7 +114,7 @@ def _batched(
 ) -> tuple[str, Accuracy]:
     from symloss.export.batched.module import module
 
-    return module(loss, target, form, [arguments] if isinstance(arguments, str) else [*arguments])
+    return module(loss, target, form, list(_names(arguments)))
 
 
 def source(
@@ -101,12 +123,13 @@ def source(
     """The text of a standalone module for one of `TARGETS`. The options are those of `lambdify`."""
     _check_choice("target", target, TARGETS)
     loss = reading.loss(loss)
-    if loss.is_multivariate:
-        return _batched(loss, target, form, arguments)[0]
-    program = _program(loss, target, form, arguments)
-    return (
-        c.module(program, loss.name or "loss") if target == "c" else python.module(program, target)
-    )
+    with _depth_limit(loss):
+        if loss.is_multivariate:
+            return _batched(loss, target, form, arguments)[0]
+        program = _program(loss, target, form, arguments)
+        if target == "c":
+            return c.module(program, loss.name or "loss")
+        return python.module(program, target)
 
 
 def lambdify(
@@ -124,7 +147,8 @@ def lambdify(
     _require(backend)
     loss = reading.loss(loss)
     label = loss.at_defaults().label
-    if loss.is_multivariate:
-        return LossFunction(label, backend, *_batched(loss, backend, form, arguments))
-    program = _program(loss, backend, form, arguments)
-    return LossFunction(label, backend, python.module(program, backend), program.accuracy)
+    with _depth_limit(loss):
+        if loss.is_multivariate:
+            return LossFunction(label, backend, *_batched(loss, backend, form, arguments))
+        program = _program(loss, backend, form, arguments)
+        return LossFunction(label, backend, python.module(program, backend), program.accuracy)

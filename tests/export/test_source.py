@@ -56,7 +56,7 @@ def test_generation_does_not_depend_on_the_process(tmp_path):
 
 def test_a_missing_extra_says_how_to_install_it(tmp_path):
     code = "import sys, symloss; sys.modules['numba'] = None; symloss.lambdify('huber', 'native')"
-    assert 'pip install "symloss[native]"' in python(code, tmp_path)
+    assert 'pip install ".[native]"' in python(code, tmp_path)
 
 
 def test_a_name_stays_text():
@@ -100,3 +100,18 @@ def test_c_takes_targets_arguments_and_any_name(tmp_path):
     name = next(word for word in text.replace("(", " ").split() if word.endswith("_gradient"))
     gradient = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)((name, compiled(text, tmp_path)))
     assert gradient(1, 4, 0.5) == 3
+
+
+@pytest.mark.parametrize(
+    ("loss", "options", "message"),
+    [
+        ("abs(r)^q", {}, "--param q=VALUE.*--argument q"),
+        ("lambda*r^2 + lambda_*r", {"arguments": ["lambda", "lambda_"]}, "Rename one"),
+        ("+".join(f"r^{k}" for k in range(99)), {"form": "logit"}, "logit form"),
+        ("tanh(" * 25 + "r" + ")" * 25, {"arguments": ["q"]}, "not a parameter"),
+    ],
+)
+def test_a_refusal_is_short_and_says_what_to_do(loss, options, message):
+    with pytest.raises(symloss.LossError, match=message) as caught:
+        source(loss, **options)
+    assert len(str(caught.value)) < 160

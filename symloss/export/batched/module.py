@@ -17,6 +17,7 @@ from symloss.export.targets.header import paragraphs
 from symloss.export.targets.statements import identifier
 from symloss.model import Loss, declaration
 from symloss.multivariate.slices import in_cosines
+from symloss.parse.messages import quoted
 
 TARGETS = ("numpy", "torch", "jax")
 
@@ -52,11 +53,13 @@ def module(
 ) -> tuple[str, Accuracy]:
     """The source, and the measured accuracy of the functions of one number in it."""
     if target not in TARGETS:
-        raise LossError(f"{loss.title} has several variables: choose one of {', '.join(TARGETS)}.")
+        raise LossError(
+            f"{quoted(loss.title)} has several variables: choose one of {', '.join(TARGETS)}."
+        )
     forms = {"cosine": cosines} if (cosines := in_cosines(loss)) else {}
     forms["variable"] = loss
     if (form := form or next(iter(forms))) not in forms:
-        raise LossError(f"{loss.title} has no form {form!r}, only {' and '.join(forms)}.")
+        raise LossError(f"{quoted(loss.title)} has no form {form!r}, only {' and '.join(forms)}.")
     with LOCK:
         plan = Plan(forms[form], arguments, takes_cosines=form == "cosine")
     whole, programs = plan.problem, list(plan.kernels.programs.values())

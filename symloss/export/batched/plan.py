@@ -17,6 +17,7 @@ from symloss.multivariate.derivatives import Block, Nest, differentiated
 from symloss.multivariate.indexed import tidied
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import lower, problem
+from symloss.parse.messages import quoted
 from symloss.pieces.floats import to_float
 
 Arrays = dict[tuple[str, ...], Expr]  # By the variables whose axes each has.
@@ -100,10 +101,13 @@ def _with_arguments(loss: Loss, arguments: Sequence[str]) -> tuple[Loss, dict[st
     scalars, values = {p.name: p for p in loss.parameters if not p.is_data}, loss.values
     for name in set(arguments) - set(scalars):
         known = f"Its parameters are {', '.join(scalars)}." if scalars else "It has none."
-        raise LossError(f"{name} is not a parameter of {loss.title}. {known}")
+        raise LossError(f"{name} is not a parameter of {quoted(loss.title)}. {known}")
     for p in scalars.values():
         if p.value is None and p.presumed_positive and p.name not in arguments:
-            raise LossError(f"{p.name} has no value. Give it one, or keep it as an argument.")
+            raise LossError(
+                f"{p.name} has no value. Give it one (--param {p.name}=VALUE), "
+                f"or keep it as an argument (--argument {p.name})."
+            )
     defaults = {a: to_float(lower(values[a])) if a in values else None for a in arguments}
     freed = (replace(p, value=None) if p.name in arguments else p for p in loss.parameters)
     return replace(loss, parameters=tuple(freed)), defaults

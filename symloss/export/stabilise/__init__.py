@@ -15,6 +15,7 @@ from symloss.export.stabilise.assembly import Assembly
 from symloss.export.stabilise.closure import limit_boxes
 from symloss.export.stabilise.parameters import on_boxes
 from symloss.model import Loss
+from symloss.parse.messages import quoted
 from symloss.pieces import Curve, family
 from symloss.pieces.conditions import Box, merge, same_term
 from symloss.pieces.evaluate import Evaluator
@@ -46,7 +47,7 @@ def curves(loss: Loss) -> list[Box[Curve]]:
     cells = family(loss).cells
     for _, found in cells:
         if isinstance(found, Undecided):
-            raise LossError(f"{loss.title} cannot be cut into smooth pieces: {found}.")
+            raise LossError(f"{quoted(loss.title)} cannot be cut into smooth pieces: {found}.")
     if defined := [(region, found) for region, found in cells if isinstance(found, Curve)]:
         return merge(defined, _same_curve)
     raise next(found for _, found in cells if isinstance(found, LossError))
