@@ -1,7 +1,8 @@
-"""The native target's own elementary functions, against NumPy's."""
+"""The compiled targets' own elementary functions, against NumPy's."""
 
 import numpy as np
 import pytest
+from export.reference import library
 
 pytest.importorskip("numba")
 
@@ -41,3 +42,15 @@ def test_powers_are_good_to_two_ulps(exponent, dtype):
     got = on_native._apply(elementary.power, 1, None, x[::-1], exponent)[::-1]
     with np.errstate(all="ignore"):
         assert_within_two_ulps(got, x.astype(np.longdouble) ** exponent)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["log", "log1p"])
+def test_logarithms_on_jax_are_good_to_two_ulps(name, dtype):
+    jax, x = library("jax"), inputs(dtype)
+    from symloss.export.runtime import on_jax
+
+    x = x[~(np.abs(x) < np.finfo(dtype).tiny) | (x == 0)]  # XLA reads subnormal numbers as zero.
+    got = np.asarray(jax.jit(getattr(on_jax, f"_{name}"))(x))
+    with np.errstate(all="ignore"):
+        assert_within_two_ulps(got, getattr(np, name)(x.astype(np.longdouble)))
