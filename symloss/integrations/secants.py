@@ -210,7 +210,10 @@ class _Groups:
     def of_row(self) -> NDArray[np.intp]:
         """Each row's group. Rows with equal scores share one."""
         tops = np.unique(self.members[:, -1])[:-1]
-        return np.searchsorted(tops, self.scores)
+        # With so few groups, comparing with each is several times faster than a binary search.
+        blocks = np.array_split(self.scores, 1 + len(self.scores) // 8192)
+        counts = [np.add.reduce((b > tops[:, None]).view(np.uint8), 0, np.uint8) for b in blocks]
+        return np.concatenate(counts, dtype=np.intp)
 
     def means(self, sampled: Floats) -> Floats:
         """The mean in each group, of values for the sampled rows."""
