@@ -25,9 +25,9 @@ def _logarithm(x: Array, rise: Array | None = None) -> Array:
     k = (bits - np.array(0.5**0.5, x.dtype).view(whole)) >> shift
     f = jax.lax.bitcast_convert_type(bits - (k << shift), x.dtype) - 1
     f = f if rise is None else jnp.where(k == 0, rise, f)
-    s = f / (f + 2)  # The series in s is a third as long as that in f.
-    tail = _economised(s * s, lambda n: 2 / (2 * n + 3), (0, 0.03), 3 if shift < 52 else 7)
-    finite = k.astype(np.int32).astype(x.dtype) * math.log(2) + (f - s * (f - s * s * tail))
+    # The series in f/(f + 2) is shorter, but XLA would store that quotient as a whole array.
+    tail = _economised(-f, lambda n: 1 / (n + 2), (-0.415, 0.293), 9 if shift < 52 else 21)
+    finite = k.astype(np.int32).astype(x.dtype) * math.log(2) + (f - f * f * tail)
     return jnp.where(x > 0, jnp.where(x < jnp.inf, finite, x), jnp.where(x == 0, -jnp.inf, jnp.nan))
 
 
