@@ -47,7 +47,7 @@ def objective(loss: object, library: str) -> Any:
     """A loss for the native interface of "xgboost" or "lightgbm". Its `train` is the library's."""
     name = _class_name(library)
     if find_spec(library) is None:
-        raise LossError(f'{library} is not installed. Run: pip install "symloss[{library}]"')
+        raise LossError(f"{library} is not installed. Run: pip install {library}")
     return getattr(import_module(f"symloss.integrations.for_{library}"), name)(criterion(loss))
 
 
