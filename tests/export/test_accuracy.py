@@ -44,6 +44,7 @@ HARD = {
     "far centre": "log(cosh(r - 100))",
     "narrow peak": "softplus(1000*(3 - z))/1000",
     "joint with no closed form": "max(r^2, log(2 + abs(r)))",
+    "high power of a scaled input": "(abs(r)/0.001)^40",
     "beyond float32": "1e60*log(1 + (r/1e30)^2)",
 }
 # Between them these use every operation.
@@ -102,6 +103,19 @@ def test_an_exponential_may_be_flushed_to_zero(backend):
     x = np.array([-88, -95, -103, -710, -740], np.float32)
     for each in (x, x.astype(float)):
         np.testing.assert_allclose(evaluate(HARD["nested exponentials"], backend, each)[1], -1)
+
+
+def test_a_tail_is_expanded_about_its_own_centre():
+    loss = "-log(erfc((r - 30)/sqrt(2))/2)"
+    with pytest.warns(AccuracyWarning, match="contract: the value is off by up to [^;]*$"):
+        function = symloss.lambdify(loss)  # Near r = 0, where rounding r - 30 costs digits.
+    for dtype in (np.float64, np.float32):
+        x = np.array([38.5, 71.78594, 500, 1e5], dtype)
+        assert_accurate(loss, x, function.evaluate(x))
+
+
+def test_a_joint_too_small_for_float32_keeps_its_place():
+    assert symloss.lambdify("1 if r < 1e-50 else 2")(np.float32(0)) == 1
 
 
 def test_the_measured_error_is_recorded():

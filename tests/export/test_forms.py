@@ -6,6 +6,7 @@ from export.reference import BACKENDS, assert_accurate, evaluate, library, point
 
 import symloss
 from symloss import LossError
+from symloss.export.function import AccuracyWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 on_all = pytest.mark.parametrize("backend", BACKENDS)
@@ -150,6 +151,7 @@ def test_bad_requests_name_their_cause(loss, options, message):
     ("loss", "name", "values"),
     [
         ("log(1 + exp(m - z))", "m", [0.25, 100.0, 1e5]),
+        ("log(cosh((z - m)/0.125))", "m", [0.25, 5e4]),
         ("log(1 + exp(64*(m - z)))", "m", [0.375, 1000.0]),
         ("log(1 + exp(r - k)) + log(1 + exp(-r - k))", "k", [0.5, 100.0]),
     ],
@@ -169,6 +171,22 @@ def test_seams_move_with_the_target(loss, y):
     for dtype in (np.float64, np.float32):
         x = np.array([-2000, -95, -0.5, 1e-3, 0.75, 40, 800, y + 0.5], dtype)
         assert_accurate(loss, x, evaluate(loss, "numpy", np.full_like(x, y), x), y=y)
+
+
+def test_seams_move_with_a_location_and_a_scale():
+    loss, values = "log(cosh((x - m)/s))", {"m": 5e4, "s": 2.0**-12}
+    x = 5e4 + np.array([-800, -1e-4, 0.5, 95])
+    assert_accurate(loss, x, evaluate(loss, "numpy", x, arguments=["m", "s"], **values), **values)
+
+
+def test_a_miss_at_a_large_argument_is_reported():
+    with pytest.warns(AccuracyWarning, match="the value is off"):
+        symloss.lambdify("z^2*log(1 + exp(m - z))", arguments=["m"])
+
+
+def test_a_zero_target_removes_its_pole():
+    function = symloss.lambdify("-y*log(f) - (1 - y)*log(1 - f)")
+    assert function.hessian(0.0, 1e-320) == 1
 
 
 def test_a_target_that_scales_the_prediction_has_a_slope_at_zero():

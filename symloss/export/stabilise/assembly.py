@@ -91,7 +91,11 @@ class Assembly:
         return max(-size, lo + margin), min(size, hi - margin)
 
     def accuracy(self) -> Accuracy:
-        return sum((piece.accuracy(self.is_mirrored) for piece in self.pieces), Accuracy())
+        info = np.finfo(np.float32)
+        sizes = [abs(to_float(joint.at)) for joint in self.curve.joints if not joint.at.symbols]
+        is_lost = any(0 < x < float(info.tiny) or float(info.max) < x < math.inf for x in sizes)
+        start = Accuracy(needs_float64=is_lost)
+        return sum((piece.accuracy(self.is_mirrored) for piece in self.pieces), start)
 
     def result(self, k: int) -> Result:
         partial, last = self.partials[k], len(self.pieces) - 1

@@ -8,10 +8,10 @@ from flint import arb, fmpq
 
 from symloss.algebra.balls import taylor
 from symloss.algebra.budget import Undecided, allowance
-from symloss.algebra.calculus import in_kernels, rebuild, rewrite, substitute
+from symloss.algebra.calculus import derivative, in_kernels, rebuild, rewrite, substitute
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ZERO, Atom, Exponent, Term, symbol, total
+from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_term, symbol, total
 from symloss.export.expr import Expr, call, horner, named, ordered
 from symloss.export.fitting import fit
 from symloss.export.stabilise.dominance import Probe, multiplied_out
@@ -124,12 +124,29 @@ def series(term: Term, x: Atom, point: Point, origin: Term) -> list[Expr]:
         return list(_lowered(x, lambda: expand(probe.dominated(parts[0]), probe, x, ZERO, x.term)))
 
     if origin is ZERO:
-        return _mirrored(build, [term], x, point)
+        tails, variable = _mirrored(build, [term], x, point), named(x.name)
+        for centre in _centres(term, x) - {point[x]}:
+            moved = substitute(term, {x: x.term + as_term(centre)})
+            about = _mirrored(build, [moved], x, {**point, x: point[x] - centre})
+            tails += [expr.substitute({variable: variable - float(centre)}) for expr in about]
+        return tails
     side = 1 if point[x] > arb(to_float(origin)) else -1
     probe = _Shifted(point, x, origin, side)
     found = _lowered(_STEP, partial(expand, term, probe, x, origin, side * _STEP.term))
     step = side * (named(x.name) - to_float(origin))
     return [expr.substitute({named(_STEP.name): step}) for expr in found]
+
+
+def _centres(term: Term, x: Atom) -> set[fmpq]:
+    """Each c of an error function of a (x - c), whose tail is a series in 1/(x - c)."""
+    lines = (a.arg for a in term.all_atoms() if a.head in ("erf", "erfc") and x in a.symbols)
+    slopes = {line: derivative(line, x) for line in lines}
+    found = (
+        (-substitute(line, {x: ZERO}) / slope).rational
+        for line, slope in slopes.items()
+        if slope is not ZERO and not slope.symbols
+    )
+    return {centre for centre in found if centre}
 
 
 class _Shifted(Probe):

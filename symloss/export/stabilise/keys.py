@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided
-from symloss.algebra.calculus import substitute
+from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, product, total
 from symloss.export.expr import Expr
@@ -36,7 +37,7 @@ class Key(NamedTuple):
 
     def rewritten(self, term: Term) -> Term:
         """The term in u, which takes the name of x."""
-        return substitute(term, {self.x: (self.x.term - self.shift) / self.scale})
+        return substitute(term, {self.x: self.x.term / self.scale - self.shift / self.scale})
 
     def entanglement(self, term: Term) -> int:
         """How many of the term's functions mix u with a parameter."""
@@ -72,10 +73,12 @@ def _linear_forms(term: Term, x: Atom, region: Region) -> Iterator[tuple[Term, T
                 yield product(sizes), ZERO
             elif part is ONE / x.term and len(parts) == 1:
                 yield ONE / scale, ZERO
-            elif part is x.term and parts.keys() <= {part, ONE}:
-                yield scale, ZERO
-                # A shift has to take a parameter away with it, or x would be rebuilt from the key.
-                shift = parts.get(ONE, ZERO)
+        scale = derivative(argument, x)
+        if scale is not ZERO and x not in scale.symbols:
+            yield scale, ZERO
+            # A shift has to take a parameter away with it, or x would be rebuilt from the key.
+            with suppress(Undecided, ZeroDivisionError):
+                shift = substitute(argument, {x: ZERO})
                 if shift.symbols - Key(x, scale, shift).rewritten(term).symbols:
                     yield (scale, shift) if scale.symbols else (ONE, shift / scale)
 

@@ -180,7 +180,8 @@ class _Lowering:
         factors.sort(key=lambda factor: factor[0].op == "exp")
         multiplied = guarded_product if self.style == Style.GUARDED else plain_product
         result = multiplied(to_float(scale), factors)
-        if not any(base.op in ("exp", "power") for base, _ in factors):
+        has_pole = self.style == Style.GUARDED and any(e < 0 for _, e in factors)
+        if not has_pole and not any(base.op in ("exp", "power") for base, _ in factors):
             return result
         weights = [a for a, e in powers.items() if e > 0 and self.x not in a.symbols]
         return self.unless_zero(map(self.atom, weights), result)

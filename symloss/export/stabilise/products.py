@@ -13,6 +13,7 @@ from symloss.export.expr import ONE, Expr, call, constant, horner
 from symloss.pieces.floats import to_float
 
 MAX_PRODUCT = 12  # A higher power is not multiplied out.
+_MAX_OCTAVES = 20  # How far from 1 a scale may be and still stay outside a high power.
 
 
 def magnitude(exponent: Exponent) -> Exponent:
@@ -57,8 +58,26 @@ def plain_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr:
     return reduce(Expr.__mul__, above) / reduce(Expr.__mul__, below)
 
 
+def _scaled_inside(
+    scale: float, factors: list[tuple[Expr, Exponent]]
+) -> tuple[float, list[tuple[Expr, Exponent]]]:
+    """A high power takes an extreme scale into its base, exactly, so that it stays in range."""
+    octaves = math.frexp(scale)[1]
+    for i, (base, exponent) in enumerate(factors):
+        if abs(octaves) > _MAX_OCTAVES and magnitude(exponent) > MAX_PRODUCT and not exponent % 1:
+            shift = int(octaves / int(exponent))
+            scaled = (2.0**shift * base, exponent)
+            return math.ldexp(scale, -shift * int(exponent)), [
+                *factors[:i],
+                scaled,
+                *factors[i + 1 :],
+            ]
+    return scale, factors
+
+
 def guarded_product(scale: float, factors: list[tuple[Expr, Exponent]]) -> Expr:
     """One factor at a time, multiplying and dividing by turns, with each exponent held exactly."""
+    scale, factors = _scaled_inside(scale, factors)
     result, steps = constant(scale), []
     for base, exponent in factors:
         whole = int(exponent) if magnitude(exponent) <= MAX_PRODUCT or not exponent % 1 else 0
