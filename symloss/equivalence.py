@@ -39,7 +39,7 @@ def equivalent(first: object, second: object) -> Verdict:
     """
     one, other = (_with_values(s if isinstance(s, Loss) else read_loss(s)) for s in (first, second))
     for loss in (one, other):
-        if len(loss.variables) > 1 or _is_array(loss):
+        if loss.is_multivariate:
             raise LossError(f"Only losses of one variable can be compared, unlike {loss.title}.")
     mine, theirs = _side_by_side(one, other)
     return verdict(mine, lambda curve: _compare(curve, theirs))
@@ -48,7 +48,7 @@ def equivalent(first: object, second: object) -> Verdict:
 def lookalikes(source: object) -> list[tuple[Loss, Verdict]]:
     """The catalogue's losses, with values for their parameters, to which a loss is equivalent."""
     loss = _with_values(source if isinstance(source, Loss) else read_loss(source))
-    if len(loss.variables) > 1 or _is_array(loss):
+    if loss.is_multivariate:
         return []
     found = []
     for candidate in _candidates(loss):
@@ -59,10 +59,6 @@ def lookalikes(source: object) -> list[tuple[Loss, Verdict]]:
                     break
     # A loss with fewer parameters is the more telling name.
     return sorted(found, key=lambda pair: len(pair[0].parameters))
-
-
-def _is_array(loss: Loss) -> bool:
-    return bool(getattr(loss.variables[0], "shape", ()))
 
 
 def _with_values(loss: Loss) -> Loss:
@@ -111,7 +107,7 @@ def _candidates(loss: Loss) -> Iterator[Loss]:
     curves = [curve for _, curve in family(loss).cells if isinstance(curve, Curve)]
     kinds, kinked = _kinds(loss), {len(curve.pieces) > 1 for curve in curves}
     for candidate in losses.values():
-        if len(candidate.variables) > 1 or _is_array(candidate) or not curves:
+        if candidate.is_multivariate or not curves:
             continue
         role = candidate.variable.name
         fits = name == role or name not in "rzpf" or (name, role) == ("f", "r")
