@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.budget import Undecided, allowance, forget
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
@@ -40,6 +40,7 @@ class Analysis:
     titles = {name: entry.title for name, entry in PROPERTIES.items()}
 
     def __init__(self, loss: Loss) -> None:
+        forget()
         self.loss = loss
         self._verdicts: dict[str, Verdict] = {}
 

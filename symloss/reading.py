@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 
 from symloss import catalog
+from symloss.algebra.budget import forget
 from symloss.errors import LossError
 from symloss.model import Loss
 from symloss.parse import limits, parse_formula, parse_settings
@@ -64,6 +65,7 @@ def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:
 def _validated(found: Loss) -> Loss:
     from symloss.pieces import validate  # It brings in flint, which bad input need not wait for.
 
+    forget()
     if not found.is_multivariate:
         return validate(found)
     from symloss.parse.several import completed

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import chain
 from typing import cast
 
 from flint import arb, arb_series, ctx, fmpq
 
-from symloss.algebra.budget import LOCK, Undecided, spend
+from symloss.algebra.budget import LOCK, Undecided, remembered, spend
 from symloss.algebra.calculus import substitute
 from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
     BOUND,
-    CACHE,
     MINUS_OO,
     OO,
     ZERO,
@@ -202,11 +201,12 @@ class _Evaluator:
             return reduce(arb.max, (self.term(arg)[0] for arg in atom.args))
         values = {name: as_term(cast(fmpq, self.point[name])) for name in atom.symbols}
         bits = max(64, 1 << (ctx.prec - 1).bit_length())
-        a, b = _root(*(substitute(arg, values) for arg in atom.args), bits)
+        f, lo, hi = (substitute(arg, values) for arg in atom.args)
+        a, b = _root(f, lo, hi, bits)
         return arb(a).union(arb(b))
 
 
-@lru_cache(CACHE)
+@remembered
 def _less_one(term: Term) -> Term:
     return term - 1
 
@@ -218,7 +218,7 @@ def _whole_power(base: arb_series, exponent: int) -> arb_series:
     return half * half * base if exponent % 2 else half * half
 
 
-@lru_cache(CACHE)
+@remembered
 def _root(f: Term, lo: Term, hi: Term, bits: int) -> tuple[fmpq, fmpq]:
     """Newton's method inside a bracket that only proved signs of f ever narrow."""
 

@@ -1,11 +1,17 @@
 """Giving up honestly. Work is counted, not timed, so a verdict is the same on every machine."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 # FLINT's precision is shared by all threads, so they take turns.
 LOCK = threading.RLock()
+_MEMORY = 4096  # Results that are kept of each function.
+_erasers: list[Callable[[], None]] = []
 
 
 class Undecided(Exception):
@@ -49,3 +55,17 @@ def allowance(units: int) -> Iterator[None]:
             raise Undecided("a step of the proof would divide by zero") from None
         finally:
             _meter.left = before - (granted - _meter.left)
+
+
+def remembered(function: F) -> F:
+    """Keep the results of a function whose work is counted, until `forget` is called."""
+    cached = lru_cache(_MEMORY)(function)
+    _erasers.append(cached.cache_clear)
+    return cast(F, cached)
+
+
+def forget() -> None:
+    """Begin a job afresh. What is remembered is free, so earlier jobs would stretch its budget."""
+    with LOCK:
+        for erase in _erasers:
+            erase()

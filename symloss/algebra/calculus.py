@@ -1,12 +1,10 @@
 """Derivatives and substitution."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, remembered
 from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
-    CACHE,
     ONE,
     ZERO,
     Atom,
@@ -19,7 +17,7 @@ from symloss.algebra.terms import (
 )
 
 
-@lru_cache(CACHE)
+@remembered
 def derivative(term: Term, x: Atom) -> Term:
     parts = []
     for m, c in term.terms:
@@ -40,7 +38,7 @@ def _atom_derivative(atom: Atom, x: Atom) -> Term:
     return FUNCTIONS[atom.head].derivative(atom.arg) * derivative(atom.arg, x)
 
 
-@lru_cache(CACHE)
+@remembered
 def guards(term: Term, x: Atom) -> tuple[Term, ...]:
     """The term is analytic in x until one of these vanishes. Inner ones come first."""
     found: list[Term] = []
@@ -79,7 +77,7 @@ def substitute(term: Term, values: Mapping[Atom, Term]) -> Term:
     return _substitute(term, tuple(values.items()))
 
 
-@lru_cache(CACHE)
+@remembered
 def _substitute(term: Term, values: tuple[tuple[Atom, Term], ...]) -> Term:
     known = dict(values)
 
@@ -96,7 +94,7 @@ def _substitute(term: Term, values: tuple[tuple[Atom, Term], ...]) -> Term:
     return rewrite(term, rule)
 
 
-@lru_cache(CACHE)
+@remembered
 def in_kernels(term: Term) -> Term:
     """The term without the functions that the prover knows only by their definitions."""
 

@@ -3,18 +3,16 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
-from functools import lru_cache
 
 from flint import fmpq
 
 from symloss.algebra.balls import accurate
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, remembered
 from symloss.algebra.factoring import factor
 from symloss.algebra.functions import QUOTIENTS
 from symloss.algebra.identity import Sign, canonical
 from symloss.algebra.orient import orient
 from symloss.algebra.terms import (
-    CACHE,
     HALF,
     ONE,
     ZERO,
@@ -49,7 +47,7 @@ def has_closed_form(term: Term) -> bool:
     return not any(atom.head == "root" and atom.symbols for atom in term.all_atoms())
 
 
-@lru_cache(CACHE)
+@remembered
 def tidy(term: Term) -> Term:
     """The shortest of the term, its factorisation, and the sum of its summands' factorisations."""
     if term.size <= 2 or term.size > 3000:
@@ -87,7 +85,7 @@ def _length(node: Node) -> float:
     return (0.4 if node.op == "neg" else 1) + sum(map(_length, node.args))
 
 
-@lru_cache(CACHE)
+@remembered
 def to_node(term: Term) -> Node:
     if _is_implicit(term):
         return _decimal(term)

@@ -8,17 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from functools import lru_cache
 from math import floor, gcd, lcm
 from typing import NamedTuple
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.budget import Undecided, remembered, spend
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.functions import call
 from symloss.algebra.terms import (
-    CACHE,
     ZERO,
     Atom,
     Exponent,
@@ -145,12 +143,12 @@ def _bounded(polynomial: fmpq_mpoly) -> fmpq_mpoly:
     return polynomial
 
 
-@lru_cache(CACHE)
+@remembered
 def is_polynomial(term: Term) -> bool:
     return all(e > 0 for m, _ in term.terms for _, e in m)
 
 
-@lru_cache(CACHE)
+@remembered
 def factor(term: Term) -> Factored:
     if term is ZERO:
         return Factored(fmpq(0), ())

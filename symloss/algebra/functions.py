@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 
+from symloss.algebra.budget import remembered
 from symloss.algebra.terms import (
-    CACHE,
     HALF,
     MINUS_OO,
     ONE,
@@ -37,7 +36,7 @@ class Function:
     is_kernel: bool = True  # If not, the prover sees only the definition.
 
 
-@lru_cache(CACHE)
+@remembered
 def call(name: str, argument: Term) -> Term:
     """A function of the table, with exact values and symmetries applied."""
     if name in ("exp", "log"):

@@ -10,18 +10,16 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
-from functools import lru_cache
 from math import floor
 from weakref import WeakValueDictionary
 
 from flint import fmpq, fmpz
 
-from symloss.algebra.budget import LOCK, Undecided, spend
+from symloss.algebra.budget import LOCK, Undecided, remembered, spend
 
 Exponent = int | Fraction
 Monomial = tuple[tuple["Atom", Exponent], ...]
 
-CACHE = 4096
 _MAX_BITS = 200_000
 _ROOT_SIZE = 20
 _POSITIVE = {"pi", "exp", "erfc", "cosh"}
@@ -84,7 +82,7 @@ class Term:
     rational: fmpq | None
 
     def __new__(cls, terms: Mapping[Monomial, fmpq]) -> Term:
-        spend(10 + 4 * len(terms))
+        spend(16 + 4 * len(terms) + 3 * sum(map(len, terms)))  # The same, new or not.
         identity = frozenset([(m, int(c.p), int(c.q)) for m, c in terms.items() if c])
         self = _terms.get(identity)
         if self is None:
@@ -103,7 +101,6 @@ class Term:
             self.size = len(keyed) + sum([atom.size for atom in atoms])
             self.key = hash(tuple([item[:3] for item in keyed]))
             self.rational = None if atoms else terms[()] if keyed else fmpq(0)
-            spend(10 + 5 * len(atoms))
             with LOCK:
                 self = _terms.setdefault(identity, self)
         return self
@@ -186,12 +183,12 @@ def as_term(value: Operand) -> Term:
     return Term({(): value}) if isinstance(value, fmpq) else _number(value)
 
 
-@lru_cache(CACHE)
+@remembered
 def _number(value: int | Fraction) -> Term:
     return Term({(): as_fmpq(value)})
 
 
-@lru_cache(CACHE)
+@remembered
 def _alone(atom: Atom) -> Term:
     return monomial({atom: 1})
 
@@ -211,7 +208,7 @@ def total(terms: Iterable[Term]) -> Term:
     return Term(found)
 
 
-@lru_cache(CACHE)
+@remembered
 def _add(left: Term, right: Term) -> Term:
     return total((left, right))
 
@@ -223,7 +220,7 @@ def product(terms: Iterable[Term]) -> Term:
     return result
 
 
-@lru_cache(CACHE)
+@remembered
 def distribute(left: Term, right: Term) -> Term:
     """The product, multiplied out."""
     if left.rational is not None or right.rational is not None:
@@ -269,7 +266,7 @@ def _as_monomial(term: Term) -> tuple[Monomial, fmpq]:
     return term.terms[0] if len(term.terms) == 1 else (((Atom("group", term), 1),), fmpq(1))
 
 
-@lru_cache(CACHE)
+@remembered
 def _multiply(left: Term, right: Term) -> Term:
     if left.rational is not None:
         return _scaled(right, left.rational)
@@ -279,7 +276,7 @@ def _multiply(left: Term, right: Term) -> Term:
     return monomial(merged(m, n), c * d)
 
 
-@lru_cache(CACHE)
+@remembered
 def _power(base: Term, exponent: Exponent) -> Term:
     if exponent in (0, 1):
         return base if exponent else ONE
@@ -314,7 +311,7 @@ def primes(value: fmpq) -> list[tuple[int, int]]:
     return [(int(p), sign * k) for n, sign in sides for p, k in fmpz(n).factor_smooth(16)]
 
 
-@lru_cache(CACHE)
+@remembered
 def exp(argument: Term) -> Term:
     """One atom for each summand, so that exp(a + b) and exp(a)*exp(b) are the same term."""
     factors = []
@@ -330,7 +327,7 @@ def exp(argument: Term) -> Term:
     return product(factors)
 
 
-@lru_cache(CACHE)
+@remembered
 def log(argument: Term) -> Term:
     if argument is ZERO:
         raise ZeroDivisionError
@@ -351,7 +348,7 @@ def power(base: Term, exponent: Term) -> Term:
     return exp(distribute(exponent, log(base)))
 
 
-@lru_cache(CACHE)
+@remembered
 def _all_atoms(term: Term) -> tuple[Atom, ...]:
     found: dict[Atom, None] = {}
     for atom in term.atoms():

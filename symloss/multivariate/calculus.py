@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, partial, reduce
 
+from symloss.algebra.budget import remembered
 from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
-    CACHE,
     ONE,
     ZERO,
     Atom,
@@ -84,7 +84,7 @@ def _summed(term: Term, indices: frozenset[Atom]) -> Term:
     return term
 
 
-@lru_cache(CACHE)
+@remembered
 def _partial(term: Term, atom: Atom) -> Term:
     """The derivative in an atom, wherever it is a factor of a summand.
 

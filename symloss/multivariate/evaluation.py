@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache, reduce
+from functools import reduce
 
 from flint import arb
 
 from symloss.algebra.balls import enclose, precision
-from symloss.algebra.budget import spend
+from symloss.algebra.budget import remembered, spend
 from symloss.algebra.calculus import substitute
-from symloss.algebra.terms import CACHE, ZERO, Atom, Exponent, Term, as_fmpq, as_term
+from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_fmpq, as_term
 from symloss.formula.tree import RELATIONS
 from symloss.prove.region import Region
 
@@ -63,7 +63,7 @@ def holds(condition: Term, point: Values, parameters: Values) -> bool:
     return bool(ball(condition, point, parameters) == 1)
 
 
-@lru_cache(CACHE)
+@remembered
 def constant(term: Term) -> arb:
     with precision(BITS):
         return enclose(term)

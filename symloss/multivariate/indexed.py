@@ -13,18 +13,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
 from flint import fmpq
 
+from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import in_kernels, rewrite
 from symloss.algebra.display import to_node
 from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.identity import expand_angles
 from symloss.algebra.terms import (
-    CACHE,
     ONE,
     ZERO,
     Atom,
@@ -74,7 +73,7 @@ def bound(reduction: Atom) -> Atom:
     return reduction.arg.atoms()[0]
 
 
-@lru_cache(CACHE)
+@remembered
 def free(term: Term) -> frozenset[Atom]:
     """The indices that no reduction in the term runs over."""
     found: set[Atom] = set()
@@ -176,7 +175,7 @@ def _opposite(mask: Atom) -> Term:
     return compare({"==": "!=", "!=": "==", "<": ">=", "<=": ">"}[mask.head], *mask.args)
 
 
-@lru_cache(CACHE)
+@remembered
 def over(head: str, i: Atom, mask: Term, body: Term) -> Term:
     """A reduction of the body over the values of an index at which the mask is 1."""
     if head == "sum":
@@ -271,7 +270,7 @@ def renamed(term: Term, subscripts: Mapping[Atom, Term]) -> Term:
     return _renamed(term, pairs) if pairs else term
 
 
-@lru_cache(CACHE)
+@remembered
 def _renamed(term: Term, pairs: tuple[tuple[Atom, Term], ...]) -> Term:
     subscripts = dict(pairs)
 
@@ -314,12 +313,12 @@ def is_leaf(atom: Atom) -> bool:
     return atom.head in ("symbol", "entry", *REDUCTIONS) or is_mask(atom)
 
 
-@lru_cache(CACHE)
+@remembered
 def leaves(term: Term) -> tuple[Atom, ...]:
     return tuple(atom for atom in scalar_atoms(term) if is_leaf(atom))
 
 
-@lru_cache(CACHE)
+@remembered
 def scalar_atoms(term: Term) -> tuple[Atom, ...]:
     """The leaves, and the atoms on the way down to them, outer ones first."""
 
@@ -332,7 +331,7 @@ def scalar_atoms(term: Term) -> tuple[Atom, ...]:
     return tuple(dict.fromkeys(walk()))
 
 
-@lru_cache(CACHE)
+@remembered
 def tidied(term: Term) -> Term:
     """With (2*a - 2*b) as 2*(a - b) where it is a factor, and no powers of conditions."""
     parts = []

@@ -6,11 +6,11 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
 from itertools import pairwise
 
+from symloss.algebra.budget import remembered
 from symloss.algebra.factoring import linear_in
-from symloss.algebra.terms import CACHE, ONE, ZERO, Atom, Term, as_term, symbol, total
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, symbol, total
 from symloss.lazy import lazy
 from symloss.multivariate.indexed import compare, entry, name_of, replaced
 from symloss.multivariate.problem import Range
@@ -101,7 +101,7 @@ def lines_of(
             yield line
 
 
-@lru_cache(CACHE)
+@remembered
 def _known_line(
     instance: Instance, origin: tuple[tuple[Atom, Term], ...], steps: tuple[tuple[Atom, int], ...]
 ) -> Line | None:
@@ -130,7 +130,7 @@ def line_through(instance: Instance, origin: Point, direction: Point) -> Line | 
     return span and Line(instance, origin, direction, span)
 
 
-@lru_cache(CACHE)
+@remembered
 def _solved(floors: tuple[tuple[Term, bool], ...]) -> Range | None:
     span, region = Range(), Region()
     for gap, closed in floors:

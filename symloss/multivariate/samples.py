@@ -10,7 +10,8 @@ from functools import cache, lru_cache
 from itertools import product, tee
 from math import prod
 
-from symloss.algebra.terms import CACHE, ONE, Atom, Term, as_term, exp, log, symbol, total
+from symloss.algebra.budget import remembered
+from symloss.algebra.terms import ONE, Atom, Term, as_term, exp, log, symbol, total
 from symloss.lazy import lazy
 from symloss.multivariate.evaluation import Values, holds
 from symloss.multivariate.indexed import (
@@ -188,10 +189,10 @@ def _arrays_in(term: Term, problem: Problem) -> set[str]:
     return {atom.name for atom in term.symbols} & problem.shapes.keys()
 
 
-_shown = lru_cache(CACHE)(text)
+_shown = remembered(text)
 
 
-@lru_cache(CACHE)
+@remembered
 def is_within(value: Term, span: Range) -> bool:
     above, below = Region().compare(value, span.lo), Region().compare(span.hi, value)
     return above + span.lo_closed > 0 and below + span.hi_closed > 0

@@ -4,17 +4,15 @@ Map the range of each atom onto the positive numbers. If the polynomial that res
 coefficients of one sign, so has the term.
 """
 
-from functools import lru_cache
 from math import prod
 
 from flint import fmpq_mpoly
 
 from symloss.algebra.balls import accurate, exact, simplest_between, visible_sign
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, remembered
 from symloss.algebra.factoring import Ring, factor, is_polynomial
 from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
-    CACHE,
     MINUS_OO,
     ONE,
     OO,
@@ -46,7 +44,7 @@ def convex_parts(term: Term, parameter: Atom, lo: Term, hi: Term) -> list[Term]:
     return list(collect(ring.term(mapped), parameter).values())
 
 
-@lru_cache(CACHE)
+@remembered
 def _sign(term: Term, known: _Known) -> int:
     if not term.symbols:
         return visible_sign(term, most_bits=64)
@@ -84,7 +82,7 @@ def _termwise(term: Term, known: _Known) -> int:
     return signs.pop() if len(signs) == 1 and strict else 0
 
 
-@lru_cache(CACHE)
+@remembered
 def _atom_sign(atom: Atom, known: _Known) -> int:
     if not atom.symbols:
         return visible_sign(atom.term, most_bits=64)

@@ -5,17 +5,16 @@ products multiply, and the scale of a constant is zero.
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import CACHE, Term, collect, log, symbol, total
+from symloss.algebra.budget import Undecided, remembered
+from symloss.algebra.terms import Term, collect, log, symbol, total
 from symloss.prove.region import Region
 
 S = symbol("_s")
 LOG_S = log(S.term)
 
 
-@lru_cache(CACHE)
+@remembered
 def as_powers(scale: Term) -> dict[Term, Term]:
     """A scale, itself written as coefficients by scale."""
     return {

@@ -107,11 +107,9 @@ def test_an_exponential_may_be_flushed_to_zero(backend):
 
 def test_a_tail_is_expanded_about_its_own_centre():
     loss = "-log(erfc((r - 30)/sqrt(2))/2)"
-    with pytest.warns(AccuracyWarning, match="contract: the value is off by up to [^;]*$"):
-        function = symloss.lambdify(loss)  # Near r = 0, where rounding r - 30 costs digits.
     for dtype in (np.float64, np.float32):
-        x = np.array([38.5, 71.78594, 500, 1e5], dtype)
-        assert_accurate(loss, x, function.evaluate(x))
+        x = np.array([-0.7, 0.01, 0.05, 0.12, 38.5, 71.78594, 500, 1e5], dtype)
+        assert_accurate(loss, x, symloss.lambdify(loss).evaluate(x))
 
 
 def test_a_joint_too_small_for_float32_keeps_its_place():

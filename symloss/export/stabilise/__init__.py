@@ -6,7 +6,7 @@ Each smooth piece is searched by itself, and the pieces are then put together at
 from collections.abc import Mapping
 from functools import lru_cache
 
-from symloss.algebra.budget import LOCK, Undecided
+from symloss.algebra.budget import LOCK, Undecided, forget
 from symloss.algebra.terms import Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.export.expr import NAN
@@ -57,6 +57,7 @@ def curves(loss: Loss) -> list[Box[Curve]]:
 def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, Result], Accuracy]:
     """The derivatives of a loss, in its variable and its free parameters, and their accuracy."""
     with LOCK:
+        forget()
         limits = limit_boxes(loss)
         boxes = curves(loss) + limits
         assemblies = [Assembly(box, partials) for box in boxes]

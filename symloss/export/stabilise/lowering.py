@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import lru_cache, reduce
+from functools import reduce
 
 from symloss.algebra import terms
+from symloss.algebra.budget import remembered
 from symloss.algebra.display import tidy
 from symloss.algebra.factoring import common_step, factor
 from symloss.algebra.terms import (
-    CACHE,
     HALF,
     Atom,
     Exponent,
@@ -22,6 +22,7 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.export.expr import ONE, ZERO, Expr, call, constant, named, where
+from symloss.export.stabilise.dominance import multiplied_out
 from symloss.export.stabilise.products import (
     MAX_PRODUCT,
     balanced_horner,
@@ -45,7 +46,7 @@ class Style(IntEnum):
     GUARDED = 2  # Against overflow inside a product, and against the rounding of exponents.
 
 
-@lru_cache(CACHE)
+@remembered
 def lower(term: Term, x: Atom, style: Style = Style.PLAIN) -> Expr:
     """The term's operations. What multiplies the same function of `x` is added up first."""
     if not term.symbols:
@@ -202,8 +203,12 @@ class _Lowering:
                     powers[atom], powers[partner] = exponent - count, powers[partner] + count
                     found.append((call("tanh", self(atom.arg)), count))
             elif atom.head == "erfc" and atom.symbols and self.style:
-                level = terms.exp(distribute(atom.arg, atom.arg) * exponent).terms[0][0]
-                if any(a.symbols and powers.get(a, 0) * e > 0 for a, e in level):
+                square = distribute(atom.arg, atom.arg)
+                # Off centre, the constant part of the square is kept out of the rounded exponent.
+                opened = multiplied_out(square) if self.style == Style.GUARDED else square
+                is_off_centre = opened is not square and len(opened.terms) > 1
+                level = terms.exp((opened if is_off_centre else square) * exponent).terms[0][0]
+                if is_off_centre or any(a.symbols and powers.get(a, 0) * e > 0 for a, e in level):
                     del powers[atom]
                     powers.update({a: powers.get(a, 0) - e for a, e in level})
                     found.append((call("erfcx", self(atom.arg)), exponent))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
+from symloss.algebra.budget import remembered
 from symloss.algebra.terms import (
-    CACHE,
     ONE,
     ZERO,
     Atom,
@@ -70,7 +69,7 @@ def is_linear(term: Term, moving: Moving) -> bool:
     return all(not p or (len(p) == 1 and p[0][1] == 1 and is_leaf(p[0][0])) for p in powers)
 
 
-@lru_cache(CACHE)
+@remembered
 def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
     """The ways in which all that moves in the term is one number, the innermost first."""
     whole, found = moving_leaves(term, moving), []
