@@ -20,17 +20,8 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.multivariate.indexed import (
-    CONDITIONS,
-    REDUCTIONS,
-    build,
-    compare,
-    entry,
-    free,
-    name_of,
-    opened,
-    over,
-)
+from symloss.multivariate.building import build, opened, over
+from symloss.multivariate.indexed import CONDITIONS, REDUCTIONS, compare, entry, free, name_of
 
 
 def gradient(term: Term, name: str, at: Sequence[Term]) -> Term:

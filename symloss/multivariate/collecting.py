@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from symloss.algebra.terms import ZERO, Atom, Term, total
-from symloss.multivariate.indexed import bound, free, leaves, over, split
+from symloss.multivariate.building import over
+from symloss.multivariate.indexed import bound, free, leaves, split
 
 _MOST_BRACKETS = 3  # In one summand, since each may double the work.
 

@@ -12,7 +12,8 @@ from symloss.algebra.budget import remembered
 from symloss.algebra.factoring import linear_in
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, symbol, total
 from symloss.lazy import lazy
-from symloss.multivariate.indexed import compare, entry, name_of, replaced
+from symloss.multivariate.building import replaced
+from symloss.multivariate.indexed import compare, entry, name_of
 from symloss.multivariate.problem import Range
 from symloss.multivariate.samples import Instance, Point, is_within
 from symloss.prove.region import Region

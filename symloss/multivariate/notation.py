@@ -11,6 +11,7 @@ from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, symbol, total
 from symloss.formula.constants import rational
 from symloss.formula.printing import to_text
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, number
+from symloss.multivariate.building import opened, renamed, replaced
 from symloss.multivariate.collecting import gathered
 from symloss.multivariate.indexed import (
     CONDITIONS,
@@ -20,9 +21,6 @@ from symloss.multivariate.indexed import (
     free,
     is_mask,
     leaves,
-    opened,
-    renamed,
-    replaced,
     size_of,
     split,
     tidied,

@@ -26,7 +26,8 @@ from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.model import Domain, Loss, Shape
-from symloss.multivariate.indexed import build, entry, is_mask, over
+from symloss.multivariate.building import build, over
+from symloss.multivariate.indexed import entry, is_mask
 from symloss.parse import domain_between
 from symloss.parse.several import bounds_on, spelled
 from symloss.pieces.evaluate import Evaluator, Undefined

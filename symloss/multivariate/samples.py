@@ -13,17 +13,9 @@ from math import prod
 from symloss.algebra.budget import remembered
 from symloss.algebra.terms import ONE, Atom, Term, as_term, exp, log, symbol, total
 from symloss.lazy import lazy
+from symloss.multivariate.building import build, renamed, replaced
 from symloss.multivariate.evaluation import Values, holds
-from symloss.multivariate.indexed import (
-    REDUCTIONS,
-    bound,
-    build,
-    entry,
-    name_of,
-    renamed,
-    replaced,
-    size_of,
-)
+from symloss.multivariate.indexed import REDUCTIONS, bound, entry, name_of, size_of
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem, Range
 from symloss.prove.region import Region

@@ -15,8 +15,9 @@ from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.lazy import lazy
 from symloss.model import Domain, Variable
+from symloss.multivariate.building import replaced
 from symloss.multivariate.evaluation import sample_values
-from symloss.multivariate.indexed import CONDITIONS, KINKED, is_mask, leaves, replaced
+from symloss.multivariate.indexed import CONDITIONS, KINKED, is_mask, leaves
 from symloss.multivariate.lines import Line, T
 from symloss.multivariate.notation import scalar_node, text
 from symloss.multivariate.problem import Problem, Range

@@ -15,8 +15,8 @@ from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number
 from symloss.formula.tree import symbol as named
 from symloss.model import Domain, Loss, Variable
+from symloss.multivariate.building import replaced
 from symloss.multivariate.evaluation import Values, ball, sample_values
-from symloss.multivariate.indexed import replaced
 from symloss.multivariate.lines import Line, T, line_through
 from symloss.multivariate.notation import scalar_node, text
 from symloss.multivariate.problem import Problem, lower, problem

@@ -11,8 +11,8 @@ from symloss.algebra.terms import symbol
 from symloss.errors import LossError
 from symloss.formula.tree import Node, number
 from symloss.model import Loss
+from symloss.multivariate.building import replaced
 from symloss.multivariate.derivatives import derivative_node
-from symloss.multivariate.indexed import replaced
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Range, problem
 from symloss.multivariate.properties import Property, properties

@@ -27,17 +27,8 @@ from symloss.export.forms import build as build_program
 from symloss.export.program import Program
 from symloss.formula.tree import number
 from symloss.model import Domain, Loss, Variable
-from symloss.multivariate.indexed import (
-    bound,
-    build,
-    free,
-    is_leaf,
-    is_mask,
-    leaves,
-    powers_in,
-    replaced,
-    split,
-)
+from symloss.multivariate.building import build, replaced
+from symloss.multivariate.indexed import bound, free, is_leaf, is_mask, leaves, powers_in, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import scalar_node, softmaxes
 from symloss.multivariate.rules.steps import Step, clusters, moves, power_sum, steps
@@ -204,7 +195,7 @@ def with_peaks_apart(term: Term) -> Term:
 def _scaled(atom: Atom) -> tuple[Term, Atom] | None:
     """For a sum of exponentials: the greatest exponent, and the sum after it is taken from each.
 
-    The atoms are made directly, since `indexed.build` would put the peak back.
+    The atoms are made directly, since `build` would put the peak back.
     """
     if atom.head == "logsumexp":
         peak = Atom("amax", *atom.args, name="peak").term

@@ -7,7 +7,8 @@ from contextlib import suppress
 from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import Atom, Term, exp, log, total
-from symloss.multivariate.indexed import KINKED, compare, entry, leaves, replaced
+from symloss.multivariate.building import replaced
+from symloss.multivariate.indexed import KINKED, compare, entry, leaves
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem, Range

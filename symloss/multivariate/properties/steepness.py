@@ -13,8 +13,9 @@ from symloss.algebra.balls import precision
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import text
 from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, total
+from symloss.multivariate.building import over, replaced
 from symloss.multivariate.evaluation import BITS, constant
-from symloss.multivariate.indexed import entry, index, over, replaced
+from symloss.multivariate.indexed import entry, index
 from symloss.multivariate.lines import Line, T
 from symloss.multivariate.properties.convexity import convex
 from symloss.multivariate.properties.search import (

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, as_term, exp, symbol
+from symloss.multivariate.building import over, replaced
 from symloss.multivariate.evaluation import ball
-from symloss.multivariate.indexed import entry, free, index, name_of, over, replaced
+from symloss.multivariate.indexed import entry, free, index, name_of
 from symloss.multivariate.problem import Range
 from symloss.multivariate.properties.search import (
     Inapplicable,

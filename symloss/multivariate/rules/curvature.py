@@ -15,9 +15,10 @@ from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, total
+from symloss.multivariate.building import build, replaced
 from symloss.multivariate.calculus import directional
 from symloss.multivariate.collecting import collected
-from symloss.multivariate.indexed import KINKED, build, is_leaf, replaced, split
+from symloss.multivariate.indexed import KINKED, is_leaf, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text, text
 from symloss.multivariate.problem import Range

@@ -20,15 +20,13 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
+from symloss.multivariate.building import build, over, renamed
 from symloss.multivariate.indexed import (
     REDUCTIONS,
     bound,
-    build,
     compare,
     free,
     name_of,
-    over,
-    renamed,
     size_of,
     split,
     tidied,

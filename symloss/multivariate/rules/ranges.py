@@ -23,6 +23,7 @@ from symloss.algebra.terms import (
     log,
     symbol,
 )
+from symloss.multivariate.building import opened, over, renamed, with_leaves
 from symloss.multivariate.indexed import (
     CONDITIONS,
     bound,
@@ -30,12 +31,8 @@ from symloss.multivariate.indexed import (
     is_leaf,
     leaves,
     name_of,
-    opened,
-    over,
-    renamed,
     size_of,
     split,
-    with_leaves,
 )
 from symloss.multivariate.lines import T
 from symloss.multivariate.problem import Range

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Exponent, Term
 from symloss.formula.tree import RELATIONS
-from symloss.multivariate.indexed import CONDITIONS, replaced
+from symloss.multivariate.building import replaced
+from symloss.multivariate.indexed import CONDITIONS
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text
 from symloss.multivariate.problem import Range

@@ -8,17 +8,8 @@ from itertools import combinations
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, distribute, symbol, total
-from symloss.multivariate.indexed import (
-    REDUCTIONS,
-    bound,
-    free,
-    name_of,
-    opened,
-    over,
-    replaced,
-    size_of,
-    split,
-)
+from symloss.multivariate.building import opened, over, replaced
+from symloss.multivariate.indexed import REDUCTIONS, bound, free, name_of, size_of, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.problem import Range
 from symloss.multivariate.rules.intervals import NONNEGATIVE, outermost

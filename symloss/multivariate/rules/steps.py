@@ -19,15 +19,8 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.formula.tree import RELATIONS
-from symloss.multivariate.indexed import (
-    build,
-    is_leaf,
-    leaves,
-    replaced,
-    scalar_atoms,
-    split,
-    with_leaves,
-)
+from symloss.multivariate.building import build, replaced, with_leaves
+from symloss.multivariate.indexed import is_leaf, leaves, scalar_atoms, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text
 from symloss.multivariate.setting import unless_stuck
