@@ -101,9 +101,9 @@ def _shares(reduction: Atom, in_use: frozenset[Atom] | tuple[()]) -> tuple[Atom,
 def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
     """Each argument, and the derivative in it. At a kink, a subgradient."""
     u = atom.arg
-    if atom.head in ("sign", "Heaviside", *CONDITIONS):
+    if atom.head in ("sign", "Heaviside", "scale", *CONDITIONS):
         return []
-    if atom.head in ("group", "exp"):
+    if atom.head in ("group", "tame", "exp"):
         return [(u, ONE)]
     if atom.head == "abs":
         return [(u, build("sign", u))]

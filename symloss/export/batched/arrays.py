@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term
 from symloss.export import expr
-from symloss.export.batched.care import exponent_and_rest, with_peaks_apart
+from symloss.export.batched.peaks import exponent_and_rest, with_peaks_apart
 from symloss.export.expr import Expr, call, constant, named
 from symloss.export.targets.statements import ATOM, CHOICE, Language, Statements
 from symloss.multivariate.indexed import (
@@ -131,8 +131,21 @@ class Writer:
                     _where(aligned(mask, power.axes), power.value, -float("inf")), power.axes
                 )
             factors.append((Array(spelled("xp.exp", power.value), power.axes), False))
-        factors += [self._power(a, e) for a, e in powers if a.head not in CONDITIONS]
+        factors += [self._power(a, e) for a, e in powers if a.head not in ("scale", *CONDITIONS)]
+        if scales := [(a, e) for a, e in powers if a.head == "scale"]:
+            factors.append((self._ratio(scales), False))
         return factors, mask
+
+    def _ratio(self, scales: list[tuple[Atom, Exponent]]) -> Array:
+        """Scales multiply and divide by turns, since a square may leave the floats."""
+        values, axes = _together([self.atom(atom) for atom, _ in scales])
+        result, left = expr.ONE, [exponent for _, exponent in scales]
+        while any(left):
+            for k, value in sorted(enumerate(values), key=lambda pair: left[pair[0]] < 0):
+                if step := max(-1, min(1, left[k])):
+                    result *= value if step == 1 else spelled("_power_of_size", value, float(step))
+                    left[k] -= step
+        return Array(result, axes)
 
     def _product(self, factors: list[tuple[Array, bool]], mask: Array | None) -> Array:
         """The factors with few axes are multiplied first."""
@@ -203,6 +216,9 @@ class Writer:
             parts = [self.truth(atom.args[1]), *map(self.term, atom.args[::2])]
             (when, then, otherwise), axes = _together(parts)
             return Array(_where(when, then, otherwise), axes)
+        if head == "log" and len((atom.arg - 1).terms) < len(atom.arg.terms):
+            small, axes = self.term(atom.arg - 1)
+            return Array(spelled("xp.log1p", small), axes)
         values, axes = _together([self.term(arg) for arg in atom.args])
         return Array(self._function(atom, values), axes)
 
@@ -210,6 +226,8 @@ class Writer:
         u = values[0]
         if atom.head == "kernel":
             return call(f"_through(_kernels_{atom.name}, {atom.args[1]!r}, {{0}})", u)
+        if atom.head == "scale":
+            return spelled("_scale_of", u)
         if atom.head == "Heaviside":
             return 0.5 * spelled("xp.sign", u) + 0.5
         if atom.head == "pow":

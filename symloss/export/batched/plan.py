@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from symloss.algebra.terms import Atom, symbol
+from symloss.algebra.terms import Atom, Term, symbol
 from symloss.errors import LossError
-from symloss.export.batched.arrays import Array, Writer, aligned, as_array, spelled
-from symloss.export.batched.care import Kernels, with_absent_logarithms, without_false_kinks
+from symloss.export.batched.arrays import UNIT, Array, Writer, aligned, as_array, spelled
+from symloss.export.batched.kernels import Kernels
+from symloss.export.batched.logarithms import with_absent_summands, with_finite_logarithms
+from symloss.export.batched.norms import with_scaled_norms
+from symloss.export.batched.ties import from_both_sides, kinks_may_cancel, without_false_kinks
 from symloss.export.expr import Expr, call, named
 from symloss.model import Loss
 from symloss.multivariate.calculus import directional
@@ -30,9 +33,9 @@ class Plan:
     def __init__(self, loss: Loss, arguments: Sequence[str], takes_cosines: bool) -> None:
         loss, self.keywords = _with_arguments(loss, arguments)
         given, self.kernels = problem(loss), Kernels()
-        moving = frozenset(map(symbol, given.variables))
-        term = with_absent_logarithms(without_false_kinks(given.term), moving)
-        self.problem = replace(given, term=self.kernels.compiled(term))
+        self._drifts = {name: f"~{name}" for name in given.variables}
+        term, for_hessian = self._careful(given.term)
+        self.problem = replace(given, term=term)
         data = [p for p in loss.parameters if p.value is None and p.name not in arguments]
         data.sort(key=lambda p: not p.is_data)
         self.positional = [*given.variables, *(p.name for p in data)]
@@ -45,12 +48,30 @@ class Plan:
         self.faults = list(self._faults(Writer(given, inputs), _ROUNDING * takes_cosines))
         if takes_cosines:
             inputs = inputs | {name: spelled("_cosines", inputs[name]) for name in given.variables}
+        for k, (name, drift) in enumerate(self._drifts.items()):
+            options = f"{len(given.shapes[name])}, {k}"
+            inputs = inputs | {drift: spelled("_drift", named(name), UNIT, options=options)}
         self._writer = Writer(self.problem, inputs)
-        self.results = self._results()
+        self.results = self._results(for_hessian)
 
-    def _results(self) -> dict[str, Arrays]:
+    def _careful(self, term: Term) -> tuple[Term, Term]:
+        """The loss as it is safe in floats: for its value and gradient, and for its Hessian."""
+        moving = frozenset(map(symbol, self._drifts))
+        term = with_absent_summands(without_false_kinks(term), moving)
+        first = self.kernels.compiled(term)
+        if kinks_may_cancel(first, moving, self.kernels.kinked):
+            self.kernels = Kernels()
+            first = second = self.kernels.compiled(from_both_sides(term, self._drifts))
+        else:
+            second = from_both_sides(first, self._drifts)
+        return with_scaled_norms(first), with_scaled_norms(second)
+
+    def _results(self, for_hessian: Term) -> dict[str, Arrays]:
         whole, value = self.problem, Block(self.problem.term, ())
-        slopes = {x: differentiated(whole, value, [x]) for x in whole.variables}
+        gradient, slopes = (
+            {x: differentiated(whole, Block(term, ()), [x]) for x in whole.variables}
+            for term in (whole.term, for_hessian)
+        )
 
         def moved(tree: Nest | Block) -> Nest | Block:
             if isinstance(tree, Nest):
@@ -60,7 +81,7 @@ class Plan:
         pairs = product(whole.variables, repeat=2)
         trees: dict[str, dict[tuple[str, ...], Nest | Block]] = {
             "value": {(): value},
-            "gradient": {(x,): tree for x, tree in slopes.items()},
+            "gradient": {(x,): tree for x, tree in gradient.items()},
             "hessian": {(x, y): differentiated(whole, slopes[x], [y]) for x, y in pairs},
             "hvp": {(x,): moved(tree) for x, tree in slopes.items()},
         }
@@ -72,7 +93,7 @@ class Plan:
     def _array(self, tree: Nest | Block) -> tuple[Expr, int]:
         """An array, and how many axes it has behind the batch."""
         if isinstance(tree, Block):
-            value, axes = self._writer.term(tidied(tree.entry))
+            value, axes = self._writer.term(with_finite_logarithms(tidied(tree.entry)))
             return aligned(Array(as_array(value), axes), tree.axes), len(tree.axes)
         parts, (rank, *_) = zip(*map(self._array, tree.parts), strict=True)
         return spelled("_stacked", *parts, options=f"axis={tree.before - rank - 1}"), rank + 1

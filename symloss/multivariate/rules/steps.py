@@ -13,16 +13,17 @@ from symloss.algebra.terms import (
     Atom,
     Term,
     distribute,
+    exp,
     log,
     monomial,
     symbol,
     total,
 )
 from symloss.formula.tree import RELATIONS
-from symloss.multivariate.building import build, replaced, with_leaves
-from symloss.multivariate.indexed import is_leaf, leaves, scalar_atoms, split
+from symloss.multivariate.building import build, opened, over, replaced, with_leaves
+from symloss.multivariate.indexed import compare, free, is_leaf, leaves, scalar_atoms, split
 from symloss.multivariate.lines import T
-from symloss.multivariate.notation import short_text
+from symloss.multivariate.notation import short_text, softmaxes
 from symloss.multivariate.setting import unless_stuck
 
 Moving = frozenset[Atom]  # The symbols of the arrays that move.
@@ -141,6 +142,18 @@ def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
         return build(atom.head, *map(matched, atom.args), name=atom.name)
 
     return matched(term)
+
+
+def in_margin(step: Step) -> Step | None:
+    """A function of log_softmax(f)[y], as one of f[y] less the logsumexp of the other scores."""
+    for normaliser, (logit, at) in softmaxes(step.inner):
+        weight = dict(step.inner.terms).get(((normaliser, 1),), 0)
+        if step.inner is (normaliser.term - logit) * weight:
+            j, _, body = opened(normaliser, free(step.inner))
+            others = over("logsumexp", j, compare("!=", j.term, at), body)
+            surprise = log(1 + exp(-T.term))
+            return Step(replaced(step.outer, {T: surprise * weight}.get), logit - others)
+    return None
 
 
 def power_sum(

@@ -181,3 +181,16 @@ def _power_of_size(x: Any, power: Any) -> Any:
     """A power of a sum of squares, with 0 for it and its slope where that is 0."""
     zero = x == 0
     return xp.where(zero, 0, xp.where(zero, 1, x) ** power)
+
+
+def _scale_of(size: Any) -> Any:
+    """A power of 2 near a size, with an exact reciprocal. It is 1 for 0, infinity and NaN."""
+    size, tiny = _held(size), float(xp.finfo(size.dtype).tiny)
+    scale = size / (2 * xp.frexp(size)[0])
+    return xp.where(scale > 0, xp.clip(scale, tiny, 1 / tiny), 1)
+
+
+def _drift(x: Any, one: Any, rank: int, variable: int) -> Any:
+    """A direction for a variable, along which no entries stay level."""
+    shape = x.shape[x.ndim - rank :]
+    return xp.sin((_positions(math.prod(shape), one) + 1) * one + variable**0.5 / 3).reshape(shape)
