@@ -113,11 +113,11 @@ def _piecewise(args: tuple[Term, ...]) -> Term:
     if when is ZERO or value is rest:
         return rest
     if when.atom and is_mask(when.atom):
-        return when * value + _opposite(when.atom) * rest
+        return when * value + opposite(when.atom) * rest
     return Atom("piecewise", value, when, rest).term
 
 
-def _opposite(mask: Atom) -> Term:
+def opposite(mask: Atom) -> Term:
     return compare({"==": "!=", "!=": "==", "<": ">=", "<=": ">"}[mask.head], *mask.args)
 
 
@@ -160,12 +160,21 @@ def _sum(i: Atom, mask: Term, body: Term) -> Term:
         return outside * renamed(mask * body, {i: other})
     if apart := _set_apart(i, mask, body):
         return outside * (apart.present * apart.one + over("sum", i, apart.mask, apart.body))
-    if body is ONE and (mask is ONE or (mask.atom and mask.atom.head == "!=")):
-        return outside * (symbol(size_of(i)).term - int(mask is not ONE))
+    if body is ONE and all(atom.head == "!=" for atom in mask.atoms()):
+        return outside * _count(i, mask)
     exponentials = len(body.terms) == 1 and all(atom.head == "exp" for atom in body.atoms())
     if exponentials and body is not ONE and all(atom.head == "!=" for atom in mask.atoms()):
         return outside * exp(over("logsumexp", i, mask, log(body)))
     return outside * _reduction("sum", i, mask, body)
+
+
+def _count(i: Atom, mask: Term) -> Term:
+    """How many values of the index differ from some subscripts."""
+    if mask is ONE:
+        return symbol(size_of(i)).term
+    first, *others = mask.atoms()
+    rest = monomial(dict.fromkeys(others, 1))
+    return _count(i, rest) - renamed(rest, {i: first.args[first.args[0] is i.term]})
 
 
 def _equated(i: Atom, atoms: Collection[Atom]) -> Term | None:

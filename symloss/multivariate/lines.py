@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import pairwise
+from itertools import count, pairwise
 
 from symloss.algebra.budget import remembered
 from symloss.algebra.factoring import linear_in
@@ -68,6 +68,12 @@ class Line:
             [lo] * lo_closed + [t for t in _GRID if is_within(t, Range(lo, hi))] + [hi] * hi_closed
         )
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether each array has one value throughout, at every t."""
+        courses = {(name_of(x), start, self.direction.get(x)) for x, start in self.origin.items()}
+        return len(courses) == len(self.instance.entries)
+
     def from_start(self) -> Line:
         """The same line with t = 0 at its lower end, from where the engine finds waves easiest."""
         lo, hi = self.span.lo, self.span.hi
@@ -80,8 +86,13 @@ class Line:
         edge = self.span.hi if side > 0 else self.span.lo
         return [as_term(side * k) if edge.is_infinite else edge - Fraction(side, k) for k in _FAR]
 
+    @property
+    def letter(self) -> str:
+        """What t is called, which is not what an array is."""
+        return next(n for k in count() if (n := f"t{k or ''}") not in self.instance.entries)
+
     def __str__(self) -> str:
-        return self.instance.describe(self.at(symbol("t").term))
+        return self.instance.describe(self.at(symbol(self.letter).term))
 
 
 def lines_of(

@@ -55,6 +55,11 @@ class Problem:
     def variables(self) -> tuple[str, ...]:
         return tuple(variable.name for variable in self.loss.variables)
 
+    @property
+    def data(self) -> tuple[str, ...]:
+        """The arrays that are not variables."""
+        return tuple(self.shapes)[len(self.variables) :]
+
 
 @lru_cache(16)
 def problem(loss: Loss) -> Problem:

@@ -65,6 +65,8 @@ class Verdicts:
                 cells = [cell for region in allowed for cell in explore(region, job)]
         except Undecided as obstacle:
             return Verdict(None, str(obstacle), complete=False)
+        if len({str(found) for _, found in cells if isinstance(found, Undecided)}) > 1:
+            cells = [(region, _partly(found)) for region, found in cells]
         with allowance(_BUDGET):
             return settled(cells, allowed)
 
@@ -92,6 +94,12 @@ class Verdicts:
             if gap.symbols.isdisjoint(map(symbol, mine.variables)):
                 return Verdict(True, f"it is this loss plus {text(gap)}, at every size")
         return Verdict(None, "the variables do not cancel in the difference", complete=False)
+
+
+def _partly(found: Finding | Undecided) -> Finding | Undecided:
+    """One obstacle is shown, and a bound that it states need not hold beyond its own region."""
+    is_stuck = isinstance(found, Undecided)
+    return Undecided(f"for some values of the parameters, {found}") if is_stuck else found
 
 
 @lru_cache(16)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import product, takewhile
@@ -45,7 +45,7 @@ def bounded(setting: Setting) -> Finding:
         return Finding(True, f"L <{'=' * closed} {text(top)} {everywhere(setting)}")
     if close_range(held := setting.with_bounded_data, held.term).hi is not OO:
         return Finding(True, f"L has a bound that depends on the data, {everywhere(setting)}")
-    if reason := _escape(setting, setting.term, 1):
+    if reason := _escape(setting, setting.term, 1, None):
         return Finding(False, reason)
     raise Undecided("no rule bounds it, and no line was found on which it grows without bound")
 
@@ -56,7 +56,8 @@ def extreme(setting: Setting, side: int) -> Finding:
     if side < 0 and setting.region.order(bound, ZERO) == -1 and _is_a_divergence(setting):
         bound, closed = ZERO, True
     if bound.is_infinite:
-        if reason := _escape(setting, setting.term, side):
+        movers = [None, *filter(None, [setting.problem.data])]
+        if reason := first_found(partial(_escape, setting, setting.term, side, m) for m in movers):
             return Finding(bound, reason)
         raise Undecided(f"no rule bounds it {_NAMES[side][1]}, and no line shows it unbounded")
     proved = f"L {'><'[side > 0]}{'=' * closed} {text(bound)} {everywhere(setting)}"
@@ -65,7 +66,7 @@ def extreme(setting: Setting, side: int) -> Finding:
         inner = range_of(setting, step.inner)
         if setting.are_equal(image(setting, step.outer, inner, side)[0], bound):
             term, goal = step.inner, end(inner, side)[0]
-    if reached := _reach(setting, term, goal, side):
+    if reached := reach(setting, term, goal, side, lines(setting)):
         return Finding(bound, f"{proved}, and {reached}")
     raise Undecided(f"{proved}, but that was not shown to be the {_NAMES[side][0]}")
 
@@ -104,10 +105,12 @@ def _is_a_divergence(setting: Setting) -> bool:
     return bool(zeros) and any(is_nonnegative(setting, setting.term + zero) for zero in sums)
 
 
-def _reach(setting: Setting, term: Term, goal: Term, side: int) -> str | None:
+def reach(
+    setting: Setting, term: Term, goal: Term, side: int, candidates: Iterable[Line]
+) -> str | None:
     """Where the term takes or approaches a value that it never passes."""
     if goal.is_infinite:
-        return _escape(setting, term, side) and "on some line it comes as near as one likes"
+        return _escape(setting, term, side, None) and "on some line it comes as near as one likes"
     every_size = not goal.symbols.isdisjoint(setting.sizes)
     if every_size and setting.problem.constraints:
         return None
@@ -129,12 +132,13 @@ def _reach(setting: Setting, term: Term, goal: Term, side: int) -> str | None:
         where = f"the line {line}" + ", with the last entries repeated" * every_size
         return f"it is {how} on {where}" if setting.are_equal(value, goal) else None
 
-    return first_found(partial(reaches, line) for line in nearest(setting, score, side * goal, 0.3))
+    likely = nearest(setting, candidates, score, side * goal, 0.3)
+    return first_found(partial(reaches, line) for line in likely)
 
 
 @remembered
-def _escape(setting: Setting, term: Term, side: int) -> str | None:
-    """A line on which the term grows without bound."""
+def _escape(setting: Setting, term: Term, side: int, names: tuple[str, ...] | None) -> str | None:
+    """A line on which these arrays move, and the term grows without bound."""
 
     def looks_unbounded(line: Line) -> bool:
         rays = ([side * height(setting, line, term, t) for t in line.towards(s)] for s in (1, -1))
@@ -144,4 +148,4 @@ def _escape(setting: Setting, term: Term, side: int) -> str | None:
         how = along(setting, line, term, lambda curve: unbounded(curve, 0, (side,)))
         return how and on_line(line, how)
 
-    return on_some_line(setting, looks_unbounded, escapes)
+    return on_some_line(setting, looks_unbounded, escapes, names)

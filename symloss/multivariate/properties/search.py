@@ -29,7 +29,7 @@ from symloss.prove.region import first_found
 R = TypeVar("R")
 
 MOST_CHECKED = 3  # Lines to hand to the engine, which is slow beside a ball.
-_MOST_LOOKED_AT = 40
+MOST_LOOKED_AT = 40
 _BLIND_WORK = 20_000
 _POINTS = (12, 4)  # To try at each size.
 
@@ -45,10 +45,13 @@ def sampled(setting: Setting) -> list[Instance]:
 
 
 def lines(
-    setting: Setting, names: tuple[str, ...] | None = None, interior: bool = False
+    setting: Setting,
+    names: tuple[str, ...] | None = None,
+    interior: bool = False,
+    largest: bool = False,
 ) -> Iterator[Line]:
-    """Lines on which the named variables move, by default all of them. The simplest come first."""
-    for instance, most in zip(sampled(setting), _POINTS, strict=False):
+    """Lines on which the named arrays move, by default the variables. The simplest come first."""
+    for instance, most in zip(sampled(setting)[-largest:], _POINTS, strict=False):
         for seed, point in enumerate(islice(instance.points(setting.values, interior), most)):
             yield from lines_of(instance, point, names or setting.problem.variables, seed)
 
@@ -78,11 +81,15 @@ def along(setting: Setting, line: Line, term: Term, question: Callable[[Curve], 
 
 
 def on_some_line(
-    setting: Setting, looks_right: Callable[[Line], bool], check: Callable[[Line], R | None]
+    setting: Setting,
+    looks_right: Callable[[Line], bool],
+    check: Callable[[Line], R | None],
+    names: tuple[str, ...] | None = None,
 ) -> R | None:
     """Lines that look right in balls are checked by the engine, and then some others are."""
-    likely = islice(filter(looks_right, islice(lines(setting), _MOST_LOOKED_AT)), MOST_CHECKED)
-    last_resort = partial(blindly, lines(setting), check)
+    first = islice(lines(setting, names), MOST_LOOKED_AT)
+    likely = islice(filter(looks_right, first), MOST_CHECKED)
+    last_resort = partial(blindly, lines(setting, names), check)
     return first_found(chain((partial(check, line) for line in likely), [last_resort]))
 
 
@@ -97,11 +104,17 @@ def blindly(candidates: Iterable[Line], check: Callable[[Line], R | None]) -> R 
 
 
 def nearest(
-    setting: Setting, score: Callable[[Line], Iterable[arb]], goal: Term, slack: float
+    setting: Setting,
+    candidates: Iterable[Line],
+    score: Callable[[Line], Iterable[arb]],
+    goal: Term,
+    slack: float,
 ) -> Iterator[Line]:
     """The lines whose best score is nearest to a goal. One that reaches it is not kept waiting."""
-    near, sure = list[tuple[float, int, Line]](), 0
-    for line in islice(lines(setting), _MOST_LOOKED_AT):
+    near, sure = list[tuple[bool, float, int, Line]](), 0
+    # What grows with the size, and has no label, is mostly reached with all entries alike.
+    alike = not goal.symbols.isdisjoint(setting.sizes) and not setting.problem.labels
+    for line in islice(candidates, MOST_LOOKED_AT):
         target = float(ball(line.instance.written_out(goal), {}, setting.values))
         best = max((float(x) for x in score(line) if x.is_finite()), default=-float("inf"))
         if (gap := (target - best) / (1 + abs(target))) < 1e-5:
@@ -109,7 +122,7 @@ def nearest(
             if (sure := sure + 1) == 2 * MOST_CHECKED:
                 return
         elif gap < slack:
-            near.append((gap, len(near), line))
+            near.append((alike and not line.is_uniform, gap, len(near), line))
     yield from (line for *_, line in sorted(near)[:MOST_CHECKED])
 
 
@@ -146,4 +159,4 @@ def everywhere(setting: Setting, names: Iterable[str] | None = None) -> str:
 
 def on_line(line: Line, reason: str) -> str:
     """A reason that the engine gave, with the line that it is about."""
-    return f"on the line {line}, {reason.replace(T.name, 't')}"
+    return f"on the line {line}, {reason.replace(T.name, line.letter)}"

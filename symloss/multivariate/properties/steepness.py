@@ -2,69 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-from fractions import Fraction
+from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
-from flint import arb
-
-from symloss.algebra.balls import precision
 from symloss.algebra.budget import Undecided
-from symloss.algebra.display import text
-from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, total
-from symloss.multivariate.building import over, replaced
-from symloss.multivariate.evaluation import BITS, constant
-from symloss.multivariate.indexed import entry, index
-from symloss.multivariate.lines import Line, T
+from symloss.algebra.factoring import linear_in
+from symloss.algebra.terms import OO, ZERO, Term
+from symloss.multivariate.lines import T
+from symloss.multivariate.notation import text
+from symloss.multivariate.problem import Range
 from symloss.multivariate.properties.convexity import convex
-from symloss.multivariate.properties.search import (
-    along,
-    everywhere,
-    height,
-    nearest,
-    on_line,
-    on_some_line,
-)
+from symloss.multivariate.properties.domain import gap_in_domain
+from symloss.multivariate.properties.search import everywhere, lines
+from symloss.multivariate.properties.steep_places import as_steep_as, parting, speed, steepening
 from symloss.multivariate.properties.symmetry import ignores_scale
-from symloss.multivariate.rules.slopes import is_lipschitz_on_compacts, steepest
-from symloss.multivariate.setting import Setting, failing_softly, remembered
+from symloss.multivariate.rules.slopes import is_lipschitz_on_compacts, slope_bound, steepest
+from symloss.multivariate.rules.steps import Step, in_margin, steps
+from symloss.multivariate.setting import Setting, failing_softly, remembered, unless_stuck
 from symloss.properties import bounds
-from symloss.properties.finding import Finding
+from symloss.properties.finding import Finding, listed
 from symloss.prove.region import first_found
 
-_NUDGE = Fraction(1, 2**48)
+_FIRST_LINES = 6
 
 
 def lipschitz(setting: Setting) -> Finding:
-    """The least constant that serves all data. The rules give a bound, and a line must reach it."""
-    if (bound := steepest(setting.rough, setting.term, setting.moving())) is OO:
-        if (found := bounded_influence(setting)).value:
-            raise Undecided(f"it is finite, but the least constant was not found: {found.reason}")
-        return Finding(OO, found.reason)
+    """The least constant that serves all data. The rules give a bound, which must be reached."""
+    for step in filter(None, map(in_margin, steps(setting.term, setting.moving()))):
+        with unless_stuck():
+            if exact := _through(setting, step):
+                return exact
+    if (bound := slope_bound(setting.rough)) is OO:
+        return _without_bound(setting)
     if bound is ZERO:
         return Finding(bound, "L is constant")
-    every_size = not bound.symbols.isdisjoint(setting.sizes)
-
-    def reaches(line: Line) -> Finding | None:
-        with failing_softly():
-            function = (line.along_every_size if every_size else line.along)(setting.term)
-            wanted = bound * (_speed_at_every_size(line) if every_size else _speed(line))
-        slopes = [found.value for found in setting.ask(function, line.span, bounds.lipschitz)]
-        if not all(isinstance(s, Term) and setting.are_equal(s, wanted) for s in slopes):
-            return None
-        proved = f"no slope is greater, {everywhere(setting)}"
-        return Finding(bound, f"{proved}, and on the line {line} no smaller bound holds")
-
-    def score(line: Line) -> Iterator[arb]:
-        ts = (line.towards(-1)[1], *line.grid[1:-1], line.towards(1)[1])
-        return (_slope(setting, line, t) / constant(_speed(line)) for t in ts)
-
-    candidates = (
-        () if every_size and setting.problem.constraints else nearest(setting, score, bound, 0.2)
-    )
-    if refuted := first_found(partial(reaches, line) for line in candidates):
-        return refuted
+    if where := as_steep_as(setting, bound):
+        return Finding(bound, f"no slope is greater, {everywhere(setting)}, and {where}")
     raise Undecided(f"it is at most {text(bound)} {everywhere(setting)}, but may be less")
 
 
@@ -72,50 +46,58 @@ def lipschitz(setting: Setting) -> Finding:
 def bounded_influence(setting: Setting) -> Finding:
     """For each size and each value of the data, the Lipschitz constant is finite."""
     moving, scope = setting.moving(), everywhere(setting)
-    if (bound := steepest(setting.rough, setting.term, moving)) is not OO:
+    if (bound := slope_bound(setting.rough)) is not OO:
         return Finding(True, f"no slope is above {text(bound)}, {scope}")
     if is_lipschitz_on_compacts(setting, setting.term, moving):
         return Finding(True, f"the domain is bounded, and L is smooth even at its edge, {scope}")
     if steepest(held := setting.with_bounded_data, held.term, moving) is not OO:
         return Finding(True, f"the slope has a bound that depends on the data, {scope}")
-
-    if ignores_scale(setting) and convex(setting, None, 1).value is False:
-        return Finding(False, "L is not constant and ignores scale, so it steepens towards 0")
-
-    def looks_steep(line: Line) -> bool:
-        rays = ([_slope(setting, line, t) for t in line.towards(side)] for side in (1, -1))
-        return any(far > 2 * near and far > 1 for near, far in rays)
-
-    def steepens(line: Line) -> Finding | None:
-        found = along(setting, line, setting.term, bounds.lipschitz)
-        return Finding(False, on_line(line, found.reason)) if found.value is OO else None
-
-    if found := on_some_line(setting, looks_steep, steepens):
-        return found
+    names = setting.problem.variables
+    searches = partial(_shrinking, setting, names), partial(steepening, setting)
+    if reason := first_found([*searches, partial(parting, setting, names)]):
+        return Finding(False, reason)
     raise Undecided("no rule bounds the slope, and no line was found on which it has no bound")
 
 
-def _slope(setting: Setting, line: Line, t: Term) -> arb:
-    before, after = (height(setting, line, setting.term, at) for at in (t, t + _NUDGE))
-    with precision(BITS):
-        return abs(after - before) * _NUDGE.denominator
+def _through(setting: Setting, step: Step) -> Finding | None:
+    """For g(u), where u has its greatest slope all along some line, the constants multiply."""
+    slope = steepest(setting.rough, step.inner, setting.moving())
+    if slope is OO or setting.varying(step.outer) != [T] or slope.symbols & setting.sizes.keys():
+        return None
+    for line in islice(lines(setting), _FIRST_LINES):
+        with failing_softly():
+            rate = line.span == Range() and linear_in(line.along(step.inner), T)
+        if rate and setting.are_equal(rate[0] ** 2, (slope * speed(line)) ** 2):
+            values = {found.value for found in setting.ask(step.outer, Range(), bounds.lipschitz)}
+            if isinstance(own := values.pop(), Term) and own is not OO and not values:
+                inner = f"{text(step.inner)}, whose slope is at most {text(slope)}"
+                where = f"{everywhere(setting)}, and is that all along the line {line}"
+                return Finding(own * slope, f"L is a function of {inner} {where}")
+    return None
 
 
-def _speed(line: Line) -> Term:
-    return total(d**2 for d in line.direction.values()) ** HALF
+def _without_bound(setting: Setting) -> Finding:
+    """Where no rule gives one, the slope may grow with the variables or with the data."""
+    everything = tuple(setting.problem.shapes)
+
+    def with_variables() -> str | None:
+        return None if (found := bounded_influence(setting)).value else found.reason
+
+    searches: list[Callable[[], str | None]] = [
+        partial(_shrinking, setting, everything),
+        with_variables,
+    ]
+    searches += [partial(parting, setting, setting.problem.data)] * bool(setting.problem.data)
+    if reason := first_found(searches):
+        return Finding(OO, reason)
+    finite = bounded_influence(setting).reason
+    raise Undecided(f"it is finite for given data, but the least constant was not found: {finite}")
 
 
-def _speed_at_every_size(line: Line) -> Term:
-    problem, squares = line.instance.problem, []
-    for name in problem.variables:
-        axes: list[Atom] = []
-        for size in problem.shapes[name]:
-            if isinstance(size, int):
-                raise Undecided("an axis of fixed length is beside one of any length")
-            axes.append(index(size, axes))
-        square = entry(name, *(i.term for i in axes)) ** 2
-        for i in axes:
-            square = over("sum", i, ONE, square)
-        squares.append(square)
-    from_zero = replace(line, origin=dict.fromkeys(line.origin, ZERO))
-    return replaced(from_zero.along_every_size(total(squares)), {T: ONE}.get) ** HALF
+def _shrinking(setting: Setting, names: tuple[str, ...]) -> str | None:
+    """Shrinking these arrays keeps a difference of values, over an ever shorter distance."""
+    if not ignores_scale(setting, names) or gap_in_domain(setting, None):
+        return None
+    if convex(setting, None, 1).value:  # Any other verdict shows that it is not constant.
+        return None
+    return f"L is not constant and ignores the scale of {listed(names)}, so it steepens towards 0"

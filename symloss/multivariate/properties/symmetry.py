@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import islice, permutations
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided, allowance
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, as_term, exp, symbol
+from symloss.algebra.terms import (
+    MINUS_OO,
+    ONE,
+    OO,
+    ZERO,
+    Atom,
+    Term,
+    as_term,
+    distribute,
+    exp,
+    symbol,
+)
+from symloss.formula.tree import RELATIONS
 from symloss.multivariate.building import over, replaced
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import entry, free, index, name_of
@@ -26,6 +37,7 @@ from symloss.multivariate.rules.identities import are_equal
 from symloss.multivariate.samples import Instance, Point
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.properties.finding import Finding, listed
+from symloss.prove.region import Split, first_found
 
 Image = Callable[[Atom], Term]  # What an entry becomes.
 
@@ -87,20 +99,27 @@ def shift_invariant(setting: Setting) -> Finding:
         moves.insert(
             0, _Move("adding one vector to {}", lambda x: x.term + entry(_SHIFT, x.args[-1]))
         )
-    return _invariant(setting, moves, _companies(setting))
+    with_targets = (*setting.problem.variables, *_targets(setting))
+    return _invariant(setting, moves, list(dict.fromkeys([*_companies(setting), with_targets])))
 
 
 def scale_invariant(setting: Setting) -> Finding:
     return _invariant(setting, [_SCALING], _companies(setting))
 
 
-def ignores_scale(setting: Setting) -> bool:
-    """Whether the variables alone can be scaled, within the domain and with no change in L."""
+def ignores_scale(setting: Setting, names: tuple[str, ...]) -> bool:
+    """Whether these arrays can be scaled, within the domain and with no change in L."""
     problem = setting.problem
-    ends = {end for name in problem.variables for end in problem.ranges[name][:2]}
-    if problem.constraints or not ends <= {MINUS_OO, ZERO, OO}:
+
+    def is_kept(rule: Atom) -> bool:
+        gap = rule.args[0] - rule.args[1] if rule.head in RELATIONS else rule.term
+        return _applied(gap, _SCALING, names) in (gap, distribute(gap, exp(_AMOUNT.term)))
+
+    ends = {end for name in names for end in problem.ranges[name][:2]}
+    rules = (rule for constraint in problem.constraints for rule in constraint.atoms())
+    if not ends <= {MINUS_OO, ZERO, OO} or not all(map(is_kept, rules)):
         return False
-    return _applied(setting.term, _SCALING, problem.variables) is setting.term
+    return _applied(setting.term, _SCALING, names) is setting.term
 
 
 def rotation_invariant(setting: Setting) -> Finding:
@@ -147,7 +166,7 @@ def _applied(term: Term, move: _Move, names: tuple[str, ...]) -> Term:
 def _invariant(setting: Setting, moves: list[_Move], companies: list[tuple[str, ...]]) -> Finding:
     """True if any company has any of the symmetries, each of which implies the last."""
     for names in companies:
-        if next(_suspects(setting, moves[-1], names), None) is None:
+        if next(_suspects(setting, moves[-1], names, sampled(setting)[:1]), None) is None:
             term = setting.term_for_moving(names) if setting.equations else setting.term
             for move in moves:
                 if are_equal(_applied(term, move, names), term, _TURN):
@@ -160,10 +179,10 @@ def _invariant(setting: Setting, moves: list[_Move], companies: list[tuple[str, 
 
 
 def _suspects(
-    setting: Setting, move: _Move, names: tuple[str, ...]
+    setting: Setting, move: _Move, names: tuple[str, ...], instances: list[Instance]
 ) -> Iterator[tuple[Instance, Point, Point]]:
     """Points whose value the move changes, for one choice of the parameters."""
-    for instance in sampled(setting)[:1]:
+    for instance in instances:
         written = instance.written_out(setting.term)
         for point in islice(instance.points(setting.values), _MOST_POINTS):
             moved = _moved(instance, point, move, names)
@@ -173,19 +192,36 @@ def _suspects(
 
 
 def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding | None:
-    def differs_throughout(instance: Instance, *points: Point) -> bool:
-        if setting.term.symbols.isdisjoint(setting.parameters.bounds):
-            return True
-        with suppress(Undecided), allowance(10_000):
-            before, after = (exactly(setting, instance, simplified(setting), p) for p in points)
-            return setting.compare(before, after) != 0
-        return False
+    """If no point serves all the parameters, one that needs cases in them will do."""
+    how = move.words.format(listed(names))
+    is_wavy = any(
+        atom.head in ("sin", "cos") for atom in setting.term.all_atoms()
+    )  # Endless cases.
 
-    for instance, *points in islice(_suspects(setting, move, names), _MOST_POINTS // 2):
-        if differs_throughout(instance, *points):
-            witness = tuple(map(instance.describe, points))
-            how = move.words.format(listed(names))
-            return Finding(False, f"{how} changes L at {witness[0]}", witness)
+    def differs(instance: Instance, *points: Point) -> Finding | None:
+        if not setting.term.symbols.isdisjoint(setting.parameters.bounds):
+            try:
+                with allowance(10_000):
+                    values = [exactly(setting, instance, simplified(setting), p) for p in points]
+                    if not setting.compare(*values):
+                        return None
+            except Undecided as obstacle:
+                if isinstance(obstacle, Split) and not is_wavy:  # A wave has endless cases.
+                    raise
+                return None
+        witness = tuple(map(instance.describe, points))
+        return Finding(False, f"{how} changes L at {witness[0]}", witness)
+
+    suspects = islice(_suspects(setting, move, names, sampled(setting)), _MOST_POINTS // 2)
+    if found := first_found(partial(differs, *suspect) for suspect in suspects):
+        return found
+    for instance in sampled(setting)[:1]:
+        equations = [c for c in instance.constraints if c.atom and c.atom.head == "=="]
+        for point in islice(instance.points(setting.values), _MOST_POINTS * bool(equations)):
+            moved = _moved(instance, point, move, names)
+            if any(ball(equation, moved, setting.values) == 0 for equation in equations):
+                at = instance.describe(point)
+                return Finding(False, f"{how} breaks an equation that holds at {at}", (at,))
     return None
 
 

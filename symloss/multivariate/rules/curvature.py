@@ -30,6 +30,7 @@ from symloss.multivariate.rules.steps import (
     Moving,
     Step,
     exponent_of,
+    is_affine,
     moves,
     moving_leaves,
     power_sum,
@@ -63,17 +64,6 @@ def curved(setting: Setting, term: Term, goal: Goal) -> Proof | None:
         return ()
     rules = (_by_parts, _by_step, _as_quadratic, _by_minors, _by_collecting)
     return first_found(partial(rule, setting, term, goal) for rule in rules)
-
-
-def is_affine(term: Term, moving: Moving) -> bool:
-    for m, _ in term.terms:
-        match [(atom, exponent) for atom, exponent in m if moves(atom.term, moving)]:
-            case [] | [(Atom(head="entry" | "symbol"), 1)]:
-                continue
-            case [(Atom(head="sum" | "group") as atom, 1)] if is_affine(atom.args[-1], moving):
-                continue
-        return False
-    return True
 
 
 def _all(proofs: Iterator[Proof | None]) -> Proof | None:

@@ -67,6 +67,8 @@ def expanded(term: Term, orthonormal: str | None = None) -> Term:
             return [list(summands(atom)) for _ in range(int(exponent))]
         if atom.head in ("symbol", "entry") or not atom.symbols:
             return [[((), monomial({atom: exponent}))]]
+        if atom.head == "log" and len(atom.arg.terms) == 1 and atom.arg.terms[0][0][0][1] < 0:
+            return [[((), (-build("log", normal(1 / atom.arg))) ** exponent)]]
         if atom.head == "sum":
             return [[((), build("group", normal(atom.term)) ** exponent)]]
         args = (

@@ -68,7 +68,7 @@ def outermost(setting: Setting, ends: list[End], side: int) -> End:
 
 
 def innermost(setting: Setting, ends: list[End], side: int) -> End:
-    """The tightest of some bounds on one side, as far as they can be ordered."""
+    """The tightest of some bounds on one side. Of two that cannot be ordered, the first."""
     best, *others = ends
     for value, closed in others:
         if (order := setting.region.order(value, best[0])) is not None and order * side <= 0:

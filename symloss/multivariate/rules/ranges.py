@@ -36,7 +36,7 @@ from symloss.multivariate.indexed import (
 )
 from symloss.multivariate.lines import T
 from symloss.multivariate.problem import Range
-from symloss.multivariate.rules import intervals
+from symloss.multivariate.rules import intervals, means
 from symloss.multivariate.rules.images import extreme, image, outwards
 from symloss.multivariate.rules.intervals import (
     UNIT,
@@ -68,12 +68,17 @@ def range_of(setting: Setting, term: Term) -> Range:
         return point(term)
     if term.atom and is_leaf(term.atom):
         return _of_leaf(setting, term.atom)
+    if cases := means.by_cases(term):
+        return _between(setting, cases)
     moving = term.symbols - setting.constants
     if composed := _by_step(setting, steps(term, moving)):
         return composed
     found = list(by_orders(setting, term))
     if len(term.terms) == 1:
-        return meet(setting, [*found, _of_product(setting, term), *_of_ratio(setting, term)])
+        found += (*_of_mean(setting, term), _of_product(setting, term), *_of_ratio(setting, term))
+        return meet(setting, found)
+    if extremes := means.by_cauchy_schwarz(term):
+        found.append(_between(setting, extremes))
     found += (span for part in term.summands() for span in _by_relation(setting, term, part))
     parts = (range_of(setting, part) for part in clusters(term, moving))
     return meet(setting, [*found, reduce(plus, parts)])
@@ -120,6 +125,10 @@ def over_data(
     return intervals.outermost(setting, found, side)[0] if found else side * OO
 
 
+def _between(setting: Setting, terms: list[Term]) -> Range:
+    return hull(setting, [range_of(setting, term) for term in terms])
+
+
 def _by_step(setting: Setting, found: tuple[Step, ...]) -> Range | None:
     for widen in (False, True):
         for outer, inner in reversed(found) if widen else found:
@@ -135,7 +144,13 @@ def _by_step(setting: Setting, found: tuple[Step, ...]) -> Range | None:
 
 def _of_leaf(setting: Setting, atom: Atom) -> Range:
     if atom.head in ("symbol", "entry"):
-        return setting.ranges.get(name_of(atom), Range())
+        span = setting.ranges.get(name_of(atom), Range())
+        is_open = span.hi is OO and name_of(atom) in setting.problem.data
+        return (
+            meet(setting, [span, UNIT])
+            if is_open and means.is_distribution(setting, atom)
+            else span
+        )
     if atom.head in CONDITIONS:
         return UNIT
     return _of_reduction(setting, atom.head, bound(atom), *atom.args[1:])
@@ -146,11 +161,30 @@ def _of_reduction(setting: Setting, head: str, i: Atom, mask: Term, body: Term) 
     known = setting.is_constant(count)
     if head == "sum":
         counts = point(count) if known else Range(ZERO, size, True, True)
-        return times(setting, counts, close_range(setting, body))
+        weighted = _of_weighted_sum(setting, i, mask, body)
+        return meet(setting, [*weighted, times(setting, counts, close_range(setting, body))])
     if head == "logsumexp":
         logs = point(log(count)) if known else Range(ZERO, log(size), True, True)
-        return plus(range_of(setting, body), logs)
+        mass = point(ZERO) if mask is ONE else Range(hi=ZERO, hi_closed=True)
+        found = means.shares(setting, i, exp(body))
+        spans = (plus(mass, range_of(setting, body - log(w))) for w in found if not w.atom)
+        return meet(setting, [*spans, plus(range_of(setting, body), logs)])
     return range_of(setting, body)
+
+
+def _of_weighted_sum(setting: Setting, i: Atom, mask: Term, body: Term) -> Iterator[Range]:
+    for share in means.shares(setting, i, body):
+        if mask is ONE:
+            yield from means.by_jensen(setting, i, share, body / share)
+        yield times(setting, point(ONE) if mask is ONE else UNIT, range_of(setting, body / share))
+
+
+def _of_mean(setting: Setting, term: Term) -> Iterator[Range]:
+    """A softmax's normaliser stands outside the sum that it weighs, and is put back."""
+    outside, inside = split(term, lambda atom: atom.head == "sum")
+    if inside.atom and any(atom.head == "logsumexp" for atom in leaves(outside)):
+        i, mask, body = opened(inside.atom, free(term))
+        yield _of_reduction(setting, "sum", i, mask, body * outside)
 
 
 def _of_product(setting: Setting, term: Term) -> Range:
@@ -250,6 +284,9 @@ def close_range(setting: Setting, term: Term) -> Range:
         return span
     if steps(term, term.symbols - setting.constants):
         return span
+    for leaf in found:
+        if ends := means.at_ends(term, leaf, *range_of(setting, leaf.term)[:2]):
+            return meet(setting, [span, _between(setting, ends)])
     x = min(found, key=lambda atom: setting.moving().isdisjoint(atom.symbols))
     function, along = with_leaves(term, {x: T.term}), range_of(setting, x.term)
 

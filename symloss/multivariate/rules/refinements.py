@@ -10,10 +10,10 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import ONE, Atom, Term
 from symloss.multivariate.indexed import bound, name_of, split
 from symloss.multivariate.problem import Range
-from symloss.multivariate.rules.curvature import Goal, Proof, curved, is_affine, principal_minors
+from symloss.multivariate.rules.curvature import Goal, Proof, curved, principal_minors
 from symloss.multivariate.rules.intervals import has_sign
 from symloss.multivariate.rules.ranges import as_symbols, range_of, reaches_end, with_data
-from symloss.multivariate.rules.steps import Moving, moves, moving_leaves, steps
+from symloss.multivariate.rules.steps import Moving, is_affine, moves, moving_leaves, steps
 from symloss.multivariate.setting import Setting
 from symloss.pieces import Curve
 from symloss.properties import convexity, slopes

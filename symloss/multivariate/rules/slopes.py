@@ -4,23 +4,62 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from fractions import Fraction
 from itertools import combinations
 
+from flint import fmpq
+
 from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, distribute, symbol, total
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import (
+    HALF,
+    ONE,
+    OO,
+    ZERO,
+    Atom,
+    Term,
+    as_exponent,
+    distribute,
+    log,
+    symbol,
+    total,
+)
 from symloss.multivariate.building import opened, over, replaced
-from symloss.multivariate.indexed import REDUCTIONS, bound, free, name_of, size_of, split
+from symloss.multivariate.indexed import REDUCTIONS, bound, free, leaves, name_of, size_of, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.problem import Range
-from symloss.multivariate.rules.intervals import NONNEGATIVE, outermost
+from symloss.multivariate.rules.gradients import squared_gradient
+from symloss.multivariate.rules.identities import expanded
+from symloss.multivariate.rules.intervals import NONNEGATIVE, innermost, outermost
 from symloss.multivariate.rules.ranges import over_data, range_of
 from symloss.multivariate.rules.regularity import Regularity, regularity
-from symloss.multivariate.rules.steps import Moving, is_linear, moves, power_sum, steps
+from symloss.multivariate.rules.steps import (
+    Moving,
+    in_margin,
+    is_affine,
+    is_linear,
+    moves,
+    power_sum,
+    steps,
+)
 from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.properties.bounds import lipschitz
 
 _LARGEST_SUM = 60  # Each choice in a sum doubles the work.
+
+
+@remembered
+def slope_bound(setting: Setting) -> Term:
+    """Of the whole loss. A normaliser inside a sum is also brought out, to meet the weights."""
+    term, moving = setting.term, setting.moving()
+    inside = (a for atom in leaves(term) if atom.head == "sum" for a in leaves(atom.args[2]))
+    found = steepest(setting, term, moving)
+    if any(atom.head == "logsumexp" and moves(atom.term, moving) for atom in inside):
+        with suppress(Undecided):
+            apart = replaced(expanded(term), setting.equations.get)
+            return _least(setting, steepest(setting, apart, moving), found)
+    return found
 
 
 @remembered
@@ -30,8 +69,11 @@ def steepest(setting: Setting, term: Term, moving: Moving) -> Term:
         return ZERO
     if (exact := _of_entries(setting, term, moving)) is not None:
         return exact
-    for outer, inner in steps(term, moving):
+    if is_affine(term, moving):
+        return _by_gradient(setting, term, moving)
+    for step in steps(term, moving):
         with suppress(Undecided):
+            outer, inner = in_margin(step) or step
             if (found := _of_step(setting, outer, inner, moving)) is not OO:
                 return found
     if len(term.terms) > 1:
@@ -41,8 +83,7 @@ def steepest(setting: Setting, term: Term, moving: Moving) -> Term:
             if rest.atom and (operands := _operands(rest.atom, term)):
                 whole = (term - part + distribute(scale, operand) for operand in operands)
                 return _greatest(setting, [steepest(setting, each, moving) for each in whole])
-        bounds = [steepest(setting, part, moving) for part in term.summands()]
-        return OO if OO in bounds else total(bounds)
+        return _of_summands(setting, term, moving)
     weight, rest = split(term, lambda atom: moves(atom.term, moving))
     if weight is not ONE:
         return _product(_size(setting, weight), steepest(setting, rest, moving))
@@ -50,14 +91,38 @@ def steepest(setting: Setting, term: Term, moving: Moving) -> Term:
         count, body = over("sum", bound(atom), atom.args[1], ONE), atom.args[2]
         count = count if setting.is_constant(count) else symbol(size_of(bound(atom))).term
         scale = count**HALF if _is_separable(atom, moving) else count
-        return _product(scale, steepest(setting, body, moving))
+        found = _product(scale, steepest(setting, body, moving))
+        is_tight = found is OO or scale is not count
+        return found if is_tight else _least(setting, _by_gradient(setting, term, moving), found)
     if atom and (operands := _operands(atom, term)):
         return _greatest(setting, [steepest(setting, operand, moving) for operand in operands])
     return OO
 
 
+def _of_summands(setting: Setting, term: Term, moving: Moving) -> Term:
+    """Their bounds add up. With several variables, those in each add up as squares."""
+    bounds = [steepest(setting, part, moving) for part in term.summands()]
+    if OO in bounds or len(moving & term.symbols) < 2:
+        return OO if OO in bounds else total(bounds)
+    each = [steepest(setting, term, frozenset([x])) for x in sorted(moving, key=lambda x: x.name)]
+    joint = OO if OO in each else total(slope**2 for slope in each) ** HALF
+    return _least(setting, total(bounds), joint)
+
+
+def _by_gradient(setting: Setting, term: Term, moving: Moving) -> Term:
+    """For a term that is continuous, and smooth but for its kinks."""
+    with suppress(Undecided):
+        most = range_of(setting, squared_gradient(setting.problem, term, moving)).hi
+        return OO if most is OO else factor(most).term ** HALF
+    return OO
+
+
 def _operands(atom: Atom, whole: Term) -> Sequence[Term]:
     """What a max, a min or a logsumexp chooses among. Its gradient is a mean of theirs."""
+    parts = list(atom.arg.summands()) if atom.head == "log" else []
+    are_exponentials = all(a.head == "exp" for part in parts for a in part.atoms())
+    if parts[1:] and are_exponentials and all(part.terms[0][1] > 0 for part in parts):
+        return list(map(log, parts))
     if atom.head in ("amax", "amin", "logsumexp"):
         return opened(atom, free(whole))[2:]
     return atom.args if atom.head in ("max", "min") and whole.size < _LARGEST_SUM else ()
@@ -80,6 +145,10 @@ def _product(a: Term, b: Term) -> Term:
 
 def _greatest(setting: Setting, values: list[Term]) -> Term:
     return outermost(setting, [(value, True) for value in values], 1)[0]
+
+
+def _least(setting: Setting, *values: Term) -> Term:
+    return innermost(setting, [(value, True) for value in values], 1)[0]
 
 
 def _size(setting: Setting, term: Term) -> Term:
@@ -133,13 +202,18 @@ def _of_step(setting: Setting, outer: Term, inner: Term, moving: Moving) -> Term
         return over_data(setting, function, span, constant, 1)
 
     squares, atom = power_sum(inner, moving), inner.atom
-    if squares and squares[0].rational == 2 and len(squares[1]) == 1 and squares[1][0][0] is ONE:
-        nested, count = atom, ONE  # How many of a norm's operands may share an entry.
+    p = as_exponent(squares[0].rational or fmpq(0)) if squares else 0
+    if atom and squares and p > 1 and [weight for weight, _ in squares[1]] == [ONE]:
+        # A p-norm grows as N^(1/p) if its N operands share entries. If not, they also share the
+        # length of a step.
+        nested: Atom | None = atom
+        growth = ONE
         while nested and nested.head == "sum":
-            count *= ONE if _is_separable(nested, moving) else symbol(size_of(bound(nested))).term
+            rate = max(1 / Fraction(p) - HALF * _is_separable(nested, moving), Fraction(0))
+            growth *= symbol(size_of(bound(nested))).term ** rate
             nested = nested.args[2].atom
-        if atom and nested is None:
-            slope = _product(count**HALF, of(replaced(outer, {T: T.term**2}.get), NONNEGATIVE))
+        if nested is None and atom.head == "sum":
+            slope = _product(growth, of(replaced(outer, {T: T.term**p}.get), NONNEGATIVE))
             return _product(slope, steepest(setting, squares[1][0][1], moving))
     if (slope := steepest(setting, inner, moving)) is OO:
         return OO

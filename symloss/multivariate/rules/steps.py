@@ -63,6 +63,17 @@ def is_linear(term: Term, moving: Moving) -> bool:
     return all(not p or (len(p) == 1 and p[0][1] == 1 and is_leaf(p[0][0])) for p in powers)
 
 
+def is_affine(term: Term, moving: Moving) -> bool:
+    for m, _ in term.terms:
+        match [(atom, exponent) for atom, exponent in m if moves(atom.term, moving)]:
+            case [] | [(Atom(head="entry" | "symbol"), 1)]:
+                continue
+            case [(Atom(head="sum" | "group") as atom, 1)] if is_affine(atom.args[-1], moving):
+                continue
+        return False
+    return True
+
+
 @remembered
 def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
     """The ways in which all that moves in the term is one number, the innermost first."""

@@ -1,0 +1,76 @@
+"""Seeing a term as a weighted mean of simpler ones, between which it must then lie."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from symloss.algebra.terms import ONE, OO, ZERO, Atom, Term, exp, log, monomial, symbol
+from symloss.multivariate.building import opened, opposite, over, renamed, with_leaves
+from symloss.multivariate.indexed import bound, free, is_mask, leaves, name_of, size_of, split
+from symloss.multivariate.lines import T
+from symloss.multivariate.problem import Range
+from symloss.multivariate.rules.intervals import point, times
+from symloss.multivariate.rules.steps import is_affine
+from symloss.multivariate.setting import Setting
+
+
+def by_cases(term: Term) -> list[Term]:
+    """The term where two subscripts are equal and where they are not, if it asks."""
+    for mask in filter(is_mask, leaves(term)):
+        other = opposite(mask).atoms()[0]
+        return [with_leaves(term, {mask: k * ONE, other: (1 - k) * ONE}) for k in (0, 1)]
+    return []
+
+
+def at_ends(term: Term, leaf: Atom, lo: Term, hi: Term) -> list[Term]:
+    """The term at each end of a leaf's range, if it is affine in that leaf."""
+    is_plain = is_affine(with_leaves(term, {leaf: T.term}), frozenset([T]))
+    if not is_plain or lo.is_infinite or hi.is_infinite or T in term.symbols:
+        return []
+    return [with_leaves(term, {leaf: end}) for end in (lo, hi)]
+
+
+def by_cauchy_schwarz(term: Term) -> list[Term]:
+    """Beside sum(u^2), sum(u)^2 lies between 0 and N*sum(u^2)."""
+    for summand in term.summands():
+        for atom, exponent in summand.terms[0][0]:
+            if atom.head == "sum" and exponent == 2:
+                i, mask, body = opened(atom, ())
+                squares = over("sum", i, mask, body**2)
+                if squares.atom in term.atoms():
+                    most = summand / atom.term**2 * symbol(size_of(i)).term * squares
+                    return [term - summand, term - summand + most]
+    return []
+
+
+def shares(setting: Setting, i: Atom, body: Term) -> Iterator[Term]:
+    """Weights in a body that are never negative, and add up to 1 over the index."""
+    for atom in leaves(body):
+        is_whole = atom.head == "logsumexp" and atom.args[1] is ONE and i not in free(atom.term)
+        if is_whole and size_of(bound(atom)) == size_of(i):
+            yield exp(renamed(atom.args[2], {bound(atom): i.term}) - atom.term)
+    for atom, exponent in body.terms[0][0] if len(body.terms) == 1 else ():
+        if exponent >= 1 and atom.args[1:] == (i.term,) and is_distribution(setting, atom):
+            yield monomial({atom: 1})
+
+
+def by_jensen(setting: Setting, i: Atom, share: Term, values: Term) -> Iterator[Range]:
+    """For a mean of c*log(share/v): Gibbs's bound -c*log(sum(v)), if that sum is a constant."""
+    for normaliser in (atom for atom in leaves(share) if atom.head == "logsumexp"):
+        scale, rest = ONE, values
+        if len(values.terms) == 1:
+            scale, rest = split(values, lambda atom: not setting.is_constant(atom.term))
+        if c := -dict(rest.terms).get(((normaliser, 1),), 0):
+            whole = over("sum", i, ONE, share * exp(-rest / c))
+            if setting.is_constant(whole):
+                yield times(setting, point(scale * c), Range(-log(whole), OO, True))
+
+
+def is_distribution(setting: Setting, atom: Atom) -> bool:
+    """Whether it is an entry of a vector that is assumed to be one."""
+    if atom.head != "entry" or setting.ranges.get(name_of(atom), Range()).lo is not ZERO:
+        return False
+    sums = (each.args for each, value in setting.equations.items() if value is ONE)
+    return any(
+        mask is ONE and body.atom and body.atom.args == (atom.arg, i) for i, mask, body in sums
+    )
