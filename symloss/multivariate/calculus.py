@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache, partial, reduce
 
 from symloss.algebra.budget import remembered
@@ -24,7 +24,8 @@ from symloss.multivariate.building import build, opened, over
 from symloss.multivariate.indexed import CONDITIONS, REDUCTIONS, compare, entry, free, name_of
 
 
-def gradient(term: Term, name: str, at: Sequence[Term]) -> Term:
+@remembered
+def gradient(term: Term, name: str, at: tuple[Term, ...]) -> Term:
     """The derivative in one entry of an array, by the chain rule from the outside in.
 
     Each index is summed away as soon as nothing further in holds it, as in backpropagation, so
@@ -98,6 +99,7 @@ def _shares(reduction: Atom, in_use: frozenset[Atom] | tuple[()]) -> tuple[Atom,
     return i, compare("==", i.term, best), body
 
 
+@remembered
 def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
     """Each argument, and the derivative in it. At a kink, a subgradient."""
     u = atom.arg

@@ -50,6 +50,6 @@ def gathered(term: Term) -> Term:
         scale, factor = split(part, set(part.atoms()).difference(groups[-1:]).__contains__)
         brackets.setdefault(factor, []).append(scale)
     forms = [term, total(factor * total(parts) for factor, parts in brackets.items())]
-    if any(leaf.head != "symbol" for leaf in leaves(term)):
+    if any(arg.symbols for leaf in leaves(term) for arg in leaf.args[1:]):  # Not for a few numbers.
         forms.append(collected(term, lambda a: all(x.head == "symbol" for x in leaves(a.term))))
     return min(forms, key=lambda form: form.size)

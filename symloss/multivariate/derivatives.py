@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from symloss.algebra.budget import spend
@@ -13,12 +14,15 @@ from symloss.multivariate.indexed import index
 from symloss.multivariate.notation import Abbreviations, array_node
 from symloss.multivariate.problem import Problem
 
+Place = tuple[str, tuple[Term, ...]]  # An array's name, and subscripts.
+
 
 class Block(NamedTuple):
     """An array, by its entry at some indices."""
 
     entry: Term
     axes: tuple[Atom, ...]
+    source: tuple[Term, Place] | None = None  # What it is the derivative of, and where.
 
 
 class Nest(NamedTuple):
@@ -37,7 +41,10 @@ def differentiated(problem: Problem, tree: Nest | Block, names: Sequence[str]) -
     def along(name: str, axes: tuple[Atom, ...], at: tuple[Term, ...]) -> Nest | Block:
         if len(at) == len(shape := problem.shapes[name]):
             spend(tree.entry.size)
-            return Block(gradient(tree.entry, name, at), axes)
+            if not axes and tree.source and _order(name, at) < _order(*tree.source[1]):
+                term, first = tree.source  # Mixed derivatives are equal, so one is worked out.
+                return Block(gradient(gradient(term, name, at), *first), axes)
+            return Block(gradient(tree.entry, name, at), axes, (tree.entry, (name, at)))
         if isinstance(size := shape[len(at)], int):
             return Nest(
                 "list", [along(name, axes, (*at, as_term(k))) for k in range(size)], len(axes)
@@ -47,6 +54,10 @@ def differentiated(problem: Problem, tree: Nest | Block, names: Sequence[str]) -
 
     first, *others = (along(name, tree.axes, ()) for name in names)
     return Nest("tuple", [first, *others]) if others else first
+
+
+def _order(name: str, at: tuple[Term, ...]) -> tuple[str, str]:
+    return name, repr(at)
 
 
 def blocks(tree: Nest | Block) -> Iterator[Block]:
@@ -62,9 +73,13 @@ def derivative_node(problem: Problem, order: int) -> Node:
         tree = differentiated(problem, tree, problem.variables)
     short = Abbreviations([block.entry for block in blocks(tree)])
 
+    @cache
+    def node(entry: Term, axes: tuple[Atom, ...]) -> Node:
+        return array_node(short.shortened(entry), axes)
+
     def written(part: Nest | Block) -> Node:
         if isinstance(part, Nest):
             return apply(part.op, *map(written, part.parts))
-        return array_node(short.shortened(part.entry), part.axes)
+        return node(part.entry, part.axes)
 
     return short.around(written(tree))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from fractions import Fraction
 from functools import reduce
 
 from flint import arb
@@ -56,6 +57,18 @@ def ball(
 def sample_values(region: Region) -> Values:
     """A value for each parameter."""
     free = {p: as_term(value) for p, value in region.point.items()}
+    return free | {p: substitute(value, free) for p, value in region.fixed.items()}
+
+
+def outlying_values(region: Region, side: int) -> Values:
+    """The same, towards one end of each parameter's range."""
+    free: dict[Atom, Term] = {}
+    for p in region.parameters:
+        near, far = (substitute(end, free) for end in region.bounds[p][::-side])
+        if near.is_infinite:
+            free[p] = (ZERO if far.is_infinite else far) + side * Fraction(37, 7)
+        else:
+            free[p] = near - side * Fraction(1, 17) if far.is_infinite else near + (far - near) / 17
     return free | {p: substitute(value, free) for p, value in region.fixed.items()}
 
 

@@ -39,6 +39,8 @@ def scalar_node(term: Term) -> Node:
 
 def _conditions_restored(node: Node) -> Node:
     """A condition is a number in a term, but not in a formula."""
+    if not node.args:
+        return node
     if node.op == "piecewise":
         value, when, rest = node.args
         rest = _conditions_restored(rest)
@@ -143,6 +145,10 @@ class _Writer:
 
     def node(self, term: Term, hidden: Atom | None = None) -> Node:
         """With `hidden`, the vector over that index."""
+        if term.atom and term.atom.head == "entry":
+            return self._leaf(term.atom, hidden)
+        if term.rational is not None:
+            return display.to_node(term)
         parts: dict[str, Node] = {}
 
         def stand_in(node: Node) -> Term:
@@ -236,6 +242,8 @@ _EYE = symbol("~eye")
 
 def _idiomatic(node: Node) -> Node:
     """With norm(u) for the root of sum(u^2), and indicator(c) for 1 if c else 0."""
+    if not node.args:
+        return node
     node = Node(node.op, tuple(map(_idiomatic, node.args)), node.value)
     match node:
         case Node("sum", (Node("pow", (inner, Node(value=2))),)):

@@ -104,6 +104,11 @@ class Setting:
         changed = {**self.ranges, **ranges}
         return self if changed == self.ranges else Setting(self.problem, self.parameters, changed)
 
+    @lazy
+    def has_waves(self) -> bool:
+        """With free parameters, they make for endless cases."""
+        return any(atom.head in ("sin", "cos") for atom in self.term.all_atoms())
+
     @property
     def described_values(self) -> str:
         """What follows a point that was checked for one choice of the parameters."""

@@ -12,7 +12,6 @@ from symloss.algebra.terms import (
     ZERO,
     Atom,
     Term,
-    exp,
     log,
     monomial,
     product,
@@ -28,7 +27,7 @@ from symloss.multivariate.building import build, replaced
 from symloss.multivariate.indexed import free, is_leaf, leaves, powers_in
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import scalar_node
-from symloss.multivariate.rules.steps import Step, clusters, in_margin, power_sum, steps
+from symloss.multivariate.rules.steps import Step, clusters, in_margin, of_root, power_sum, steps
 from symloss.pieces import validate
 from symloss.pieces.build import build as build_curve
 from symloss.prove.region import Region
@@ -81,9 +80,7 @@ class Kernels:
         powers = power_sum(inner)
         if powers and powers[0].rational and (T in roots or _is_squared_length(step)):
             # A norm and the slope in it are finite where those of its power are not.
-            positive = replaced(outer, {T: exp(powers[0] * T.term)}.get)
-            outer = replaced(positive, {T: log(T.term)}.get)
-            inner = build("pow", inner, 1 / powers[0])
+            outer, inner = of_root(outer, powers[0]), build("pow", inner, 1 / powers[0])
             size = step.inner if powers[0].rational == 2 else None
         if not _is_delicate(outer) or _is_log1p(outer):
             return None

@@ -14,7 +14,7 @@ from symloss.algebra.balls import precision
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.terms import Term
-from symloss.multivariate.evaluation import BITS, constant
+from symloss.multivariate.evaluation import BITS, ball, constant, outlying_values
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T
 from symloss.multivariate.properties.domain import gap_in_domain
@@ -203,10 +203,22 @@ class _Search:
         with suppress(Undecided), failing_softly():
             if self.test is _CHORD and any(map(is_positive, self._bends(line))):
                 return True
+        if any(self._fails_for(line, triple, side) for side in (-1, 1)):
+            return False
         with suppress(Undecided):
             values = [exactly(setting, line.instance, self.term, line.at(t)) for t in triple]
             return all(map(is_positive, self.test.margins(*triple, *values)))
         return False
+
+    def _fails_for(self, line: Line, triple: tuple[Term, ...], side: int) -> bool:
+        """Other values of the parameters soon show most proofs to be hopeless."""
+        written = line.instance.written_out(self.term)
+        values = outlying_values(self.setting.parameters, side)
+        heights = [ball(written, line.origin, values, (t, line.direction)) for t in triple]
+        with precision(BITS):
+            return any(
+                margin <= 0 for margin in self.test.margins(*map(constant, triple), *heights)
+            )
 
     def _bends(self, line: Line) -> Iterator[Term]:
         """Minus the second derivative, at the first and last points of a line if it has one."""

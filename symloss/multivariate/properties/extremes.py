@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import product, takewhile
 from operator import mul
@@ -12,12 +13,13 @@ from flint import arb
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import ONE, OO, ZERO, Term, total
+from symloss.multivariate.evaluation import ball
 from symloss.multivariate.lines import Line
 from symloss.multivariate.notation import text
 from symloss.multivariate.properties.search import (
     along,
+    evaluated,
     everywhere,
-    exactly,
     height,
     lines,
     nearest,
@@ -114,23 +116,31 @@ def reach(
     every_size = not goal.symbols.isdisjoint(setting.sizes)
     if every_size and setting.problem.constraints:
         return None
+    repeated = ", with the last entries repeated" * every_size
 
     def score(line: Line) -> Iterator[arb]:
         ts = (*line.grid, line.towards(-1)[1], line.towards(1)[1])
         return (side * height(setting, line, term, t) for t in ts)
 
     def reaches(line: Line) -> str | None:
-        if not every_size and height(setting, line, term, ZERO).is_finite():
-            with suppress(Undecided):
-                if setting.are_equal(exactly(setting, line.instance, term, line.origin), goal):
-                    return f"it is reached at {line.instance.describe(line.origin)}"
+        target = ball(line.instance.written_out(goal), {}, setting.values)
+        gaps = {t: height(setting, line, term, t) - target for t in (ZERO, *line.grid)}
+        for t in [t for t, gap in gaps.items() if gap.is_finite() and gap.contains(0)][:1]:
+            with suppress(Undecided), failing_softly():
+                spot = replace(line, origin=line.at(t), direction={})
+                value = spot.along_every_size(term) if every_size else spot.along(term)
+                if setting.are_equal(evaluated(setting, value), goal):
+                    return f"it is reached at {spot}{repeated}"
+            if len(line.direction) > 1 and setting.has_waves and setting.parameters.bounds:
+                return None  # Waves met there by luck in the parameters. Other lines are easier.
         line = line.from_start()
         with failing_softly():
             function = line.along_every_size(term) if every_size else line.along(term)
         value, closed = image(setting, function, line.span, side)
         how = "reached" if closed else "approached"
-        where = f"the line {line}" + ", with the last entries repeated" * every_size
-        return f"it is {how} on {where}" if setting.are_equal(value, goal) else None
+        return (
+            f"it is {how} on the line {line}{repeated}" if setting.are_equal(value, goal) else None
+        )
 
     likely = nearest(setting, candidates, score, side * goal, 0.3)
     return first_found(partial(reaches, line) for line in likely)

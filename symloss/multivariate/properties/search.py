@@ -15,7 +15,7 @@ from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.lines import Line, Point, T, lines_of
 from symloss.multivariate.notation import scalar_node
-from symloss.multivariate.rules.images import one_period
+from symloss.multivariate.rules.images import one_period, steady_trend
 from symloss.multivariate.rules.ranges import range_of
 from symloss.multivariate.rules.steps import Step, steps
 from symloss.multivariate.samples import Instance, instances
@@ -68,8 +68,16 @@ def height(setting: Setting, line: Line, term: Term, t: Term) -> arb:
 
 def exactly(setting: Setting, instance: Instance, term: Term, point: Point) -> Term:
     """The term at a point, in the parameters."""
+    with failing_softly():
+        return evaluated(setting, instance.at(term, point))
+
+
+def evaluated(setting: Setting, constant: Term) -> Term:
+    """With its kinks resolved."""
+    if not setting.is_constant(constant):
+        raise Undecided("a reduction is left in what should be a number")
     with allowance(30_000), failing_softly():
-        return Evaluator(setting.region).term(scalar_node(instance.at(term, point)))
+        return Evaluator(setting.region).term(scalar_node(constant))
 
 
 def along(setting: Setting, line: Line, term: Term, question: Callable[[Curve], R]) -> R:
@@ -123,7 +131,8 @@ def nearest(
                 return
         elif gap < slack:
             near.append((alike and not line.is_uniform, gap, len(near), line))
-    yield from (line for *_, line in sorted(near)[:MOST_CHECKED])
+    best_few = (line for *_, line in sorted(near)[:MOST_CHECKED])
+    yield from sorted(best_few, key=lambda line: len(line.direction))  # The easiest first.
 
 
 @remembered
@@ -135,6 +144,8 @@ def rising_step(setting: Setting) -> Step | None:
 
     for step in steps(setting.term, setting.moving()):
         with suppress(Undecided):
+            if steady_trend(step.outer) > 0:
+                return step
             plain = setting.varying(step.outer) == [T]
             if plain and all(setting.ask(step.outer, range_of(setting.rough, step.inner), rises)):
                 return step

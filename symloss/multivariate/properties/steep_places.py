@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from flint import arb
 
@@ -49,7 +49,10 @@ _STARTS = 4
 def as_steep_as(setting: Setting, bound: Term) -> str | None:
     """Where no constant below this one holds."""
     every_size = not bound.symbols.isdisjoint(setting.sizes)
-    if every_size and setting.problem.constraints:
+    # A bound that is not algebraic in the sizes is of two factors that peak at different points.
+    if every_size and (
+        setting.problem.constraints or any(a.head == "exp" for a in bound.all_atoms())
+    ):
         return None
 
     def reaches(line: Line) -> str | None:
@@ -65,8 +68,8 @@ def as_steep_as(setting: Setting, bound: Term) -> str | None:
         return None
 
     def score(line: Line) -> Iterator[arb]:
-        ts = (line.towards(-1)[1], *line.grid[1:-1], line.towards(1)[1])
-        return (_slope(setting, line, t) / constant(speed(line)) for t in ts)
+        chords = (line.towards(-1), *pairwise(line.grid), line.towards(1))
+        return (_slope(setting, line, a, b) / constant(speed(line)) for a, b in chords)
 
     def on_some(candidates: Iterator[Line]) -> str | None:
         return first_found(partial(reaches, line) for line in candidates)
@@ -81,7 +84,9 @@ def steepening(setting: Setting) -> str | None:
     """A line along which the slope has no bound."""
 
     def looks_steep(line: Line) -> bool:
-        rays = ([_slope(setting, line, t) for t in line.towards(side)] for side in (1, -1))
+        rays = (
+            [_slope(setting, line, t, t + _NUDGE) for t in line.towards(side)] for side in (1, -1)
+        )
         return any(far > 2 * near and far > 1 for near, far in rays)
 
     def steepens(line: Line) -> str | None:
@@ -176,10 +181,10 @@ def _gradient_at(setting: Setting, instance: Instance, origin: Point, every_size
     return {}
 
 
-def _slope(setting: Setting, line: Line, t: Term) -> arb:
-    before, after = (height(setting, line, setting.term, at) for at in (t, t + _NUDGE))
+def _slope(setting: Setting, line: Line, a: Term, b: Term) -> arb:
+    before, after = (height(setting, line, setting.term, t) for t in (a, b))
     with precision(BITS):
-        return abs(after - before) * _NUDGE.denominator
+        return abs((after - before) / (constant(b) - constant(a)))
 
 
 def _square_at_every_size(line: Line) -> Term:

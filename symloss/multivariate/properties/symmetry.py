@@ -194,9 +194,6 @@ def _suspects(
 def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding | None:
     """If no point serves all the parameters, one that needs cases in them will do."""
     how = move.words.format(listed(names))
-    is_wavy = any(
-        atom.head in ("sin", "cos") for atom in setting.term.all_atoms()
-    )  # Endless cases.
 
     def differs(instance: Instance, *points: Point) -> Finding | None:
         if not setting.term.symbols.isdisjoint(setting.parameters.bounds):
@@ -206,7 +203,7 @@ def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding |
                     if not setting.compare(*values):
                         return None
             except Undecided as obstacle:
-                if isinstance(obstacle, Split) and not is_wavy:  # A wave has endless cases.
+                if isinstance(obstacle, Split) and not setting.has_waves:
                     raise
                 return None
         witness = tuple(map(instance.describe, points))

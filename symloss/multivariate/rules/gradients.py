@@ -22,7 +22,7 @@ def squared_gradient(problem: Problem, term: Term, moving: Moving) -> Term:
 
     def squares() -> Iterator[Term]:
         for name in sorted(x.name for x in moving & term.symbols):
-            for entry, axes in blocks(differentiated(problem, Block(term, outside), [name])):
+            for entry, axes, _ in blocks(differentiated(problem, Block(term, outside), [name])):
                 square = _in_signs(entry) ** 2
                 for i in axes[len(outside) :]:
                     square = over("sum", i, ONE, square)

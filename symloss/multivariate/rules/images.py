@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from symloss.algebra import budget
 from symloss.algebra.balls import accurate, exact, simplest_between
 from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import OO, Term, as_term
+from symloss.algebra.terms import MINUS_OO, OO, Term, as_term
+from symloss.model import Variable
+from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import KINKED
 from symloss.multivariate.lines import T
+from symloss.multivariate.notation import scalar_node
 from symloss.multivariate.problem import Range
-from symloss.multivariate.rules.intervals import End
-from symloss.multivariate.setting import Setting, remembered
+from symloss.multivariate.rules.intervals import End, end
+from symloss.multivariate.setting import Setting, failing_softly, remembered
 from symloss.pieces import Curve
+from symloss.pieces.build import build
 from symloss.properties.bounds import greatest, highest
 from symloss.prove.periods import period
-from symloss.prove.region import Span
+from symloss.prove.region import Region, Span
+
+_GLANCE = 20_000
 
 
 @remembered
@@ -26,10 +35,30 @@ def image(setting: Setting, function: Term, span: Range, side: int) -> End:
             return side * curve.region.sorted(rivals.args)[-1], closed
         return value, closed
 
+    if trend := steady_trend(function):
+        edge, closed = end(span, side * trend)
+        if not edge.is_infinite:
+            return replaced(function, {T: edge}.get), closed
     found = setting.ask(function, one_period(setting, function, span), settled)
     if len({value for value, _ in found}) > 1:
         raise Undecided("a bound changes its form with the sizes")
     return found[0][0], any(closed for _, closed in found)
+
+
+@budget.remembered
+def steady_trend(function: Term) -> int:
+    """1 or -1 if a function with no parameters rises or falls on the whole line. Otherwise 0.
+
+    That is found once, where the engine would compare the ends of each range anew.
+    """
+    heads = {atom.head for atom in function.all_atoms()}
+    if function.symbols == {T} and heads <= {"symbol", "group", "exp", "log"}:
+        with suppress(Undecided), budget.allowance(_GLANCE), failing_softly():
+            curve = build(scalar_node(function), Variable(T.name), Region())
+            is_whole = (curve.domain.lo, curve.domain.hi) == (MINUS_OO, OO) and not curve.pieces[1:]
+            if is_whole and len(stretches := list(curve.pieces[0].chart(1))) == 1:
+                return stretches[0].sign or 0
+    return 0
 
 
 def extreme(curve: Curve, side: int) -> End:

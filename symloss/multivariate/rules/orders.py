@@ -6,12 +6,12 @@ negative, the term is a quotient of polynomials, whose coefficients bound it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, reduce
 from itertools import permutations, product
 from math import factorial, prod
 
-from flint import fmpq_mpoly, fmpq_mpoly_ctx
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term
@@ -27,15 +27,16 @@ _MOST_ORDERS = 14_000
 _MOST_CASES = 250
 
 
-def by_orders(setting: Setting, term: Term) -> Iterator[Range]:
+def by_orders(setting: Setting, term: Term) -> Range:
     cases = _cases(setting)
-    if not cases or not set(leaves(term)) <= set(cases[0].values):
-        return
-    try:
-        span = between(_bound(cases, term, -1), _bound(cases, term, 1))
-    except Undecided:
-        return
-    yield span
+    if cases and set(leaves(term)) <= cases[0].values.keys():
+        # Cases that differ only in entries that the term does not hold are one.
+        held = set(leaves(term))
+        orders = {tuple(c for c in case.chains if not held.isdisjoint(c)): case for case in cases}
+        cases = list(orders.values())
+        with suppress(Undecided):
+            return between(_bound(cases, term, -1), _bound(cases, term, 1))
+    return Range()
 
 
 class _Case:
@@ -44,6 +45,7 @@ class _Case:
     def __init__(
         self, chains: tuple[Chain, ...], strict: list[Chain], positive: list[Atom]
     ) -> None:
+        self.chains = chains
         entries = [atom for chain in chains for atom in chain]
         place = {atom: k for k, atom in enumerate([*entries, *positive])}
         self.ring = fmpq_mpoly_ctx.get(("g", len(place)), "lex")
@@ -59,10 +61,22 @@ class _Case:
         # Each set of gaps that may be the only ones not to vanish.
         apart = (range(place[a] + 1, place[b] + 1) for a, b in strict)
         self.least = {frozenset([*gaps, *(place[p] for p in positive)]) for gaps in product(*apart)}
-        self.quotient = cache(self._quotient)
+        self.quotient, self.ratios = cache(self._quotient), cache(self._ratios)
+
+    def _ratios(self, term: Term) -> tuple[fmpq | None, fmpq | None]:
+        """The least and the greatest of like coefficients. None is infinite."""
+        top, bottom = self.quotient(term)
+        if any(top.degrees()[k] > 0 for k in self.starts):
+            return None, None
+        above = dict(top.terms())
+        found = [above.pop(m, 0) / c for m, c in bottom.terms()]
+        unmatched = {c > 0 for c in above.values()}
+        return None if False in unmatched else min(found), None if True in unmatched else max(found)
 
     def _quotient(self, term: Term) -> Quotient:
         one = self.ring.constant(1)
+        if term.atom:
+            return self._atom(term.atom)
         top, bottom = 0 * one, one
         for m, c in term.terms:
             above, below = c * one, one
@@ -70,16 +84,19 @@ class _Case:
                 if exponent.denominator > 1:
                     raise Undecided("it is not a quotient of polynomials")
                 n, d = self._atom(atom)[:: 1 if exponent > 0 else -1]
-                above, below = above * n ** abs(int(exponent)), below * d ** abs(int(exponent))
-            top, bottom = (
-                (top + above, bottom)
-                if below == bottom
-                else (top * below + above * bottom, bottom * below)
-            )
+                for _ in range(abs(int(exponent))):
+                    above, below = above * n, below * d
+                    spend(len(above) + len(below))
+            if below == bottom:
+                top += above
+            else:
+                top, bottom = top * below + above * bottom, bottom * below
             spend(5 + len(top))
-        if not self.sign(bottom) or len(top) > 2000:
+        if bottom.is_one():
+            return top, bottom
+        if not (sign := self.sign(bottom)) or len(top) > 2000:
             raise Undecided("a denominator has no plain sign")
-        return self.sign(bottom) * top, self.sign(bottom) * bottom
+        return sign * top, sign * bottom
 
     def _atom(self, atom: Atom) -> Quotient:
         if atom not in self.values:
@@ -94,9 +111,9 @@ class _Case:
 
     def _outer(self, a: Quotient, b: Quotient, side: int) -> Quotient:
         gap = a[0] * b[1] - b[0] * a[1]
-        if gap and not self.sign(gap):
+        if not (sign := self.sign(gap)) and gap:
             raise Undecided("the order does not settle a comparison")
-        return a if self.sign(gap) == side else b
+        return a if sign == side else b
 
     def sign(self, polynomial: fmpq_mpoly) -> int:
         """1 or -1 if all coefficients have that sign, and only gaps occur. Otherwise 0."""
@@ -113,14 +130,12 @@ def _bound(cases: list[_Case], term: Term, side: int) -> End:
     """A quotient lies between the least and the greatest ratio of like coefficients."""
     ratios = {}
     for case in cases:
-        top, bottom = case.quotient(term)
-        above, below, degrees = top.to_dict(), bottom.to_dict(), top.degrees()
-        unsigned = any(degrees[k] > 0 for k in case.starts)
-        if unsigned or any(side * c > 0 for m, c in above.items() if m not in below):
+        if (ratio := case.ratios(term)[side > 0]) is None:
             return side * OO, False
-        ratios[case] = max(side * above.get(m, 0) / c for m, c in below.items())
+        ratios[case] = side * ratio
     best = max(ratios.values())
-    rivals = ((case, *case.quotient(term)) for case in cases)
+    # A case with a lesser ratio lies strictly within the bound.
+    rivals = ((case, *case.quotient(term)) for case in cases if ratios[case] == best)
     is_open = all(case.never_vanishes(side * top - best * bottom) for case, top, bottom in rivals)
     return as_term(side * best), not is_open
 

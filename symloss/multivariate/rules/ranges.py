@@ -31,6 +31,7 @@ from symloss.multivariate.indexed import (
     is_leaf,
     leaves,
     name_of,
+    powers_in,
     size_of,
     split,
 )
@@ -50,7 +51,7 @@ from symloss.multivariate.rules.intervals import (
     times,
 )
 from symloss.multivariate.rules.orders import by_orders
-from symloss.multivariate.rules.steps import Step, clusters, steps
+from symloss.multivariate.rules.steps import Step, clusters, of_root, steps
 from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.prove.region import Split
@@ -73,7 +74,9 @@ def range_of(setting: Setting, term: Term) -> Range:
     moving = term.symbols - setting.constants
     if composed := _by_step(setting, steps(term, moving)):
         return composed
-    found = list(by_orders(setting, term))
+    if (ordered := by_orders(setting, term)) != Range():
+        return ordered
+    found: list[Range] = []
     if len(term.terms) == 1:
         found += (*_of_mean(setting, term), _of_product(setting, term), *_of_ratio(setting, term))
         return meet(setting, found)
@@ -134,6 +137,9 @@ def _by_step(setting: Setting, found: tuple[Step, ...]) -> Range | None:
         for outer, inner in reversed(found) if widen else found:
             span = range_of(setting, inner)
             span = intervals.widened(setting, span) if widen else span
+            is_plain = all(atom.head != "pow" for atom in outer.all_atoms())
+            if span[:2] == (ZERO, OO) and is_plain and (T, HALF) in powers_in(outer):
+                outer = of_root(outer, 2 * ONE)  # It takes the same values, and has fewer roots.
             try:
                 return between(*(outwards(image(setting, outer, span, s), s) for s in (-1, 1)))
             except Undecided as obstacle:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
-from symloss.algebra.budget import remembered
+from symloss.algebra.budget import Undecided, remembered
 from symloss.algebra.terms import (
     ONE,
     ZERO,
@@ -80,7 +81,8 @@ def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
     whole, found = moving_leaves(term, moving), []
     if is_linear(term, moving):
         return ()
-    parts = dict.fromkeys(_stripped(part, moving) for part in _candidates(term, moving))
+    candidates = (part for part in _candidates(term, moving) if whole.issubset(leaves(part)))
+    parts = dict.fromkeys(_stripped(part, moving) for part in dict.fromkeys(candidates))
     for inner in sorted(parts, key=lambda part: part.size):
         is_smaller = inner.size - bool(inner.atom) < term.size and inner is not term
         if is_smaller and moving_leaves(inner, moving) == whole and _hides_all(term, inner, moving):
@@ -111,7 +113,7 @@ def _candidates(term: Term, moving: Moving) -> Iterator[Term]:
         if not is_leaf(atom):
             sums += [atom.args[0] - atom.args[1]] if atom.head in RELATIONS else atom.args
     yield from sums[1:]
-    for part in sums:
+    for part in (part for part in sums if any(atom.head == "exp" for atom in part.atoms())):
         first, *others = [exponent_of(m, moving) for m in part.summands()][:4] or [ZERO]
         yield from (first, *(other - first for other in others), *others)
 
@@ -139,6 +141,7 @@ def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
         if len(m) == 1 and m[0][1] == 1 and (atom := m[0][0]) not in scalar_atoms(rest):
             return with_leaves(term, {atom: (T.term - rest) / c})
 
+    @cache
     def matched(part: Term) -> Term:
         for m, c in part.terms:
             ratio = Term({m: c}) / Term(dict(inner.terms[:1]))
@@ -148,11 +151,18 @@ def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
         return replaced(part, inside)
 
     def inside(atom: Atom) -> Term:
-        if is_leaf(atom) or not moves(atom.term, moving):
+        if not moves(atom.term, moving):
             return atom.term
+        if is_leaf(atom):
+            raise Undecided("a moving leaf is outside the inner term")
         return build(atom.head, *map(matched, atom.args), name=atom.name)
 
     return matched(term)
+
+
+def of_root(outer: Term, p: Term) -> Term:
+    """g(t^p) for t >= 0, in which a p-th root of t^p is t."""
+    return replaced(replaced(outer, {T: exp(p * T.term)}.get), {T: log(T.term)}.get)
 
 
 def in_margin(step: Step) -> Step | None:

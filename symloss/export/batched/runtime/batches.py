@@ -18,7 +18,7 @@ _take: Any = None
 _broadcast: Any = None
 _cast: Any = None
 _held: Any = None
-_clipped: Any = None
+_checked: Any = None
 _positions: Any = None
 _remembered: Any = functools.cache
 # Each generated module defines these.
@@ -33,7 +33,8 @@ _faults: Any = None
 class _Layout(NamedTuple):
     batch: tuple[int, ...]
     spans_batch: list[bool]  # Whether each input has the batch's first axis.
-    labels: list[tuple[int, int]]  # Each label's place among the inputs, and how many there are.
+    entries: tuple[int, int]  # Of the inputs that do not, and of those that do.
+    labels: list[tuple[int, int, str]]  # Each one's place in the inputs, its bound and its rule.
     results: list[tuple[tuple[int, ...], tuple[int, ...]]]  # The shapes, before and after reducing.
 
 
@@ -45,13 +46,13 @@ def _batched(
     reduction: Reduction,
 ) -> list[Any]:
     """A kernel's results, each with the axes of some variables behind those of the batch."""
-    names = (*_SHAPES, *_VARIABLES)[: len(inputs)]
-    one, dtype, arrays = _converted(inputs, [n in _LABELS for n in names], _NEEDS_FLOAT64)
+    names, are_labels = _roles(len(inputs))
+    one, dtype, arrays = _converted(inputs, are_labels, _NEEDS_FLOAT64)
     layout = _layout(names, tuple([tuple(x.shape) for x in arrays]), axes)
     faults = _faults(one, *arrays[: len(_SHAPES)])
-    for place, count in layout.labels:
-        label, arrays[place] = arrays[place], _clipped(arrays[place], count)
-        faults.append((arrays[place] != label, f"0 <= {names[place]} < {count}"))
+    for place, count, rule in layout.labels:
+        arrays[place], fault = _checked(arrays[place], count)
+        faults.append((fault, rule))
     is_plain = weight is None and reduction == "none"
     share = None if is_plain else _shares(one, layout.batch, weight, reduction)
     for fault, rule in faults:
@@ -75,6 +76,15 @@ def _batched(
     return found
 
 
+def _roles_of(count: int) -> tuple[tuple[str, ...], tuple[bool, ...]]:
+    """The names of so many inputs, and which are labels. A vector's parts follow the others."""
+    names = (*_SHAPES, *_VARIABLES)[:count]
+    return names, tuple([name in _LABELS for name in names])
+
+
+_roles = _remembered(_roles_of)
+
+
 def _parts(vector: Any) -> list[Any]:
     """The vector of a Hessian-vector product, which has a part for each variable."""
     if not isinstance(vector, tuple | list) or len(vector) != len(_VARIABLES):
@@ -92,8 +102,12 @@ def _laid_out(
         own = _common(owners, [batches[names.index(name)] for name in owners])
         results.append((batch + shape, own + shape))
     spans = [len(own) == len(batch) and own[:1] == batch[:1] for own in batches]
-    labels = [(names.index(name), sizes[size]) for name, size in _LABELS.items()]
-    return _Layout(batch, spans, labels, results)
+    counts = {name: sizes[size] for name, size in _LABELS.items()}
+    labels = [(names.index(name), n, f"0 <= {name} < {n}") for name, n in counts.items()]
+    spanning = sum(math.prod(shape) for shape, does in zip(shapes, spans, strict=True) if does)
+    return _Layout(
+        batch, spans, (sum(map(math.prod, shapes)) - spanning, spanning), labels, results
+    )
 
 
 _layout = _remembered(_laid_out)
@@ -136,7 +150,7 @@ def _common(names: Sequence[str], batches: list[tuple[int, ...]]) -> tuple[int, 
 def _shares(one: Any, batch: tuple[int, ...], weight: Any, reduction: Reduction) -> Any:
     """What each sample's results are multiplied by, or None for 1."""
     if weight is not None:
-        weight = _cast(_converted([one, weight], [False, False], False)[2][1], one.dtype)
+        weight = _cast(_converted([one, weight], (False, False), False)[2][1], one.dtype)
     _check_weighting(weight, xp.broadcast_to(one, batch), reduction)
     if reduction != "mean":
         return weight

@@ -19,7 +19,9 @@ _remembered = functools.lru_cache(64)
 _jitted = functools.cache(jax.jit)
 
 
-def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[Any, Any, list[Any]]:
+def _converted(
+    inputs: list[Any], are_labels: tuple[bool, ...], wide: bool
+) -> tuple[Any, Any, list[Any]]:
     """A 1 of the type to compute in, the results' type, and the inputs as arrays."""
     arrays = [jnp.asarray(x) for x in inputs]
     for x, is_label in zip(arrays, are_labels, strict=True):
@@ -65,5 +67,7 @@ def _through(kernels: Callable[[int], Any], order: int, x: Any) -> Any:
     return function(x)
 
 
-def _clipped(label: Any, count: int) -> Any:
-    return label.clip(0, count - 1)
+def _checked(label: Any, count: int) -> tuple[Any, Any]:
+    """Labels that are safe to index with, and where those given were not."""
+    safe = label.clip(0, count - 1)
+    return safe, safe != label

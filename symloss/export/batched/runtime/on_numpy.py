@@ -15,7 +15,9 @@ _ones = functools.cache(np.ones)
 _SHORT_ROW = 32  # NumPy pays for each row that it reduces, so shorter ones are done across.
 
 
-def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[Any, Any, list[Any]]:
+def _converted(
+    inputs: list[Any], are_labels: tuple[bool, ...], wide: bool
+) -> tuple[Any, Any, list[Any]]:
     """A 1 of the type to compute in, the results' type, and the inputs as arrays."""
     arrays = [np.asarray(x) for x in inputs]
     # Python's floats take the type of the other inputs. An empty list of labels is not of floats.
@@ -23,7 +25,7 @@ def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[A
         None if type(x) is float else np.dtype(int) if is_label and not a.size else a.dtype
         for x, a, is_label in zip(inputs, arrays, are_labels, strict=True)
     ]
-    one, dtype, types = _types(tuple(kinds), tuple(are_labels), wide)
+    one, dtype, types = _types(tuple(kinds), are_labels, wide)
     return one, dtype, [x.astype(t, copy=False) for x, t in zip(arrays, types, strict=True)]
 
 
@@ -43,8 +45,9 @@ def _types(
     return working(1), dtype, [np.intp if is_label else working for is_label in are_labels]
 
 
-def _clipped(label: Any, count: int) -> Any:
-    return np.minimum(np.maximum(label, 0), count - 1)
+def _checked(label: Any, count: int) -> tuple[Any, Any]:
+    """The labels, and where they are out of range. Without its sign, a negative one is huge."""
+    return label, label.view(np.uintp) >= count
 
 
 def _cast(x: Any, dtype: Any) -> Any:
@@ -58,12 +61,10 @@ def _can_read(x: Any) -> bool:
 @np.errstate(all="ignore")  # A branch that is not selected may overflow.
 def _evaluated(kernel: Callable[..., Any], one: Any, arrays: list[Any], layout: Any) -> Any:
     """A large batch is taken in blocks, so that intermediate arrays stay in the cache."""
-    sizes = [0, 0]  # Of the inputs that are shared, and of those that are not.
-    for x, spans in zip(arrays, layout.spans_batch, strict=True):
-        sizes[spans] += x.size
-    if not layout.batch or sizes[1] < 2 * max(_BLOCK_SIZE, sizes[0]):
+    shared, own = layout.entries
+    if not layout.batch or own < 2 * max(_BLOCK_SIZE, shared):
         return kernel(one, *arrays)
-    rows = max(1, layout.batch[0] * max(_BLOCK_SIZE, sizes[0]) // sizes[1])
+    rows = max(1, layout.batch[0] * max(_BLOCK_SIZE, shared) // own)
     results = [np.empty(shape, one.dtype) for shape, _ in layout.results]
     for block in (slice(start, start + rows) for start in range(0, layout.batch[0], rows)):
         parts = (

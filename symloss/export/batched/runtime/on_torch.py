@@ -15,7 +15,9 @@ _total = torch.sum
 _largest = torch.amax
 
 
-def _converted(inputs: list[Any], are_labels: list[bool], wide: bool) -> tuple[Any, Any, list[Any]]:
+def _converted(
+    inputs: list[Any], are_labels: tuple[bool, ...], wide: bool
+) -> tuple[Any, Any, list[Any]]:
     """A 1 of the type to compute in, the results' type, and the inputs as tensors."""
     tensors = [x for x in inputs if isinstance(x, Tensor)] or [torch.as_tensor(inputs[0])]
     types = [x.dtype for x in tensors if x.is_floating_point() and x.ndim]
@@ -107,5 +109,7 @@ def _remembered(function: Any) -> Any:
     return function
 
 
-def _clipped(label: Tensor, count: int) -> Tensor:
-    return label.clamp(0, count - 1)
+def _checked(label: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Labels that are safe to index with, and where those given were not."""
+    safe = label.clamp(0, count - 1)
+    return safe, safe != label
