@@ -9,6 +9,8 @@ one applies only identities that change no rounding.
 | add, sub, mul, div, power    | two; the base of a power is not negative           |
 | neg, and each of `FUNCTIONS` | one; erfcx(u) is exp(u^2) erfc(u), for u >= 0      |
 | horner                       | one; `value` holds the coefficients, highest first |
+| octave                       | one; about log2 of its size: whole, and finite     |
+| ldexp                        | m and a whole e, not constant; it is m 2^e         |
 | minimum, maximum             | two; NaN in the first gives NaN out                |
 | clip                         | value, lowest, highest                             |
 | <, <=, >, >=, ==, and, or    | two                                                |
@@ -47,6 +49,7 @@ FUNCTIONS = {
     "erfcx": (0, 32),
 }
 _COSTS = {"input": 0, "constant": 0, "neg": 0.5, "div": 3, "where": 3, "power": 36}
+_COSTS |= {"octave": 4, "ldexp": 8}
 _COSTS |= {name: cost for name, (_, cost) in FUNCTIONS.items()}
 _FAMILIES = (("sinh", "cosh", "tanh"), ("sin", "cos"), ("exp", "expm1"), ("erf", "erfc"))
 _KIN = {op: [other for other in family if other != op] for family in _FAMILIES for op in family}

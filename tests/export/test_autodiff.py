@@ -51,6 +51,22 @@ def test_functional_transforms(torch):
     same(func.hessian(lambda x: f(x).sum())(x), np.diag(HESSIAN))
 
 
+def test_transforms_may_close_over_a_trained_tensor(torch):
+    f = symloss.lambdify(LOSS, "torch", form="prediction")
+    x, weights = torch.tensor(X, requires_grad=True), torch.tensor([1.0, 3.0]).double()
+    means = torch.func.vmap(lambda w: f(1.0, x, weight=w, reduction="mean"))(weights)
+    same(means, [VALUE.mean()] * 2)
+    same(torch.autograd.grad(means[1], x)[0], GRADIENT / 5)
+
+
+def test_forward_mode_records_no_graph_where_none_is_wanted(torch):
+    f, x = symloss.lambdify(LOSS, "torch"), torch.tensor(X, requires_grad=True)
+    with torch.no_grad():
+        _, tangent = torch.func.jvp(f, (x,), (torch.ones_like(x),))
+    same(tangent, GRADIENT)
+    assert not tangent.requires_grad
+
+
 def test_vmap_lines_up_inputs_of_different_ranks(torch):
     f = symloss.lambdify("huber", "torch", arguments=["delta"])
     x, deltas = torch.tensor(X), torch.tensor([0.5, 2.0], dtype=torch.float64)

@@ -6,7 +6,6 @@ from export.reference import BACKENDS, assert_accurate, evaluate, library, point
 
 import symloss
 from symloss import LossError
-from symloss.export.function import AccuracyWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 on_all = pytest.mark.parametrize("backend", BACKENDS)
@@ -60,6 +59,27 @@ def test_derivatives_are_those_of_the_reduced_loss(reduction, weight, backend):
     want = value if reduction == "none" else value.sum(), shares * r, shares
     for a, b in zip(got, want, strict=True):
         np.testing.assert_allclose(a, b, strict=True)
+
+
+@on_all
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("weight", [None, "max", "tiny"])
+def test_a_mean_overflows_only_if_it_is_too_large(weight, dtype, backend):
+    info, count = np.finfo(dtype), 80_000
+    scores = np.tile([info.max / 2, info.max / 4], count // 2).astype(dtype)
+    weights = weight and np.full(count, getattr(info, weight), dtype)
+    options = {"form": "prediction", "weight": weights, "reduction": "mean"}
+    mean, gradient, _ = evaluate("abs(r)", backend, np.zeros_like(scores), scores, **options)
+    assert mean.dtype == gradient.dtype == dtype
+    np.testing.assert_allclose(mean, 0.375 * float(info.max), rtol=1e-3)
+    np.testing.assert_allclose(gradient, 1 / count, rtol=1e-2)
+
+
+@on_all
+@pytest.mark.parametrize(("count", "weight"), [(0, None), (0, 1.0), (3, 0.0)])
+def test_a_mean_with_no_weight_is_nan(count, weight, backend):
+    options = {"form": "prediction", "weight": weight, "reduction": "mean"}
+    assert np.isnan(evaluate("abs(r)", backend, np.zeros(count), np.ones(count), **options)[0])
 
 
 @on_all
@@ -177,11 +197,6 @@ def test_seams_move_with_a_location_and_a_scale():
     loss, values = "log(cosh((x - m)/s))", {"m": 5e4, "s": 2.0**-12}
     x = 5e4 + np.array([-800, -1e-4, 0.5, 95])
     assert_accurate(loss, x, evaluate(loss, "numpy", x, arguments=["m", "s"], **values), **values)
-
-
-def test_a_miss_at_a_large_argument_is_reported():
-    with pytest.warns(AccuracyWarning, match="the value is off"):
-        symloss.lambdify("z^2*log(1 + exp(m - z))", arguments=["m"])
 
 
 def test_a_zero_target_removes_its_pole():

@@ -47,31 +47,37 @@ def _check_labels(target: ArrayLike) -> None:
             raise ValueError(f"a label must be 0 or 1, or -1 or 1, but one is {labels[wrong][0]:g}")
 
 
+def _portions(weights: Array, count: int) -> Any:
+    """Each weight's part of the total, which may itself overflow, over `count` elements."""
+    scaled = np.divide(weights, np.abs(weights).max(), dtype=float)
+    scaled /= scaled.mean() * count
+    return scaled
+
+
 def _weighted(result: Any, weight: ArrayLike | None, reduction: Reduction) -> Any:
     """Each element's share in the reduced loss. An array is changed in place."""
     weights = None if weight is None else np.asarray(weight)
     _check_weighting(weights, result, reduction)
+    is_mean = reduction == "mean" and result.size
     with np.errstate(all="ignore"):
-        if weights is not None:
-            result *= weights
-            if not weights.all():  # A weight of zero also masks infinity and NaN.
-                result = np.asarray(result)
-                np.copyto(result, 0, where=weights == 0)
-                result = result if result.ndim else result[()]
-        if reduction == "mean" and result.size:
-            result /= np.float64(result.size) * (1 if weights is None else weights.mean())
-    return result
+        if weights is None:
+            if is_mean:
+                result /= np.float64(result.size)
+            return result
+        result *= (factors := _portions(weights, result.size) if is_mean else weights)
+        if not factors.all():  # A weight of zero also masks infinity and NaN.
+            result = np.asarray(result)
+            np.copyto(result, 0, where=factors == 0)
+    return result if result.ndim else result[()]
 
 
 def _reduced(value: Any, weight: ArrayLike | None, reduction: Reduction) -> Any:
-    value = _weighted(value, weight, "none" if reduction == "mean" else reduction)
-    if reduction == "none":
-        return value
     with np.errstate(all="ignore"):
-        if reduction == "sum":
-            return value.sum()
-        if not value.size:
-            return value.dtype.type(np.nan)
-        if not np.isfinite(mean := value.mean()):  # Perhaps only the sum overflowed.
-            mean = np.divide(value, value.size, dtype=float).sum().astype(mean.dtype)
-        return mean if weight is None else mean / np.asarray(weight).mean().astype(mean.dtype)
+        if reduction != "mean":
+            value = _weighted(value, weight, reduction)
+            return value if reduction == "none" else value.sum()
+        if weight is None and value.size and np.isfinite(mean := value.mean()):
+            return mean
+        # Dividing comes first, so that the sum overflows only if the mean does.
+        mean = _weighted(value.astype(float, copy=False), weight, reduction).sum()
+        return value.dtype.type(mean if value.size else np.nan)

@@ -103,6 +103,18 @@ def _exponent(x: Lanes) -> tuple[Lanes, Lanes]:
     return bits.bitwise("add", shift) - shift, bits.bitwise("shl", x.info.nmant)
 
 
+def _octave(x: Lanes) -> Lanes:
+    return _exponent(abs(x))[0]
+
+
+def _ldexp(m: Operand, e: Lanes) -> Lanes:
+    """m 2^e, in three steps that are each a normal number."""
+    e = clip(e, 3 * e.info.minexp + 6, -3 * e.info.minexp - 6)
+    third = rint(e * (1 / 3))
+    step, last = (_half_power_of_two(_rounded(k + 1.0)[1]) for k in (third, e - 2.0 * third))
+    return m * step * step * last
+
+
 def _small_log1p(f: Lanes) -> Lanes:
     s = f / (f + 2.0)
     return f - s * (f - s * s * _series(s * s, lambda n: 2 / (2 * n + 3), (0, 0.03), (3, 7)))

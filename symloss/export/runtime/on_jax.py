@@ -40,6 +40,30 @@ def _log1p(x: Array) -> Any:
     return jax.lax.platform_dependent(x, cpu=lambda x: _logarithm(1 + x, x), default=jnp.log1p)
 
 
+def _octave(x: Array) -> Array:
+    """The exponent of the power of two that is nearest to x in ratio."""
+    whole, shift = np.dtype(f"i{x.dtype.itemsize}"), int(np.finfo(x.dtype).nmant)
+    bits = jax.lax.bitcast_convert_type(jnp.abs(x), whole)
+    return ((bits - np.array(0.5**0.5, x.dtype).view(whole)) >> shift).astype(x.dtype)
+
+
+def _ldexp(m: Array | float, e: Array) -> Array:
+    """m 2^e, in three steps that are each a normal number."""
+    info, whole = np.finfo(jnp.result_type(m, e)), f"i{jnp.result_type(m, e).itemsize}"
+    e = jnp.clip(e, 3 * info.minexp + 6, -3 * info.minexp - 6)
+    third = jnp.rint(e * (1 / 3))
+    biased = (k.astype(whole) + (info.maxexp - 1) for k in (third, e - 2 * third))
+    step, last = (jax.lax.bitcast_convert_type(k << info.nmant, info.dtype) for k in biased)
+    return m * step * step * last
+
+
+def _unless_all(test: Array, usual: Array, general: Callable[[], Array]) -> Any:
+    """`usual` if the test holds everywhere. Only if not does `general` run."""
+    shape = jax.eval_shape(general).shape
+    usual = jnp.broadcast_to(usual, shape)
+    return jax.lax.cond(test.all(), lambda: usual, lambda: general().astype(usual.dtype))
+
+
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _partial(taken: str, *inputs: Array) -> Array:
     """A derivative of the loss, whose own derivatives are the next kernels."""
@@ -79,20 +103,29 @@ def _apply(taken: str, *inputs: Any, least: type = np.float32) -> Array:
     return result
 
 
-def _weighted(result: Array, weight: Any, reduction: Reduction) -> Array:
-    """Each element's share in the reduced loss."""
+def _portions(result: Array, weight: Any, reduction: Reduction) -> Array:
+    """Each element's share in the reduced loss, in float32 at least."""
+    result = result.astype(jnp.promote_types(result.dtype, np.float32))
     weight = None if weight is None else jnp.asarray(weight, result.dtype)
     _check_weighting(weight, result, reduction)
-    if weight is not None:
-        # A finite result stays, because it is the derivative in its weight.
-        result = jnp.where((weight == 0) & ~jnp.isfinite(result), 0, result)
-        result = result * (weight / weight.mean() if reduction == "mean" else weight)
-    return result * (1 / max(1, result.size)) if reduction == "mean" else result
+    is_mean = reduction == "mean" and result.size
+    if weight is None:
+        return result * (1 / result.size) if is_mean else result
+    if is_mean:
+        peak = jax.lax.stop_gradient(jnp.abs(weight).max())
+        weight = _ldexp(weight, -_octave(peak))  # So that the total cannot overflow.
+        weight = weight / (weight.mean() * result.size)
+    # A finite result stays, because it is the derivative in its weight.
+    return jnp.multiply(jnp.where((weight == 0) & ~jnp.isfinite(result), 0, result), weight)
+
+
+def _weighted(result: Array, weight: Any, reduction: Reduction) -> Array:
+    return _portions(result, weight, reduction).astype(result.dtype)
 
 
 def _reduced(value: Array, weight: Any, reduction: Reduction) -> Array:
-    if reduction != "mean":
-        value = _weighted(value, weight, reduction)
-        return value if reduction == "none" else value.sum()
-    mean = _weighted(value, weight, "none").mean()
-    return mean if weight is None else mean / jnp.asarray(weight, mean.dtype).mean()
+    """Dividing comes first, so that the sum overflows only if the mean does."""
+    shares = _portions(value, weight, reduction)
+    if reduction != "none":
+        shares = shares.mean() if reduction == "mean" and not value.size else shares.sum()
+    return shares.astype(value.dtype)

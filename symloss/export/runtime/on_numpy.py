@@ -8,6 +8,15 @@ import numpy as np
 from symloss.export.runtime.arrays import _BLOCK, Array, _blockwise
 
 
+def _octave(x: Array) -> Any:
+    """The exponent of the power of two that is nearest to x in ratio."""
+    return np.frexp(0.5**0.5 * x)[1].astype(x.dtype)
+
+
+def _ldexp(m: Array | float, e: Array) -> Any:
+    return np.ldexp(np.asarray(m, e.dtype), np.clip(e, -9999, 9999).astype(np.int32))
+
+
 def _apply(kernel: Callable[..., Any], count: int, *inputs: Any, least: type = np.float32) -> Any:
     """A kernel's `count` results. A branch that is not selected may overflow without a warning."""
     x = inputs[0]

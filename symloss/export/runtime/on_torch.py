@@ -1,6 +1,7 @@
 """Support for the torch target: kernels as differentiable operations."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from string import ascii_lowercase
 from typing import Any
@@ -30,6 +31,20 @@ def _within(x: Tensor, lowest: float, highest: float) -> bool:
         return False
     least, most = torch.aminmax(x)
     return lowest <= least.item() and most.item() <= highest
+
+
+def _octave(x: Tensor) -> Tensor:
+    """The exponent of the power of two that is nearest to x in ratio."""
+    return torch.log2(x.abs()).round().nan_to_num(0.0, 0.0, 0.0)
+
+
+def _ldexp(m: Tensor | float, e: Tensor) -> Tensor:
+    """m 2^e, in three steps that are each a normal number."""
+    most = 3060 if e.dtype is torch.float64 else 372
+    e = e.clamp(-most, most)
+    third = torch.round(e / 3)
+    step = torch.exp2(third)
+    return m * step * step * torch.exp2(e - 2 * third)
 
 
 def _run(kernel: Callable[..., Any], inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -66,16 +81,26 @@ def _backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
     return None, *found
 
 
+def _is_finite(x: Tensor) -> bool:
+    """Whether a tensor is seen to be finite."""
+    try:
+        return _can_look(x) and math.isfinite(x.sum().item())
+    except RuntimeError:  # It cannot be read under vmap.
+        return False
+
+
 def _scaled(x: Tensor, factor: Tensor) -> Tensor:
     """A product in which 0 times anything is 0. A finite x stays, as the slope in the factor."""
-    if _can_look(x) and not torch._C._are_functorch_transforms_active() and x.sum().isfinite():
+    if _is_finite(x):
         return x * factor
     return torch.where((factor == 0) & ~x.isfinite(), 0, x) * factor
 
 
 def _forward_mode(ctx: Any, *tangents: Tensor) -> Tensor:
     # PyTorch turns forward mode off here, so an enclosing forward pass would see a constant.
-    with forward_ad._set_fwd_grad_enabled(True):
+    # Leaving inference mode turns it on again, along with reverse mode, which is put back.
+    records = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.set_grad_enabled(records):
         inputs = [forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
         total: Tensor = torch.zeros_like(torch.broadcast_tensors(*inputs)[0])
         for name, tangent in zip(ascii_lowercase, tangents[1:], strict=False):
@@ -138,10 +163,17 @@ def _partial(taken: str, *inputs: Tensor) -> Any:
 
 
 def _is_training(inputs: Sequence[Tensor]) -> bool:
-    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+    if torch.compiler.is_compiling():
         return False
     wanted = [name for name, x in zip(ascii_lowercase, inputs, strict=False) if x.requires_grad]
     return wanted == [_VARIABLE] and torch.is_grad_enabled()
+
+
+def _trained(taken: str, *inputs: Tensor) -> Any:
+    try:
+        return _Training.apply(taken, *inputs)
+    except RuntimeError:  # torch.func refuses this kind of function. Any other error recurs.
+        return _partial(taken, *inputs)
 
 
 def _prepared(inputs: Sequence[Any], least: torch.dtype) -> tuple[list[Tensor], torch.dtype]:
@@ -171,26 +203,34 @@ def _apply(taken: str, *inputs: Any, least: torch.dtype = torch.float32) -> Tens
         getattr(a, "dtype", None) is not dtype for a in ready
     ):
         ready, dtype = _prepared(inputs, least)
-    is_training = not taken and _is_training(ready)
-    result: Tensor = _Training.apply(taken, *ready) if is_training else _partial(taken, *ready)
+    result: Tensor = (_trained if not taken and _is_training(ready) else _partial)(taken, *ready)
     return result if result.dtype is dtype else result.to(dtype)
 
 
-def _weighted(result: Tensor, weight: Any, reduction: Reduction) -> Tensor:
-    """Each element's share in the reduced loss."""
+def _portions(result: Tensor, weight: Any, reduction: Reduction) -> Tensor:
+    """Each element's share in the reduced loss, in float32 at least."""
+    if weight is not None or reduction != "none":
+        result = result.to(torch.promote_types(result.dtype, torch.float32))
     if weight is not None:
         weight = torch.as_tensor(weight, dtype=result.dtype, device=result.device)
     _check_weighting(weight, result, reduction)
-    if weight is not None:
-        result = _scaled(result, weight / weight.mean() if reduction == "mean" else weight)
-    return result / result.numel() if reduction == "mean" else result
+    if reduction != "mean" or not result.numel():
+        return result if weight is None else _scaled(result, weight)
+    if weight is None:
+        return result / result.numel()
+    weight = weight / weight.detach().abs().max()  # So that the total cannot overflow.
+    return _scaled(result, weight / (weight.mean() * result.numel()))
+
+
+def _weighted(result: Tensor, weight: Any, reduction: Reduction) -> Tensor:
+    return _portions(result, weight, reduction).to(result.dtype)
 
 
 def _reduced(value: Tensor, weight: Any, reduction: Reduction) -> Tensor:
-    if reduction != "mean":
-        value = _weighted(value, weight, reduction)
-        return value if reduction == "none" else value.sum()
-    mean = _weighted(value, weight, "none").mean()
-    return (
-        mean if weight is None else mean / torch.as_tensor(weight, dtype=mean.dtype).mean().to(mean)
-    )
+    if reduction == "mean" and weight is None and _is_finite(mean := value.mean()):
+        return mean
+    # Dividing comes first, so that the sum overflows only if the mean does.
+    shares = _portions(value, weight, reduction)
+    if reduction != "none":
+        shares = shares.mean() if reduction == "mean" and not value.numel() else shares.sum()
+    return shares.to(value.dtype)

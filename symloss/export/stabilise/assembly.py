@@ -13,7 +13,7 @@ from symloss.errors import LossError
 from symloss.export.expr import NAN, Expr, call, named, ordered, where
 from symloss.export.program import Accuracy, Partial, Range, Result, combine
 from symloss.export.stabilise.joints import Requirement
-from symloss.export.stabilise.parameters import draws, value_at
+from symloss.export.stabilise.parameters import Draws, value_at
 from symloss.export.stabilise.piece import StablePiece, differentiated
 from symloss.export.stabilise.ranges import up_to
 from symloss.export.stabilise.rounding import Floats
@@ -76,16 +76,20 @@ class Assembly:
         half, regions = _right_half(box.answer), [region for region, _ in box.cells]
         self.box, self.partials, self.is_mirrored = box, partials, half is not None
         self.curve, self.x = half or box.answer, named(box.answer.x.name)
-        self._draws = draws(regions, _exponents(self.curve))
+        draws = Draws(regions, _exponents(self.curve))
+        self._draw = draws.moderate[-1]
         self._common = self._common_inputs()
-        self.pieces = [
-            StablePiece(piece, partials, regions, self._draws, self._common)
-            for piece in self.curve.pieces
-        ]
+        self.pieces = [StablePiece(p, partials, draws, self._common) for p in self.curve.pieces]
         settle([piece.search for piece in self.pieces if piece.search])
+        for piece in self.pieces:
+            piece.extend_to_extremes()
+
+    def is_wide(self, k: int) -> bool:
+        """Whether the general form of a result has to be computed in wide arithmetic."""
+        return any(k in piece.wide for piece in self.pieces)
 
     def _common_inputs(self) -> tuple[float, float]:
-        lo, *joints, hi = (value_at(joint.at, self._draws[-1]) for joint in self.curve.joints)
+        lo, *joints, hi = (value_at(joint.at, self._draw) for joint in self.curve.joints)
         size = max(_COMMON_SIZE, *(2 * abs(x) for x in (lo, *joints, hi, 0) if math.isfinite(x)))
         margin = _COMMON_MARGIN * min(1, hi - lo)
         return max(-size, lo + margin), min(size, hi - margin)
@@ -159,7 +163,7 @@ class Assembly:
 
     def _passing_nan(self, result: Result) -> Result:
         """The result, giving NaN for NaN. A parameter with a range has its own test."""
-        values = {named(p.name): value for p, value in self._draws[-1].items()}
+        values = {named(p.name): value for p, value in self._draw.items()}
         values[self.x] = self._common[1]
         free = [p for p, ends in self.box.sides.items() if all(e.at.is_infinite for e in ends)]
         for name in (*(named(p.name) for p in free), self.x):

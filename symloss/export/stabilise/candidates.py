@@ -15,6 +15,7 @@ from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_term, symbol, t
 from symloss.export.expr import Expr, call, horner, named, ordered
 from symloss.export.fitting import fit
 from symloss.export.stabilise.dominance import Probe, multiplied_out
+from symloss.export.stabilise.logarithms import named_ratios
 from symloss.export.stabilise.lowering import Style, lower
 from symloss.export.stabilise.sample import rational
 from symloss.export.stabilise.series import expand
@@ -73,7 +74,14 @@ def spellings(parts: Sequence[Term], x: Atom) -> list[Expr]:
         lambda: tidy(_factored_inside(term)),
         lambda: tidy(in_kernels(term)),
     )
-    return [lower(term, x), *found]
+    return [lower(term, x), *found, *_with_ratios(term, x)]
+
+
+def _with_ratios(term: Term, x: Atom) -> list[Expr]:
+    with suppress(Undecided), allowance(_BUDGET):
+        renamed, meanings = named_ratios(term, x)
+        return [e.substitute(meanings) for e in _lowered(x, lambda: renamed)] if meanings else []
+    return []
 
 
 def _mirrored(

@@ -14,7 +14,7 @@ from symloss.algebra.calculus import substitute
 from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, call, constant, named, ordered, where
 from symloss.export.program import Partial
-from symloss.export.stabilise.parameters import draws, lowered, selected
+from symloss.export.stabilise.parameters import Draws, lowered, selected
 from symloss.export.stabilise.piece import differentiated
 from symloss.export.stabilise.rounding import Floats
 from symloss.export.stabilise.sample import DTYPES
@@ -89,7 +89,7 @@ class Requirement:
         """The first candidate that is right at the joint in both float types."""
         if self.wanted is None:
             return 0
-        tried, right = draws(self._regions), [True] * len(candidates)
+        tried, right = Draws(self._regions).moderate, [True] * len(candidates)
         values = {named(p.name): [draw[p] for draw in tried] for p in tried[0]}
         for dtype in DTYPES:
             here = Floats(values | {self._x: Floats(values, dtype).value(self.at)}, dtype)

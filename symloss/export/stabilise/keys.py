@@ -3,12 +3,26 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import combinations
 
 from symloss.algebra.budget import Undecided
-from symloss.algebra.calculus import derivative, substitute
+from symloss.algebra.calculus import derivative, rebuild, rewrite, substitute
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import HALF, ONE, ZERO, Atom, Term, collect, product, total
+from symloss.algebra.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    collect,
+    distribute,
+    exp,
+    monomial,
+    product,
+    total,
+)
 from symloss.export.expr import Expr
 from symloss.export.program import Partial
 from symloss.export.stabilise.lowering import lower
@@ -16,13 +30,23 @@ from symloss.pieces import Piece
 from symloss.prove.region import Region
 
 
-class Key(NamedTuple):
+def _sign(term: Term, regions: Sequence[Region]) -> int:
+    """The sign that a term in the parameters has in every region, or else 0."""
+    with suppress(Undecided, ZeroDivisionError):
+        first, *rest = (region.sign(substitute(term, region.fixed)) for region in regions)
+        return first if set(rest) <= {first} else 0
+    return 0
+
+
+@dataclass(frozen=True)
+class Key:
     """u = scale x + shift. If the scale may vanish, it is a parameter that enters only in u."""
 
     x: Atom
     scale: Term = ONE
     shift: Term = ZERO
     may_vanish: bool = False
+    regions: Sequence[Region] = field(default=(), compare=False)
 
     @property
     def term(self) -> Term:
@@ -33,11 +57,32 @@ class Key(NamedTuple):
         """The shift comes first, as that is exact where u is small."""
         if self.shift is ZERO:
             return lower(self.term, self.x)
-        return lower(self.scale, self.x) * lower(self.x.term + self.shift / self.scale, self.x)
+        return lower(self.scale, self.x) * self.offset
+
+    @property
+    def offset(self) -> Expr:
+        """How far x is from where u is zero."""
+        return lower(self.x.term + self.shift / self.scale, self.x)
+
+    def image(self, x: Term) -> Term:
+        return distribute(self.scale, x) + self.shift
 
     def rewritten(self, term: Term) -> Term:
         """The term in u, which takes the name of x."""
-        return substitute(term, {self.x: self.x.term / self.scale - self.shift / self.scale})
+        term = substitute(term, {self.x: self.x.term / self.scale - self.shift / self.scale})
+        return term if self == Key(self.x) else rewrite(term, self._pulled_out)
+
+    def _pulled_out(self, atom: Atom, exponent: Exponent) -> Term | None:
+        """A sum such as c^2 u^2 + c^2 as c^2 (u^2 + 1), which frees it of the parameters."""
+        if self.x not in atom.symbols or len(atom.symbols) == 1 or atom.head == "exp":
+            return None
+        inner, size = rewrite(atom.arg, self._pulled_out), ONE
+        if atom.head in ("group", "log") and len(inner.terms) > 1:
+            common = monomial({a: e for a, e in inner.terms[0][0] if self.x not in a.symbols})
+            rest = total(part / common for part in inner.summands())
+            if rest.symbols == {self.x} and (sign := _sign(common, self.regions)):
+                inner, size = sign * rest, sign * common
+        return rebuild(atom, size * inner) ** exponent
 
     def entanglement(self, term: Term) -> int:
         """How many of the term's functions mix u with a parameter."""
@@ -61,26 +106,33 @@ def _arguments(term: Term) -> Iterator[Term]:
             yield total(atom.arg * e for atom, e in powers if atom.head == "exp" and atom.symbols)
 
 
+def _balance(x: Atom, part: Term, weight: Term, region: Region) -> Iterator[tuple[Term, Term]]:
+    """The a and b that turn a weighted power of x, or of exp(x), into that of a x + b."""
+    powers = [(a, e) for a, e in factor(weight).powers if a.symbols]
+    match part.terms[0][0]:
+        case [(atom, k)] if atom is x:
+            sizes = (((_sign(a.term, [region]) or 1) * a.term, e) for a, e in powers)
+            yield product(size ** (e / Fraction(k)) for size, e in sizes), ZERO
+        case [(atom, k)] if atom.term is exp(x.term):
+            yield ONE, total(a.arg * (e / Fraction(k)) for a, e in powers if a.head == "exp")
+
+
 def _linear_forms(term: Term, x: Atom, region: Region) -> Iterator[tuple[Term, Term]]:
     """Each a and b for which something in the term is a function of a x + b."""
     yield ONE, ZERO
     for argument in _arguments(term):
         parts = collect(argument, x) if x in argument.symbols else {}
-        for part, scale in parts.items():
-            if part is x.term**2:
-                powers = [(a.term, e) for a, e in factor(scale).powers if a.symbols]
-                sizes = (((region.order(a, ZERO) or 1) * a) ** (e * HALF) for a, e in powers)
-                yield product(sizes), ZERO
-            elif part is ONE / x.term and len(parts) == 1:
-                yield ONE / scale, ZERO
+        for part, weight in parts.items():
+            if part is x.term**2 or (part is ONE / x.term and len(parts) == 1):
+                yield from _balance(x, part, weight, region)
         scale = derivative(argument, x)
         if scale is not ZERO and x not in scale.symbols:
             yield scale, ZERO
-            # A shift has to take a parameter away with it, or x would be rebuilt from the key.
             with suppress(Undecided, ZeroDivisionError):
                 shift = substitute(argument, {x: ZERO})
-                if shift.symbols - Key(x, scale, shift).rewritten(term).symbols:
-                    yield (scale, shift) if scale.symbols else (ONE, shift / scale)
+                yield (scale, shift) if scale.symbols else (ONE, shift / scale)
+        for (part, weight), (other, counterweight) in combinations(parts.items(), 2):
+            yield from _balance(x, part / other, weight / counterweight, region)
 
 
 def best_key(piece: Piece, regions: Sequence[Region]) -> Key:
@@ -89,15 +141,16 @@ def best_key(piece: Piece, regions: Sequence[Region]) -> Key:
     is_whole_line = piece.span.lo.is_infinite and piece.span.hi.is_infinite
 
     def rated(scale: Term, shift: Term) -> tuple[float, Key]:
-        key = Key(x, scale, shift)
-        try:
-            if {region.order(scale, ZERO) for region in regions} in ({1}, {-1}):
+        key = Key(x, scale, shift, regions=regions)
+        with suppress(Undecided, ZeroDivisionError):
+            # A shift has to take a parameter away with it, or x would be rebuilt from the key.
+            if shift is not ZERO and shift.symbols <= key.rewritten(formula).symbols:
+                return math.inf, key
+            if _sign(scale, regions):
                 return key.entanglement(formula), key
-        except Undecided:
-            pass
         if is_whole_line and len(scale.symbols) == 1:
             (parameter,) = scale.symbols
-            key = Key(x, parameter.term, ZERO, may_vanish=True)
+            key = Key(x, parameter.term, ZERO, True, regions)
             if parameter not in key.rewritten(formula).symbols:
                 return key.entanglement(formula), key
         return math.inf, key

@@ -1,12 +1,14 @@
 """Parameters that stay arguments: conditions on them, and values to measure at."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
 from symloss.algebra.display import has_closed_form
 from symloss.algebra.terms import Atom, Term, as_term, symbol
@@ -24,7 +26,6 @@ from symloss.prove.region import Region
 Draw = dict[Atom, float]
 
 _DRAWS = 6
-_FAR = (-0.25, 1.25)  # Shares that reach about 1000, where a parameter's exponential overflows.
 
 
 def lowered(term: Term) -> Expr:
@@ -39,37 +40,54 @@ def value_at(term: Term, draw: Draw) -> float:
     return to_float(substitute(term, {p: as_term(rational(draw[p])) for p in term.symbols}))
 
 
-def _draw(region: Region, shares: Iterable[float], label: float | None) -> Draw:
-    """Each parameter at a share of the way along its interval, or at the label if that is in it."""
+def _draw(region: Region, shares: Iterable[float], wishes: Draw) -> Draw:
+    """Each parameter as wished, or else negated, or else at a share of the way along its range."""
     draw: Draw = {}
     for parameter, share in zip(region.parameters, shares, strict=True):
         lo, hi = (value_at(end, draw) for end in region.bounds[parameter])
-        step = 10 ** (4 * share - 2)
+        step, wish = 10 ** (4 * share - 2), wishes.get(parameter, math.nan)
         if math.isfinite(hi - lo):
-            value = lo + (hi - lo) * min(max(share, 0.013), 0.983)
+            value = lo + (hi - lo) * share
         elif math.isfinite(lo) or math.isfinite(hi):
             value = lo + step if math.isfinite(lo) else hi - step
         else:
             value = math.sinh(10 * share - 5)
-        draw[parameter] = label if label is not None and lo < label < hi else narrowed(value)
+        draw[parameter] = narrowed(next((w for w in (wish, -wish) if lo < w < hi), value))
     return draw | {p: value_at(value, draw) for p, value in region.fixed.items()}
 
 
-def draws(regions: Sequence[Region], powers: Container[Atom] = ()) -> list[Draw]:
-    """Values of the parameters, spread over every region. Targets are often 0 or 1.
+class Draws:
+    """Values of the parameters in every region. The `powers` are exponents, and never extreme."""
 
-    The `powers` are exponents, which are never very large.
-    """
-    rng, found = np.random.default_rng(0), []
-    for region in regions:
+    def __init__(self, regions: Sequence[Region], powers: Container[Atom] = ()) -> None:
+        self.regions, self._powers, self._rng = regions, powers, np.random.default_rng(0)
+        self.moderate = [draw for region in regions for draw in self._spread(region)]
+
+    def _spread(self, region: Region) -> list[Draw]:
+        """Targets are often 0 or 1, so those come first."""
         count = _DRAWS if region.bounds else 1
         columns = np.tile(np.linspace(0.013, 0.983, count), (len(region.bounds), 1))
-        rows = rng.permuted(columns, axis=1).T.tolist()
-        found += [_draw(region, rows[0], label) for label in (0.0, 1.0) if region.bounds]
-        far = [[0.5 if p in powers else share for p in region.parameters] for share in _FAR]
-        rows = rows if all(p in powers for p in region.bounds) else far + rows
-        found += [_draw(region, row, None) for row in rows]
-    return found
+        rows = self._rng.permuted(columns, axis=1).T.tolist()
+        labels = (dict.fromkeys(region.bounds, label) for label in (0.0, 1.0) if region.bounds)
+        found = [_draw(region, rows[0], wishes) for wishes in labels]
+        return found + [_draw(region, row, {}) for row in rows]
+
+    def at(self, size: float) -> Iterator[Draw]:
+        """Each parameter that can be of a size at that size, alone and with all the others."""
+        for region in self.regions:
+            free = tuple(p for p in region.parameters if p not in self._powers)
+            for group in dict.fromkeys([free, *zip(free)]):
+                wishes = dict.fromkeys(group, size)
+                shares = self._rng.uniform(0.3, 0.7, len(region.bounds)).tolist()
+                with suppress(Undecided, ZeroDivisionError, OverflowError):
+                    draw = _draw(region, shares, wishes)
+                    is_met = any(abs(draw[p]) == narrowed(abs(size)) for p in group)
+                    yield from [draw] * (is_met and _is_inside(region, draw))
+
+
+def _is_inside(region: Region, draw: Draw) -> bool:
+    bounds = region.bounds.items()
+    return all(value_at(lo, draw) < draw[p] < value_at(hi, draw) for p, (lo, hi) in bounds)
 
 
 def _conditions(box: Box[Any], given: Box[Any] | None) -> Iterable[Expr]:

@@ -4,25 +4,37 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, symbol, total
+from symloss.algebra.terms import Atom, Term, as_term, symbol, total
 from symloss.export.expr import Expr, call, named, where
-from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall, combine
-from symloss.export.stabilise import points
+from symloss.export.program import (
+    CONTRACT,
+    ORDERS,
+    Accuracy,
+    Partial,
+    Range,
+    Result,
+    Shortfall,
+    combine,
+)
+from symloss.export.stabilise import extremes, points
 from symloss.export.stabilise.keys import Key, best_key, separated
+from symloss.export.stabilise.landmarks import add_landmarks
 from symloss.export.stabilise.lowering import lower
-from symloss.export.stabilise.parameters import Draw, value_at
+from symloss.export.stabilise.parameters import Draw, Draws, value_at
 from symloss.export.stabilise.ranges import within
-from symloss.export.stabilise.sample import Row, Sample
+from symloss.export.stabilise.sample import Row, Sample, rational
 from symloss.export.stabilise.search import Search, Stretch
 from symloss.export.stabilise.settling import settle
+from symloss.export.stabilise.wide import widened
 from symloss.pieces import Piece
-from symloss.prove.region import Region
+from symloss.pieces.floats import to_float
 
 
 def differentiated(term: Term, partial: Partial) -> Term:
@@ -33,16 +45,10 @@ class StablePiece:
     """A piece's derivatives, each as stretches along a key: x, or a x + b if parameters vary."""
 
     def __init__(
-        self,
-        piece: Piece,
-        partials: Sequence[Partial],
-        regions: Sequence[Region],
-        draws: Sequence[Draw],
-        common: tuple[float, float],
+        self, piece: Piece, partials: Sequence[Partial], draws: Draws, common: tuple[float, float]
     ) -> None:
-        x, self.partials = piece.span.x, partials
-        key = self.key = best_key(piece, regions)
-        scale, shift = (ONE, ZERO) if key.may_vanish else (key.scale, key.shift)
+        x, self.partials, self._piece, self._draws = piece.span.x, partials, piece, draws
+        key = self.key = best_key(piece, draws.regions)
         summands = list(piece.formula.summands())
         parts = [
             [key.rewritten(differentiated(s, p) / x.term ** key.outer_power(p)) for s in summands]
@@ -50,40 +56,76 @@ class StablePiece:
         ]
         terms = list(map(total, parts))
         others = sorted({s for term in terms for s in term.symbols} - {x}, key=lambda s: s.name)
-        ends = [piece.span.lo, piece.span.hi]
-        spans = [
-            sorted(value_at(scale, d) * value_at(end, d) + value_at(shift, d) for end in ends)
-            for d in draws
-        ]
+        spans = [(draw, *self._span(draw)) for draw in draws.moderate]
 
         def values_of_others(u: float) -> set[Row]:
-            pairs = zip(draws, spans, strict=True)
-            return {tuple(draw[p] for p in others) for draw, (lo, hi) in pairs if lo < u < hi}
+            return {tuple(draw[p] for p in others) for draw, lo, hi in spans if lo < u < hi}
 
-        lo, hi = min(lo for lo, _ in spans), max(hi for _, hi in spans)
+        lo, hi = min(lo for _, lo, _ in spans), max(hi for _, _, hi in spans)
         self.sample = Sample(terms, [x, *others], lo, hi, values_of_others)
         self.sample.add(points.ladder(lo, hi))
-        images = (substitute(key.term, {x: end}) for end in ends if not end.is_infinite)
-        origins = [end for end in images if not end.symbols]
-        has_floats = len(self.sample.rows) > 1
-        self.search = Search(self.sample, parts, origins, common) if has_floats else None
-        if self.search and key == Key(x):
-            self._offer_sums(self.search, separated(piece, regions), regions, draws, common)
+        self.search, self.wide = None, dict[int, tuple[Range, ...]]()
+        if len(self.sample.rows) > 1:
+            ends = (key.image(end) for end in (piece.span.lo, piece.span.hi) if not end.is_infinite)
+            origins = [*self._landmarks(), *(end for end in ends if not end.symbols)]
+            self.search = Search(self.sample, parts, origins, common)
+            if key == Key(x):
+                self._offer_sums(self.search, common)
 
-    def _offer_sums(
-        self,
-        search: Search,
-        parts: Sequence[Piece],
-        regions: Sequence[Region],
-        draws: Sequence[Draw],
-        common: tuple[float, float],
-    ) -> None:
+    def _span(self, draw: Draw) -> tuple[float, float]:
+        """The ends of the piece, along the key."""
+        key, ends = self.key, (self._piece.span.lo, self._piece.span.hi)
+        sign = 1 if key.may_vanish else math.copysign(1, value_at(key.scale, draw))
+        lo, hi = sorted(
+            sign * to_float(end) if end.is_infinite else value_at(key.image(end), draw)
+            for end in ends
+        )
+        return lo, hi
+
+    def _landmarks(self) -> list[Term]:
+        """Turning points. Those of a loss that its key frees of parameters stay in place."""
+        sample, (x, *others) = self.sample, self.sample.symbols
+        if not others:
+            return add_landmarks(sample)
+        if self.key == Key(x) or self.key.entanglement(self._piece.formula):
+            return []
+        values = {p: as_term(rational(self._draws.moderate[-1][p])) for p in others}
+        shape = Sample([substitute(sample.terms[0], values)], [x], sample.lo, sample.hi)
+        shape.add(sample.xs.tolist())
+        found = add_landmarks(shape)
+        sample.add(shape.xs.tolist())
+        return found
+
+    def _offer_sums(self, search: Search, common: tuple[float, float]) -> None:
         """Parts are searched along their own keys. They may cancel, so their sum is measured."""
-        pieces = [StablePiece(part, self.partials, regions, draws, common) for part in parts]
+        parts = separated(self._piece, self._draws.regions)
+        pieces = [StablePiece(part, self.partials, self._draws, common) for part in parts]
         settle([piece.search for piece in pieces if piece.search])
         for k in range(len(self.partials)) if pieces else ():
             summands = (piece.result(k, False, False).general for piece in pieces)
             search.prefer(k, reduce(Expr.__add__, summands))
+
+    def extend_to_extremes(self) -> None:
+        """Fill `wide` with the terms that need wide arithmetic, and the ranges where they don't."""
+        sample, others = self.sample, self.sample.symbols[1:]
+        if not self.search or not (others or self.key.scale.symbols):
+            return
+        is_entangled = self.key.entanglement(self._piece.formula) > 0
+        may_compete = is_entangled or self.key == Key(sample.x)
+        tries = extremes.tries(self._draws, self._span, may_compete) if others else ()
+        sample.add_rows((u, *(draw[p] for p in others)) for u, draw in tries)
+        is_exposed = is_entangled or self.key.scale.symbols
+        for k in range(len(self.partials)):
+            if not (is_exposed or extremes.misses(sample, self._whole(k), k).any()):
+                continue
+            self.search.chosen[k] = extremes.repaired(self.search, k, is_entangled)
+            whole = self._whole(k)
+            wrong = extremes.misses(sample, whole, k) & ~extremes.misses(sample, widened(whole), k)
+            if self.key.scale.symbols or wrong.any():
+                self.wide[k] = tuple(extremes.usual_ranges(sample, self.key, wrong[0] | wrong[1]))
+
+    def _whole(self, k: int) -> Expr:
+        return _chain(named(self.sample.x.name), self._stretches(k))
 
     def _stretches(self, k: int) -> list[Stretch]:
         if self.search:
@@ -108,7 +150,7 @@ class StablePiece:
         result = Result(general, usual, ranges).substitute({u: self.key.expr})
         for _ in range(self.key.outer_power(self.partials[k])):
             result = combine(u.__mul__, result)
-        return result
+        return replace(result, ranges=(*result.ranges, *self.wide.get(k, ())))
 
     def accuracy(self, is_mirrored: bool) -> Accuracy:
         if not self.search:
@@ -116,7 +158,7 @@ class StablePiece:
         sample, found = self.sample, Accuracy(len(self.sample.rows))
         key = f"|{text(self.key.term)}|" if is_mirrored else text(self.key.term)
         for k, partial in enumerate(self.partials):
-            whole = _chain(named(sample.x.name), self._stretches(k))
+            whole = widened(self._whole(k)) if k in self.wide else self._whole(k)
             wide, narrow = sample.row_errors(whole, k, with_spread=False)
             missed, shortfalls = wide > CONTRACT, []
             if missed.any():

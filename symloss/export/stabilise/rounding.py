@@ -7,7 +7,7 @@ purpose, in a direction of its own (after Parker 1997).
 
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from symloss.export.definitions import DEFINITIONS
 from symloss.export.expr import CONDITIONS, FUNCTIONS, Expr, ordered
+from symloss.export.runtime.on_numpy import _ldexp, _octave
 
 Array = NDArray[Any]
 
@@ -35,6 +36,7 @@ _EXACT = {
 _NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "neg": "negative"}
 _NUMPY_NAMES |= {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
 _NUMPY_NAMES |= {"==": "equal", "and": "logical_and", "or": "logical_or"}
+_SCALING: dict[str, Callable[..., Any]] = {"octave": _octave, "ldexp": _ldexp}
 
 
 def _needed(expr: Expr, known: Mapping[Expr, object]) -> list[Expr]:
@@ -107,4 +109,6 @@ class Floats:
             return np.polyval(np.array(node.value, self.dtype), args[0])
         if node.op == "sign":  # Not every library's sign passes NaN on.
             return np.sign(np.where(np.isnan(args[0]), 0, args[0]))
+        if node.op in _SCALING:
+            return _SCALING[node.op](*args)
         return getattr(np, _NUMPY_NAMES.get(node.op, node.op))(*args)

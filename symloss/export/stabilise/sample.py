@@ -52,25 +52,27 @@ class Sample:
         """Take in the points that are new and inside the interval, and say if there were any."""
         new = {x for x in points if self.lo < x < self.hi} - self._seen
         self._seen |= new
-        for row in [(x, *others) for x in sorted(new) for others in self._others(x)]:
+        return self.add_rows((x, *others) for x in sorted(new) for others in self._others(x))
+
+    def add_rows(self, rows: Iterable[Row]) -> bool:
+        new = [row for row in dict.fromkeys(rows) if row not in self._known]
+        for row in new:
             self._known[row] = truths(self.terms, self.point(row))
-        if new and self._known:
+        if new:
             self._tabulate()
-        return bool(new and self._known)
+        return bool(new)
 
     def _tabulate(self) -> None:
         self.rows = sorted(self._known)
         columns = np.array(self.rows).T
         self.xs, self._starts = np.unique(columns[0], return_index=True)
         self.truth, self.unit, self.rising = np.array([self._known[r] for r in self.rows]).T
-        for step in (1, -1):
+        for step in (1, -1) if len(self.symbols) == 1 else ():
             for truth, unit in zip(self.truth[:, ::step], self.unit[:, ::step], strict=True):
                 # What has overflowed or levelled off stays so where no ball can settle it.
                 for i in np.flatnonzero(np.isnan(truth[2:])):
                     if np.isinf(truth[i + 1]) or truth[i] == truth[i + 1]:
                         truth[i + 2], unit[i + 2] = truth[i + 1], unit[i + 1]
-        # Where the truth is still unknown, an expression is as good as where it was last known.
-        self._nearest_known = [_nearest(~np.isnan(truth)) for truth in self.truth]
         inputs = {named(s.name): column for s, column in zip(self.symbols, columns, strict=True)}
         self._floats = [Floats(inputs, dtype) for dtype in DTYPES]
         self._held = [
@@ -81,6 +83,11 @@ class Sample:
             self._ordinary = np.sort(np.argsort(np.abs(np.log(np.abs(columns[0]))))[:12])
         ends = [narrowed(self.lo), narrowed(self.hi)]
         self._held[1] &= ~np.isin(columns[0], ends)  # In float32 these count as the ends.
+        # Where the truth is still unknown, an expression is as good as where it was last known.
+        self._nearest_known = {
+            dtype: [_nearest(held & ~np.isnan(truth)) for truth in self.truth]
+            for dtype, held in zip(DTYPES, self._held, strict=True)
+        }
         self._errors: dict[tuple[Expr, int, bool], Array] = {}
 
     def at_ordinary_rows(self, expr: Expr) -> Array:
@@ -120,7 +127,7 @@ class Sample:
             early = np.where(np.sign(got) * truth < most / 1e4, np.inf, 0)
             error = np.where(np.abs(truth) / 2 > most, np.inf, error)
             error = np.where(np.isinf(got), early, error)
-        return np.where(np.isnan(got), np.inf, error[self._nearest_known[k]])
+        return np.where(np.isnan(got), np.inf, error[self._nearest_known[floats.dtype][k]])
 
     def looseness(self, expr: Expr, k: int) -> float:
         """The share of rows at which an expression needs the |x g'| in the unit to pass."""

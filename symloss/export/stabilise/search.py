@@ -19,7 +19,6 @@ from symloss.export.expr import Expr, constant, cost, ordered
 from symloss.export.program import CONTRACT
 from symloss.export.stabilise import candidates, points, reuse
 from symloss.export.stabilise.cover import cover, uncovered
-from symloss.export.stabilise.landmarks import add_landmarks
 from symloss.export.stabilise.rounding import Array
 from symloss.export.stabilise.sample import Row, Sample
 from symloss.pieces.floats import to_float
@@ -45,21 +44,21 @@ class Stretch(NamedTuple):
 class Search:
     """The search on one sample. Each term is the sum of its `parts`, which may be rewritten apart.
 
-    Most inputs are expected to lie in the `common` interval.
+    Series may be taken about the `origins`. Most inputs are expected in the `common` interval.
     """
 
     def __init__(
         self,
         sample: Sample,
         parts: Sequence[Sequence[Term]],
-        ends: Iterable[Term],
+        origins: Iterable[Term],
         common: tuple[float, float],
     ) -> None:
         self.sample, self.x, self._common = sample, sample.x, common
         self._parts = parts
-        landmarks = add_landmarks(sample) if len(sample.symbols) == 1 else []
-        self._origins = {to_float(point): point for point in [*landmarks, *ends]}
+        self._origins = {to_float(point): point for point in origins}
         self._variants: set[Expr] = set()
+        self.approximations: set[Expr] = set()
         self._rng = np.random.default_rng(0)
         self._tried: list[dict[str, set[object]]] = [{} for _ in sample.terms]
         self.chosen: list[list[Stretch]] = [[] for _ in sample.terms]
@@ -83,10 +82,15 @@ class Search:
                 oddness = sum(not 1e-6 < size < 1e6 for size in sizes) / 2
                 looseness = _LOOSENESS_COST * self.sample.looseness(candidate, k)
                 self._prices[k][candidate] = cost([candidate]) / 4 + oddness + looseness + penalty
+                self.approximations.update([candidate] if penalty else [])
 
     def prefer(self, k: int, candidate: Expr) -> None:
         """Offer a candidate that is to be used wherever it serves."""
         self._prices[k][candidate] = -0.75 * cost([candidate])
+
+    def candidates(self, k: int) -> list[Expr]:
+        """All that were tried, the cheapest first."""
+        return sorted(self._prices[k], key=self._prices[k].__getitem__)
 
     def _common_gaps(self) -> range:
         first, last = np.searchsorted(self.sample.xs, self._common).clip(0, len(self.sample.xs) - 1)
@@ -191,6 +195,7 @@ class Search:
         for candidate in originals[:_MAX_SHARED]:
             found = reuse.variants(candidate, computed, self.sample.at_ordinary_rows)
             self._variants.update(set(found) - prices.keys())
+            self.approximations.update(found if candidate in self.approximations else [])
             self._offer(k, found)
 
     def choose(self, k: int, computed: Container[Expr]) -> None:

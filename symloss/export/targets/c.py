@@ -14,6 +14,7 @@ _LANGUAGE = Language(
     | {"abs": "fabs({0})", "isnan": "isnan({0})", "power": "pow({0}, {1})"}
     | {"minimum": "minimum({0}, {1})", "maximum": "maximum({0}, {1})"}
     | {"clip": "minimum(maximum({0}, {1}), {2})", "erfcx": "scaled_erfc({0})"}
+    | {"octave": "octave({0})", "ldexp": "scaled({0}, {1})"}
     | {"where": "{0} ? {1} : {2}", "and": "{0} && {1}", "or": "{0} || {1}"}
     | {"horner": "horner({0}, {2}, (const double[]){{\n{1}\n}})", "inf": "INFINITY", "nan": "NAN"},
     assignment="const double {name} = {text};",
@@ -24,6 +25,14 @@ _HELPERS = {
     "double sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }": {"sign"},
     "double minimum(double x, double y) { return x > y ? y : x; }": {"minimum", "clip"},
     "double maximum(double x, double y) { return x < y ? y : x; }": {"maximum", "clip"},
+    """double octave(double x)
+{
+    return x != 0 && isfinite(x) ? rint(log2(fabs(x))) : 0;
+}""": {"octave"},
+    """double scaled(double m, double e)
+{
+    return ldexp(m, (int)fmin(fmax(e, -9999), 9999));
+}""": {"ldexp"},
     """double horner(double x, int count, const double *coefficients)
 {
     double total = coefficients[0];

@@ -34,6 +34,7 @@ def _language(module: str, lacking: Iterable[str], **special: str) -> Language:
     calls = {f: f"{module}{f}({', '.join(['{0}', '{1}', '{2}'][:n])})" for f, n in arities.items()}
     common = {"and": "{0} & {1}", "or": "{0} | {1}", "horner": "_horner({0}, (\n{1}\n))"}
     common |= {"inf": f"{module or 'math.'}inf", "nan": f"{module or 'math.'}nan"}
+    common |= {"ldexp": "_ldexp({0}, {1})"}
     common |= {"full": f"{module}full_like({{like}}, {{0}})", "copy": "{0}"}
     return Language(calls | common | special)
 
@@ -126,8 +127,12 @@ def _several(kind: str, count: int) -> str:
 def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], target: str) -> str:
     """A function of ready arrays that returns the results. Rare inputs take a branch of it."""
     spec = TARGETS[target]
-    ranges = () if target == "jax" else common_ranges(results.values())
-    general = [result.general for result in results.values()]
+    general, ranges = (
+        [result.general for result in results.values()],
+        common_ranges(results.values()),
+    )
+    if target == "jax" and all(node.op != "ldexp" for node in ordered(general)):
+        ranges = ()  # A branch stops XLA's fusion, which pays only where it saves much.
     usual = [result.usual for result in results.values()] if ranges else []
     if target == "torch":  # It finds both extremes in one pass.
         ranges = tuple(map(_signed, ranges))
@@ -154,10 +159,11 @@ def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], targ
         test, last = _test(code, ranges, target), returned(usual)
         body, rare = code.take(), returned(general)
         branch = _indented(code.take() + _returning(rare))
-        if target == "native":
+        if target in ("native", "jax"):
             several = last[0] if len(last) == 1 else f"({', '.join(last)})"
             body += ["", f"def general() -> {_several(spec.lanes, len(last))}:", *branch, ""]
-            body.append(f"return ({test}).unless_all({several}, general)")
+            opening = f"({test}).unless_all(" if target == "native" else f"_unless_all({test}, "
+            body.append(f"return {opening}{several}, general)")
         else:
             rarely = test.removeprefix("not ") if test.startswith("not ") else f"not {test}"
             body += [f"if {rarely}:", *branch, *_returning(last)]
@@ -186,7 +192,8 @@ def _test(code: Statements, ranges: Sequence[Range], target: str) -> str:
         tests += [f"{most} <= {hi}"] * math.isfinite(highest)
     if len(tests) == 1:
         return tests[0]
-    return " & ".join(f"({t})" for t in tests) if target == "native" else f"({' and '.join(tests)})"
+    is_elementwise = target in ("native", "jax")
+    return " & ".join(f"({t})" for t in tests) if is_elementwise else f"({' and '.join(tests)})"
 
 
 def definitions(exprs: Iterable[Expr], target: str) -> list[str]:

@@ -21,7 +21,7 @@ _DEPTH = 40  # So has a deeper one, before it is printed, which bounds the recur
 _WORDS_OF_C = (
     "auto case char const default do double enum extern float goto inline int long register "
     "restrict short signed sizeof static struct switch typedef union unsigned void volatile bool "
-    "true false NULL NAN INFINITY size_t pow fabs horner scaled_erfc count i"
+    "true false NULL NAN INFINITY size_t pow fabs horner scaled_erfc octave scaled count i"
 )
 _WORDS_OF_MODULES = (
     "np jnp jax torch math value gradient hessian general weight reduction out size isnan clip "

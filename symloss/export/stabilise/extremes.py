@@ -1,0 +1,136 @@
+"""Parameters of every magnitude, where the search saw only moderate ones.
+
+What ordinary floats get wrong there is computed in wide arithmetic. That is slow, so the inputs
+that do not need it are described by ranges.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from symloss.export.expr import Expr, call, named, where
+from symloss.export.program import CONTRACT, Range
+from symloss.export.stabilise import points
+from symloss.export.stabilise.keys import Key
+from symloss.export.stabilise.parameters import Draw, Draws
+from symloss.export.stabilise.ranges import within
+from symloss.export.stabilise.rounding import Array
+from symloss.export.stabilise.sample import Sample
+from symloss.export.stabilise.search import Search, Stretch
+from symloss.export.stabilise.wide import widened
+
+_REACHES = (1e8, 1e3, 10.0)  # How far from 1 the usual parameters may lie, if floats allow it.
+_DECADES = (13, 20, 28, 36, 60, 110, 170, 300)
+_SEAMS = (-30.0, -3.0, -0.5, 0.0, 0.5, 3.0, 30.0)  # Few, so that none is fitted to chance.
+_RIVALS = ((1.001, 0.7), (-0.9, -200), (0.9999, 30), (-1.001, 400), (0.7, -3))  # Ratios and gaps.
+_MOST_WHOLE = 12  # Candidates that are tried on a whole piece.
+_LEAST_SPAN = 1e-4, 8.0  # The usual sizes of the key should include these.
+_SAFE_SPAN = 1e-30, 1e30  # A key between these has neither underflowed nor overflowed.
+
+
+def tries(
+    draws: Draws, span: Callable[[Draw], tuple[float, float]], may_compete: bool
+) -> Iterator[tuple[float, Draw]]:
+    """Values of the key, each with parameters that are extreme, or that compete with it."""
+    sizes = [(reach**sign, 4) for reach in _REACHES for sign in (1, -1)]
+    sizes += [(10.0 ** (sign * decade), 14) for decade in _DECADES for sign in (1, -1)]
+    for i, (size, step) in enumerate(sizes):
+        for j, draw in enumerate((*draws.at(size), *draws.at(-size))):
+            lo, hi = span(draw)
+            ladder = sorted(u for u in points.ladder(lo, hi) if lo < u < hi)
+            yield from ((u, draw) for u in ladder[(i // 2 + j * step // 2) % step :: step])
+    for i, u in enumerate(sorted(points.ladder(-math.inf, math.inf)) if may_compete else ()):
+        ratio, gap = _RIVALS[i % len(_RIVALS)]
+        for draw in (*draws.at(ratio * u), *draws.at(u + gap)):
+            lo, hi = span(draw)
+            yield from [(u, draw)] * (lo < u < hi)
+
+
+def misses(sample: Sample, expr: Expr, k: int) -> Array:
+    """For each float type and row, whether an expression misses the contract."""
+    return sample.row_errors(expr, k, with_spread=False) > CONTRACT
+
+
+def repaired(search: Search, k: int, is_entangled: bool) -> list[Stretch]:
+    """Term k's stretches, with a better candidate for each that wide arithmetic leaves wrong.
+
+    A constant may hold only for moderate parameters, so it comes last. So does any approximation
+    of a term whose functions mix the key with a parameter.
+    """
+    sample, stretches, candidates = search.sample, search.chosen[k], search.candidates(k)
+    doubtful = search.approximations if is_entangled else set()
+    us = np.array(sample.rows)[:, 0]
+
+    def best(own: Expr, lo: float, hi: float) -> tuple[float, list[tuple[Expr, float]]]:
+        """The fewest misses on an interval, and the expressions and ends that give them."""
+        inside, fewest, found = (us > lo) & (us <= hi), math.inf, [(own, hi)]
+        options = dict.fromkeys([own, *(stretch.expr for stretch in stretches), *candidates])
+        for each in sorted(options, key=lambda each: (each.number is not None, each in doubtful)):
+            if fewest and (count := misses(sample, widened(each), k)[:, inside].sum()) < fewest:
+                fewest, found = count, [(each, hi)]
+        if fewest and (seams := [seam for seam in _SEAMS if lo < seam < hi]):
+            middle = seams[len(seams) // 2]
+            (left, first), (right, second) = best(own, lo, middle), best(own, middle, hi)
+            if left + right < fewest:
+                return left + right, first + second
+        return fewest, found
+
+    # Where the parameters compete with the key, few rows lie near any one stretch's weak spot.
+    for each in [c for c in candidates if c not in doubtful][:_MOST_WHOLE] if is_entangled else ():
+        if not misses(sample, widened(each), k).any():
+            return [Stretch(each, sample.hi, True)]
+    result: list[Stretch] = []
+    ends = [-math.inf, *(stretch.end for stretch in stretches[:-1]), math.inf]
+    for (own, _, is_common), span in zip(stretches, pairwise(ends), strict=True):
+        for expr, end in best(own, *span)[1]:
+            if result and (result[-1].expr, result[-1].is_common) == (expr, is_common):
+                result.pop()
+            result.append(Stretch(expr, end, is_common))
+    return result
+
+
+def usual_ranges(sample: Sample, key: Key, wrong: Array) -> Iterator[Range]:
+    """Bounds on the sizes of the key and the parameters, which keep the `wrong` rows out."""
+    keys, *columns = np.array(sample.rows).T
+    us, sizes = (
+        np.abs(keys),
+        np.abs([np.where(c == 0, 1, c) for c in columns]).reshape(-1, len(keys)),
+    )
+    for reach in _REACHES:
+        large, small = sizes > 1.01 * reach, sizes < 0.99 / reach
+        is_near = ~(large | small).any(axis=0)
+        is_edge = is_near & (np.abs(np.log(sizes)).max(axis=0, initial=0) > 0.99 * math.log(reach))
+        lo, hi = _clear_span(us[wrong & is_near], us[is_edge if is_edge.any() else is_near])
+        if lo <= _LEAST_SPAN[0] and hi >= _LEAST_SPAN[1]:
+            break
+    if key.scale.symbols:
+        lo, hi = max(lo, _SAFE_SPAN[0]), min(hi, _SAFE_SPAN[1])
+    yield from _sized(key.expr, key.offset, lo, hi)
+    wrong = wrong & (us <= hi) & ((us >= lo) | (us == 0))
+    unexplained = wrong & ~large.any(axis=0)
+    for symbol, column, above, below in zip(sample.symbols[1:], columns, large, small, strict=True):
+        lowest = 1 / reach if (below & unexplained).any() else 0
+        highest = reach if (above & wrong).any() else math.inf
+        name = named(symbol.name)
+        if column.min() > 0 and (lowest or highest < math.inf):
+            yield within(name, lowest, highest)
+        else:
+            yield from _sized(name, name, lowest, highest)
+
+
+def _clear_span(wrong: Array, tried: Array) -> tuple[float, float]:
+    """The widest span about 1 that ends at tried sizes and holds no wrong one."""
+    below, above = wrong[wrong <= 1], wrong[wrong > 1]
+    lo = tried[tried > below.max()].min(initial=math.inf) if below.size else 0
+    hi = tried[tried < above.min()].max(initial=0) if above.size else math.inf
+    return points.shortest(float(lo)), points.shortest(float(hi))
+
+
+def _sized(value: Expr, source: Expr, lowest: float, highest: float) -> Iterator[Range]:
+    """Bounds on a size. A value is also usual where it is zero because its source is."""
+    if highest < math.inf:
+        yield within(value, -highest, highest)
+    if lowest:
+        yield within(where(call("==", source, 0), 1, call("abs", value)), lowest, math.inf)
