@@ -60,12 +60,12 @@ class Setting:
 
     def term_for_moving(self, names: Collection[str]) -> Term:
         """The same, but these arrays may leave the equations that they are assumed to meet."""
-        known, freed = {*self.parameters.bounds, *self.parameters.fixed}, self.moving(names)
+        known, freed = {*self.constants, *self.parameters.fixed}, self.moving(names)
         equations = {x: value for x, value in self.equations.items() if freed.isdisjoint(x.symbols)}
 
         def rule(atom: Atom) -> Term | None:
             if atom.head in (*KINKED, *CONDITIONS) and atom.symbols <= known:
-                return Evaluator(self.parameters).term(scalar_node(atom.term))
+                return self.resolved(atom.term)
             return self.parameters.fixed.get(atom) or equations.get(atom)
 
         with failing_softly():
@@ -131,6 +131,16 @@ class Setting:
         """The sign of a - b for constants. It may split the parameters, but never the sizes."""
         try:
             return self.region.compare(a, b)
+        except Split as split:
+            raise self._outward(split) from None
+
+    def resolved(self, constant: Term) -> Term:
+        """A term in the parameters and the sizes, without kinks, which no region can compare."""
+        if all(atom.head not in (*KINKED, *CONDITIONS) for atom in constant.all_atoms()):
+            return constant
+        try:
+            with failing_softly():
+                return Evaluator(self.region).term(scalar_node(constant))
         except Split as split:
             raise self._outward(split) from None
 

@@ -38,6 +38,7 @@ def same(found, expected):
         ("sum(abs(p - q))/2", {"var": "p, q"}, "sqrt(N/2)"),
         ("norm(f - y, 3)", {}, "1"),
         ("norm(f - y, 3/2)", {}, "N**(1/6)"),
+        ("sum(abs(r))/max(len(r), 1)", {}, "1/sqrt(N)"),
         ("abs(mean(f - y))", {}, "1/sqrt(N)"),
     ],
 )
@@ -101,6 +102,11 @@ def test_extremes(source, options, name, value):
 )
 def test_facts(source, options, name, value):
     assert symloss.analyze(source, **options)[name].value is value
+
+
+def test_a_kink_in_the_size_leaves_the_verdict_open():
+    found = symloss.analyze("sum(r^2)*(max(len(r), 3) - 4)")
+    assert found.convex.value is not True and found.concave.value is not True
 
 
 def test_a_bound_for_one_case_of_the_parameters_says_so():

@@ -118,6 +118,16 @@ def test_a_focal_loss_whose_probability_rounds_to_one(source, target, lead):
     assert_allclose(autograd(source, "f", [lead, 0.0], target), expected * along)
 
 
+def test_a_focal_loss_whose_exponent_is_an_argument():
+    f = symloss.lambdify(FOCAL.replace("0.5", "gamma"), arguments=["gamma"])
+    scores = np.array([[50, 0, 0], [1e4, 0, 0], [0.3, 1, -2], [-1e4, 0, 0]])
+    pairs = zip(
+        f.evaluate(scores, 0, gamma=0.5), function(FOCAL, "f").evaluate(scores, 0), strict=True
+    )
+    for found, expected in pairs:
+        assert_allclose(found, expected, atol=1e-12)
+
+
 def test_a_focal_loss_of_one_class():
     assert [float(np.sum(x)) for x in function(FOCAL, "f").evaluate([3.0], 0)] == [0, 0, 0]
 
@@ -143,6 +153,17 @@ def test_ties_that_hide_a_smooth_function(source, smooth, backend):
     ):
         assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
     assert_allclose(autograd(source, "r[K]", [0, 0]), g.gradient([0, 0]))
+
+
+def test_a_norm_at_zero_inside_a_choice():
+    f = function("max(sin(max(r)) - 1, log(1 + exp(norm(r))))", "r")
+    value, slope = f.value_and_gradient([0, 0])
+    assert value == pytest.approx(math.log(2)) and slope.tolist() == [0, 0]
+
+
+def test_a_delicate_function_in_a_condition():
+    f = function("sum(where(log(cosh(r)) > 1, w, 0))", "w")
+    assert f([2.0, 3.0], [0.1, 1000]) == 3
 
 
 def test_a_choice_passes_nan_on():

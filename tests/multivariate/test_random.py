@@ -90,7 +90,8 @@ def check(seed):
                 return evaluate(code, {"a": a, "b": b, **held})
 
             u, v, w = (at(a + t * da, b + t * db) for t in (-1, 0, 1))
-            moved = {"symmetric": at(-a, -b), "symmetric_in_a_b": at(b, a)}
+            about = d * (-1 if " and d leaves" in found.symmetric.reason else 1)
+            moved = {"symmetric": at(-a, -b, held | {"d": about}), "symmetric_in_a_b": at(b, a)}
             alone = at(a - da, b) + at(a + da, b)
             if not np.isfinite([u, v, w, alone, *moved.values()]).all():
                 continue

@@ -111,6 +111,7 @@ def test_a_box_may_be_written_corner_by_corner():
     [
         ("sum(abs(r)^2)", 0, 2),
         ("log(cosh(norm(r)))", 0, 1),
+        ("min(norm(r), 1)^2", 0, 2),
         ("norm(max(min(r - 1, 1), 0))", 0, 0),
         ("sum(max(r, 0) + min(r, 0))", 1, 0),
         ("sum(min(abs(r), 1)^2/2 + abs(r) - min(abs(r), 1))", 0, 1),

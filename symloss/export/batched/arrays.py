@@ -8,6 +8,7 @@ from operator import add
 from string import ascii_letters
 from typing import NamedTuple
 
+from symloss.algebra.budget import remembered
 from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term
 from symloss.export import expr
 from symloss.export.batched.peaks import exponent_and_rest, with_peaks_apart
@@ -19,7 +20,6 @@ from symloss.multivariate.indexed import (
     bound,
     free,
     name_of,
-    powers_in,
     size_of,
     split,
 )
@@ -105,7 +105,7 @@ class Writer:
     def __init__(self, problem: Problem, inputs: Mapping[str, Expr]) -> None:
         self.problem, self.inputs = problem, inputs
         self.term, self.atom = cache(self._term), cache(self._atom)
-        self.poles = {atom for atom, exponent in powers_in(problem.term) if exponent < 0}
+        self.poles = _poles(problem.term)
 
     def _term(self, term: Term) -> Array:
         if not term.symbols:
@@ -303,6 +303,14 @@ def _reduced(function: str, array: Array, i: Atom) -> Array:
         spelled(function, array.value, options=f"{axis}"),
         tuple(j for j in array.axes if j is not i),
     )
+
+
+@remembered
+def _poles(term: Term) -> frozenset[Atom]:
+    """What its value is divided by. A condition only chooses."""
+    powers = [pair for m, _ in term.terms for pair in m if pair[0].head not in CONDITIONS]
+    inner = (_poles(arg) for atom, _ in powers for arg in atom.args)
+    return frozenset(atom for atom, exponent in powers if exponent < 0).union(*inner)
 
 
 def _is_size(term: Term) -> bool:

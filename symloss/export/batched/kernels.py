@@ -24,7 +24,7 @@ from symloss.export.program import Program
 from symloss.formula.tree import number
 from symloss.model import Domain, Loss, Variable
 from symloss.multivariate.building import build, replaced
-from symloss.multivariate.indexed import free, is_leaf, leaves, powers_in
+from symloss.multivariate.indexed import CONDITIONS, free, is_leaf, leaves, powers_in
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import scalar_node
 from symloss.multivariate.rules.steps import Step, clusters, in_margin, of_root, power_sum, steps
@@ -49,6 +49,8 @@ class Kernels:
         """The term with a `kernel` atom for each such function."""
         if not term.symbols:
             return term
+        if all(atom.head in CONDITIONS for atom in term.atoms()):  # A truth stays one.
+            return replaced(term, self._inside)
         for step in steps(term, term.symbols):
             if kernel := self._kernel(step):
                 return kernel
@@ -82,7 +84,8 @@ class Kernels:
             # A norm and the slope in it are finite where those of its power are not.
             outer, inner = of_root(outer, powers[0]), build("pow", inner, 1 / powers[0])
             size = step.inner if powers[0].rational == 2 else None
-        if not _is_delicate(outer) or _is_log1p(outer):
+        bend = ZERO if size is None else _bend_at_zero(outer)
+        if bend is ZERO and (not _is_delicate(outer) or _is_log1p(outer)):
             return None
         with suppress(LossError, Undecided):
             if outer not in self.programs:
@@ -90,7 +93,7 @@ class Kernels:
                 self.programs[outer] = build_program(validate(Loss(formula, (Variable("t"),))))
             name = str(list(self.programs).index(outer) + 1)
             kernel = Atom("kernel", self.compiled(inner), ZERO, name=name).term
-            if size is None or (bend := _bend_at_zero(outer)) is ZERO:
+            if size is None or bend is ZERO:
                 return kernel
             # A norm passes on no derivatives at 0. This adds nothing but the Hessian there.
             return kernel + build("==", inner, ZERO) * size * bend / 2

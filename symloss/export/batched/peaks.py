@@ -12,8 +12,22 @@ from symloss.algebra.terms import (
     monomial,
     total,
 )
+from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import bound, free, is_mask, split
 from symloss.multivariate.notation import softmaxes
+from symloss.multivariate.rules.steps import of_the_others
+
+
+def with_exact_complements(term: Term) -> Term:
+    """In (1 - p)^q for a softmax p and a q that is an input, 1 - p is the others' share."""
+
+    def rule(atom: Atom) -> Term | None:
+        for normaliser, (logit, at) in softmaxes(atom.arg) if atom.head == "pow" else ():
+            if atom.arg is 1 - exp(logit - normaliser.term):
+                return exp(atom.args[1] * (of_the_others(normaliser, at) - normaliser.term))
+        return None
+
+    return replaced(term, rule)
 
 
 def exponent_and_rest(summand: Term) -> tuple[Term, Term]:

@@ -12,6 +12,7 @@ from symloss.export.batched.arrays import UNIT, Array, Writer, aligned, as_array
 from symloss.export.batched.kernels import Kernels
 from symloss.export.batched.logarithms import with_absent_summands, with_finite_logarithms
 from symloss.export.batched.norms import with_scaled_norms
+from symloss.export.batched.peaks import with_exact_complements
 from symloss.export.batched.ties import from_both_sides, kinks_may_cancel, without_false_kinks
 from symloss.export.expr import Expr, call, named
 from symloss.model import Loss
@@ -57,7 +58,7 @@ class Plan:
     def _careful(self, term: Term) -> tuple[Term, Term]:
         """The loss as it is safe in floats: for its value and gradient, and for its Hessian."""
         moving = frozenset(map(symbol, self._drifts))
-        term = with_absent_summands(without_false_kinks(term), moving)
+        term = with_absent_summands(without_false_kinks(with_exact_complements(term)), moving)
         first = self.kernels.compiled(term)
         if kinks_may_cancel(first, moving, self.kernels.kinked):
             self.kernels = Kernels()

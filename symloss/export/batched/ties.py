@@ -57,8 +57,20 @@ def kinks_may_cancel(term: Term, moving: Moving, kinked_kernels: Collection[str]
         is_innermost = kinks.keys().isdisjoint(kink.term.all_atoms()[:-1])
         return (is_pair or kink.head == "abs") and is_innermost
 
-    pairs = (pair for pair in combinations(kinks, 2) if not all(map(is_shared, pair)))
-    return any(entries(one) == entries(other) for one, other in pairs)
+    def are_harmless(one: Atom, other: Atom) -> bool:
+        is_one_choice = _is_operand(one, other) or _is_operand(other, one)
+        return is_one_choice or (is_shared(one) and is_shared(other))
+
+    return any(
+        entries(a) == entries(b) and not are_harmless(a, b) for a, b in combinations(kinks, 2)
+    )
+
+
+def _is_operand(inner: Atom, outer: Atom) -> bool:
+    """Whether they are one choice among more operands, as in max(0, 1 + max(f))."""
+    if outer.head in ("abs", "kernel") or _CHOICES[outer.head] != _CHOICES.get(inner.head):
+        return False
+    return any(dict(arg.terms).get(((inner, 1),), 0) > 0 for arg in outer.args)
 
 
 def _is_kink(atom: Atom, exponent: Exponent, moving: Moving) -> bool:

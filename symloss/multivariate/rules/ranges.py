@@ -66,7 +66,7 @@ def range_of(setting: Setting, term: Term) -> Range:
     """Points where the term has no value are left out."""
     spend(100)
     if setting.is_constant(term):
-        return point(term)
+        return point(setting.resolved(term))
     if term.atom and is_leaf(term.atom):
         return _of_leaf(setting, term.atom)
     if cases := means.by_cases(term):
@@ -196,7 +196,7 @@ def _of_mean(setting: Setting, term: Term) -> Iterator[Range]:
 def _of_product(setting: Setting, term: Term) -> Range:
     scale, rest = split(term, lambda atom: not setting.is_constant(atom.term))
     if scale is not ONE:
-        return times(setting, point(scale), range_of(setting, rest))
+        return times(setting, range_of(setting, scale), range_of(setting, rest))
     others = [(atom, e) for atom, e in term.terms[0][0] if atom.head != "exp"]
     factors = [split(term, lambda atom: atom.head == "exp")[1], *(a.term**e for a, e in others)]
     if term not in factors:

@@ -170,11 +170,15 @@ def in_margin(step: Step) -> Step | None:
     for normaliser, (logit, at) in softmaxes(step.inner):
         weight = dict(step.inner.terms).get(((normaliser, 1),), 0)
         if step.inner is (normaliser.term - logit) * weight:
-            j, _, body = opened(normaliser, free(step.inner))
-            others = over("logsumexp", j, compare("!=", j.term, at), body)
-            surprise = log(1 + exp(-T.term))
-            return Step(replaced(step.outer, {T: surprise * weight}.get), logit - others)
+            outer = replaced(step.outer, {T: log(1 + exp(-T.term)) * weight}.get)
+            return Step(outer, logit - of_the_others(normaliser, at))
     return None
+
+
+def of_the_others(normaliser: Atom, at: Term) -> Term:
+    """A logsumexp without one of its operands."""
+    j, _, body = opened(normaliser, free(at))
+    return over("logsumexp", j, compare("!=", j.term, at), body)
 
 
 def power_sum(
