@@ -112,6 +112,13 @@ def test_a_tail_is_expanded_about_its_own_centre():
         assert_accurate(loss, x, symloss.lambdify(loss).evaluate(x))
 
 
+def test_an_overflow_that_no_rewrite_avoids_is_carried_in_the_exponent():
+    loss, x = "1e60*log(1 + (r/1e30)^2)", np.float32([1e-3, 1e15, 1e31, 3e38])
+    function = symloss.lambdify(loss)
+    assert not function.accuracy.needs_float64
+    assert_accurate(loss, x, function.evaluate(x))
+
+
 def test_a_joint_too_small_for_float32_keeps_its_place():
     assert symloss.lambdify("1 if r < 1e-50 else 2")(np.float32(0)) == 1
 

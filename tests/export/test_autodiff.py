@@ -168,8 +168,14 @@ def test_a_weight_of_zero_still_has_a_derivative(torch, jax):
     same(jax.grad(lambda w: g(1.0, X, weight=w, reduction="sum"))(np.zeros(5)), VALUE)
 
 
+def test_jax_needs_no_float64_for_a_scale_beyond_float32(jax):
+    f = symloss.lambdify("log(1+(r/1e30)^2)", "jax")
+    with jax.enable_x64(False):
+        np.testing.assert_allclose(f(np.float32([1e30, 1e36])), np.log([2, 1e12]), rtol=1e-6)
+
+
 def test_jax_asks_for_float64_where_float32_cannot_serve(jax):
-    f, x = symloss.lambdify("log(1+(r/1e30)^2)", "jax"), np.float32(1e36)
-    np.testing.assert_allclose(f.gradient(x), 2e-36, rtol=1e-6)
+    f, x = symloss.lambdify("1 if r < 1e-50 else 2", "jax"), np.float32(0)
+    assert f(x) == 1
     with jax.enable_x64(False), pytest.raises(TypeError, match="jax_enable_x64"):
-        f.gradient(x)
+        f(x)

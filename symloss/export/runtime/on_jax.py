@@ -40,6 +40,12 @@ def _log1p(x: Array) -> Any:
     return jax.lax.platform_dependent(x, cpu=lambda x: _logarithm(1 + x, x), default=jnp.log1p)
 
 
+def _exp(x: Array) -> Any:
+    """On a CPU, XLA would turn 1/exp(x) into a second exponential instead of sharing this one."""
+    keep: Any = jax.lax.optimization_barrier
+    return jax.lax.platform_dependent(jnp.exp(x), cpu=keep, default=lambda result: result)
+
+
 def _octave(x: Array) -> Array:
     """The exponent of the power of two that is nearest to x in ratio."""
     whole, shift = np.dtype(f"i{x.dtype.itemsize}"), int(np.finfo(x.dtype).nmant)

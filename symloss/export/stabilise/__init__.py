@@ -59,7 +59,8 @@ def curves(loss: Loss) -> list[Box[Curve]]:
 def _with_wide_branch(result: Result) -> Result:
     """Whatever overflows between the measured points takes the wide branch too."""
     finite = within(result.usual, -sys.float_info.max, sys.float_info.max)
-    return Result(widened(result.general), result.usual, (*result.ranges, finite))
+    ranges = (*result.ranges, finite) if result.usual.args else result.ranges
+    return Result(widened(result.general), result.usual, ranges)
 
 
 @lru_cache(64)

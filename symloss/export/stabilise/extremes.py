@@ -1,4 +1,4 @@
-"""Parameters of every magnitude, where the search saw only moderate ones.
+"""Inputs that overflow on the way, above all the parameters beyond those the search saw.
 
 What ordinary floats get wrong there is computed in wide arithmetic. That is slow, so the inputs
 that do not need it are described by ranges.
@@ -53,6 +53,16 @@ def misses(sample: Sample, expr: Expr, k: int) -> Array:
     return sample.row_errors(expr, k, with_spread=False) > CONTRACT
 
 
+def out_of_range(sample: Sample, expr: Expr, k: int) -> Array:
+    """The rows that wide arithmetic puts right. Float32 counts unless it will be unused anyway."""
+    double, single = plain = misses(sample, expr, k)
+    if plain.any():
+        still_double, still_single = misses(sample, widened(expr), k)
+        is_unused = (still_single & ~still_double).any()
+        return np.asarray((double & ~still_double) | (single & ~still_single & ~is_unused))
+    return np.asarray(double)
+
+
 def repaired(search: Search, k: int, is_entangled: bool) -> list[Stretch]:
     """Term k's stretches, with a better candidate for each that wide arithmetic leaves wrong.
 
@@ -63,12 +73,17 @@ def repaired(search: Search, k: int, is_entangled: bool) -> list[Stretch]:
     doubtful = search.approximations if is_entangled else set()
     us = np.array(sample.rows)[:, 0]
 
+    def penalties(expr: Expr) -> Array:
+        """Float64 matters most, as it can stand in for float32."""
+        double, single = misses(sample, widened(expr), k)
+        return np.asarray(len(us) * double + single)
+
     def best(own: Expr, lo: float, hi: float) -> tuple[float, list[tuple[Expr, float]]]:
-        """The fewest misses on an interval, and the expressions and ends that give them."""
+        """The least penalty on an interval, and the expressions and ends that give them."""
         inside, fewest, found = (us > lo) & (us <= hi), math.inf, [(own, hi)]
         options = dict.fromkeys([own, *(stretch.expr for stretch in stretches), *candidates])
         for each in sorted(options, key=lambda each: (each.number is not None, each in doubtful)):
-            if fewest and (count := misses(sample, widened(each), k)[:, inside].sum()) < fewest:
+            if fewest and (count := penalties(each)[inside].sum()) < fewest:
                 fewest, found = count, [(each, hi)]
         if fewest and (seams := [seam for seam in _SEAMS if lo < seam < hi]):
             middle = seams[len(seams) // 2]

@@ -107,22 +107,22 @@ class StablePiece:
 
     def extend_to_extremes(self) -> None:
         """Fill `wide` with the terms that need wide arithmetic, and the ranges where they don't."""
-        sample, others = self.sample, self.sample.symbols[1:]
-        if not self.search or not (others or self.key.scale.symbols):
+        if not self.search:
             return
+        sample, others, may_overflow = self.sample, self.sample.symbols[1:], self.key.scale.symbols
         is_entangled = self.key.entanglement(self._piece.formula) > 0
-        may_compete = is_entangled or self.key == Key(sample.x)
-        tries = extremes.tries(self._draws, self._span, may_compete) if others else ()
-        sample.add_rows((u, *(draw[p] for p in others)) for u, draw in tries)
-        is_exposed = is_entangled or self.key.scale.symbols
+        if others:
+            tries = extremes.tries(
+                self._draws, self._span, is_entangled or self.key == Key(sample.x)
+            )
+            sample.add_rows((u, *(draw[p] for p in others)) for u, draw in tries)
         for k in range(len(self.partials)):
-            if not (is_exposed or extremes.misses(sample, self._whole(k), k).any()):
-                continue
-            self.search.chosen[k] = extremes.repaired(self.search, k, is_entangled)
-            whole = self._whole(k)
-            wrong = extremes.misses(sample, whole, k) & ~extremes.misses(sample, widened(whole), k)
-            if self.key.scale.symbols or wrong.any():
-                self.wide[k] = tuple(extremes.usual_ranges(sample, self.key, wrong[0] | wrong[1]))
+            is_missed = extremes.misses(sample, self._whole(k), k).any()
+            if others and (is_missed or is_entangled or may_overflow):
+                self.search.chosen[k] = extremes.repaired(self.search, k, is_entangled)
+            wrong = extremes.out_of_range(sample, self._whole(k), k)
+            if may_overflow or wrong.any():
+                self.wide[k] = tuple(extremes.usual_ranges(sample, self.key, wrong))
 
     def _whole(self, k: int) -> Expr:
         return _chain(named(self.sample.x.name), self._stretches(k))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from string import ascii_lowercase
 
 from symloss.export.definitions import DEFINITIONS
-from symloss.export.expr import FUNCTIONS, Expr, constant, named, ordered
+from symloss.export.expr import FUNCTIONS, Expr, call, constant, named, ordered
 from symloss.export.program import ORDERS, Program, Range, Result, common_ranges
 from symloss.export.targets.bundle import bundle
 from symloss.export.targets.header import header
@@ -70,6 +70,7 @@ TARGETS = {
             choice="torch.where({0}, {like}.new_ones(()) * {1}, {2})",
             copy="{0}.clone()",
             rint="torch.round({0})",
+            reciprocal="torch.reciprocal({1})",
         ),
         ("common", "on_torch"),
         lanes="Tensor",
@@ -82,7 +83,7 @@ TARGETS = {
     "jax": Target(
         _language(
             "jnp.",
-            ("erfcx", "sinh", "cosh", "log", "log1p"),
+            ("erfcx", "sinh", "cosh", "exp", "log", "log1p"),
             erf="jax.lax.erf({0})",
             erfc="jax.lax.erfc({0})",
         ),
@@ -127,6 +128,8 @@ def _several(kind: str, count: int) -> str:
 def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], target: str) -> str:
     """A function of ready arrays that returns the results. Rare inputs take a branch of it."""
     spec = TARGETS[target]
+    if "sinh" in spec.language.spellings:
+        results = _without_third_hyperbolic(results)
     general, ranges = (
         [result.general for result in results.values()],
         common_ranges(results.values()),
@@ -170,6 +173,14 @@ def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], targ
     typed = [f"{identifier(each)}: {spec.lanes}" for each in inputs]
     signature = _listed(f"def {name}(", typed, f") -> {_several(spec.lanes, len(results))}:")
     return "\n".join(signature + _indented(body))
+
+
+def _without_third_hyperbolic(results: Mapping[str, Result]) -> dict[str, Result]:
+    """A library computes sinh, cosh and tanh apart, though the first is the others' product."""
+    nodes = ordered(result.usual for result in results.values())
+    others = {n: [call(op, *n.args) for op in ("tanh", "cosh")] for n in nodes if n.op == "sinh"}
+    products = {n: a * b for n, (a, b) in others.items() if a in nodes and b in nodes}
+    return {name: result.substitute(products) for name, result in results.items()}
 
 
 def _signed(span: Range) -> Range:
