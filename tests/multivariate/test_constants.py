@@ -32,6 +32,7 @@ def same(found, expected):
         (DISTIL, {}, "2*sqrt(2)"),
         ("-0.9*log_softmax(f)[y] - 0.1*mean(log_softmax(f))", {}, "sqrt(1.81 - 0.01/K)"),
         ("log(exp(a) + exp(b) + exp(2*c)) - a", {"var": "a, b, c"}, "sqrt(5)"),
+        ("logsumexp(f) - mean(f)", {}, "sqrt(1 - 1/N)"),
         # Summands that share a variable, or an entry.
         ("max(0, norm(a - p) - norm(a - n) + 1)", {"var": "a, p, n"}, "sqrt(6)"),
         ("sum(max(0, 1 - f[y] + f[j]) for j != y)", {}, "sqrt(K*(K - 1))"),
@@ -78,6 +79,7 @@ def test_small_boxes_are_steep():
         ("-sum(p*log(p))", {}, "supremum", "N/E"),
         ("-sum(softmax(f)*log_softmax(f))", {}, "supremum", "log(N)"),
         (DISTIL, {}, "infimum", "0"),
+        ("sum(q*(log(q) - log_softmax(f)))", SOFT, "infimum", "0"),
         ("sum((softmax(f) - onehot(y))^2)", {}, "supremum", "2"),
         ("mean(log(1 + exp(f)) - f*y)", {"assume": "0 <= y <= 1"}, "infimum", "0"),
         ("mean(r^2) - mean(r)^2/2", {}, "infimum", "0"),
@@ -97,11 +99,18 @@ def test_extremes(source, options, name, value):
         ("-sum(softmax(f)*log_softmax(f))", {}, "symmetric", False),  # It is with two classes.
         ("-sum(q*log_softmax(f))", SOFT, "scale_invariant", False),
         ("norm(L @ (x - mu))", {"var": "x"}, "shift_invariant", True),
+        ("-log_softmax(f/tau)[y]", {}, "scale_invariant", False),
+        ("-(1 - p)^gamma*log(p) where p = softmax(f)[y]", {}, "bounded_influence", True),
         ("triplet", {}, "symmetric_in_p_n", False),
     ],
 )
 def test_facts(source, options, name, value):
     assert symloss.analyze(source, **options)[name].value is value
+
+
+def test_poly_loss_is_convex_up_to_a_threshold():
+    cases = symloss.analyze("-log(p) + eps*(1 - p) where p = softmax(f)[y]").convex.cases
+    assert [(case.when, case.value) for case in cases] == [("eps <= 1", True), ("eps > 1", False)]
 
 
 def test_a_kink_in_the_size_leaves_the_verdict_open():

@@ -42,7 +42,8 @@ def exponent_and_rest(summand: Term) -> tuple[Term, Term]:
             )
     for normaliser, (logit, _) in softmaxes(exponent):
         unit = logit - normaliser.term
-        if free(unit) - free(exponent - unit) and free(exponent - unit):
+        divides = dict(exponent.terms).get(((normaliser, 1),), 0) < 0
+        if divides and free(unit) - free(exponent - unit) and free(exponent - unit):
             exponent, rest = exponent - unit, rest * Atom("tame", exp(unit)).term
     for m, c in exponent.terms:
         if (

@@ -31,7 +31,7 @@ from symloss.multivariate.properties.search import (
 from symloss.multivariate.rules.images import image
 from symloss.multivariate.rules.intervals import end
 from symloss.multivariate.rules.ranges import close_range, is_nonnegative, range_of
-from symloss.multivariate.setting import Setting, failing_softly, remembered
+from symloss.multivariate.setting import Setting, failing_softly, remembered, unless_stuck
 from symloss.pieces import Curve
 from symloss.properties.bounds import unbounded
 from symloss.properties.finding import Finding, Phrase
@@ -136,6 +136,12 @@ def reach(
         line = line.from_start()
         with failing_softly():
             function = line.along_every_size(term) if every_size else line.along(term)
+        for way in (1, -1):
+            if abs(height(setting, line, term, line.towards(way)[1]) - target) < 1e-9:
+                with unless_stuck():
+                    limits = setting.ask(function, line.span, partial(_limit, way))
+                    if limits and all(x and setting.are_equal(x, goal) for x in limits):
+                        return f"it is approached on the line {line}{repeated}"
         value, closed = image(setting, function, line.span, side)
         how = "reached" if closed else "approached"
         return (
@@ -144,6 +150,10 @@ def reach(
 
     likely = nearest(setting, candidates, score, side * goal, 0.3)
     return first_found(partial(reaches, line) for line in likely)
+
+
+def _limit(way: int, curve: Curve) -> Term | None:
+    return curve.pieces[-(way > 0)].limit(way)
 
 
 @remembered

@@ -17,7 +17,7 @@ from symloss.multivariate.lines import Line, Point, T, lines_of
 from symloss.multivariate.notation import scalar_node
 from symloss.multivariate.rules.images import one_period, steady_trend
 from symloss.multivariate.rules.ranges import range_of
-from symloss.multivariate.rules.steps import Step, steps
+from symloss.multivariate.rules.steps import Step, in_margin, steps
 from symloss.multivariate.samples import Instance, instances
 from symloss.multivariate.setting import Setting, failing_softly, remembered
 from symloss.pieces import Curve
@@ -142,7 +142,9 @@ def rising_step(setting: Setting) -> Step | None:
     def rises(curve: Curve) -> bool:
         return all(move.stretch.sign == 1 and move.piece is not None for move in moves(curve))
 
-    for step in steps(setting.term, setting.moving()):
+    found = steps(setting.term, setting.moving())
+    margins = filter(None, map(in_margin, (*found, Step(T.term, setting.term))))
+    for step in (*(margin.mirrored() for margin in margins), *found):
         with suppress(Undecided):
             if steady_trend(step.outer) > 0:
                 return step

@@ -17,6 +17,7 @@ from symloss.multivariate.properties.domain import gap_in_domain
 from symloss.multivariate.properties.search import everywhere, lines
 from symloss.multivariate.properties.steep_places import as_steep_as, parting, speed, steepening
 from symloss.multivariate.properties.symmetry import ignores_scale
+from symloss.multivariate.rules.ranges import range_of
 from symloss.multivariate.rules.slopes import is_lipschitz_on_compacts, slope_bound, steepest
 from symloss.multivariate.rules.steps import Step, in_margin, steps
 from symloss.multivariate.setting import Setting, failing_softly, remembered, unless_stuck
@@ -52,11 +53,26 @@ def bounded_influence(setting: Setting) -> Finding:
         return Finding(True, f"the domain is bounded, and L is smooth even at its edge, {scope}")
     if steepest(held := setting.with_bounded_data, held.term, moving) is not OO:
         return Finding(True, f"the slope has a bound that depends on the data, {scope}")
+    for step in steps(setting.term, moving):
+        with unless_stuck():
+            if _is_chain_of_bounded_slopes(setting, in_margin(step) or step):
+                return Finding(True, f"L is {step}, and both have bounded slopes, {scope}")
     names = setting.problem.variables
     searches = partial(_shrinking, setting, names), partial(steepening, setting)
     if reason := first_found([*searches, partial(parting, setting, names)]):
         return Finding(False, reason)
     raise Undecided("no rule bounds the slope, and no line was found on which it has no bound")
+
+
+def _is_chain_of_bounded_slopes(setting: Setting, step: Step) -> bool:
+    """That can be known where the outer function's constant has no closed form."""
+    if (
+        setting.varying(step.outer) != [T]
+        or steepest(setting.rough, step.inner, setting.moving()) is OO
+    ):
+        return False
+    found = setting.ask(step.outer, range_of(setting.rough, step.inner), bounds.bounded_influence)
+    return bool(found) and all(each.value for each in found)
 
 
 def _through(setting: Setting, step: Step) -> Finding | None:

@@ -30,6 +30,7 @@ from symloss.multivariate.rules.steps import (
     Moving,
     Step,
     exponent_of,
+    in_margin,
     is_affine,
     moves,
     moving_leaves,
@@ -182,7 +183,8 @@ def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
         return f"{view.step} is {WORDS[goal.side]}{how}", *inner
 
     def attempts() -> Iterator[Callable[[], Proof | None]]:
-        for step in steps(term, goal.moving):
+        found = steps(term, goal.moving)
+        for step in (*found, *filter(None, map(in_margin, found))):
             yield from (partial(attempt, view) for view in _views(setting, step, goal))
 
     return first_found(attempts())

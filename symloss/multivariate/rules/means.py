@@ -56,11 +56,11 @@ def shares(setting: Setting, i: Atom, body: Term) -> Iterator[Term]:
 
 def by_jensen(setting: Setting, i: Atom, share: Term, values: Term) -> Iterator[Range]:
     """For a mean of c*log(share/v): Gibbs's bound -c*log(sum(v)), if that sum is a constant."""
-    for normaliser in (atom for atom in leaves(share) if atom.head == "logsumexp"):
-        scale, rest = ONE, values
-        if len(values.terms) == 1:
-            scale, rest = split(values, lambda atom: not setting.is_constant(atom.term))
-        if c := -dict(rest.terms).get(((normaliser, 1),), 0):
+    scale, rest = ONE, values
+    if len(values.terms) == 1:
+        scale, rest = split(values, lambda atom: not setting.is_constant(atom.term))
+    for part, unit in log(share).terms:
+        if c := dict(rest.terms).get(part, 0) / unit:
             whole = over("sum", i, ONE, share * exp(-rest / c))
             if setting.is_constant(whole):
                 yield times(setting, point(scale * c), Range(-log(whole), OO, True))
