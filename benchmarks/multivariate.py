@@ -16,7 +16,7 @@ from scipy.special import log_softmax
 import symloss
 from symloss import catalog
 
-REPEATS = 3
+REPEATS = 5
 
 
 def analysis_time(name):
@@ -37,7 +37,9 @@ def analyses():
     symloss.analyze("r^4 + abs(r)").to_dict()  # Imports are not part of an analysis.
     symloss.analyze("sum(r^4)").to_dict()
     entries = catalog.builtin().entries
-    times = {e.name: min(analysis_time(e.name) for _ in range(REPEATS)) for e in entries}
+    # Each round takes every loss, so that a change in the machine's load falls on all alike.
+    rounds = [{e.name: analysis_time(e.name) for e in entries} for _ in range(REPEATS)]
+    times = {e.name: min(each[e.name] for each in rounds) for e in entries}
     median = statistics.median(times[e.name] for e in entries if not e.is_multivariate)
     print(f"The median analysis of one variable takes {1000 * median:.1f} ms.")
     for name in (entry.name for entry in entries if entry.is_multivariate):

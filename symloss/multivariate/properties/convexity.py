@@ -174,7 +174,11 @@ class _Search:
                 if self._serves_all(line, triple):
                     return self._finding(line, triple)
                 self.suspects.append((line, triple))
-            if len(self.suspects) >= 2 * MOST_CHECKED:
+            # Along one axis, a wave is easier for the engine than three points are for a proof.
+            is_easy = self.setting.has_waves and any(
+                len(s.direction) == 1 for s, _ in self.suspects
+            )
+            if is_easy or len(self.suspects) >= 2 * MOST_CHECKED:
                 break
         return None
 
