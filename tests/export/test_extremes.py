@@ -76,6 +76,15 @@ def test_logarithms_do_not_cancel_near_the_target(loss, y):
     check(loss, "y", "numpy", np.float64, y, [y * (1 + gap) for gap in (-1e-3, 1e-3, 1e-7, 0.1)])
 
 
+@pytest.mark.parametrize("assume", [(), "y >= 0"])
+def test_ordinary_data_takes_no_wide_arithmetic(assume, monkeypatch):
+    f = symloss.lambdify(symloss.loss("y*log(y/f) - y + f", assume=assume))
+    monkeypatch.delitem(f.value.__globals__, "_ldexp")
+    y = np.array([0 if assume else 1, 3, 5e9])
+    np.testing.assert_allclose(f.gradient(y, 2.0), 1 - y / 2)
+    np.testing.assert_allclose(f.evaluate(y, 2.0)[2], y / 4)
+
+
 def test_one_extreme_element_leaves_the_others_right_under_jax_transforms():
     jax = library("jax")
     f = symloss.lambdify("cauchy", "jax", arguments=["c"])

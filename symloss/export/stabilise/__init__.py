@@ -3,7 +3,6 @@
 Each smooth piece is searched by itself, and the pieces are then put together at their joints.
 """
 
-import sys
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -15,8 +14,6 @@ from symloss.export.program import Accuracy, Partial, Result
 from symloss.export.stabilise.assembly import Assembly
 from symloss.export.stabilise.closure import limit_boxes
 from symloss.export.stabilise.parameters import on_boxes
-from symloss.export.stabilise.ranges import within
-from symloss.export.stabilise.wide import widened
 from symloss.model import Loss
 from symloss.parse.messages import quoted
 from symloss.pieces import Curve, family
@@ -56,13 +53,6 @@ def curves(loss: Loss) -> list[Box[Curve]]:
     raise next(found for _, found in cells if isinstance(found, LossError))
 
 
-def _with_wide_branch(result: Result) -> Result:
-    """Whatever overflows between the measured points takes the wide branch too."""
-    finite = within(result.usual, -sys.float_info.max, sys.float_info.max)
-    ranges = (*result.ranges, finite) if result.usual.args else result.ranges
-    return Result(widened(result.general), result.usual, ranges)
-
-
 @lru_cache(64)
 def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, Result], Accuracy]:
     """The derivatives of a loss, in its variable and its free parameters, and their accuracy."""
@@ -84,7 +74,7 @@ def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, 
 
         results = {}
         for k, partial in enumerate(partials):
-            found = on_boxes(boxes, [result(assembly, k) for assembly in assemblies], likely)
+            found = [result(assembly, k) for assembly in assemblies]
             is_wide = any(assembly.is_wide(k) for assembly in assemblies)
-            results[partial] = _with_wide_branch(found) if is_wide else found
+            results[partial] = on_boxes(boxes, found, likely, is_wide)
         return results, sum((assembly.accuracy() for assembly in assemblies), Accuracy())

@@ -21,12 +21,17 @@ from symloss.export.stabilise.sample import Sample
 from symloss.export.stabilise.search import Search, Stretch
 from symloss.export.stabilise.wide import widened
 
-_REACHES = (1e8, 1e3, 10.0)  # How far from 1 the usual parameters may lie, if floats allow it.
-_DECADES = (13, 20, 28, 36, 60, 110, 170, 300)
+_REACHES = (
+    1e12,
+    1e6,
+    1e3,
+    10.0,
+)  # How far from 1 the usual parameters may lie, at best.
+_DECADES = (20, 28, 36, 60, 110, 170, 300)
 _SEAMS = (-30.0, -3.0, -0.5, 0.0, 0.5, 3.0, 30.0)  # Few, so that none is fitted to chance.
 _RIVALS = ((1.001, 0.7), (-0.9, -200), (0.9999, 30), (-1.001, 400), (0.7, -3))  # Ratios and gaps.
 _MOST_WHOLE = 12  # Candidates that are tried on a whole piece.
-_LEAST_SPAN = 1e-4, 8.0  # The usual sizes of the key should include these.
+_ORDINARY_SPAN = 1e-9, 1e6  # The sizes of the key that ordinary data has.
 _SAFE_SPAN = 1e-30, 1e30  # A key between these has neither underflowed nor overflowed.
 
 
@@ -113,13 +118,20 @@ def usual_ranges(sample: Sample, key: Key, wrong: Array) -> Iterator[Range]:
         np.abs(keys),
         np.abs([np.where(c == 0, 1, c) for c in columns]).reshape(-1, len(keys)),
     )
+    distances = np.abs(np.log(sizes)).max(axis=0, initial=0)
+
+    def clear_span(reach: float) -> tuple[float, float]:
+        is_near = distances < 1.001 * math.log(reach)
+        is_edge = is_near & (distances > 0.999 * math.log(reach))
+        return _clear_span(us[wrong & is_near], us[is_edge if is_edge.any() else is_near])
+
+    # Parameters get the widest reach that costs ordinary keys nothing.
+    least, most = clear_span(_REACHES[-1])
     for reach in _REACHES:
-        large, small = sizes > 1.01 * reach, sizes < 0.99 / reach
-        is_near = ~(large | small).any(axis=0)
-        is_edge = is_near & (np.abs(np.log(sizes)).max(axis=0, initial=0) > 0.99 * math.log(reach))
-        lo, hi = _clear_span(us[wrong & is_near], us[is_edge if is_edge.any() else is_near])
-        if lo <= _LEAST_SPAN[0] and hi >= _LEAST_SPAN[1]:
+        lo, hi = clear_span(reach)
+        if lo <= max(_ORDINARY_SPAN[0], 10 * least) and hi >= min(_ORDINARY_SPAN[1], most / 2):
             break
+    large, small = sizes > 1.01 * reach, sizes < 0.99 / reach
     if key.scale.symbols:
         lo, hi = max(lo, _SAFE_SPAN[0]), min(hi, _SAFE_SPAN[1])
     yield from _sized(key.expr, key.offset, lo, hi)

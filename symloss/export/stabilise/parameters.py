@@ -1,6 +1,7 @@
 """Parameters that stay arguments: conditions on them, and values to measure at."""
 
 import math
+import sys
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -14,11 +15,12 @@ from symloss.algebra.display import has_closed_form
 from symloss.algebra.terms import Atom, Term, as_term, symbol
 from symloss.errors import LossError
 from symloss.export.expr import NAN, Expr, call, named, where
-from symloss.export.program import Result
+from symloss.export.program import Range, Result
 from symloss.export.stabilise.lowering import lower
 from symloss.export.stabilise.points import narrowed
-from symloss.export.stabilise.ranges import up_to
+from symloss.export.stabilise.ranges import up_to, within
 from symloss.export.stabilise.sample import rational
+from symloss.export.stabilise.wide import widened
 from symloss.pieces.conditions import Box
 from symloss.pieces.floats import to_float
 from symloss.prove.region import Region
@@ -110,27 +112,53 @@ def _holds(box: Box[Any], values: Draw) -> bool:
     )
 
 
-def on_boxes(boxes: Sequence[Box[Any]], results: Sequence[Result], defaults: Draw) -> Result:
+def _dimension(box: Box[Any]) -> int:
+    return sum(lo != hi for lo, hi in box.sides.values())
+
+
+def _inside(box: Box[Any], given: Box[Any] | None = None) -> Expr | None:
+    tests = list(_conditions(box, given))
+    return reduce(lambda a, b: call("and", a, b), tests) if tests else None
+
+
+def on_boxes(
+    boxes: Sequence[Box[Any]], results: Sequence[Result], defaults: Draw, is_wide: bool
+) -> Result:
     """Each box's result where the parameters lie in it. The box of their defaults is usual."""
-    pairs = list(zip(boxes, results, strict=True))
-    box, usual = max(
-        pairs, key=lambda p: (_holds(p[0], defaults), sum(a != b for a, b in p[0].sides.values()))
+    pairs, ones = list(zip(boxes, results, strict=True)), dict.fromkeys(boxes[0].sides, 1.0)
+    box, main = max(
+        pairs, key=lambda p: (_holds(p[0], defaults), _dimension(p[0]), _holds(p[0], ones))
     )
-    ranges = (
+    limits = [
         up_to(named(parameter.name), lowered(end.at), side, end.closed)
         for parameter, ends in box.sides.items()
         for side, end in zip((-1, 1), ends, strict=True)
         if not end.at.is_infinite
-    )
+    ]
     general = selected((box, result.general) for box, result in pairs)
-    return Result(general, usual.usual, (*usual.ranges, *ranges))
+    usual, ranges = main.usual, [*main.ranges, *limits]
+    if not is_wide:
+        return Result(general, usual, tuple(ranges))
+    # Wide arithmetic is too slow for a special value that data often has, such as a count of 0.
+    if edges := [pair for pair in pairs if _dimension(pair[0]) < _dimension(box)]:
+        likely = [(box, main), *edges]
+        usual = selected((each, result.usual) for each, result in likely)
+        ranges = [_only_in(each, span) for each, result in likely for span in result.ranges]
+    if usual.args:  # This catches the other boxes, and overflow between the measured points.
+        ranges.append(within(usual, -sys.float_info.max, sys.float_info.max))
+    return Result(widened(general), usual, tuple(ranges))
+
+
+def _only_in(box: Box[Any], span: Range) -> Range:
+    """A range that every input outside the box satisfies."""
+    inside, harmless = _inside(box), min(max(1, span.lowest), span.highest)
+    return span._replace(key=where(inside, span.key, harmless)) if inside else span
 
 
 def selected(choices: Iterable[tuple[Box[Any], Expr]], given: Box[Any] | None = None) -> Expr:
     """The expression of the box that the parameters lie in. The boxes fill `given`, if any."""
     result = NAN
     for box, expr in choices:
-        tests = [] if given and result is NAN else list(_conditions(box, given))
-        inside = reduce(lambda a, b: call("and", a, b), tests) if tests else None
+        inside = None if given and result is NAN else _inside(box, given)
         result = where(inside, expr, result) if inside else expr
     return result

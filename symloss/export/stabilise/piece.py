@@ -56,7 +56,10 @@ class StablePiece:
         ]
         terms = list(map(total, parts))
         others = sorted({s for term in terms for s in term.symbols} - {x}, key=lambda s: s.name)
-        spans = [(draw, *self._span(draw)) for draw in draws.moderate]
+        self._is_entangled = key.entanglement(piece.formula) > 0
+        # Inside a function, a far parameter overflows where only wide arithmetic can help.
+        far = () if self._is_entangled else (*draws.at(1e-3), *draws.at(1e3))
+        spans = [(draw, *self._span(draw)) for draw in (*draws.moderate, *far)]
 
         def values_of_others(u: float) -> set[Row]:
             return {tuple(draw[p] for p in others) for draw, lo, hi in spans if lo < u < hi}
@@ -87,7 +90,7 @@ class StablePiece:
         sample, (x, *others) = self.sample, self.sample.symbols
         if not others:
             return add_landmarks(sample)
-        if self.key == Key(x) or self.key.entanglement(self._piece.formula):
+        if self.key == Key(x) or self._is_entangled:
             return []
         values = {p: as_term(rational(self._draws.moderate[-1][p])) for p in others}
         shape = Sample([substitute(sample.terms[0], values)], [x], sample.lo, sample.hi)
@@ -110,7 +113,7 @@ class StablePiece:
         if not self.search:
             return
         sample, others, may_overflow = self.sample, self.sample.symbols[1:], self.key.scale.symbols
-        is_entangled = self.key.entanglement(self._piece.formula) > 0
+        is_entangled = self._is_entangled
         if others:
             tries = extremes.tries(
                 self._draws, self._span, is_entangled or self.key == Key(sample.x)
