@@ -60,8 +60,17 @@ def test_exponentials_of_an_argument_do_not_overflow(m):
         check(loss, "m", "numpy", dtype, m, [-7000, -3, 1e-4, 800, m - 20, m + 1, 2 * m])
 
 
-def test_a_power_that_overflows_between_the_measured_points():
-    check("abs(r)^q", "q", "numpy", np.float32, 6.0, [1.3e7, 5e6, 2])
+@pytest.mark.parametrize(
+    ("loss", "name", "value", "x"),
+    [
+        ("abs(r)^q", "q", 6.0, 1.3e7),
+        ("abs(r)^q", "q", 3.625, 7e-14),
+        ("abs(r)^q", "q", 5.625, 4e-9),
+        ("log(1 + a*exp(-z))", "a", 2.0**-115, -27.5),
+    ],
+)
+def test_a_lone_input_between_the_measured_points(loss, name, value, x):
+    check(loss, name, "numpy", np.float32, value, [x])
 
 
 @pytest.mark.parametrize(

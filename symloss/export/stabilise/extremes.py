@@ -6,7 +6,7 @@ that do not need it are described by ranges.
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -46,6 +46,9 @@ def tries(
             lo, hi = span(draw)
             ladder = sorted(u for u in points.ladder(lo, hi) if lo < u < hi)
             yield from ((u, draw) for u in ladder[(i // 2 + j * step // 2) % step :: step])
+    for draw in draws.with_exponents():
+        lo, hi = span(draw)
+        yield from ((u, draw) for u in points.ladder(lo, hi) if lo < u < hi)
     for i, u in enumerate(sorted(points.ladder(-math.inf, math.inf)) if may_compete else ()):
         ratio, gap = _RIVALS[i % len(_RIVALS)]
         for draw in (*draws.at(ratio * u), *draws.at(u + gap)):
@@ -98,8 +101,9 @@ def repaired(search: Search, k: int, is_entangled: bool) -> list[Stretch]:
         return fewest, found
 
     # Where the parameters compete with the key, few rows lie near any one stretch's weak spot.
-    for each in [c for c in candidates if c not in doubtful][:_MOST_WHOLE] if is_entangled else ():
-        if not misses(sample, widened(each), k).any():
+    exact = [c for c in candidates if c not in doubtful][:_MOST_WHOLE] if is_entangled else []
+    for each, tried in chain(zip(exact, exact, strict=True), ((c, widened(c)) for c in exact)):
+        if not misses(sample, tried, k).any():
             return [Stretch(each, sample.hi, True)]
     result: list[Stretch] = []
     ends = [-math.inf, *(stretch.end for stretch in stretches[:-1]), math.inf]
@@ -138,10 +142,10 @@ def usual_ranges(sample: Sample, key: Key, wrong: Array) -> Iterator[Range]:
     wrong = wrong & (us <= hi) & ((us >= lo) | (us == 0))
     unexplained = wrong & ~large.any(axis=0)
     for symbol, column, above, below in zip(sample.symbols[1:], columns, large, small, strict=True):
-        lowest = 1 / reach if (below & unexplained).any() else 0
-        highest = reach if (above & wrong).any() else math.inf
+        lowest = 1 / reach if (below & unexplained).any() else 1 / _REACHES[0]
+        highest = reach if (above & wrong).any() else _REACHES[0]
         name = named(symbol.name)
-        if column.min() > 0 and (lowest or highest < math.inf):
+        if column.min() > 0:
             yield within(name, lowest, highest)
         else:
             yield from _sized(name, name, lowest, highest)

@@ -28,6 +28,7 @@ from symloss.prove.region import Region
 Draw = dict[Atom, float]
 
 _DRAWS = 6
+_EXPONENTS = (3.5, 6.5)
 
 
 def lowered(term: Term) -> Expr:
@@ -73,6 +74,13 @@ class Draws:
         labels = (dict.fromkeys(region.bounds, label) for label in (0.0, 1.0) if region.bounds)
         found = [_draw(region, rows[0], wishes) for wishes in labels]
         return found + [_draw(region, row, {}) for row in rows]
+
+    def with_exponents(self) -> Iterator[Draw]:
+        """The exponents at sizes where a power leaves the floats well before its derivative."""
+        for region in self.regions:
+            powers = [p for p in region.parameters if p in self._powers]
+            for size in _EXPONENTS if powers else ():
+                yield _draw(region, [0.5] * len(region.bounds), dict.fromkeys(powers, size))
 
     def at(self, size: float) -> Iterator[Draw]:
         """Each parameter that can be of a size at that size, alone and with all the others."""
