@@ -207,7 +207,11 @@ class _Problem:
             options={"gtol": 1e-11, "maxiter": self.max_iter, "max_trust_radius": 1e12},
             **method,
         )
-        return start + scale * found.x, found.nit
+        # Near the minimum, rounding hides any fall in the total, but the gradient still shows it.
+        last = np.linalg.solve(hessian(found.x), found.jac) if "hess" in method else 0 * found.x
+        ends = (found.x, found.x - last * (np.abs(last).max() < 1e-5))
+        best = min(ends, key=lambda step: np.abs(state(step.tobytes())[1]).max())
+        return start + scale * best, found.nit
 
 
 def _widths(rule: Criterion, has_corners: bool, widths: Floats) -> list[float]:
