@@ -168,7 +168,8 @@ def _fit_lightgbm(
 
     params, sets = model.get_params(), _evaluation_sets(options)
     run: Training = loss.begin(labels, library.lightgbm_weights(params, labels, weight), columns)
-    model.set_params(objective=run, class_weight=None, **library.lightgbm_settings(run, params))
+    changes = library.lightgbm_settings(run, params) | {"class_weight": None}
+    model.set_params(objective=library.built_in(run, params) or run, **changes)
     named, asked = library.named_metrics(params), metric_names(options.get("eval_metric"))
     are_raw = bool(sets) and (columns or run.criterion.has_link)
     if are_raw or not named:

@@ -18,6 +18,8 @@ from symloss.integrations.steps import Pair
 _OBJECTIVES = ("objective", "objective_type", "app", "application", "loss")
 METRICS = ("metric", "metrics", "metric_types")
 _PENALTIES = re.compile("lambda|reg_alpha|regularization|gain|cegb_penalty")  # In all their names.
+_BALANCES = ("scale_pos_weight", "is_unbalance")
+_RATES = ("learning_rate", "shrinkage_rate", "eta")
 _LEAF_WEIGHT = 1e-3  # The default of the next setting.
 _LEAF_WEIGHTS = (
     "min_child_weight",
@@ -50,7 +52,7 @@ class LightGBMObjective(Objective):
         elif options.get("valid_sets"):
             run.check_metrics(named_metrics(params))
         params |= lightgbm_settings(run, params)
-        params["objective"] = lambda scores, _: run(None, scores)
+        params["objective"] = built_in(run, params) or (lambda scores, _: run(None, scores))
         others = options.get("valid_sets") or []
         sets = [train_set, *([others] if isinstance(others, lightgbm.Dataset) else others)]
         if options.get("init_model") is not None or train_set.init_score is not None:
@@ -100,6 +102,18 @@ def lightgbm_weights(params: Mapping[str, Any], labels: Any, weight: Any) -> Any
     return np.where(is_positive, factors[1], factors[0]) * (1 if weight is None else weight)
 
 
+def built_in(run: Training, params: Mapping[str, Any]) -> str | None:
+    """The library's objective, if it takes the same steps. Only it can skip summing curvatures."""
+    shape, labels = run.criterion.shape, run.labels
+    if run.columns or not shape.quadratic or shape.valley[0] or any(map(params.get, _BALANCES)):
+        return None
+    # It keeps the targets in float32, and would diverge without a word.
+    if labels.std() < 1e-3 * abs(run.start) or any(float(params.get(r) or 0) > 1 for r in _RATES):
+        return None
+    run(None, np.full(len(labels), run.start))  # The run sees one round, to report on.
+    return "regression"
+
+
 def lightgbm_settings(run: Training, params: Mapping[str, Any]) -> dict[str, Any]:
     """What to change in the parameters for this run."""
     if not run.is_relative or any(
@@ -107,7 +121,7 @@ def lightgbm_settings(run: Training, params: Mapping[str, Any]) -> dict[str, Any
     ):
         return {}
     # LightGBM estimates a leaf's size from its curvature, and lets lone outliers through. Asking
-    # for the curvature of one ordinary row, as XGBoost does, stops them.
+    # for as much curvature as XGBoost does stops them.
     name = next((name for name in _LEAF_WEIGHTS if name in params), _LEAF_WEIGHTS[0])
     return {name: 1.0 if run.weight is None else float(run.weight.mean())}
 

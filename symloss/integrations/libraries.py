@@ -20,7 +20,7 @@ from symloss.model import Loss
 
 _CLASSES = {"xgboost": "XGBoostObjective", "lightgbm": "LightGBMObjective"}
 LIBRARIES = tuple(_CLASSES)
-_SHARED = ("criterion", "steps", "secants", "vectors", "classes", "boosting")
+_SHARED = ("criterion", "steps", "cohorts", "secants", "vectors", "classes", "boosting")
 _USAGE = (
     "An objective for {0}. train(params, data, rounds) takes the arguments of {0}.train, and "
     "returns a booster that predicts scores. Turn those into targets with prediction(scores), or "

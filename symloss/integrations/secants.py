@@ -1,25 +1,38 @@
 """Reweighted least squares for a booster: the curvature is the slope over the distance to go.
 
 A row by itself then asks for exactly the step that fits it, whatever the loss and the scale of the
-targets. Exported objectives carry a copy of this module.
+targets. Where a whole cohort is off to one side, distances are measured from its own quantile, so
+its leaf goes there as if it had been refitted. Exported objectives carry a copy of this module.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from symloss.integrations.cohorts import Cohorts
 from symloss.integrations.criterion import Floats, typical_size
 from symloss.integrations.steps import Pair, Rule
 
 _SAMPLE = 4096  # The rows that a round's statistics are taken from.
-_LOPSIDED = 10.0  # The most by which the flatter side's curvature is raised.
-_GROUPS = 48  # The most groups of rows with like scores.
-_GROUP = 24  # The fewest rows in one.
+_BLOCK = 65536  # The rows that are worked on at once, so that they stay in the cache.
+_SURE = 2  # The standard errors by which a cohort must be off before it moves as one.
+
+Rows = slice | NDArray[np.intp]
+
+
+class _Plan(NamedTuple):
+    """What the sample says about one round."""
+
+    cohorts: Cohorts
+    offsets: Floats  # For each cohort, the gap that its rows have in common.
+    limits: Floats  # For each cohort, the distance beyond which the slope is held.
+    near: float  # Rows within this count as equally near, since a kink's secant is unbounded.
+    flatter: Floats  # For each row, the size of the slope at that distance on its flatter side.
+    steeper: Floats
+    bulk: float  # Rows beyond this may be outliers.
 
 
 class SecantRule(Rule):
@@ -34,14 +47,14 @@ class SecantRule(Rule):
         self.first = (self.start - self.centre)[self.sample]
         self.untied = _untied(self.first)
         self.scale = self.typical = typical_size(self.first)
-        self.stalls = 0
-        self.seen: Any = None
+        self.previous: Any = None  # The scores of the last round.
+        self.seen = self.first  # The latest gaps of the sampled rows.
         self.settled: Any = None  # The gaps when they stopped closing, before noise was fitted.
         self.held = 0.0  # The share of the rows that were out of reach in the last round.
-        self.dtype = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
+        self.dtype: Any = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
         self.explanation = (
             "The curvature is the slope divided by the distance from the best score, as in "
-            "reweighted least squares, and it is scaled to a mean of 1."
+            "reweighted least squares. Rows that are off to one side together move together."
         )
         if shape.reach < np.inf:
             self.explanation += (
@@ -50,31 +63,31 @@ class SecantRule(Rule):
             )
 
     def __call__(self, scores: Floats) -> Pair:
-        self.centre = self.centre.astype(scores.dtype, copy=False)
-        gap = np.subtract(scores, self.centre, np.empty(len(scores), self.dtype))
-        before, self.seen = self.seen, gap[self.sample]
-        typical, groups = typical_size(self.seen), _Groups(scores, self.sample, self.seen)
-        self.is_closing, self.typical = typical < 0.99 * self.typical, typical
-        if self.settled is None and before is not None and not self.is_closing:
+        if is_first := self.previous is None:
+            self.previous = np.full_like(scores, self.start)
+            self.centre = self.centre.astype(scores.dtype, copy=False)
+        self.seen, moves = self._gaps(scores, self.sample), self._moves(scores, self.sample)
+        before, self.typical = self.typical, typical_size(self.seen)
+        if self.settled is None and not is_first and self.typical >= 0.99 * before:
             self.settled = self.seen
-        gradient, curvature = self._secants(gap, self._near(groups), groups)
-        # If the last tree found no split, far rows may have too little curvature to fill a leaf.
-        # It is then evened out between the groups, and if that fails, between all the rows.
-        is_stalled = before is not None and np.ptp(self.seen - before) <= 1e-6 * abs(before).max()
-        self.stalls += bool(is_stalled)
-        if is_stalled and (self.stalls % 2 == 0 or not groups.differ):
-            curvature[:] = curvature.max()
-        elif self.shape.reach < np.inf and not groups.differ:
-            # Let the first tree single out the far rows.
-            np.maximum(curvature, curvature.mean(), out=curvature)
-        elif self.stalls or not self.shape.symmetric:
-            # A factor that depends only on the features does not move the best scores.
-            factors = self._evening(curvature[self.sample], groups)[groups.of_row]
-            gradient, curvature = gradient * factors, curvature * factors
-        if mean := float((curvature if self.weight is None else curvature[self.sample]).mean()):
-            gradient /= mean
-            curvature /= mean
-        return gradient, np.maximum(curvature, 1e-12, out=curvature)
+        # Far rows have too little curvature to fill a leaf, so it is even until a tree splits.
+        is_even, level = bool(np.ptp(moves) <= 1e-6 * self.typical), self._level()
+        plan = self._plan(moves, level, is_even)
+        secants = self._secants(plan, scores, self.sample)[1]
+        usual = float(secants.max() if is_even and not is_first else secants.mean()) or 1.0
+        # A booster's defaults suit the logistic loss, whose curvature is p(1 - p).
+        factor = min(max(level * (1 - level), 0.1, 100 / len(scores)), 1) / usual
+        gradient, curvature = np.empty((2, len(scores)), np.float32)
+        for first in range(0, len(scores), _BLOCK):
+            rows = slice(first, first + _BLOCK)
+            slopes, secants, sizes, offsets = self._secants(plan, scores, rows)
+            # Without a floor under the rest, the few nearest rows would decide each leaf.
+            floor = self.dtype(usual) * (sizes < plan.bulk)
+            secants = usual if is_even else np.maximum(secants, floor)
+            gradient[rows] = (slopes + secants * offsets) * factor
+            curvature[rows] = np.clip(secants * factor, 1e-12, np.inf)
+            self.previous[rows] = scores[rows]
+        return gradient, curvature
 
     def concern(self) -> str | None:
         label, reach = self.shape.label, self.shape.reach
@@ -87,7 +100,7 @@ class SecantRule(Rule):
             )
         if self.shape.kind == "residual" and not self.shape.lipschitz:
             gaps = np.quantile(self.seen, [0.1, 0.9])  # Newton's step there is a sliver of the gap.
-            slopes, bends = self.code.derivatives(*self._arguments(gaps))
+            slopes, bends = self.code.derivatives(*self._arguments(gaps, self.sample))
             if (np.abs(gaps * bends) > 15 * np.abs(slopes)).any() and slopes.all():
                 return (
                     f"{label} is so steep at residuals of {np.abs(gaps).max():.3g} that each "
@@ -96,81 +109,87 @@ class SecantRule(Rule):
         gaps = self.seen if self.settled is None else self.settled
         return self.criterion.outlier_concern(self.first, gaps, self.seen)
 
-    def _near(self, groups: _Groups) -> float:
-        """The distance within which rows count as equally near, since a kink's secant is unbounded.
+    def _level(self) -> float:
+        """The quantile of the gaps at which the slopes on the two sides would balance."""
+        below, above = (s.mean() for s in self._pulls(self.typical, self.sample))
+        return float(np.clip(np.nan_to_num(above / (below + above), nan=0.5), 1e-3, 1 - 1e-3))
 
-        It takes in half of the rows for a symmetric loss. At an extreme quantile few rows are on
-        the steep side, and the share shrinks with them, to a tenth at 0.9.
-        """
-        share, (lowest, highest) = 0.5, self.shape.valley
-        if self.shape.kind == "residual":
-            below, above = np.abs(self._slope(np.array([-1.0, 1.0]) * self.typical))
-            if (lopsided := 4 * (below * above / (below + above) ** 2) ** 1.5) > 0:
-                share = max(float(lopsided), 0.02)
-        # The rows that have arrived must not be shaken by steps that suit those still far off.
-        arrived = 3 * np.quantile(groups.distances, 0.15) or np.inf
-        if not groups.differ:
-            arrived = 10 * typical_size(self.seen, share / 5)
-        near = min(typical_size(self.seen, share), float(arrived))
+    def _plan(self, moves: Floats, level: float, is_even: bool) -> _Plan:
+        shape, variance = self.shape, level * (1 - level)
+        # A power of the residual has no scale of its own.
+        reach = 2 * self.typical if shape.cusp and shape.reach == np.inf else shape.reach
+        cohorts = Cohorts(moves, least=max(24, int(2.5 / variance)))
+        offsets = self._offsets(cohorts, level)
+        sizes = np.abs(self.seen - offsets[cohorts.of_row])
+        is_far = cohorts.quantiles(sizes, 0.5) > reach
+        sizes = np.where(sizes, sizes, np.abs(self.seen))  # Rows tied at an offset have yet to fit.
+        self.held = float(is_far[cohorts.of_row].mean()) * (self.typical > shape.reach)
+        # Half of the rows are near. At an extreme quantile few are on the steep side, and the
+        # share shrinks with them, to a tenth at 0.9.
+        share = max(4 * variance**1.5, 0.02)
+        near = typical_size(sizes, share)
         if not self.untied.all():
-            near = max(near, typical_size(self.seen[self.untied], share) / 5)
-        return max(near, highest - lowest)
+            near = max(near, typical_size(sizes[self.untied], share) / 5)
+        if is_even:  # Rows that have arrived must not be shaken by steps that suit the others.
+            near = min(near, 5 * typical_size(sizes, share / 5))
+        near = max(near, shape.valley[1] - shape.valley[0])
+        limits = np.where(is_far | is_even, reach, np.inf).astype(self.dtype)
+        pulls = np.sort(self._pulls(near, slice(None)), axis=0)
+        flatter, steeper = np.broadcast_to(pulls, (2, len(self.target)))
+        bulk = 3 * max(near, typical_size(sizes))
+        return _Plan(cohorts, offsets, limits, near, flatter, steeper, bulk)
 
-    def _evening(self, sampled: Floats, groups: _Groups) -> Floats:
-        """A factor for each group, so that those with little curvature can still fill a leaf."""
-        sampled = sampled.clip(1e-6 * sampled.mean())
-        if self.stalls:
-            return (1 / groups.means(sampled)).astype(self.dtype)
-        # A quantile starts in a tail, and whole groups of rows may be far from it.
-        levels = np.exp(groups.means(np.log(sampled)))
-        return np.asarray(np.fmax(1, np.quantile(levels, 0.9) / 10 / levels), self.dtype)
+    def _offsets(self, cohorts: Cohorts, level: float) -> Floats:
+        """The least that each cohort's quantile can be from 0, unless the loss is higher there."""
+        errors = _SURE * np.sqrt(level * (1 - level) / cohorts.sizes)
+        offsets = np.clip(0, *cohorts.quantiles(self.seen, level + np.outer([-1, 1], errors)))
+        gaps = np.array([self.seen, self.seen - offsets[cohorts.of_row]], float)
+        here, there = self.code.value(*self._arguments(gaps, self.sample))
+        return np.where(cohorts.sums(there - here) <= 0, offsets, 0).astype(self.dtype)
 
-    def _limits(self, groups: _Groups) -> Any:
-        """For each row or for all, the gap beyond which the slope is held. None if it is not."""
-        reach, limits, self.held = self.shape.reach, None, 0.0
-        if self.shape.cusp and reach == np.inf:  # A power of the residual has no scale of its own.
-            reach = 2 * self.typical
-        # While the residuals still shrink, a row that is out of reach may only be late.
-        far = reach * (0.5 if self.is_closing and self.shape.reach < np.inf else 1.5)
-        for rows in groups.beyond(far if groups.differ or reach == np.inf else -1):
-            limits = np.full(len(rows), np.inf, self.dtype) if limits is None else limits
-            limits[rows] = reach
-            self.held += float(rows[self.sample].mean()) * (self.typical > reach)
-        return limits
-
-    def _secants(self, gap: Floats, near: float, groups: _Groups) -> Pair:
-        shape, size = self.shape, np.abs(gap)
-        probe = distance = np.maximum(size, near)
-        if near > shape.reach:
-            probe = np.maximum(size, shape.reach)
-        if (limits := self._limits(groups)) is not None:
-            gap, probe = np.clip(gap, -limits, limits), np.minimum(probe, limits)
-        probe = probe if shape.symmetric else np.copysign(probe, gap)
-        slope = self._slope(probe)
-        own = np.abs(slope)
-        curvature = own / distance
-        if not shape.symmetric:
-            # A leaf near its best score has rows on both sides, so each takes the mean of the two
-            # slopes. Where all pull one way, the flatter side would then only creep to its targets.
-            ratio = np.fmin((1 + np.abs(self._slope(-probe)) / own) / 2, _LOPSIDED)
-            net, gross = (groups.means(each[self.sample]) for each in (slope, own))
-            balance = 1 - np.nan_to_num(net / gross) ** 2
-            curvature *= np.minimum(ratio, ratio ** balance.astype(self.dtype)[groups.of_row])
+    def _secants(self, plan: _Plan, scores: Floats, rows: Rows) -> tuple[Any, Any, Any, Any]:
+        """The rows' slopes, secants and distances from their cohorts' offsets, and the offsets."""
+        shape, moves = self.shape, self._moves(scores, rows)
+        offsets = plan.cohorts.spread(plan.offsets, moves)
+        gaps = self._gaps(scores, rows) - offsets
+        sizes = np.abs(gaps)
+        if plan.limits.min() < np.inf:
+            limits = plan.cohorts.spread(plan.limits, moves)
+            gaps = gaps.clip(-limits, limits)
         if shape.cusp:
-            return own * np.sign(gap), curvature
-        if shape.lipschitz:
-            return self._slope(gap), curvature
-        gradient, hessian = self.code.derivatives(*self._arguments(gap))
-        # Where the loss is steeper than a parabola, the secant would step too far.
-        return gradient, np.where(size < near, curvature, np.fmax(curvature, hessian))
+            slopes, bends = (
+                self._slope(gaps, rows).clip(-plan.steeper[rows], plan.steeper[rows]),
+                None,
+            )
+        elif shape.lipschitz:
+            slopes, bends = self._slope(gaps, rows), None
+        else:
+            slopes, bends = self.code.derivatives(*self._arguments(gaps, rows))
+        is_near = sizes < plan.near
+        pulls = np.maximum(np.abs(slopes), plan.flatter[rows] * is_near)
+        secants = pulls / sizes.clip(plan.near, np.inf)
+        if bends is not None:  # Where the loss is steeper than a parabola, a secant steps too far.
+            secants = np.fmax(secants, bends * ~is_near)
+        return slopes, secants, sizes, offsets
 
-    def _slope(self, gap: Floats) -> Any:
-        return self.code.gradient(*self._arguments(gap))
+    def _pulls(self, distance: float, rows: Rows) -> Any:
+        """The size of the slope this far below the best score, and this far above it."""
+        sides = np.array([[-1], [1]]) * min(distance, self.shape.reach)
+        return np.abs(self._slope(sides, rows)).astype(self.dtype)
 
-    def _arguments(self, gap: Floats) -> tuple[Any, Any]:
+    def _gaps(self, scores: Floats, rows: Rows) -> Any:
+        return (scores[rows] - self.centre[rows]).astype(self.dtype, copy=False)
+
+    def _moves(self, scores: Floats, rows: Rows) -> Any:
+        return (scores[rows] - self.previous[rows]).astype(self.dtype, copy=False)
+
+    def _slope(self, gaps: Any, rows: Rows) -> Any:
+        return self.code.gradient(*self._arguments(gaps, rows))
+
+    def _arguments(self, gaps: Any, rows: Rows) -> tuple[Any, Any]:
         if self.shape.kind == "residual":
-            return -self.middle, gap
-        return self.target, self.centre + gap
+            return -self.middle, gaps
+        return self.target[rows], self.centre[rows] + gaps
 
     def _centres(self) -> Floats:
         """The best score for each target, by bisection, within a wide range of the start."""
@@ -184,41 +203,6 @@ class SecantRule(Rule):
         # A loss that is flat far away strands the search, but is usually least at the target.
         is_stranded = self.code.value(targets, targets) < self.code.value(targets, centres)
         return np.where(is_stranded, targets, centres)[rows]
-
-
-class _Groups:
-    """The sampled rows in groups of like scores, to tell a part that is far off from outliers."""
-
-    def __init__(self, scores: Floats, sample: NDArray[np.intp], gaps: Floats) -> None:
-        count = min(max(len(sample) // _GROUP, 1), _GROUPS)
-        order = np.argsort(scores[sample])
-        order = order[np.linspace(0, len(order) - 1, len(order) // count * count).astype(int)]
-        self.scores, self.sample = scores, sample
-        self.members = scores[sample[order]].reshape(count, -1)
-        self.distances = np.median(np.abs(gaps[order]).reshape(count, -1), axis=1)
-        self.differ = bool(self.members[0, 0] < self.members[-1, -1] or np.ptp(scores))
-
-    def beyond(self, distance: float) -> Iterator[NDArray[np.bool_]]:
-        """The rows in each stretch of scores where most are further off than this."""
-        changes = np.flatnonzero(np.diff(self.distances > distance, prepend=False, append=False))
-        for first, stop in changes.reshape(-1, 2):
-            lowest = self.members[first, 0] if first else -np.inf
-            highest = self.members[stop - 1, -1] if stop < len(self.members) else np.inf
-            yield (self.scores >= lowest) & (self.scores <= highest)
-
-    @cached_property
-    def of_row(self) -> NDArray[np.intp]:
-        """Each row's group. Rows with equal scores share one."""
-        tops = np.unique(self.members[:, -1])[:-1]
-        # With so few groups, comparing with each is several times faster than a binary search.
-        blocks = np.array_split(self.scores, 1 + len(self.scores) // 8192)
-        counts = [np.add.reduce((b > tops[:, None]).view(np.uint8), 0, np.uint8) for b in blocks]
-        return np.concatenate(counts, dtype=np.intp)
-
-    def means(self, sampled: Floats) -> Floats:
-        """The mean in each group, of values for the sampled rows."""
-        group = self.of_row[self.sample]
-        return np.asarray(np.bincount(group, sampled) / np.bincount(group))
 
 
 def _untied(values: Floats) -> NDArray[np.bool_]:

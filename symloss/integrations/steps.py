@@ -24,7 +24,7 @@ class Rule:
     explanation: str
     start: Any
     scale = 1.0
-    is_relative = False  # The curvature has a mean of 1, and far rows have almost none.
+    is_relative = False  # The curvature is scaled in each round, and far rows have almost none.
 
     def __init__(self, criterion: Criterion, target: Floats, weight: Floats | None) -> None:
         self.criterion, self.code, self.shape = criterion, criterion.code, criterion.shape

@@ -68,7 +68,28 @@ def test_quantiles_are_as_good_as_the_built_in_ones(library, wavy, level, step):
     ours = symloss.with_loss(library.regressor(), f"quantile(gamma={level})")
     gaps = (y[800:] - held_out(m, X, y) for m in (ours, library.regressor(**built_in)))
     found, expected = (np.maximum(level * gap, (level - 1) * gap).mean() for gap in gaps)
-    assert found < (1.15 if step else 1.1) * expected
+    assert found < 1.1 * expected
+
+
+@pytest.mark.parametrize("loss", ["absolute", "huber(delta=0.5)", "welsch(c=1.5)"])
+def test_outliers_on_a_step_far_larger_than_the_noise(library, wavy, loss):
+    X = np.column_stack([wavy[0], wavy[0][:, 3] > 0.5])
+    y = wavy[1] + 100 * X[:, -1]
+    corrupted = y + np.resize([900] + [0] * 9 + [-700] + [0] * 9, len(y))
+    ours = symloss.with_loss(library.regressor(), loss)
+    theirs = library.regressor(objective=library.pick("reg:absoluteerror", "l1"))
+    found, expected = (np.abs(held_out(m, X, corrupted) - y[800:]).mean() for m in (ours, theirs))
+    assert found < 1.15 * expected
+
+
+@pytest.mark.parametrize(("loss", "best"), [("quantile(gamma=0.9)", 2.303), ("huber", 0.841)])
+def test_many_rows_reach_the_minimum_under_skewed_noise(library, loss, best):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 4, (100_000, 1)).astype(float)
+    y = 50 * X[:, 0] + random.exponential(size=len(X))
+    model = symloss.with_loss(library.regressor(learning_rate=0.3, n_estimators=40), loss)
+    levels = np.arange(4.0)[:, None]
+    assert model.fit(X, y).predict(levels) - 50 * levels[:, 0] == pytest.approx(best, abs=0.04)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e3])
