@@ -50,7 +50,11 @@ def _can_read(x: Tensor) -> bool:
     """Whether that neither stalls a device nor breaks a trace."""
     if not x.is_cpu or torch.compiler.is_compiling() or torch.jit.is_tracing():
         return False
-    return not torch._C._are_functorch_transforms_active()
+    try:
+        x.numpy()
+    except RuntimeError:  # Under torch.func it has no storage.
+        return False
+    return True
 
 
 def _evaluated(kernel: Callable[..., Any], one: Tensor, arrays: list[Tensor], layout: Any) -> Any:
