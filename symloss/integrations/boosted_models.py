@@ -169,6 +169,8 @@ def _fit_lightgbm(
     params, sets = model.get_params(), _evaluation_sets(options)
     run: Training = loss.begin(labels, library.lightgbm_weights(params, labels, weight), columns)
     changes = library.lightgbm_settings(run, params) | {"class_weight": None}
+    # A custom objective fails if every feature is filtered out, as on a few dozen rows.
+    changes["feature_pre_filter"] = params.get("feature_pre_filter", False)
     model.set_params(objective=library.built_in(run, params) or run, **changes)
     named, asked = library.named_metrics(params), metric_names(options.get("eval_metric"))
     are_raw = bool(sets) and (columns or run.criterion.has_link)
@@ -183,7 +185,8 @@ def _fit_lightgbm(
         options["eval_init_score"] = [library.starting_scores(run, params, len(y)) for _, y in sets]
     if sets:
         options["eval_X"], options["eval_y"] = zip(*sets, strict=True)
-    model.fit(X, labels, sample_weight=weight, **options)
+    with library.usable_features():
+        model.fit(X, labels, sample_weight=weight, **options)
     if starts:
         library.add_start(model.booster_, run)
     run.finish(lambda: model.booster_.feature_importance().any())

@@ -78,7 +78,7 @@ class Training:
         else:
             self.rule = choose_rule(criterion, target, weight)
         self.start, self.scale = self.rule.start, self.rule.scale
-        self.is_relative = getattr(self.rule, "is_relative", False)
+        self.leaf: float | None = getattr(self.rule, "leaf", None)
         starts = ", ".join(f"{start:.6g}" for start in np.ravel(self.start))
         self.explanation = f"{criterion.shape.label} starts from {starts}. {self.rule.explanation}"
         self.gain = 1.0  # A factor for the gradient and the curvature alike.

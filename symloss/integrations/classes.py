@@ -16,7 +16,7 @@ from symloss.integrations.vectors import balancing_probabilities
 class OneAgainstRest:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules, self.scale = rules, min(rule.scale for rule in rules)
-        self.is_relative = rules[0].is_relative
+        self.leaf = rules[0].leaf
         self.start = np.array([rule.start for rule in rules])
         self.explanation = f"Each class is trained against the rest. {rules[0].explanation}"
 

@@ -12,21 +12,23 @@ import numpy as np
 from symloss.integrations.criterion import Floats
 
 _MOST = 48
+_FEWEST = 24  # A smaller cohort may be a leaf of outliers.
 
 
 class Cohorts:
-    """The sampled rows in order of their moves, cut between leaves into runs of `least` or more."""
+    """The sampled rows in order of their moves. Leaves of under `least` rows are pooled."""
 
     def __init__(self, moves: Floats, least: int) -> None:
-        ranked, size = np.sort(moves), max(least, len(moves) // _MOST)
+        ranked, size = np.sort(moves), max(least, _FEWEST, len(moves) // _MOST)
         # Rounding makes the moves within a leaf differ slightly.
         leaves = 1 + np.flatnonzero(np.diff(ranked) > 1e-4 * np.ptp(ranked))
-        leaves, starts = leaves[leaves <= len(moves) - least], [0]
-        while (leaves := leaves[leaves >= starts[-1] + size]).size:
-            starts.append(leaves[0])
+        is_large, starts = np.diff(leaves, append=len(moves)) >= size, [0]
+        while (ahead := leaves[leaves >= starts[-1] + np.where(is_large, 1, size)]).size:
+            starts.append(ahead[0])
         self.starts = np.array(starts)
         self.edges = (ranked[self.starts[1:] - 1] + ranked[self.starts[1:]]) / 2
         self.sizes = np.diff(self.starts, append=len(moves))
+        self.is_telling = self.sizes >= min(_FEWEST, len(moves))
         self.of_row = np.empty(len(moves), np.uint8)
         self.of_row[moves.argsort()] = np.repeat(np.arange(len(starts)), self.sizes)
 
@@ -38,6 +40,16 @@ class Cohorts:
         order = values.argsort()
         ranked = values[order[self.of_row[order].argsort(kind="stable")]]
         return ranked[self.starts + np.clip(levels * self.sizes, 0, self.sizes - 1).astype(int)]
+
+    def intervals(self, values: Floats, level: float) -> tuple[Floats, Floats]:
+        """Two standard errors to each side of each cohort's quantile."""
+        errors = 2 * np.sqrt(level * (1 - level) / self.sizes)
+        levels = np.broadcast_arrays(level - errors, 0.5, level + errors)
+        lowest, median, highest = self.quantiles(values, np.array(levels))
+        # A quantile that is beyond a cohort's rows may be as far again from their median.
+        lowest += (lowest - median) * (level * self.sizes < 2)
+        highest += (highest - median) * ((1 - level) * self.sizes < 2)
+        return lowest, highest
 
     def spread(self, values: Floats, moves: Floats) -> Any:
         """For any rows, the values of the cohorts that moved as they did. One, if all are equal."""

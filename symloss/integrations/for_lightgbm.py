@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import lightgbm
@@ -60,7 +60,8 @@ class LightGBMObjective(Objective):
         try:
             for data in sets:
                 data.set_init_score(starting_scores(run, params, len(_unconstructed(data)[0])))
-            booster = lightgbm.train(params, train_set, num_boost_round, **options)
+            with usable_features():
+                booster = lightgbm.train(params, train_set, num_boost_round, **options)
         finally:
             for data in sets:
                 _clear_scores(data)
@@ -85,6 +86,20 @@ class LightGBMObjective(Objective):
 
     def _damping(self, classes: int) -> float:
         return classes / max(classes - 1, 1)  # As in the multiclass objective.
+
+
+@contextmanager
+def usable_features() -> Iterator[None]:
+    """Name the cause of a failed check that only custom objectives meet."""
+    try:
+        yield
+    except lightgbm.basic.LightGBMError as error:
+        if "num_features()" not in str(error):
+            raise
+        raise LossError(
+            "LightGBM has no feature to split on: each is constant, or there are too few rows for "
+            "min_data_in_leaf and min_data_in_bin."
+        ) from None
 
 
 def named_metrics(params: Mapping[str, Any]) -> list[Any]:
@@ -116,14 +131,13 @@ def built_in(run: Training, params: Mapping[str, Any]) -> str | None:
 
 def lightgbm_settings(run: Training, params: Mapping[str, Any]) -> dict[str, Any]:
     """What to change in the parameters for this run."""
-    if not run.is_relative or any(
+    if not run.leaf or any(
         params.get(name, _LEAF_WEIGHT) != _LEAF_WEIGHT for name in _LEAF_WEIGHTS
     ):
         return {}
-    # LightGBM estimates a leaf's size from its curvature, and lets lone outliers through. Asking
-    # for as much curvature as XGBoost does stops them.
+    # LightGBM estimates a leaf's size from its curvature, and lets lone outliers through.
     name = next((name for name in _LEAF_WEIGHTS if name in params), _LEAF_WEIGHTS[0])
-    return {name: 1.0 if run.weight is None else float(run.weight.mean())}
+    return {name: run.leaf * (1.0 if run.weight is None else float(run.weight.mean()))}
 
 
 def starting_scores(run: Training, params: Mapping[str, Any], rows: int) -> Floats:

@@ -89,13 +89,16 @@ def xgboost_settings(run: Training, params: Mapping[str, Any]) -> dict[str, Any]
     changes = {}
     if run.criterion.shape.overshoots and params.get("max_delta_step") is None:
         changes["max_delta_step"] = 0.7  # As in count:poisson.
-    if run.scale < 0.25 and params.get("booster") != "gblinear":
+    if params.get("booster") == "gblinear":
+        return changes
+    if run.scale < 0.25:
         # XGBoost drops any split that gains less than 1e-6. Multiplying the gradient, the
         # curvature and the penalties alike changes nothing else.
         run.gain = 4.0 ** min(-math.floor(math.log2(run.scale)), 40)
-        for names, default in _PENALTIES.items():
-            name = next((name for name in names if params.get(name) is not None), None)
-            changes[name or names[0]] = run.gain * (float(params[name]) if name else default)
+    for names, default in _PENALTIES.items() if run.gain != 1 or run.leaf else ():
+        name = next((name for name in names if params.get(name) is not None), None)
+        setting = float(params[name]) if name else default * (run.leaf or 1)
+        changes[name or names[0]] = run.gain * setting
     return changes
 
 

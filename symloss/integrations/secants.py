@@ -18,7 +18,6 @@ from symloss.integrations.steps import Pair, Rule
 
 _SAMPLE = 4096  # The rows that a round's statistics are taken from.
 _BLOCK = 65536  # The rows that are worked on at once, so that they stay in the cache.
-_SURE = 2  # The standard errors by which a cohort must be off before it moves as one.
 
 Rows = slice | NDArray[np.intp]
 
@@ -36,14 +35,16 @@ class _Plan(NamedTuple):
 
 
 class SecantRule(Rule):
-    is_relative = True
-
     def prepare(self) -> None:
         shape = self.shape
         self.start = self.criterion.best_constant(self.target, self.weight)
         self.middle = sum(shape.valley) / 2
         self.centre = self.target + self.middle if shape.kind == "residual" else self._centres()
-        self.sample = _sample(len(self.target), self.weight)
+        self.says, weight = np.broadcast_to(np.float32(1), len(self.target)), self.weight
+        if shape.kind == "general":
+            self.says = self._says()
+            weight = self.says * (1 if weight is None else weight)
+        self.sample = _sample(len(self.target), weight)
         self.first = (self.start - self.centre)[self.sample]
         self.untied = _untied(self.first)
         self.scale = self.typical = typical_size(self.first)
@@ -52,6 +53,8 @@ class SecantRule(Rule):
         self.settled: Any = None  # The gaps when they stopped closing, before noise was fitted.
         self.held = 0.0  # The share of the rows that were out of reach in the last round.
         self.dtype: Any = np.float32 if shape.lipschitz and 1e-9 < self.scale < 1e9 else np.float64
+        level = self._level()  # As many rows as a logistic loss needs at this probability.
+        self.leaf = max(min(1 / (level * (1 - level)), 10, len(self.target) / 100), 1)
         self.explanation = (
             "The curvature is the slope divided by the distance from the best score, as in "
             "reweighted least squares. Rows that are off to one side together move together."
@@ -73,19 +76,17 @@ class SecantRule(Rule):
         # Far rows have too little curvature to fill a leaf, so it is even until a tree splits.
         is_even, level = bool(np.ptp(moves) <= 1e-6 * self.typical), self._level()
         plan = self._plan(moves, level, is_even)
-        secants = self._secants(plan, scores, self.sample)[1]
+        secants = self._secants(plan, scores, self.sample)[1] / self.says[self.sample]
         usual = float(secants.max() if is_even and not is_first else secants.mean()) or 1.0
-        # A booster's defaults suit the logistic loss, whose curvature is p(1 - p).
-        factor = min(max(level * (1 - level), 0.1, 100 / len(scores)), 1) / usual
         gradient, curvature = np.empty((2, len(scores)), np.float32)
         for first in range(0, len(scores), _BLOCK):
             rows = slice(first, first + _BLOCK)
             slopes, secants, sizes, offsets = self._secants(plan, scores, rows)
             # Without a floor under the rest, the few nearest rows would decide each leaf.
-            floor = self.dtype(usual) * (sizes < plan.bulk)
-            secants = usual if is_even else np.maximum(secants, floor)
-            gradient[rows] = (slopes + secants * offsets) * factor
-            curvature[rows] = np.clip(secants * factor, 1e-12, np.inf)
+            floor = usual * self.says[rows]
+            secants = floor if is_even else np.maximum(secants, floor * (sizes < plan.bulk))
+            gradient[rows] = (slopes + secants * offsets) / usual
+            curvature[rows] = np.clip(secants / usual, 1e-12, np.inf)
             self.previous[rows] = scores[rows]
         return gradient, curvature
 
@@ -111,41 +112,43 @@ class SecantRule(Rule):
 
     def _level(self) -> float:
         """The quantile of the gaps at which the slopes on the two sides would balance."""
-        below, above = (s.mean() for s in self._pulls(self.typical, self.sample))
+        below, above = (self._pulls(self.typical, self.sample) / self.says[self.sample]).mean(1)
         return float(np.clip(np.nan_to_num(above / (below + above), nan=0.5), 1e-3, 1 - 1e-3))
 
     def _plan(self, moves: Floats, level: float, is_even: bool) -> _Plan:
         shape, variance = self.shape, level * (1 - level)
         # A power of the residual has no scale of its own.
         reach = 2 * self.typical if shape.cusp and shape.reach == np.inf else shape.reach
-        cohorts = Cohorts(moves, least=max(24, int(2.5 / variance)))
+        cohorts = Cohorts(moves, least=int(2.5 / variance))
         offsets = self._offsets(cohorts, level)
         sizes = np.abs(self.seen - offsets[cohorts.of_row])
-        is_far = cohorts.quantiles(sizes, 0.5) > reach
+        is_far = (cohorts.quantiles(sizes, 0.5) > reach) & cohorts.is_telling
         sizes = np.where(sizes, sizes, np.abs(self.seen))  # Rows tied at an offset have yet to fit.
         self.held = float(is_far[cohorts.of_row].mean()) * (self.typical > shape.reach)
-        # Half of the rows are near. At an extreme quantile few are on the steep side, and the
-        # share shrinks with them, to a tenth at 0.9.
-        share = max(4 * variance**1.5, 0.02)
-        near = typical_size(sizes, share)
-        if not self.untied.all():
-            near = max(near, typical_size(sizes[self.untied], share) / 5)
-        if is_even:  # Rows that have arrived must not be shaken by steps that suit the others.
-            near = min(near, 5 * typical_size(sizes, share / 5))
-        near = max(near, shape.valley[1] - shape.valley[0])
+        near = max(self._near(sizes, variance, is_even), shape.valley[1] - shape.valley[0])
         limits = np.where(is_far | is_even, reach, np.inf).astype(self.dtype)
         pulls = np.sort(self._pulls(near, slice(None)), axis=0)
         flatter, steeper = np.broadcast_to(pulls, (2, len(self.target)))
         bulk = 3 * max(near, typical_size(sizes))
         return _Plan(cohorts, offsets, limits, near, flatter, steeper, bulk)
 
+    def _near(self, sizes: Floats, variance: float, is_even: bool) -> float:
+        """It takes in half of the rows, and fewer at an extreme quantile: a tenth at 0.9."""
+        share = max(4 * variance**1.5, 0.02)
+        near = typical_size(sizes, share)
+        low = typical_size(sizes[self.untied], share / 5)  # Above it, most may be outliers.
+        if not is_even:
+            return max(near, low)
+        # Rows that have arrived must not be shaken by steps that suit the others.
+        return min(near, 5 * low) if self.untied.all() else low / 5
+
     def _offsets(self, cohorts: Cohorts, level: float) -> Floats:
-        """The least that each cohort's quantile can be from 0, unless the loss is higher there."""
-        errors = _SURE * np.sqrt(level * (1 - level) / cohorts.sizes)
-        offsets = np.clip(0, *cohorts.quantiles(self.seen, level + np.outer([-1, 1], errors)))
-        gaps = np.array([self.seen, self.seen - offsets[cohorts.of_row]], float)
-        here, there = self.code.value(*self._arguments(gaps, self.sample))
-        return np.where(cohorts.sums(there - here) <= 0, offsets, 0).astype(self.dtype)
+        """The least that each cohort's quantile can be from 0, if the loss falls all the way."""
+        offsets = np.clip(0, *cohorts.intervals(self.seen, level)) * cohorts.is_telling
+        gaps = self.seen - np.outer([0, 0.5, 1], offsets[cohorts.of_row])
+        losses = self.code.value(*self._arguments(gaps, self.sample)) / self.says[self.sample]
+        *before, there = map(cohorts.sums, losses)
+        return np.where(there <= np.minimum(*before), offsets, 0).astype(self.dtype)
 
     def _secants(self, plan: _Plan, scores: Floats, rows: Rows) -> tuple[Any, Any, Any, Any]:
         """The rows' slopes, secants and distances from their cohorts' offsets, and the offsets."""
@@ -156,15 +159,12 @@ class SecantRule(Rule):
         if plan.limits.min() < np.inf:
             limits = plan.cohorts.spread(plan.limits, moves)
             gaps = gaps.clip(-limits, limits)
-        if shape.cusp:
-            slopes, bends = (
-                self._slope(gaps, rows).clip(-plan.steeper[rows], plan.steeper[rows]),
-                None,
-            )
-        elif shape.lipschitz:
+        if shape.lipschitz or shape.cusp:
             slopes, bends = self._slope(gaps, rows), None
         else:
             slopes, bends = self.code.derivatives(*self._arguments(gaps, rows))
+        if shape.cusp:
+            slopes = slopes.clip(-plan.steeper[rows], plan.steeper[rows])
         is_near = sizes < plan.near
         pulls = np.maximum(np.abs(slopes), plan.flatter[rows] * is_near)
         secants = pulls / sizes.clip(plan.near, np.inf)
@@ -190,6 +190,14 @@ class SecantRule(Rule):
         if self.shape.kind == "residual":
             return -self.middle, gaps
         return self.target[rows], self.centre[rows] + gaps
+
+    def _says(self) -> Any:
+        """How hard each row pulls, against the mean. Under a relative error, small targets lead."""
+        step = typical_size(self.start - self.centre)
+        with np.errstate(all="ignore"):
+            pulls = sum(abs(self.code.gradient(self.target, self.start + s)) for s in (-step, step))
+            says = pulls / np.average(pulls, weights=self.weight)
+        return says.clip(1e-12) if np.isfinite(says).all() else np.ones_like(says)
 
     def _centres(self) -> Floats:
         """The best score for each target, by bisection, within a wide range of the start."""

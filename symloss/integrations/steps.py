@@ -24,7 +24,8 @@ class Rule:
     explanation: str
     start: Any
     scale = 1.0
-    is_relative = False  # The curvature is scaled in each round, and far rows have almost none.
+    # If far rows have almost no curvature, the ordinary rows' worth that a leaf should have.
+    leaf: float | None = None
 
     def __init__(self, criterion: Criterion, target: Floats, weight: Floats | None) -> None:
         self.criterion, self.code, self.shape = criterion, criterion.code, criterion.shape

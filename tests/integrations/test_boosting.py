@@ -82,6 +82,37 @@ def test_outliers_on_a_step_far_larger_than_the_noise(library, wavy, loss):
     assert found < 1.15 * expected
 
 
+@pytest.mark.parametrize(("level", "share"), [(0.99, 0.1), (0.98, 0.03)])
+def test_an_extreme_quantile_leaves_a_start_in_a_rare_far_group(library, wavy, level, share):
+    is_far = np.arange(1600) < share * 1600
+    X, y = np.column_stack([is_far, wavy[0][:, 0]]), 1000 * is_far + wavy[0][:, 1]
+    found = symloss.with_loss(library.regressor(), f"quantile(gamma={level})").fit(X, y).predict(X)
+    assert np.median(found[~is_far]) == pytest.approx(2, abs=0.7)
+
+
+@pytest.mark.parametrize("loss", ["absolute", "abs(r)^0.8"])
+def test_outliers_do_not_set_the_scale_when_most_targets_are_tied(library, wavy, loss):
+    X = np.column_stack([wavy[0], wavy[0][:, 3] > 1.5])
+    y = X[:, -1] * (15 + wavy[1] / 2)
+    corrupted = y + (np.arange(1600) % 10 == 0) * np.linspace(500, 100, 1600)
+    found = held_out(symloss.with_loss(library.regressor(), loss), X, corrupted)
+    assert np.abs(found - y[800:]).mean() < 0.25 * y.mean()
+
+
+def test_the_absolute_loss_classifies_though_it_starts_on_one_class(library, wavy):
+    X, y = wavy[0], wavy[1] > 0.5
+    found = held_out(symloss.with_loss(library.classifier(), "absolute"), X, y)
+    assert (found == y[800:]).mean() > 0.85
+
+
+def test_a_relative_error_is_as_good_as_weighting_the_rows(library, wavy):
+    X, y = wavy[0], 100 * np.exp(wavy[1])
+    theirs = library.regressor(objective=library.pick("reg:absoluteerror", "l1"))
+    found = held_out(symloss.with_loss(library.regressor(), "abs(f - y)/y"), X, y)
+    expected = held_out(theirs, X, y, sample_weight=1 / y[:800] / (1 / y).mean())
+    assert np.abs(found / y[800:] - 1).mean() < 1.1 * np.abs(expected / y[800:] - 1).mean()
+
+
 @pytest.mark.parametrize(("loss", "best"), [("quantile(gamma=0.9)", 2.303), ("huber", 0.841)])
 def test_many_rows_reach_the_minimum_under_skewed_noise(library, loss, best):
     random = np.random.default_rng(0)

@@ -260,3 +260,12 @@ def test_raw_scores_do_not_pass_through_the_link(library, wavy):
     model = symloss.with_loss(library.regressor(n_estimators=5), "poisson").fit(X, y)
     scores = model.predict(X, **{library.pick("output_margin", "raw_score"): True})
     assert np.exp(scores) == pytest.approx(model.predict(X), rel=1e-5)
+
+
+def test_lightgbm_with_nothing_to_split_on_names_the_cause(wavy):
+    lightgbm = pytest.importorskip("lightgbm")
+    X, y = wavy[0][:30], wavy[1][:30]
+    with pytest.warns(symloss.TrainingWarning, match="The model is constant"):
+        symloss.with_loss(lightgbm.LGBMRegressor(verbose=-1), "huber").fit(X, y)
+    with pytest.raises(symloss.LossError, match="no feature to split on"):
+        symloss.objective("huber", "lightgbm").train({"verbose": -1}, lightgbm.Dataset(X, y))
