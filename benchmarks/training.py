@@ -25,6 +25,7 @@ BUILT_IN = {
     "square": ({}, {}),
     "classes": ({}, {}),
     "absolute": ({"objective": "reg:absoluteerror"}, {"objective": "l1"}),
+    "smooth": ({"objective": "reg:pseudohubererror"}, {"objective": "fair"}),
     "poisson": ({"objective": "count:poisson"}, {"objective": "poisson"}),
     "tweedie": ({"objective": "reg:tweedie"}, {"objective": "tweedie"}),
 }
@@ -77,6 +78,7 @@ def speed(options):
         ("tweedie", "tweedie", counts),
         ("absolute", "absolute", y),
         ("quantile(gamma=0.9)", 0.9, y),
+        ("pseudo_huber", "smooth", y),
         ("huber", "square", y),
         ("welsch(c=3)", "square", y),
     ]
