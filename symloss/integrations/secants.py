@@ -110,6 +110,7 @@ class SecantRule(Rule):
         gaps = self.seen if self.settled is None else self.settled
         return self.criterion.outlier_concern(self.first, gaps, self.seen)
 
+    @np.errstate(all="ignore")  # A loss may be flat on both sides.
     def _level(self) -> float:
         """The quantile of the gaps at which the slopes on the two sides would balance."""
         below, above = (self._pulls(self.typical, self.sample) / self.says[self.sample]).mean(1)
