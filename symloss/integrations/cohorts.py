@@ -19,7 +19,8 @@ class Cohorts:
     """The sampled rows in order of their moves. Leaves of under `least` rows are pooled."""
 
     def __init__(self, moves: Floats, least: int) -> None:
-        ranked, size = np.sort(moves), max(least, _FEWEST, len(moves) // _MOST)
+        order = moves.argsort()
+        ranked, size = moves[order], max(least, _FEWEST, len(moves) // _MOST)
         # Rounding makes the moves within a leaf differ slightly.
         leaves = 1 + np.flatnonzero(np.diff(ranked) > 1e-4 * np.ptp(ranked))
         is_large, starts = np.diff(leaves, append=len(moves)) >= size, [0]
@@ -30,7 +31,7 @@ class Cohorts:
         self.sizes = np.diff(self.starts, append=len(moves))
         self.is_telling = self.sizes >= min(_FEWEST, len(moves))
         self.of_row = np.empty(len(moves), np.uint8)
-        self.of_row[moves.argsort()] = np.repeat(np.arange(len(starts)), self.sizes)
+        self.of_row[order] = np.repeat(np.arange(len(starts)), self.sizes)
 
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self.of_row, values).astype(float)

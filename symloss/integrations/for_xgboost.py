@@ -95,7 +95,9 @@ def xgboost_settings(run: Training, params: Mapping[str, Any]) -> dict[str, Any]
         # XGBoost drops any split that gains less than 1e-6. Multiplying the gradient, the
         # curvature and the penalties alike changes nothing else.
         run.gain = 4.0 ** min(-math.floor(math.log2(run.scale)), 40)
-    for names, default in _PENALTIES.items() if run.gain != 1 or run.leaf else ():
+    if run.gain == 1 and not run.leaf:
+        return changes
+    for names, default in _PENALTIES.items():
         name = next((name for name in names if params.get(name) is not None), None)
         setting = float(params[name]) if name else default * (run.leaf or 1)
         changes[name or names[0]] = run.gain * setting

@@ -207,10 +207,10 @@ class _Problem:
             options={"gtol": 1e-11, "maxiter": self.max_iter, "max_trust_radius": 1e12},
             **method,
         )
+        best = found.x
         # Near the minimum, rounding hides any fall in the total, but the gradient still shows it.
-        last = np.linalg.solve(hessian(found.x), found.jac) if "hess" in method else 0 * found.x
-        ends = (found.x, found.x - last * (np.abs(last).max() < 1e-5))
-        best = min(ends, key=lambda step: np.abs(state(step.tobytes())[1]).max())
+        if "hess" in method and abs(last := np.linalg.solve(hessian(best), found.jac)).max() < 1e-5:
+            best = min(best, best - last, key=lambda step: np.abs(state(step.tobytes())[1]).max())
         return start + scale * best, found.nit
 
 

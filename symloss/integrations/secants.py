@@ -17,7 +17,7 @@ from symloss.integrations.criterion import Floats, typical_size
 from symloss.integrations.steps import Pair, Rule
 
 _SAMPLE = 4096  # The rows that a round's statistics are taken from.
-_BLOCK = 65536  # The rows that are worked on at once, so that they stay in the cache.
+_ROWS = 65536  # The rows that are worked on at once, so that they stay in the cache.
 
 Rows = slice | NDArray[np.intp]
 
@@ -79,8 +79,8 @@ class SecantRule(Rule):
         secants = self._secants(plan, scores, self.sample)[1] / self.says[self.sample]
         usual = float(secants.max() if is_even and not is_first else secants.mean()) or 1.0
         gradient, curvature = np.empty((2, len(scores)), np.float32)
-        for first in range(0, len(scores), _BLOCK):
-            rows = slice(first, first + _BLOCK)
+        for first in range(0, len(scores), _ROWS):
+            rows = slice(first, first + _ROWS)
             slopes, secants, sizes, offsets = self._secants(plan, scores, rows)
             # Without a floor under the rest, the few nearest rows would decide each leaf.
             floor = usual * self.says[rows]

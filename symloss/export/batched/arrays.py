@@ -11,6 +11,7 @@ from typing import NamedTuple
 from symloss.algebra.budget import remembered
 from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term
 from symloss.export import expr
+from symloss.export.batched.logarithms import is_beside_one
 from symloss.export.batched.peaks import exponent_and_rest, with_peaks_apart
 from symloss.export.expr import Expr, call, constant, named
 from symloss.export.targets.statements import ATOM, CHOICE, Language, Statements
@@ -216,7 +217,7 @@ class Writer:
             parts = [self.truth(atom.args[1]), *map(self.term, atom.args[::2])]
             (when, then, otherwise), axes = _together(parts)
             return Array(_where(when, then, otherwise), axes)
-        if head == "log" and len((atom.arg - 1).terms) < len(atom.arg.terms):
+        if head == "log" and is_beside_one(atom.arg):
             small, axes = self.term(atom.arg - 1)
             return Array(spelled("xp.log1p", small), axes)
         values, axes = _together([self.term(arg) for arg in atom.args])

@@ -33,7 +33,7 @@ def with_finite_logarithms(term: Term) -> Term:
     def finite(summand: Term, weight: Term, logs: list[Atom]) -> Term:
         def guarded(base: Term) -> Term:
             present = build("or", build("!=", weight, ZERO), build("!=", base, ZERO))
-            if len((base - 1).terms) < len(base.terms):  # The 1 stays apart, for log1p.
+            if is_beside_one(base):  # The 1 stays apart, for log1p.
                 return 1 + build("piecewise", base - 1, present, ZERO)
             return build("piecewise", base, present, ONE)
 
@@ -45,6 +45,11 @@ def with_finite_logarithms(term: Term) -> Term:
         return with_leaves(summand, {log: Atom("log", argument(log)).term for log in logs})
 
     return _each_weighted(term, finite)
+
+
+def is_beside_one(argument: Term) -> bool:
+    """Whether it is 1 + u, whose logarithm is log1p(u)."""
+    return len((argument - 1).terms) < len(argument.terms)
 
 
 def _bases(log: Atom) -> list[Term]:

@@ -21,12 +21,7 @@ from symloss.export.stabilise.sample import Sample
 from symloss.export.stabilise.search import Search, Stretch
 from symloss.export.stabilise.wide import widened
 
-_REACHES = (
-    1e12,
-    1e6,
-    1e3,
-    10.0,
-)  # How far from 1 the usual parameters may lie, at best.
+_REACHES = (1e12, 1e6, 1e3, 10.0)  # How far from 1 the usual parameters may lie, at best.
 _DECADES = (20, 28, 36, 60, 110, 170, 300)
 _SEAMS = (-30.0, -3.0, -0.5, 0.0, 0.5, 3.0, 30.0)  # Few, so that none is fitted to chance.
 _RIVALS = ((1.001, 0.7), (-0.9, -200), (0.9999, 30), (-1.001, 400), (0.7, -3))  # Ratios and gaps.

@@ -130,10 +130,8 @@ def kernel(name: str, inputs: Sequence[str], results: Mapping[str, Result], targ
     spec = TARGETS[target]
     if "sinh" in spec.language.spellings:
         results = _without_third_hyperbolic(results)
-    general, ranges = (
-        [result.general for result in results.values()],
-        common_ranges(results.values()),
-    )
+    general = [result.general for result in results.values()]
+    ranges = common_ranges(results.values())
     if target == "jax" and all(node.op != "ldexp" for node in ordered(general)):
         ranges = ()  # A branch stops XLA's fusion, which pays only where it saves much.
     usual = [result.usual for result in results.values()] if ranges else []
