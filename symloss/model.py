@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
@@ -37,6 +37,7 @@ DEFAULT_DOMAINS = {"p": Domain(number(0), number(1), upper_closed=True)}
 
 # The length of each axis: a number, or a name that stands for any length. A scalar has none.
 Shape = tuple[int | str, ...]
+Reduction = Literal["none", "sum", "mean"]
 
 
 def declaration(name: str, shape: Shape) -> str:
@@ -69,6 +70,15 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Argument:
+    """One argument of the Python function that a loss was read from."""
+
+    name: str  # As the function spells it.
+    stands_for: str | None  # A variable or parameter of the formula, or None if it has no part.
+    default: Node | None = None
+
+
+@dataclass(frozen=True)
 class Loss:
     formula: Node
     variables: tuple[Variable, ...]
@@ -78,6 +88,8 @@ class Loss:
     family: str | None = None
     citation: str | None = None
     notes: tuple[str, ...] = ()  # What was taken for granted in reading it, as sentences.
+    arguments: tuple[Argument, ...] = ()  # Generated code takes these, if it came from a function.
+    reduction: Reduction = "none"  # What generated code makes of the samples, unless told.
 
     @property
     def variable(self) -> Variable:
@@ -93,6 +105,13 @@ class Loss:
         """Whether it has several variables, or any vector or matrix."""
         first, *others = self.variables
         return bool(others or first.shape or any(p.is_data for p in self.parameters))
+
+    @property
+    def is_entrywise(self) -> bool:
+        """Whether every input is a number, so that code for it acts entry by entry."""
+        return not any(v.shape for v in self.variables) and not any(
+            p.shape or p.label_of is not None for p in self.parameters
+        )
 
     @property
     def signature(self) -> str:
