@@ -10,6 +10,7 @@ from typing import Any
 
 from symloss.algebra.budget import Undecided, allowance, forget
 from symloss.errors import LossError
+from symloss.formula.expression import Expression
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.lazy import lazy
@@ -84,15 +85,15 @@ class Analysis:
             return ()
 
     @property
-    def gradient(self) -> str | None:
+    def gradient(self) -> Expression | None:
         """In SymPy's syntax. None if the loss could not be cut into pieces."""
         node = self.derivative(1)
-        return to_text(node) if node else None
+        return Expression(node) if node else None
 
     @property
-    def hessian(self) -> str | None:
+    def hessian(self) -> Expression | None:
         node = self.derivative(2)
-        return to_text(node) if node else None
+        return Expression(node) if node else None
 
     def derivative(self, order: int) -> Node | None:
         """The gradient (1) or the Hessian (2), as a tree."""
@@ -130,8 +131,8 @@ class Analysis:
             "assumptions": [to_text(assumption) for assumption in loss.assumptions],
             "notes": list(loss.notes),
             "warnings": list(self.warnings),
-            "gradient": self.gradient,
-            "hessian": self.hessian,
+            "gradient": self.gradient and str(self.gradient),
+            "hessian": self.hessian and str(self.hessian),
             "properties": {n: self[n].to_dict() for n in (properties or self.core)},
         }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-# Numbers are strings in SymPy's syntax, such as "delta", "3*sqrt(3)/8" or "oo".
+# Text is a word such as "none", or an `Expression` such as "delta", "3*sqrt(3)/8" or "oo".
 Value = bool | int | str
 
 
@@ -54,10 +54,15 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         optional = {
-            "cases": [vars(case).copy() for case in self.cases],
-            "witness": list(self.witness),
+            "cases": [{key: _plain(item) for key, item in vars(c).items()} for c in self.cases],
+            "witness": list(map(str, self.witness)),
             "at_defaults": None if self.at_defaults is None else self.at_defaults.to_dict(),
         }
-        found: dict[str, Any] = {"value": self.value, "reason": self.reason}
+        found: dict[str, Any] = {"value": _plain(self.value), "reason": self.reason}
         found |= {key: item for key, item in optional.items() if item}
         return found if self.applicable else found | {"applicable": False}
+
+
+def _plain(value: Value | None) -> Value | None:
+    """Without its tree, for serialisers that take no subclass of `str`."""
+    return str(value) if isinstance(value, str) else value

@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 import re
 from contextlib import suppress
+from fractions import Fraction
 
 from symloss.algebra.budget import Undecided, allowance
 from symloss.analysis import Analysis
 from symloss.batch import properties
 from symloss.errors import LossError
-from symloss.formula.tree import INFINITY, Node, apply, symbol
+from symloss.formula.expression import tree_of
+from symloss.formula.tree import INFINITY, Node, apply, number, symbol
 from symloss.parse import parse_value
 from symloss.parse.messages import quoted, within
 from symloss.pieces.evaluate import Evaluator
@@ -29,6 +31,7 @@ _RELATIONS: dict[type[ast.AST], str] = {
 _SIGNS = {"&": "and", "|": "or", "≤": "<=", "≥": ">=", "≠": "!="}
 _INFINITIES = {"oo": INFINITY, "-oo": apply("neg", INFINITY)}
 _WORDS = ("bilateral", "unilateral", "asymmetric", "neither", "none")
+_NOT_NUMBERS = ("union", "interval", "equation", "phrase")
 _FINITE_IF_BARE = ("lipschitz", "gradient_lipschitz")
 _EXAMPLE = '"convex and not bounded" or "smoothness >= 1"'
 
@@ -113,16 +116,29 @@ def _passes(test: Node, value: Value) -> bool | None:
         raise FilterError(f"In the filter: {name} {wrong}.")
     if isinstance(value, bool):
         return value
-    text, bound = str(value), test.args[1]
+    tree, bound = tree_of(value), test.args[1]
     if bound.op == "symbol":
-        return (text == bound.value) == (test.op == "==")
-    if text in _WORDS:
+        return (value == bound.value) == (test.op == "==")
+    if tree is None or value == "none":
         return test.op == "!="
-    if bound in _INFINITIES.values() and not re.search(r"\boo\b", text):
-        text = "0"  # It is finite, even if it is a formula in the parameters.
+    if tree.op == "union" and len(tree.args) == 1:
+        (tree,) = tree.args
+    if any(part.op in _NOT_NUMBERS for part in tree.walk()):
+        return None
+    if bound in _INFINITIES.values() and INFINITY not in tree.walk():
+        tree = number(0)  # It is finite, even if it is a formula in the parameters.
+    if tree.symbols():
+        return None
     with suppress(LossError, Undecided), allowance(100_000):
-        return Evaluator(Region()).holds(apply(test.op, _number(text), bound))
+        return Evaluator(Region()).holds(apply(test.op, _exact(tree), bound))
     return None
+
+
+def _exact(tree: Node) -> Node:
+    """With each rounded decimal as the number that it spells."""
+    if tree.op == "decimal":
+        return number(Fraction(str(tree.value)))
+    return Node(tree.op, tuple(map(_exact, tree.args)), tree.value)
 
 
 def _number(text: str) -> Node:

@@ -144,6 +144,13 @@ def _array(node: Node) -> Printed | None:
             return f"{name_to_latex(str(node.value))} = {_at(CHOICE, value)}", CHOICE
         case "let", (*definitions, body):
             return rf"{_at(CHOICE, body)} \text{{ where }} {_listed(definitions)}", CHOICE
+        case "interval", ends:
+            opening, closing = str(node.value)
+            return rf"\left{opening}{_listed(ends)}\right{closing}", ATOM
+        case "union", parts:
+            return _listed(parts) or r"\emptyset", CHOICE
+        case "equation", sides:
+            return " = ".join(_at(SUM, side) for side in sides), CHOICE
         case "keyword", (value,):
             return rf"\mathrm{{{node.value}}} = {_at(SUM, value)}", CHOICE
         case "for", (body, *_):

@@ -14,6 +14,7 @@ CHOICE, OR, AND, NOT, RELATION, SUM, PRODUCT, SIGNED, POWER, ATOM = range(10)
 Printed = tuple[str, int]
 
 _SYMPY_NAMES = {"abs": "Abs", "max": "Max", "min": "Min", "e": "E", "==": "Eq", "!=": "Ne"}
+_SYMPY_NAMES |= {"mod": "Mod"}
 ARRAY_NAMES = {"amax": "max", "amin": "min"}
 
 
@@ -79,8 +80,8 @@ def _print(node: Node, caret: bool) -> Printed:
         return f"({text})" if text.startswith("-") else text
 
     op, args = node.op, node.args
-    if op in _ARRAY_SYNTAX:
-        return _ARRAY_SYNTAX[op](node, at)
+    if op in _SYNTAX:
+        return _SYNTAX[op](node, at)
     if node.value is not None:
         value = node.value
         text = number_text(value, caret) if isinstance(value, Fraction) else value
@@ -146,7 +147,17 @@ def _generator(node: Node, at: _At) -> Printed:
     return f"{at(OR, body)} for {' for '.join(at(CHOICE, i) for i in indices)}{tail}", CHOICE
 
 
-_ARRAY_SYNTAX: dict[str, Callable[[Node, _At], Printed]] = {
+def _interval(node: Node, at: _At) -> Printed:
+    opening, closing = str(node.value)
+    return f"{opening}{_listed(node.args, at)}{closing}", ATOM
+
+
+def _phrase(node: Node, at: _At) -> Printed:
+    return str(node.value).format(*(at(CHOICE, part) for part in node.args)), CHOICE
+
+
+# The operations of arrays and of results, each of which has a syntax of its own.
+_SYNTAX: dict[str, Callable[[Node, _At], Printed]] = {
     "index": lambda n, at: (f"{at(ATOM, n.args[0])}[{_listed(n.args[1:], at)}]", ATOM),
     "slice": lambda n, at: (":".join(at(SUM, a) if a.op != "none" else "" for a in n.args), ATOM),
     "none": lambda n, at: ("None", ATOM),
@@ -164,4 +175,8 @@ _ARRAY_SYNTAX: dict[str, Callable[[Node, _At], Printed]] = {
     "let": lambda n, at: (f"{at(CHOICE, n.args[-1])} where {_listed(n.args[:-1], at)}", CHOICE),
     "list": lambda n, at: (f"[{_listed(n.args, at)}]", ATOM),
     "tuple": lambda n, at: (f"({_listed(n.args, at)})", ATOM),
+    "interval": _interval,
+    "union": lambda n, at: (_listed(n.args, at) or "none", CHOICE),
+    "equation": lambda n, at: (" = ".join(at(SUM, side) for side in n.args), CHOICE),
+    "phrase": _phrase,
 }

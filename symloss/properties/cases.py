@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import has_closed_form, simplest, to_node
 from symloss.algebra.terms import ZERO, Atom, Term, has_root
+from symloss.formula.expression import Expression
 from symloss.formula.printing import to_text
+from symloss.formula.tree import Node
 from symloss.pieces import Curve, Family
 from symloss.pieces.conditions import describe, merge, same_term
-from symloss.properties.finding import Finding, Phrase
+from symloss.properties.finding import Finding, Part, Template
 from symloss.prove.region import Region
 from symloss.verdict import Case, Value, Verdict
 
@@ -29,7 +31,9 @@ def settled(cells: list[tuple[Region, Finding | Undecided]], given: list[Region]
     obstacles = list(dict.fromkeys(str(f) for _, f in cells if isinstance(f, Undecided)))
     if not obstacles and all(_agree(found[0][1], f, region.fixed) for region, f in found):
         finding = found[0][1]
-        witness = tuple(map(_written, finding.witness))
+        witness = tuple(
+            w if isinstance(w, str) else Expression(to_node(w)) for w in finding.witness
+        )
         return Verdict(_value(finding), _reason(found, given), witness=witness)
     groups: dict[Value, list[tuple[Region, Finding]]] = {}
     for box in merge(found, _agree):
@@ -39,7 +43,9 @@ def settled(cells: list[tuple[Region, Finding | Undecided]], given: list[Region]
         groups.setdefault(_value(box.answer), []).extend(box.cells)
     cases = [
         Case(
-            to_text(describe((region for region, _ in group), given)), value, _reason(group, given)
+            Expression(describe((region for region, _ in group), given)),
+            value,
+            _reason(group, given),
         )
         for value, group in sorted(groups.items(), key=lambda group: group[0] is not True)
     ]
@@ -48,40 +54,53 @@ def settled(cells: list[tuple[Region, Finding | Undecided]], given: list[Region]
 
 
 def writable(finding: Finding, region: Region) -> Finding:
-    def plain(term: Term) -> Term:
-        if not has_closed_form(term):
+    """The finding with each term in its simplest form. Raises Undecided if one has no form."""
+
+    def simplified(part: Part) -> Part:
+        if isinstance(part, Node):
+            return part
+        if isinstance(part, Template):
+            outline = simplified(part.outline)
+            assert not isinstance(outline, Template)
+            return Template(outline, {name: simplified(p) for name, p in part.parts.items()})
+        if not has_closed_form(part):
             raise Undecided("its value has no closed form in the parameters")
-        is_nil = has_root(term) and region.order(term, ZERO) == 0
-        term = ZERO if is_nil else simplest(term, region.sign)
+        is_zero = has_root(part) and region.order(part, ZERO) == 0
+        term = ZERO if is_zero else simplest(part, region.sign)
         to_node(term)  # Raises Undecided now, if a decimal cannot be certified.
         return term
 
     value = finding.value
-    if isinstance(value, Term):
-        value = Phrase("{}", (value,))
-    if isinstance(value, Phrase):
-        value = Phrase(value.template, tuple(map(plain, value.terms)))
-    return finding._replace(value=value)
+    return finding if isinstance(value, int | str) else finding._replace(value=simplified(value))
 
 
-def _written(term: Term | str) -> str:
-    return term if isinstance(term, str) else to_text(to_node(term))
+def to_tree(part: Part) -> Node:
+    if isinstance(part, Template):
+        parts = {name: to_tree(inner) for name, inner in part.parts.items()}
+        return to_tree(part.outline).substitute(parts)
+    return part if isinstance(part, Node) else to_node(part)
 
 
 def _value(finding: Finding) -> Value:
     value = finding.value
-    assert not isinstance(value, Term)
-    return (
-        value.template.format(*map(_written, value.terms)) if isinstance(value, Phrase) else value
-    )
+    return value if isinstance(value, int | str) else Expression(to_tree(value))
 
 
 def _agree(general: Finding, special: Finding, values: Mapping[Atom, Term]) -> bool:
-    a, b = general.value, special.value
-    if isinstance(a, Phrase) and isinstance(b, Phrase):
-        pairs = zip(a.terms, b.terms, strict=False)
-        return a.template == b.template and all(same_term(s, t, values) for s, t in pairs)
-    return type(a) is type(b) and a == b
+    """Whether the general value, with these values of the parameters, is the special one."""
+
+    def same(a: object, b: object) -> bool:
+        if isinstance(a, Term) and isinstance(b, Term):
+            return same_term(a, b, values)
+        if isinstance(a, Template) and isinstance(b, Template):
+            return (
+                a.parts.keys() == b.parts.keys()
+                and same(a.outline, b.outline)
+                and all(same(part, b.parts[name]) for name, part in a.parts.items())
+            )
+        return type(a) is type(b) and a == b
+
+    return same(general.value, special.value)
 
 
 def _reason(cells: list[tuple[Region, Finding]], given: list[Region]) -> str:

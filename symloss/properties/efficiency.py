@@ -14,7 +14,8 @@ from symloss.algebra.balls import precision, taylor
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO
 from symloss.errors import LossError
-from symloss.formula.tree import number
+from symloss.formula.expression import Expression
+from symloss.formula.tree import Node, number
 from symloss.model import Loss
 from symloss.pieces import Curve, Piece
 from symloss.pieces.floats import to_float
@@ -31,7 +32,7 @@ def gaussian_efficiency(curve: Curve) -> Finding:
     """(E[x L'])^2 / E[L'^2] for standard normal x: the mean's variance over the estimator's."""
     if obstacle := _obstacle(curve):
         return Finding("none", obstacle)
-    return Finding(f"{_checked(curve, 1):.{_DIGITS}g}", "computed numerically, for unit variance")
+    return Finding(_rounded(_checked(curve, 1)), "computed numerically, for unit variance")
 
 
 def efficient_scale(curve: Curve, wanted: float = 0.95) -> Finding:
@@ -54,7 +55,11 @@ def efficient_scale(curve: Curve, wanted: float = 0.95) -> Finding:
     reason = (
         f"L({curve.x.name}/{scale:.{_DIGITS}g}) has efficiency {wanted:g}; computed numerically"
     )
-    return Finding(f"{scale:.{_DIGITS}g}", reason)
+    return Finding(_rounded(scale), reason)
+
+
+def _rounded(value: float) -> Node:
+    return Node("decimal", value=f"{value:.{_DIGITS}g}")
 
 
 def scale_parameter(loss: Loss, wanted: float = 0.95) -> Verdict | None:
@@ -67,8 +72,11 @@ def scale_parameter(loss: Loss, wanted: float = 0.95) -> Verdict | None:
 
     if len(loss.free_parameters) == 1:
         with suppress(LossError, Undecided), allowance(_BUDGET):
-            scale = str(efficient_scale(at("1"), wanted).value)
-            if scale != "none" and math.isclose(efficiency(at(scale), 1), wanted, rel_tol=1e-5):
+            found = efficient_scale(at("1"), wanted).value
+            if not isinstance(found, Node):
+                return None
+            scale = Expression(found)
+            if math.isclose(efficiency(at(scale), 1), wanted, rel_tol=1e-5):
                 setting = f"{loss.free_parameters[0]} = {scale}"
                 return Verdict(
                     scale, f"{setting} gives efficiency {wanted:g}; computed numerically"

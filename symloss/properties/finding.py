@@ -1,10 +1,13 @@
 """What a property is on one curve, and the words to say why."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from symloss.algebra.display import text
 from symloss.algebra.terms import Term
+from symloss.formula.tree import Node, symbol
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.prove.chart import Stretch
@@ -13,15 +16,27 @@ ENDLESS = "L has endlessly many pieces"
 _LONGEST_FORMULA = 48
 
 
-class Phrase(NamedTuple):
-    """A value such as "[{}, {}]", with a term for each gap."""
+class Template(NamedTuple):
+    """A value that is more than one term: an outline, some of whose symbols stand for parts.
 
-    template: str
-    terms: tuple[Term, ...] = ()
+    Its terms stay terms until the verdict is settled, so that cases can be compared and merged.
+    """
+
+    outline: Node | Term
+    parts: Mapping[str, Part]
+
+
+Part = Term | Template | Node
+
+
+def compound(op: str, *parts: Part, value: str | None = None) -> Template:
+    """The tree operation on these parts, such as `compound("Quantile", level, weight)`."""
+    gaps = {f"#{place}": part for place, part in enumerate(parts)}
+    return Template(Node(op, tuple(map(symbol, gaps)), value), gaps)
 
 
 class Finding(NamedTuple):
-    value: bool | int | str | Term | Phrase
+    value: bool | int | str | Part  # Text is a word such as "none", and never a formula.
     reason: str
     witness: tuple[Term | str, ...] = ()  # A point of several variables is text.
 

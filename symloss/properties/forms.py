@@ -6,10 +6,11 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import coefficients_in, factor
 from symloss.algebra.terms import ZERO, Atom, Term, exp, total
+from symloss.formula.tree import TRUE
 from symloss.pieces import Curve, Joint, Piece
 from symloss.properties.bounds import greatest, highest, located
 from symloss.properties.convexity import convex
-from symloss.properties.finding import Finding, Phrase, at, break_at, shown, towards
+from symloss.properties.finding import Finding, at, break_at, compound, shown, towards
 from symloss.properties.landmarks import EMPTY, lowest_points
 from symloss.properties.symmetry import symmetric
 from symloss.prove.limits import expansion, limit
@@ -54,8 +55,8 @@ def form_at_minimum(curve: Curve) -> Finding:
         return Finding(sided[-1], reason)
     if forms[1] is forms[-1]:
         return Finding(substitute(forms[1], {S: 1 / Atom("abs", x - point).term}), reason)
-    template = f"Piecewise(({{}}, {curve.x.name} < {{}}), ({{}}, True))"
-    return Finding(Phrase(template, (sided[0], point, sided[1])), reason)
+    on_left = compound("<", x, point)
+    return Finding(compound("piecewise", sided[0], on_left, sided[1], TRUE), reason)
 
 
 def _leading(piece: Piece, side: int) -> tuple[Term, str]:

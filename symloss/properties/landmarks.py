@@ -8,7 +8,7 @@ from symloss.algebra.terms import Term
 from symloss.pieces import Curve, Joint
 from symloss.properties.bounds import highest, peaks, unbounded
 from symloss.properties.convexity import fault_at
-from symloss.properties.finding import Finding, Phrase, break_at, named
+from symloss.properties.finding import Finding, Template, break_at, compound, named
 
 EMPTY = "none"
 
@@ -21,12 +21,12 @@ class Run(NamedTuple):
     closed: tuple[bool, bool] = (False, False)
 
 
-def as_set(runs: Iterable[Run]) -> Phrase | str:
-    parts, terms = [], []
-    for lo, hi, closed in runs:
-        parts.append("{}" if lo is hi else "(["[closed[0]] + "{}, {}" + ")]"[closed[1]])
-        terms += [lo] if lo is hi else [lo, hi]
-    return Phrase(", ".join(parts), tuple(terms)) if parts else EMPTY
+def as_set(runs: Iterable[Run]) -> Template:
+    def interval(run: Run) -> Template:
+        brackets = ("[" if run.closed[0] else "(") + ("]" if run.closed[1] else ")")
+        return compound("interval", run.lo, run.hi, value=brackets)
+
+    return compound("union", *(run.lo if run.lo is run.hi else interval(run) for run in runs))
 
 
 def stretches(

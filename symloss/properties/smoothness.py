@@ -24,9 +24,10 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
+from symloss.formula.tree import TRUE, number
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
-from symloss.properties.finding import Finding, Phrase, at, break_at, named
+from symloss.properties.finding import Finding, at, break_at, compound, named
 from symloss.prove.chart import is_zero
 from symloss.prove.limits import escapes, expansion, is_regular, limit
 from symloss.prove.region import Region, first_found
@@ -68,13 +69,15 @@ def smoothness(curve: Curve) -> Finding:
     if (count := _derivatives_below(power, region)) is not None:
         return Finding(count, f"{named(count + 1)} is the first derivative to break, {where}")
     reason = f"L has a term of order {text(power)} {where} that is not a polynomial's"
+    count_below = compound("add", compound("ceiling", power), number(-1))
     if worst.heals is None:
-        return Finding(Phrase("ceiling({}) - 1", (power,)), reason)
+        return Finding(count_below, reason)
     if len(breaks) > 1:
         raise Undecided(_ENDLESS)
-    template = f"Piecewise((oo, Eq(Mod({{}}, 2), {worst.heals})), (ceiling({{}}) - 1, True))"
+    is_polynomial = compound("==", compound("mod", power, number(2)), number(worst.heals))
+    order = compound("piecewise", OO, is_polynomial, count_below, TRUE)
     parity = ("even", "odd")[worst.heals]
-    return Finding(Phrase(template, (power, power)), f"{reason}, unless that is {parity}")
+    return Finding(order, f"{reason}, unless that is {parity}")
 
 
 def _break(curve: Curve, joint: Joint, order: int) -> Finding | None:

@@ -8,8 +8,7 @@ from itertools import groupby
 from symloss.formula.latex import name_to_latex, to_latex
 from symloss.formula.names import GREEK
 from symloss.formula.tree import Node
-from symloss.report.notation import Words
-from symloss.report.words import plain
+from symloss.report.words import Words, plain
 
 _LATEX = {
     **{character: rf"\{character}" for character in "#$%&_{}"},

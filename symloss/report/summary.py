@@ -12,8 +12,7 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, symbol
 from symloss.model import Domain, Loss
 from symloss.properties.derivatives import Kink, Row
-from symloss.report.notation import Words
-from symloss.report.words import Clause, clauses, condition_words, joined, value_words
+from symloss.report.words import Clause, Words, clauses, condition_words, joined, value_words
 from symloss.verdict import Verdict
 
 _MOST_LOOKALIKES, _MOST_VARIABLES = 3, 4

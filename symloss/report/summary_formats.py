@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from symloss.formula.printing import to_text
 from symloss.model import Domain, Loss
 from symloss.report import markup
-from symloss.report.notation import Words, read
 from symloss.report.summary import Line, Pieces, Summary
-from symloss.report.words import Clause, plain
+from symloss.report.words import Clause, Words, as_words, plain
 from symloss.report.wrapping import wrap
 
 # A line of the screen: pieces of text, each with the name of a Rich style.
@@ -182,7 +181,7 @@ def _verdict(
         values = wrap(plain(clause.words), max(width - value_at, 12), "  ")
         earlier, reason = reason, clause.reason if everything else _cut(_brief(clause.reason))
         if everything and clause.witness and len("".join(clause.witness)) <= _LONGEST_WITNESS:
-            reason += f" (witness: {'; '.join(plain(read(point)) for point in clause.witness)})"
+            reason += f" (witness: {'; '.join(plain(as_words(point)) for point in clause.witness)})"
         reasons = [] if reason == earlier else wrap(reason, width - reason_at)
         for value in values:
             parts = [(title.ljust(value_at), ""), (value, _style(clause))]

@@ -15,8 +15,7 @@ from symloss.batch.rows import Row
 from symloss.formula.printing import to_text
 from symloss.formula.tree import apply, symbol
 from symloss.report import markup
-from symloss.report.notation import Words
-from symloss.report.words import NOT_APPLICABLE, clauses, plain, verdict_words
+from symloss.report.words import NOT_APPLICABLE, Words, clauses, plain, verdict_words
 from symloss.report.wrapping import terminal_width, wrap
 
 Names = Sequence[str]

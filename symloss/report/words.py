@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from symloss.formula.expression import tree_of
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
-from symloss.report.notation import Words, read
 from symloss.verdict import Case, Value, Verdict
+
+# Prose and mathematics in turn. Each format escapes the one and prints the other.
+Words = tuple[str | Node, ...]
 
 UNKNOWN, NOT_APPLICABLE = "unknown", "not applicable"
 _CLASSES = {"-1": "discontinuous", "oo": "C-infinity"}
@@ -49,7 +52,7 @@ def verdict_words(name: str, verdict: Verdict) -> Words:
 def value_words(name: str, value: Value | Node) -> Words:
     if isinstance(value, bool):
         return ("yes" if value else "no",)
-    words = (value,) if isinstance(value, Node) else read(str(value))
+    words = as_words(value)
     if name != "smoothness":
         return words
     if (order := plain(words)) in _CLASSES or order.isdigit():
@@ -57,8 +60,20 @@ def value_words(name: str, value: Value | Node) -> Words:
     return ("C(", *words, ")")
 
 
+def as_words(value: Value | Node) -> Words:
+    """A formula or a set is mathematics, a word is prose, and a phrase has both."""
+    match value if isinstance(value, Node) else tree_of(value):
+        case None | Node("union", ()):
+            return (to_text(value) if isinstance(value, Node) else str(value),)
+        case Node("phrase", parts, str(wording)):
+            first, *later = wording.split("{}")
+            return (first, *(word for pair in zip(parts, later, strict=True) for word in pair))
+        case tree:
+            return (tree,)
+
+
 def condition_words(condition: str | Node) -> Words:
-    words = read(condition) if isinstance(condition, str) else (condition,)
+    words = as_words(condition)
     return tuple(word if isinstance(word, str) else _without_gaps(word) for word in words)
 
 
@@ -80,7 +95,7 @@ def _typed(node: Node) -> str:
 def _case_clauses(name: str, case: Case) -> list[Clause]:
     """A value that is itself a choice, such as the smoothness of abs(r)^q, makes two clauses."""
     when = condition_words(case.when)
-    match read(str(case.value)) if name == "smoothness" else (), when:
+    match as_words(case.value) if name == "smoothness" else (), when:
         case (Node("piecewise", (first, test, other, Node("true"))),), (Node() as given,):
             both = condition_words(Node("and", (given, test)))
             return [

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import symloss
 from symloss import Verdict, catalog
-from symloss.report.notation import read
+from symloss.formula.expression import Expression
+from symloss.formula.tree import apply, number, symbol
 from symloss.report.summary import summarise
 from symloss.report.summary_formats import markdown, screen
 from symloss.report.words import plain, verdict_words
@@ -85,6 +86,10 @@ def test_a_users_text_stays_text_in_markdown():
     assert r"\[a\](b) \*c\*" in page
 
 
+Q = symbol("q")
+Q_IN_RANGE = Expression(apply("and", apply("<", number(1), Q), apply("<", Q, number(2))))
+
+
 @pytest.mark.parametrize(
     ("name", "verdict", "expected"),
     [
@@ -92,13 +97,13 @@ def test_a_users_text_stays_text_in_markdown():
         ("smoothness", Verdict(0, ""), "C0"),
         ("smoothness", Verdict(-1, ""), "discontinuous"),
         ("smoothness", Verdict("oo", ""), "C-infinity"),
-        ("supremum", Verdict("Max(1, lambda**2)/E", ""), "max(1, lambda^2)/e"),
+        ("supremum", Verdict(Expression(apply("max", Q, apply("e"))), ""), "max(q, e)"),
         ("infimum", Verdict("-1.20000000000000e-30", ""), "-1.20000000000000e-30"),
-        ("convex_on", Verdict("(-oo, -Abs(c)], [c**2, oo)", ""), "(-oo, -abs(c)], [c^2, oo)"),
+        ("rising_on", symloss.analyze("(r - c^2)^2").rising_on, "(c^2, oo)"),
         ("calibrated", Verdict(None, "", applicable=False), "not applicable"),
         (
             "convex",
-            Verdict(None, "", (Case("(1 < q) & (q < 2)", True, ""),), complete=False),
+            Verdict(None, "", (Case(Q_IN_RANGE, True, ""),), complete=False),
             "yes if 1 < q < 2; otherwise unknown",
         ),
         (
@@ -110,13 +115,6 @@ def test_a_users_text_stays_text_in_markdown():
 )
 def test_a_verdict_in_words(name, verdict, expected):
     assert plain(verdict_words(name, verdict)) == expected
-
-
-@pytest.mark.parametrize("name", ["barron", "hampel", "dwd", "wing", "truncated_pinball"])
-def test_a_persons_notation_means_what_sympys_does(name):
-    loss = symloss.loss(name)
-    (node,) = read(symloss.analyze(loss).to_dict(["convex"])["formula"])
-    assert symloss.loss(plain((node,))).expression == loss.expression
 
 
 @settings(derandomize=True, deadline=None)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import Atom, Term, exp, log, total
+from symloss.formula.tree import number
 from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import KINKED, compare, entry, leaves
 from symloss.multivariate.lines import T
@@ -17,7 +18,7 @@ from symloss.multivariate.rules.images import one_period
 from symloss.multivariate.samples import Instance
 from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve
-from symloss.properties.finding import Finding, Phrase
+from symloss.properties.finding import Finding, compound
 from symloss.properties.slopes import known, moves
 
 
@@ -39,7 +40,7 @@ def decision_boundary(setting: Setting) -> Finding:
         logistic = len(odds.terms) == 1 and all(atom.head == "exp" for atom in odds.atoms())
         if logistic and not any(atom.head in KINKED for atom in odds.all_atoms()):
             reason = f"with two classes and {label} = 0, L is log(1 + exp(-u)) for that u"
-            return Finding(Phrase("{} = 0", (-log(odds),)), reason)
+            return Finding(compound("equation", -log(odds), number(0)), reason)
     raise Inapplicable("with two classes, the loss is not the logistic loss of a difference")
 
 

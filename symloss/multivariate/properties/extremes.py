@@ -34,7 +34,7 @@ from symloss.multivariate.rules.ranges import close_range, is_nonnegative, range
 from symloss.multivariate.setting import Setting, failing_softly, remembered, unless_stuck
 from symloss.pieces import Curve
 from symloss.properties.bounds import unbounded
-from symloss.properties.finding import Finding, Phrase
+from symloss.properties.finding import Finding, compound
 from symloss.prove.region import first_found
 
 _NAMES = {1: ("supremum", "above"), -1: ("infimum", "below")}
@@ -97,7 +97,9 @@ def rays(setting: Setting) -> Finding:
     if not phrases:
         raise Undecided("no entry can move by itself")
     start = first.instance.describe(first.origin)
-    return Finding(Phrase("; ".join(phrases), tuple(values)), f"each ray starts at {start}")
+    return Finding(
+        compound("phrase", *values, value="; ".join(phrases)), f"each ray starts at {start}"
+    )
 
 
 def _is_a_divergence(setting: Setting) -> bool:

@@ -11,9 +11,8 @@ from symloss.formula.tree import symbol
 from symloss.model import DEFAULT_DOMAINS, Domain
 from symloss.report.comparison.entries import Entry, Name, listed
 from symloss.report.comparison.relations import Equivalents, Growth
-from symloss.report.notation import Words
 from symloss.report.selection import MEANINGS
-from symloss.report.words import condition_words, joined
+from symloss.report.words import Words, condition_words, joined
 from symloss.verdict import Value, Verdict
 
 # What is said of a loss. In its prose, "is|are" is the choice between singular and plural.

@@ -10,10 +10,9 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import symbol
 from symloss.lazy import lazy
 from symloss.model import Domain, Loss
-from symloss.report.notation import Words
 from symloss.report.selection import with_values
 from symloss.report.summary import Pieces, Summary, summarise
-from symloss.report.words import joined
+from symloss.report.words import Words, joined
 
 _LONGEST_NAME = 48  # A longer formula goes by a number.
 _MOST_RANGES, _MOST_PIECES = 4, 12

@@ -9,8 +9,7 @@ from symloss.equivalence import equivalent
 from symloss.formula.tree import INFINITY, apply, symbol
 from symloss.growth import Ranking, rankings
 from symloss.report.comparison.entries import Entry, Name
-from symloss.report.notation import Words
-from symloss.report.words import verdict_words
+from symloss.report.words import Words, verdict_words
 
 _INFINITIES = {apply("neg", INFINITY): "−∞", INFINITY: "∞"}
 

@@ -16,9 +16,8 @@ from symloss.formula.printing import chains
 from symloss.formula.tree import Node, apply
 from symloss.report import markup
 from symloss.report.comparison.entries import Name
-from symloss.report.notation import Words
 from symloss.report.summary import Pieces
-from symloss.report.words import plain
+from symloss.report.words import Words, plain
 
 _FOLDER = Path(__file__).with_name("templates")
 _LONGEST_FORMULA = 1000  # No reader follows a longer formula, and it would swell the page.

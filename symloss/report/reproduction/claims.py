@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from symloss.analysis import JointAnalysis, analyze
-from symloss.formula.tree import Node
+from symloss.formula.expression import tree_of
 from symloss.multivariate.slices import slice_of
-from symloss.report.notation import read
 from symloss.report.reproduction.pages import Files, page
 from symloss.report.selection import slice_place
 from symloss.report.words import Clause, clauses, plain, value_words
@@ -55,9 +54,9 @@ class Evidence(NamedTuple):
         """Whether a case bears the claim out, if that is known."""
         if clause.value is None:
             return None
-        match read(str(clause.value)):
-            case (Node() as formula,) if formula.symbols() and int in map(type, self.values):
-                return None  # It may equal that number for some values of the parameters.
+        formula = tree_of(clause.value)
+        if formula and formula.symbols() and int in map(type, self.values):
+            return None  # It may equal that number for some values of the parameters.
         return (str(clause.value) in map(str, self.values)) is self.wanted
 
     @property
