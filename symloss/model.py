@@ -62,20 +62,33 @@ class Parameter:
     presumed_positive: bool = False  # Nothing was said of it, so `name > 0` is an assumption.
     shape: Shape = ()
     label_of: int | str | None = None  # If it is a label, the length of the axis that it indexes.
+    per_sample: bool = False  # Each sample has its own, as with a target or a mask.
+    is_coordinate: bool = False  # A number that is analysed as an entry, such as a box's corner.
 
     @property
     def is_data(self) -> bool:
-        """An array or a label, which never has a value."""
-        return bool(self.shape) or self.label_of is not None
+        """An array, a label or a coordinate: it never has a value, and no verdict has cases on it.
+
+        `Loss.data` has these, and also the single numbers that are `per_sample`.
+        """
+        return bool(self.shape) or self.label_of is not None or self.is_coordinate
 
 
 @dataclass(frozen=True)
 class Argument:
-    """One argument of the Python function that a loss was read from."""
+    """One argument of the Python function that a loss was read from.
+
+    One called `reduction` that stands for nothing is generated code's own option. Any other that
+    stands for nothing and has a default was read at that default, so no other value may be passed.
+    A default is a constant, `none`, `true`, `false`, or `text` with the string as its value.
+    """
 
     name: str  # As the function spells it.
     stands_for: str | None  # A variable or parameter of the formula, or None if it has no part.
     default: Node | None = None
+    # The axes that the caller's array may have: any in front of the declared shape, as a batch;
+    # exactly so many in all; or any, which are all flattened into the one that is declared.
+    axes: Literal["batched", "flattened"] | int = "batched"
 
 
 @dataclass(frozen=True)
@@ -114,9 +127,18 @@ class Loss:
         )
 
     @property
+    def data(self) -> tuple[str, ...]:
+        """The names that are given for each sample, in the order that generated code takes them."""
+        unset = (p for p in self.parameters if p.value is None)
+        return tuple(p.name for p in unset if p.is_data or p.per_sample)
+
+    @property
     def signature(self) -> str:
         """The variables and then the data, with their shapes, as in "f[K]; y"."""
-        groups = self.variables, [p for p in self.parameters if p.is_data]
+        data = [p for p in self.parameters if p.name in self.data]
+        if (self.variables[0].name, self.data) == ("f", ("y",)) and not self.is_multivariate:
+            return "f"  # The target goes without saying.
+        groups = self.variables, data
         return "; ".join(", ".join(declaration(i.name, i.shape) for i in g) for g in groups if g)
 
     @property
@@ -125,6 +147,7 @@ class Loss:
 
     @property
     def free_parameters(self) -> tuple[str, ...]:
+        """The numbers without a value, over which verdicts have cases. Some may be in `data`."""
         return tuple(p.name for p in self.parameters if p.value is None and not p.is_data)
 
     @property

@@ -29,7 +29,7 @@ from symloss.model import Domain, Loss, Shape
 from symloss.multivariate.building import build, over
 from symloss.multivariate.indexed import entry, is_mask
 from symloss.parse import domain_between
-from symloss.parse.several import bounds_on, spelled
+from symloss.parse.sizes import bounds_on, spelled
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
 

@@ -47,7 +47,9 @@ def new_loss(
         if "y" not in declared:
             notes.append("y is the target, and may be any real number.")
     parameters = tuple(
-        Parameter(n, presumed_positive=n not in constrained) for n in mentioned if n != name
+        Parameter(n, presumed_positive=n not in constrained, per_sample=(name, n) == ("f", "y"))
+        for n in mentioned
+        if n != name
     )
     return Loss(parsed.formula, (variable,), parameters, assumptions, notes=(*parsed.notes, *notes))
 

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from symloss.errors import LossError
 from symloss.formula.constants import rational
 from symloss.formula.names import PREDICTIONS, TARGETS, USUAL_VARIABLES
 from symloss.formula.printing import to_text
-from symloss.formula.tree import ARRAY_OPERATIONS, RELATIONS, Node, apply, symbol
+from symloss.formula.tree import ARRAY_OPERATIONS, Node, apply, symbol
 from symloss.model import DEFAULT_DOMAINS, Domain, Loss, Parameter, Shape, Variable
 from symloss.parse import domain_between, limits, parse_assumptions, parse_domain
-from symloss.parse.axes import Axis, Sizes
 from symloss.parse.calls import Parsed
 from symloss.parse.cursor import Cursor
 from symloss.parse.functions import ONE, ZERO, relation
 from symloss.parse.messages import within
 from symloss.parse.ranks import guess_ranks
-from symloss.parse.shapes import Speller
+from symloss.parse.sizes import bounds_on, infer_shapes, labels_in, spelled
 from symloss.parse.tokens import checked_name
 
 _USUAL = (*USUAL_VARIABLES[:3], *PREDICTIONS, "logits", "scores", "box", "w", "x", "p")
@@ -30,19 +28,9 @@ Signature = dict[str, Shape | None]  # None leaves the shape to be guessed.
 
 
 class _Datum(Parameter):
-    """A single number that is data, such as a corner of a true box."""
+    """How release 0.1.0 pickled a corner of a true box."""
 
-    @property
-    def is_data(self) -> bool:
-        return True
-
-
-class Spelled(NamedTuple):
-    """A loss entry by entry, with its values put in. See `shapes`."""
-
-    formula: Node
-    constraints: tuple[Node, ...]  # The assumptions on whole arrays and on single entries.
-    least: dict[str, int]  # For each named size, the length that its subscripts need.
+    is_coordinate = True
 
 
 def new_loss(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
@@ -53,17 +41,10 @@ def new_loss(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
             f"{name} is not in the formula, which has {', '.join(names) or 'no names'}."
         )
     declared = {n: shape for n, shape in {**variables, **data}.items() if shape is not None}
-    ranks = guess_ranks(parsed.formula, variables, valued)
-    sizes = _sizes(parsed.formula, {**ranks, **declared})
-    Speller(sizes).scalar(parsed.formula, "a loss")
-    if length := _length(parsed.formula, sizes, {*variables, *data, *valued}):
-        sizes.named[length] = next(axes[0] for axes in sizes.shapes.values() if axes)
-        sizes.named[length].join(Axis(length))
-        notes.append(f"{length} is taken as the number of entries.")
-    sizes.settle(names)
-    shapes = {n: tuple(axis.size or 0 for axis in axes) for n, axes in sizes.shapes.items()}
-    for name in variables.keys() & {*sizes.labels, *sizes.named}:
-        raise LossError(f"{name} is a label or a length, so it cannot be a variable.")
+    shapes, labels, lengths, remarks = infer_shapes(
+        parsed.formula, variables, declared, {*data}, valued
+    )
+    notes += remarks
     if guessed := [n for n in shapes if shapes[n] and n not in declared]:
         notes.append(f"The shape of {' and of '.join(guessed)} is inferred. Give var to change it.")
     if guessed and len(variables) == 1 and (one := _of_one_sample(parsed.formula)):
@@ -75,10 +56,9 @@ def new_loss(parsed: Parsed, var: str | None, valued: Collection[str]) -> Loss:
     constrained = {name for assumption in parsed.assumptions for name in assumption.symbols()}
     parameters = []
     for name in dict.fromkeys([*data, *names, *sorted(constrained)]):
-        if name not in variables and name not in sizes.named:
-            label = sizes.labels.get(name)
+        if name not in variables and name not in lengths:
             found = Parameter(
-                name, shape=shapes.get(name, ()), label_of=label.size if label else None
+                name, shape=shapes.get(name, ()), label_of=labels.get(name), per_sample=name in data
             )
             is_real = found.is_data or name in (*constrained, *data, *TARGETS, "x")
             parameters.append(replace(found, presumed_positive=not is_real))
@@ -139,40 +119,11 @@ def completed(loss: Loss) -> Loss:
             )
     if len(corners := _corners(loss)) >= _FEWEST_CORNERS:
         notes.append(f"{', '.join(p.name for p in corners)} are taken as data, as a true box is.")
-        data = (_Datum(**vars(p)) if p in corners else p for p in loss.parameters)
+        data = (replace(p, is_coordinate=True) if p in corners else p for p in loss.parameters)
         loss = replace(loss, parameters=tuple(data))
     return replace(
         loss, variables=tuple(variables), assumptions=tuple(assumptions), notes=tuple(notes)
     )
-
-
-def spelled(loss: Loss) -> Spelled:
-    inputs: list[Variable | Parameter] = [*loss.variables, *loss.parameters]
-    shapes = {each.name: each.shape for each in inputs}
-    sizes, values = _sizes(loss.formula, shapes), loss.values
-    speller = Speller(sizes)
-    formula = speller.scalar(loss.formula.substitute(values), "a loss")
-    arrays = {v.name for v in loss.variables} | {p.name for p in loss.parameters if p.is_data}
-    constraints = []
-    for assumption in loss.assumptions:
-        names = arrays.intersection(assumption.symbols())
-        if names and not any(bounds_on(name, [assumption]) for name in names):
-            with within("In an assumption or the domain"):
-                constraints.append(speller.scalar(assumption.substitute(values), "each side of it"))
-    sizes.settle(shapes)
-    whole, *rest = (array.at((), {}) for array in (formula, *constraints))
-    return Spelled(whole, tuple(rest), {name: axis.least for name, axis in sizes.named.items()})
-
-
-def bounds_on(name: str, conditions: Sequence[Node]) -> list[Node]:
-    """The conditions that compare the name, entry by entry, with a number."""
-    return [
-        c for c in conditions if c.op[0] in "<>" and symbol(name) in c.args and _has_constant(c)
-    ]
-
-
-def _has_constant(relation: Node) -> bool:
-    return any(not side.symbols() for side in relation.args)
 
 
 def _text(var: object) -> str:
@@ -215,7 +166,7 @@ def _shape(cursor: Cursor) -> Shape:
 
 
 def _usual(parsed: Parsed, valued: Collection[str]) -> Signature:
-    labels = _labels(parsed.formula)
+    labels = labels_in(parsed.formula)
     names = [n for n in parsed.formula.symbols() if n not in valued and n not in labels]
     if heading := [name for name in parsed.arguments if name in names and name not in TARGETS]:
         return dict.fromkeys(heading)
@@ -236,47 +187,12 @@ def _corners(loss: Loss) -> list[Parameter]:
     return [p for p in unset if symbol(p.name) in rivals]
 
 
-def _length(formula: Node, sizes: Sizes, taken: Collection[str]) -> str | None:
-    """The K of eps/K or the N of sum(...)/N, if the arrays have just one axis, with no name."""
-    axes = {axis.root for shape in sizes.shapes.values() for axis in shape}
-    below = {n for node in formula.walk() if node.op == "div" for n in node.args[1].symbols()}
-    free = (below & set("KNn")).difference(taken, sizes.labels, sizes.named)
-    if len(axes) != 1 or axes.pop().size is not None or len(free) != 1:
-        return None
-    return None if sizes.shapes[name := free.pop()] else name
-
-
 def _of_one_sample(formula: Node) -> str | None:
     """What a plain sum or mean is taken of, if it acts entry by entry."""
     if formula.op not in ("sum", "mean") or len(formula.args) != 1:
         return None
     is_plain = all(node.op not in ARRAY_OPERATIONS for node in formula.args[0].walk())
     return to_text(formula.args[0], caret=True) if is_plain else None
-
-
-def _labels(formula: Node) -> list[str]:
-    """The names that are subscripts, or are compared with an index."""
-    found: list[Node] = []
-    for node in formula.walk():
-        if node.op in ("index", "onehot"):
-            found += node.args[node.op == "index" :]
-        elif node.op in RELATIONS and any(arg.op == "bound" for arg in node.args):
-            found += node.args
-    return list(dict.fromkeys(str(node.value) for node in found if node.op == "symbol"))
-
-
-def _sizes(formula: Node, shapes: Mapping[str, Shape | int]) -> Sizes:
-    counts = [node.args[1] for node in formula.walk() if node.op == "range"]
-    labels = _labels(formula)
-    sizes = Sizes(shapes, labels, (str(count.value) for count in counts if count.op == "symbol"))
-    for name in (*labels, *sizes.named):
-        if isinstance(shapes.get(name), tuple) and shapes[name]:
-            raise LossError(
-                f"{name} is a label or a length, so it cannot be an array. "
-                "Write the loss of one sample: exported code takes a batch of them."
-            )
-        sizes.shapes[name] = ()
-    return sizes
 
 
 def _with_variables(loss: Loss, var: str) -> Loss:
@@ -290,7 +206,7 @@ def _with_variables(loss: Loss, var: str) -> Loss:
     assumptions, parameters = list(loss.assumptions), []
     for name, v in variables.items():
         if name not in chosen:
-            parameters.append(Parameter(name, shape=v.shape))
+            parameters.append(Parameter(name, shape=v.shape, per_sample=True))
             below, above = ("<" + "=" * c for c in (v.domain.lower_closed, v.domain.upper_closed))
             ends = (
                 relation(below, v.domain.lower, symbol(name)),
@@ -308,6 +224,9 @@ def _with_variables(loss: Loss, var: str) -> Loss:
             variables[p.name] = Variable(p.name, span, shape=p.shape)
             assumptions = [assumption for assumption in assumptions if assumption not in own]
     moving = tuple(variables[name] for name in chosen)
+    known = {p.name: p for p in parameters}
+    listed = [replace(known.pop(name), per_sample=True) for name in data]
+    parameters = [*listed, *known.values()]
     return replace(
         loss, variables=moving, parameters=tuple(parameters), assumptions=tuple(assumptions)
     )
