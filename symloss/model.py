@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -194,6 +195,34 @@ class Loss:
             if v.domain != Domain()
         ]
         return "$${}$$".format(r", \quad ".join([definition, *ranges, *map(to_latex, facts)]))
+
+    def substitute(self, images: Mapping[str, Node]) -> Loss:
+        """This loss with names replaced in its formula, its assumptions and its domains' ends."""
+
+        def moved(domain: Domain) -> Domain:
+            lower, upper = (end.substitute(images) for end in (domain.lower, domain.upper))
+            return replace(domain, lower=lower, upper=upper)
+
+        return replace(
+            self,
+            formula=self.formula.substitute(images),
+            variables=tuple(replace(v, domain=moved(v.domain)) for v in self.variables),
+            assumptions=tuple(a.substitute(images) for a in self.assumptions),
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Loss:
+        """This loss with other names for some of its variables and parameters."""
+        loss = self.substitute({old: symbol(new) for old, new in names.items()})
+        arguments = (
+            replace(a, stands_for=names[a.stands_for]) if a.stands_for in names else a
+            for a in loss.arguments
+        )
+        return replace(
+            loss,
+            variables=tuple(replace(v, name=names.get(v.name, v.name)) for v in loss.variables),
+            parameters=tuple(replace(p, name=names.get(p.name, p.name)) for p in loss.parameters),
+            arguments=tuple(arguments),
+        )
 
     def at_defaults(self) -> Loss:
         """This loss with each free parameter that has a default set to it.
