@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from symloss.algebra.budget import Undecided, allowance, forget
 from symloss.errors import LossError
@@ -18,6 +18,7 @@ from symloss.model import Domain, Loss
 from symloss.parse.messages import suggestion
 from symloss.pieces import Curve, Family, family
 from symloss.properties import CORE, PROPERTIES
+from symloss.properties.attributes import VerdictAttributes
 from symloss.properties.cases import verdict
 from symloss.properties.derivatives import Derivatives, derivatives, piecewise
 from symloss.properties.efficiency import efficient_scale, scale_parameter
@@ -29,12 +30,21 @@ _KINDS = {"z": "margin z", "r": "residual r"}
 
 
 def analyze(source: object, /, **options: Any) -> Analysis:
-    """Analyse a `Loss`, or whatever `symloss.loss` reads, with the same options."""
+    """Differentiate a loss and prove its properties, each when it is first asked for.
+
+    Args:
+        source: A `Loss`, or whatever `symloss.loss` reads.
+        options: Those of `symloss.loss`, such as `delta=2` or `form="logit"`.
+
+    >>> analysis = analyze("log(cosh(r))")
+    >>> analysis.gradient, analysis.convex.value, analysis.lipschitz.value
+    ('tanh(r)', True, '1')
+    """
     loss = source if isinstance(source, Loss) and not options else read_loss(source, **options)
     return JointAnalysis(loss) if loss.is_multivariate else Analysis(loss)
 
 
-class Analysis:
+class Analysis(VerdictAttributes):
     """`analysis.convex` and `analysis["convex"]` are the same `Verdict`."""
 
     core = tuple(CORE)
@@ -53,10 +63,12 @@ class Analysis:
             self._verdicts[name] = self._decide(name)
         return self._verdicts[name]
 
-    def __getattr__(self, name: str) -> Verdict:
-        if name not in self.titles:
-            raise AttributeError(f"An analysis has no {name!r}.{suggestion(name, self.titles)}")
-        return self[name]
+    if not TYPE_CHECKING:  # Or a type checker would accept any misspelling.
+
+        def __getattr__(self, name: str) -> Verdict:
+            if name not in self.titles:
+                raise AttributeError(f"An analysis has no {name!r}.{suggestion(name, self.titles)}")
+            return self[name]
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.titles]
@@ -119,6 +131,13 @@ class Analysis:
         if isinstance(found, Verdict):
             return found
         return self._verdict(partial(efficient_scale, wanted=efficiency), "r")
+
+    def differs_by_constant(self, other: object, orthonormal: str | None = None) -> Verdict:
+        """Whether another loss of the same variables is this one plus what none of them changes.
+
+        `orthonormal` names a matrix whose columns are taken to be so. The verdict is never false.
+        """
+        raise LossError("This is for several variables. For one, there is symloss.equivalent.")
 
     def to_dict(self, properties: Iterable[str] | None = None) -> dict[str, Any]:
         """What `--format json` prints. `properties` defaults to the core ones."""
@@ -183,10 +202,6 @@ class JointAnalysis(Analysis):
         return self._source.derivative(order)
 
     def differs_by_constant(self, other: object, orthonormal: str | None = None) -> Verdict:
-        """Whether another loss, in the same names, is this one plus what no variable changes.
-
-        `orthonormal` names a matrix whose columns are taken to be so. The verdict is never false.
-        """
         return self._source.differs_by_constant(read_loss(other), orthonormal)
 
     def scale_for_efficiency(self, efficiency: float) -> Verdict:

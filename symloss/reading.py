@@ -11,6 +11,7 @@ from symloss.algebra.budget import forget
 from symloss.errors import LossError
 from symloss.model import Loss
 from symloss.parse import limits, parse_formula, parse_settings
+from symloss.parse.logit import in_form
 from symloss.parse.messages import quoted, within
 from symloss.parse.roles import assumed_names, could_be_variable, given_names, new_loss, refined
 from symloss.parse.tokens import PREFIX, ascii_name
@@ -26,6 +27,7 @@ def loss(
     var: str | None = None,
     domain: str | None = None,
     assume: object = (),
+    form: str | None = None,
     **values: object,
 ) -> Loss:
     """Read a loss, or raise a `LossError` that says what is wrong and where.
@@ -37,6 +39,7 @@ def loss(
             Several are listed, with any shapes and then the data: `"mu[K, D]; X[N, D]"`.
         domain: The variable's interval, such as `"(0, 1]"`.
         assume: Conditions on the parameters, such as `["q > 0"]`.
+        form: `"logit"` takes a loss of a probability in its logit.
         values: The parameters' values. A parameter without one is left free.
     """
     if isinstance(assume, str) or not isinstance(assume, Iterable):
@@ -49,7 +52,8 @@ def loss(
         declared = {*assumed_names(assumptions), *given_names(values)}
         parsed = parse_formula(source, catalog.builtin(), declared)
         found, var = new_loss(parsed, var, declared, given_names(values)), None
-    return _validated(refined(found, var, domain, assumptions, values))
+    found = _validated(refined(found, var, domain, assumptions, values))
+    return found if form is None else _validated(in_form(found, form))
 
 
 def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:

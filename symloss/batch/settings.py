@@ -10,6 +10,7 @@ from symloss import reading
 from symloss.errors import LossError
 from symloss.model import Loss
 from symloss.parse import parse_value
+from symloss.parse.logit import check_form, takes_probability
 from symloss.parse.messages import quoted, within
 from symloss.parse.roles import assumed_names, given_names
 
@@ -18,8 +19,16 @@ class Settings:
     """Takes the keyword arguments of `symloss.loss`."""
 
     def __init__(
-        self, /, var: str | None = None, domain: str | None = None, assume: Any = (), **values: Any
+        self,
+        /,
+        var: str | None = None,
+        domain: str | None = None,
+        assume: Any = (),
+        form: str | None = None,
+        **values: Any,
     ) -> None:
+        check_form(form)
+        self._form = form
         self._variable = {"var": var, "domain": domain}
         conditions = assume if isinstance(assume, list | tuple) else [assume]
         self._assumptions = [(c, set(assumed_names([c]))) for c in conditions if c is not None]
@@ -29,6 +38,12 @@ class Settings:
                 self._values[name] = parse_value(value)
 
     def read(self, source: object) -> Loss:
+        loss = self._in_own_variable(source)
+        return (
+            reading.loss(loss, form=self._form) if self._form and takes_probability(loss) else loss
+        )
+
+    def _in_own_variable(self, source: object) -> Loss:
         names = self._parameters(source) if self._values or self._assumptions else set()
         values = {k: v for k, v in self._values.items() if given_names([k]) & names}
         assume = [condition for condition, needed in self._assumptions if needed <= names]

@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from symloss.cli.options import FORMAT_HELP, Assume, Domain, OneLoss, Output, Param, Var, read_loss
+from symloss.cli.options import (
+    FORMAT_HELP,
+    Assume,
+    Domain,
+    Form,
+    OneLoss,
+    Output,
+    Param,
+    Var,
+    read_loss,
+)
 from symloss.errors import LossError
 from symloss.report.files import format_of, write
 
@@ -31,13 +41,14 @@ def command(
     assume: Assume = None,
     var: Var = None,
     domain: Domain = None,
+    form: Form = None,
     everything: Annotated[bool, Option("--all", help=_ALL)] = False,
     efficiency: Annotated[float | None, Option(metavar="FRACTION", help=_EFFICIENCY)] = None,
     format: Annotated[Format | None, Option(case_sensitive=False, help=FORMAT_HELP)] = None,
     output: Output = None,
 ) -> None:
     """Differentiate a loss, and prove its properties."""
-    read = read_loss(loss, param, assume, var, domain)
+    read = read_loss(loss, param, assume, var, domain, form)
     from symloss.analysis import analyze
     from symloss.report import summary_formats
     from symloss.report.summary import summarise

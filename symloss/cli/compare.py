@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from symloss.cli.options import Assume, Domain, Output, Var, settings
+from symloss.cli.options import Assume, Domain, Form, Output, Var, settings
 
 Format = StrEnum("Format", "html markdown")
 
@@ -33,6 +33,7 @@ def command(
     assume: Assume = None,
     var: Var = None,
     domain: Domain = None,
+    form: Form = None,
 ) -> None:
     """Write a page that compares losses, with their properties, plots and formulas."""
     from symloss.report.comparison import Comparison, page_format
@@ -41,7 +42,7 @@ def command(
 
     path = None if str(output) == "-" else output
     style = page_format(path, format) if path else format
-    page = Comparison(selected(losses, swept(param, assume, var, domain)), properties)
+    page = Comparison(selected(losses, swept(param, assume, var, domain, form)), properties)
     if path:
         page.save(path, style)
     else:
@@ -49,10 +50,14 @@ def command(
 
 
 def swept(
-    param: list[str] | None, assume: list[str] | None, var: str | None, domain: str | None
+    param: list[str] | None,
+    assume: list[str] | None,
+    var: str | None,
+    domain: str | None,
+    form: str | None,
 ) -> dict[str, Any]:
     """The shared options, with a list of values for each parameter."""
-    options = settings(None, assume, var, domain)
+    options = settings(None, assume, var, domain, form)
     for text in param or ():
         ((name, values),) = settings([text], None, None, None).items()
         options.setdefault(name, []).extend(_COMMA.split(values))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from symloss.cli.options import Assume, Domain, Param, TextOrJson, Var, settings
+from symloss.cli.options import Assume, Domain, Form, Param, TextOrJson, Var, settings
 from symloss.report.files import write
 
 
@@ -19,6 +19,7 @@ def command(
     assume: Assume = None,
     var: Var = None,
     domain: Domain = None,
+    form: Form = None,
     format: Annotated[TextOrJson, Option(case_sensitive=False)] = TextOrJson["text"],
 ) -> None:
     """Prove or refute that L = a*M + b, for some a > 0 and b."""
@@ -27,7 +28,7 @@ def command(
     from symloss.report.words import clauses, plain
     from symloss.report.wrapping import terminal_width, wrap
 
-    one, other = Settings(**settings(param, assume, var, domain)).read_all([first, second])
+    one, other = Settings(**settings(param, assume, var, domain, form)).read_all([first, second])
     verdict = equivalent(one, other)
     if format == "json":
         write(None, json.dumps(verdict.to_dict(), indent=2) + "\n")

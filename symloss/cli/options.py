@@ -36,6 +36,10 @@ Domain = Annotated[
     str | None,
     Option("--domain", metavar="INTERVAL", help='The variable\'s range, such as "(0, 1]".'),
 ]
+Form = Annotated[
+    str | None,
+    Option("--form", metavar="FORM", help="logit takes a loss of a probability in its logit."),
+]
 Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", readable=False, help="Write to this file."),
@@ -43,12 +47,16 @@ Output = Annotated[
 
 
 def settings(
-    param: list[str] | None, assume: list[str] | None, var: str | None, domain: str | None
+    param: list[str] | None,
+    assume: list[str] | None,
+    var: str | None,
+    domain: str | None,
+    form: str | None = None,
 ) -> dict[str, Any]:
     """The shared options, as the keyword arguments of `symloss.loss`."""
     from symloss.parse.messages import quoted
 
-    given = {"assume": assume, "var": var, "domain": domain}
+    given = {"assume": assume, "var": var, "domain": domain, "form": form}
     values: dict[str, Any] = {}
     for text in param or ():
         name, _, value = map(str.strip, text.partition("="))
@@ -68,8 +76,9 @@ def read_loss(
     assume: list[str] | None,
     var: str | None,
     domain: str | None,
+    form: str | None = None,
 ) -> Loss:
-    options = settings(param, assume, var, domain)
+    options = settings(param, assume, var, domain, form)
     from symloss.reading import loss
 
     return loss(text, **options)

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from symloss.cli.compare import Several, Values, swept
-from symloss.cli.options import Assume, Domain, Var
+from symloss.cli.options import Assume, Domain, Form, Var
 
 _OUTPUT = "The picture: .png, .svg or .pdf."
 _SHOW = "The panels: some of loss,gradient,hessian."
@@ -24,10 +24,11 @@ def command(
     assume: Assume = None,
     var: Var = None,
     domain: Domain = None,
+    form: Form = None,
 ) -> None:
     """Plot losses, with their kinks, jumps, asymptotes and non-convex stretches marked."""
     from symloss.report import plots
     from symloss.report.selection import selected
 
-    found = selected(losses, swept(param, assume, var, domain))
+    found = selected(losses, swept(param, assume, var, domain, form))
     plots.save(found, output, show, None if xlim is None else xlim.strip("[]() ").split(","))

@@ -11,7 +11,17 @@ from typing import Annotated
 from typer import Exit, Option
 
 from symloss.cli.interruption import Interruption
-from symloss.cli.options import FORMAT_HELP, Assume, Domain, Losses, Output, Param, Var, settings
+from symloss.cli.options import (
+    FORMAT_HELP,
+    Assume,
+    Domain,
+    Form,
+    Losses,
+    Output,
+    Param,
+    Var,
+    settings,
+)
 from symloss.cli.running import BAD_INPUT
 from symloss.errors import LossError
 from symloss.report.files import format_of, write
@@ -40,13 +50,14 @@ def command(
     assume: Assume = None,
     var: Var = None,
     domain: Domain = None,
+    form: Form = None,
     jobs: Annotated[int | None, Option("--jobs", "-j", metavar="N", help=_JOBS)] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help=_TIMEOUT)] = 30,
 ) -> None:
     """Tabulate some losses, the catalogue or a file of many."""
     from symloss.report.table import default_columns, table
 
-    given = settings(param, assume, var, domain)
+    given = settings(param, assume, var, domain, form)
     options = {name + "_" * (name in _KEYWORDS): value for name, value in given.items()}
     style = format or format_of(output)
     names = properties or default_columns(style)

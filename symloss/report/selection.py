@@ -17,7 +17,7 @@ from symloss.model import Loss
 MOST_LOSSES = 100
 MEANINGS = {"r": "residual", "z": "margin", "p": "probability", "f": "prediction"}
 _SLICE = re.compile(r"It is the slice (at .*)\.")
-_SETTINGS = ("var", "domain", "assume")
+_SETTINGS = ("var", "domain", "assume", "form")
 
 
 def selected(sources: Iterable[object], options: Mapping[str, Any]) -> list[Loss]:
