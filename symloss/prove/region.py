@@ -37,6 +37,7 @@ class Region:
 
     def __init__(self, bounds: Bounds | None = None, fixed: dict[Atom, Term] | None = None) -> None:
         self.bounds, self.fixed = bounds or {}, fixed or {}
+        self._last: Atom | None = None  # See `extended`.
         self._facts: dict[Hashable, Any] = {}
         self._failures: dict[Hashable, Undecided] = {}
         self._children: dict[Hashable, list[Region]] = {}
@@ -65,8 +66,19 @@ class Region:
     def learn(self, topic: Hashable, fact: object) -> None:
         self._facts[topic] = (*self.recall(topic), fact)
 
+    def extended(self, parameter: Atom, lo: Term, hi: Term) -> Region:
+        """The region with one more parameter, in which no threshold of the others is ever put.
+
+        Whatever depends on it is then a piecewise function of it, on each part of this region.
+        """
+        wider = Region(self.bounds | {parameter: (lo, hi)}, self.fixed)
+        wider._last, wider._facts = parameter, dict(self._facts)
+        return wider
+
     def ancestors(self, parameter: Atom) -> set[Atom]:
-        """The parameters that this one's interval depends on."""
+        """The parameters that this one's interval depends on, or may come to."""
+        if parameter is self._last:
+            return set(self.bounds) - {parameter}
         parents = {p for end in self.bounds[parameter] for p in end.symbols}
         return parents.union(*map(self.ancestors, parents))
 
@@ -120,7 +132,7 @@ class Region:
             children = [self._fixing(parameter, point) for point in points]
             for index, ends in enumerate(pairwise([lo, *points, hi])):
                 child = Region(self.bounds | {parameter: ends}, self.fixed)
-                child._facts = dict(self._facts)
+                child._last, child._facts = self._last, dict(self._facts)
                 children.insert(2 * index, child)
             self._children[parameter, points] = children
         return self._children[parameter, points]
