@@ -12,7 +12,6 @@ from flint import arb, arb_series, ctx, fmpq
 
 from symloss.algebra.budget import LOCK, Undecided, remembered, spend
 from symloss.algebra.calculus import substitute
-from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
     BOUND,
     MINUS_OO,
@@ -25,6 +24,7 @@ from symloss.algebra.terms import (
     as_term,
     has_root,
 )
+from symloss.functions import FUNCTIONS
 
 Point = Mapping[Atom, fmpq] | Mapping[Atom, arb]
 PRECISIONS = (64, 256, 1024, 4096, 16384)
@@ -185,10 +185,13 @@ class _Evaluator:
             return self.term(atom.arg)
         if atom.head not in FUNCTIONS:
             return arb_series([self.constant(atom)], prec=self.count)
-        if definition := FUNCTIONS[atom.head].definition:
-            return self.term(definition(atom.arg))
-        result: arb_series = getattr(self.term(atom.arg), atom.head)()
-        if atom.head == "log" and not atom.arg.terms[0][0] and atom.arg.terms[0][1] == 1:
+        function = FUNCTIONS[atom.head]
+        if not function.enclosure:
+            if not function.definition:
+                raise Undecided(f"{atom.head} has no enclosure")
+            return self.term(function.definition(atom.arg))
+        result = function.enclosure(self.term(atom.arg))
+        if atom.head == "log" and atom.arg.constant_part == 1:
             result[0] = self.term(_less_one(atom.arg))[0].log1p()
         if not result[0].is_finite():
             raise ValueError("outside the domain")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 
 from symloss.algebra.budget import Undecided, remembered
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
     ONE,
     ZERO,
@@ -15,6 +14,7 @@ from symloss.algebra.terms import (
     product,
     total,
 )
+from symloss.functions import FUNCTIONS, REALS, call
 
 
 @remembered
@@ -45,8 +45,8 @@ def guards(term: Term, x: Atom) -> tuple[Term, ...]:
     for atom, exponent in (power for m, _ in term.terms for power in m if x in power[0].symbols):
         if atom is not x:
             found += guards(atom.arg, x)
-        if atom.head in ("log", "asin", "acos"):
-            found.append(atom.arg if atom.head == "log" else 1 - atom.arg**2)
+        if (function := FUNCTIONS.get(atom.head)) and function.domain != REALS:
+            found.append(function.clearance(atom.arg))
         if atom.head != "exp" and (exponent < 0 or exponent % 1):
             found.append(atom.term)
     return tuple(dict.fromkeys(found))

@@ -9,7 +9,6 @@ from flint import fmpq
 from symloss.algebra.balls import accurate
 from symloss.algebra.budget import Undecided, remembered
 from symloss.algebra.factoring import factor
-from symloss.algebra.functions import QUOTIENTS
 from symloss.algebra.identity import Sign, canonical
 from symloss.algebra.orient import orient
 from symloss.algebra.terms import (
@@ -29,9 +28,11 @@ from symloss.algebra.terms import (
 from symloss.formula import tree
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node, apply, number
+from symloss.functions import FUNCTIONS, QUOTIENTS
 
 DIGITS = 15
 _NAMELESS = "(a number with no closed form)"
+_EXPONENTIALS = {f.exponential_of: name for name, f in FUNCTIONS.items() if f.exponential_of}
 
 
 def text(term: Term) -> str:
@@ -169,7 +170,7 @@ def _rational(value: Exponent) -> Node:
 def _quotient(m: Monomial, c: fmpq) -> tuple[list[Node], list[Node]]:
     """The factors above and below the fraction bar."""
     powers = dict(sorted(m, key=lambda p: (bool(p[0].symbols), p[0].size, p[0].name)))
-    factors = [*_surds(powers), *_named_quotients(powers)]
+    factors = [*_surds(powers), *_named_quotients(powers), *_named_exponentials(powers)]
     exponentials = _exponentials(powers)
     factors += [(_atom(atom), exponent) for atom, exponent in powers.items()]
     factors.sort(key=lambda f: (f[0].op != "number", f[0].op != "symbol", f[0].op == "add"))
@@ -198,6 +199,13 @@ def _named_quotients(powers: dict[Atom, Exponent]) -> Iterable[tuple[Node, Expon
                 if dividend:
                     powers[dividend] -= count
                 yield apply(name, to_node(divisor.arg)), count
+
+
+def _named_exponentials(powers: dict[Atom, Exponent]) -> Iterable[tuple[Node, Exponent]]:
+    """Take out exp(loggamma(u)) as gamma(u)."""
+    for atom in [a for a in powers if a.head == "exp"]:
+        if (inner := atom.arg.atom) and inner.head in _EXPONENTIALS:
+            yield apply(_EXPONENTIALS[inner.head], to_node(inner.arg)), powers.pop(atom)
 
 
 def _exponentials(powers: dict[Atom, Exponent]) -> list[Node]:

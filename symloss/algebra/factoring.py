@@ -15,7 +15,6 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from symloss.algebra.budget import Undecided, remembered, spend
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.functions import call
 from symloss.algebra.terms import (
     ZERO,
     Atom,
@@ -26,6 +25,7 @@ from symloss.algebra.terms import (
     monomial,
     total,
 )
+from symloss.functions import call
 
 _MAX_DEGREE = 96
 _MAX_TERMS = 4000

@@ -8,7 +8,6 @@ from flint import fmpq
 
 from symloss.algebra.calculus import rebuild, rewrite, substitute
 from symloss.algebra.factoring import common_step, factor, fraction, remainder
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
     BOUND,
     HALF,
@@ -28,10 +27,12 @@ from symloss.algebra.terms import (
     product,
     total,
 )
+from symloss.functions import FUNCTIONS, call, offset_reflection
 
 # The sign of a term that is known not to vanish on the set in question.
 Sign = Callable[[Term], int]
 _MAX_MULTIPLE = 12
+_MAX_SHIFT = 40
 
 
 def vanishes(term: Term, sign: Sign) -> bool:
@@ -69,11 +70,11 @@ def logarithm(term: Term, sign: Sign) -> Term:
 
 def _denested(base: Term, exponent: Exponent) -> Term:
     """sqrt(a + b*sqrt(c)) is a sum of simple surds when a^2 - b^2*c is a square."""
-    if exponent.denominator == 2 and len(base.terms) == 2 and not base.terms[0][0]:
+    if exponent.denominator == 2 and len(base.terms) == 2 and base.constant_part > 0:
         a, surd = base.summands()
         gap = (a**2 - surd**2).rational
-        if gap and gap > 0 and base.terms[0][1] > 0 and (s := as_term(gap) ** HALF).rational:
-            side = 1 if base.terms[1][1] > 0 else -1
+        if gap and gap > 0 and (s := as_term(gap) ** HALF).rational:
+            side = surd.leading_sign
             return (((a + s) / 2) ** HALF + side * ((a - s) / 2) ** HALF) ** exponent.numerator
     return base**exponent
 
@@ -86,7 +87,7 @@ def canonical(term: Term, sign: Sign) -> Term:
         return factor(_modulo_roots(spelled(term))).term
 
     def spelled(term: Term) -> Term:
-        return expand_angles(rewrite(term, rule))
+        return expand_angles(rewrite(align_shifts(term), rule))
 
     @cache
     def rule(atom: Atom, exponent: Exponent) -> Term | None:
@@ -107,8 +108,8 @@ def canonical(term: Term, sign: Sign) -> Term:
         argument = distribute(numerator, denominator**-1)
         if atom.head == "exp":
             return exp(argument * exponent)
-        if atom.head == "erfc" and argument.terms and argument.terms[-1][1] < 0:
-            return (2 - call("erfc", -argument)) ** exponent
+        if (reflection := offset_reflection(atom)) and argument.leading_sign < 0:
+            return reflection.apply(rebuild(atom, -argument)) ** exponent
         return rebuild(atom, argument) ** exponent
 
     def split_factors(argument: Term) -> Term:
@@ -121,7 +122,7 @@ def canonical(term: Term, sign: Sign) -> Term:
             outer = max(surds, key=lambda atom: atom.key)
             flipped = rewrite(u, lambda a, e: -(a.term**e) if (a, e) == (outer, HALF) else None)
             plain, surd = (u + flipped) / 2, (u - flipped) / 2
-            if plain.terms and plain.terms[-1][1] * surd.terms[-1][1] < 0:
+            if plain.leading_sign * surd.leading_sign < 0:
                 norm = factor(distribute(u, flipped)).term
                 if len(norm.terms) == 1 and norm.size < u.size:
                     side = sign(flipped)
@@ -131,12 +132,32 @@ def canonical(term: Term, sign: Sign) -> Term:
     return factor(_modulo_roots(normal(term), spelled)).term
 
 
+def align_shifts(term: Term) -> Term:
+    """Where a function's arguments differ by whole numbers, write all its values in the last one.
+
+    So digamma(x + 1) - digamma(x) becomes 1/x. Only a step upwards is sure to stay in the domain.
+    """
+    groups: dict[tuple[str, Term], dict[int, Atom]] = {}
+    for atom in term.all_atoms():
+        if atom.head in FUNCTIONS and FUNCTIONS[atom.head].increment:
+            shift = int(atom.arg.constant_part.floor())
+            groups.setdefault((atom.head, atom.arg - shift), {})[shift] = atom
+    aligned = {}
+    for (head, base), atoms in groups.items():
+        increment, last = FUNCTIONS[head].increment, max(atoms)
+        for shift, atom in atoms.items():
+            if increment and 0 < last - shift <= _MAX_SHIFT:
+                steps = total(increment(base + k) for k in range(shift, last))
+                aligned[atom] = atoms[last].term - steps
+    return substitute(term, aligned) if aligned else term
+
+
 def _undone(name: str, argument: Term, sign: Sign) -> Term | None:
     """The angle within a quarter turn of 0 whose sine or tangent the argument visibly is."""
     inverse = FUNCTIONS[name].inverse
-    for wave in (atom for atom in argument.atoms() if atom.head in ("sin", "cos")):
+    for sinusoid in (atom for atom in argument.atoms() if atom.head in ("sin", "cos")):
         for side, quarters in pairs((1, -1), (0, 1, -1, 2, -2, 3, -3, 4, -4)):
-            angle = side * wave.arg + quarters * PI / 2
+            angle = side * sinusoid.arg + quarters * PI / 2
             if inverse and inverse(angle) is argument and sign(PI**2 / 4 - angle**2) > 0:
                 return angle
     return None
@@ -171,7 +192,7 @@ def expand_angles(term: Term) -> Term:
         for m, c in angle.terms:
             step = common_step(multiples[m] | ({1} if m and m[0][0].args else set()))
             count = as_exponent(abs(c)) // step
-            if count > _MAX_MULTIPLE or m == PI.terms[0][0]:
+            if count > _MAX_MULTIPLE or m == PI.powers:
                 count = 1
             part = Term({m: c / fmpq(count)})
             s, k = call("sin", part), call("cos", part)

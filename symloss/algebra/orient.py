@@ -4,8 +4,8 @@ from functools import cache
 
 from symloss.algebra.balls import Point, enclose, precision
 from symloss.algebra.calculus import rebuild, rewrite
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import ONE, Atom, Exponent, Term, distribute, log, monomial
+from symloss.functions import FUNCTIONS, offset_reflection
 
 
 def orient(term: Term, point: Point) -> Term:
@@ -22,13 +22,14 @@ def orient(term: Term, point: Point) -> Term:
             if atom.head == "log":
                 return (log(scale) + log(rest)) ** exponent
             return scale**exponent * rest**exponent
-        with precision(64):
-            if atom.head == "erfc" and enclose(argument, point) < 0:
-                return (2 - call("erfc", -argument)) ** exponent
+        if reflection := offset_reflection(atom):
+            with precision(64):
+                if enclose(argument, point) < 0:
+                    return reflection.apply(rebuild(atom, -argument)) ** exponent
         return rebuild(atom, argument) ** exponent
 
-    heads = {atom.head for atom in term.all_atoms()}
-    return rewrite(term, rule) if heads & {"exp", "erfc"} else term
+    matters = any(atom.head == "exp" or offset_reflection(atom) for atom in term.all_atoms())
+    return rewrite(term, rule) if matters else term
 
 
 def dominant_exponential(term: Term, point: Point) -> Term:

@@ -22,7 +22,7 @@ Monomial = tuple[tuple["Atom", Exponent], ...]
 
 _MAX_BITS = 200_000
 _ROOT_SIZE = 20
-_POSITIVE = {"pi", "exp", "erfc", "cosh"}
+POSITIVE_HEADS = {"pi"}  # Each function that is positive adds its name when it is defined.
 
 
 class Atom:
@@ -67,7 +67,7 @@ class Atom:
 
     def is_positive(self, exponent: Exponent) -> bool:
         """Whether standing under this exponent shows the atom itself to be positive."""
-        return self.head in _POSITIVE or exponent.denominator != 1
+        return self.head in POSITIVE_HEADS or exponent.denominator != 1
 
     def __repr__(self) -> str:
         return self.name or f"{self.head}({', '.join(map(repr, self.args))})"
@@ -142,6 +142,28 @@ class Term:
             case ((((atom, 1),), coefficient),) if coefficient == 1:
                 return atom
         return None
+
+    @property
+    def powers(self) -> Monomial:
+        """The atoms and their exponents, of a term that has one summand."""
+        ((powers, _),) = self.terms
+        return powers
+
+    @property
+    def coefficient(self) -> fmpq:
+        """The rational factor of a term that has one summand."""
+        ((_, coefficient),) = self.terms
+        return coefficient
+
+    @property
+    def constant_part(self) -> fmpq:
+        """The summand that is a rational, or 0."""
+        return next((c for m, c in self.terms[:1] if not m), fmpq(0))
+
+    @property
+    def leading_sign(self) -> int:
+        """The sign of the last coefficient, or 0. It picks one of u and -u, and proves nothing."""
+        return next((1 if c > 0 else -1 for _, c in self.terms[-1:]), 0)
 
     @property
     def is_infinite(self) -> bool:

@@ -24,6 +24,7 @@ from symloss.formula.printing import (
     number_text,
 )
 from symloss.formula.tree import Node, cases
+from symloss.functions import FUNCTIONS
 
 _CONSTANTS = {
     "pi": r"\pi",
@@ -33,11 +34,7 @@ _CONSTANTS = {
     "false": r"\text{false}",
 }
 _RELATIONS = {"<": "<", "<=": r"\leq", ">": ">", ">=": r"\geq", "==": "=", "!=": r"\neq"}
-_COMMANDS = {
-    **{op: rf"\{op}" for op in ("exp", "log", "max", "min", "sin", "cos", "tan")},
-    **{op: rf"\{op}" for op in ("sinh", "cosh", "tanh")},
-    **{f"a{op}": rf"\arc{op}" for op in ("sin", "cos", "tan")},
-}
+_COMMANDS = {"max": r"\max", "min": r"\min"} | {name: f.latex for name, f in FUNCTIONS.items()}
 _FENCES = {"abs": ("|", "|"), "ceiling": (r"\lceil", r"\rceil"), "floor": (r"\lfloor", r"\rfloor")}
 
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from symloss.formula.tree import RELATIONS, Node, apply, cases, number
+from symloss.functions import FUNCTIONS
 
 # How tightly each kind of text holds together, loosest first.
 CHOICE, OR, AND, NOT, RELATION, SUM, PRODUCT, SIGNED, POWER, ATOM = range(10)
@@ -130,6 +131,9 @@ def _print(node: Node, caret: bool) -> Printed:
             return "".join(branches) + at(CHOICE, last), CHOICE
         listed = ", ".join(f"({at(CHOICE, v)}, {at(CHOICE, c)})" for v, c in pairs)
         return f"Piecewise({listed})", ATOM
+    if (function := FUNCTIONS.get(op)) and not (caret and function.has_own_name):
+        op = function.sympy or op
+        args = args if function.order is None else (number(function.order), *args)
     name = ARRAY_NAMES.get(op) or (op if caret else _SYMPY_NAMES.get(op, op))
     return (f"{name}({_listed(args, at)})" if args else name), ATOM
 

@@ -11,7 +11,8 @@ from typing import Any
 import sympy
 
 from symloss.formula.constants import truth
-from symloss.formula.tree import FUNCTIONS, RELATIONS, Node, cases
+from symloss.formula.tree import RELATIONS, Node, cases
+from symloss.functions import FUNCTIONS, Function
 
 # SymPy decides comparisons in floating point while it builds them, sometimes wrongly, so
 # whatever compares is left unevaluated.
@@ -22,8 +23,16 @@ _COMPARING = {
     "min": sympy.Min,
     **{op: partial(sympy.Rel, rop=op) for op in RELATIONS},
 }
+
+
+def _counterpart(function: Function) -> Callable[..., Any]:
+    build: Callable[..., Any] = getattr(sympy, function.sympy or function.name)
+    return build if function.order is None else partial(build, function.order)
+
+
 _BUILDERS: dict[str, Callable[..., Any]] = {
-    **{op: getattr(sympy, op) for op in FUNCTIONS if op not in _COMPARING},
+    **{name: _counterpart(function) for name, function in FUNCTIONS.items()},
+    "sqrt": sympy.sqrt,
     **{op: partial(build, evaluate=False) for op, build in _COMPARING.items()},
     "add": sympy.Add,
     "mul": sympy.Mul,

@@ -9,7 +9,8 @@ compares or evaluates numbers.
 | pi, e, oo, true, false             | none                                                 |
 | add, mul, max, min, and, or        | two or more                                          |
 | div, pow, and each of `RELATIONS`  | two                                                  |
-| neg, not, and each of `FUNCTIONS`  | one                                                  |
+| neg, not, abs, sign, sqrt          | one                                                  |
+| each of `symloss.functions`        | one                                                  |
 | piecewise                          | value, condition, value, condition, ...; first wins  |
 
 A formula of vectors and matrices also has these, which mean what they do in NumPy:
@@ -34,11 +35,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-FUNCTIONS = (
-    *("abs", "sign", "sqrt", "exp", "log", "erf", "erfc"),
-    *("sin", "cos", "tan", "asin", "acos", "atan"),
-    *("sinh", "cosh", "tanh", "sech", "asinh"),
-)
 REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "logsumexp", "norm")
 ARRAY_FUNCTIONS = (*REDUCTIONS, "softmax", "log_softmax", "dot", "outer", "diag", "onehot", "len")
 ARRAY_OPERATIONS = (*ARRAY_FUNCTIONS, "index", "transpose", "matmul", "for")

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import in_kernels, rewrite
 from symloss.algebra.display import to_node
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.identity import expand_angles
 from symloss.algebra.terms import (
     ONE,
@@ -30,6 +29,7 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.formula.tree import RELATIONS
+from symloss.functions import FUNCTIONS, call
 from symloss.multivariate.indexed import (
     KINKED,
     REDUCTIONS,

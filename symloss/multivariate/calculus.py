@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from functools import cache, partial, reduce
 
 from symloss.algebra.budget import remembered
-from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
     ONE,
     ZERO,
@@ -20,6 +19,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
+from symloss.functions import FUNCTIONS
 from symloss.multivariate.building import build, opened, over
 from symloss.multivariate.indexed import CONDITIONS, REDUCTIONS, compare, entry, free, name_of
 

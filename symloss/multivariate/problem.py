@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from symloss.algebra.budget import LOCK, Undecided
-from symloss.algebra.functions import QUOTIENTS, call
 from symloss.algebra.terms import (
     HALF,
     MINUS_OO,
@@ -25,6 +24,7 @@ from symloss.algebra.terms import (
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
+from symloss.functions import QUOTIENTS, call
 from symloss.model import Domain, Loss, Shape
 from symloss.multivariate.building import build, over
 from symloss.multivariate.indexed import entry, is_mask

@@ -12,8 +12,9 @@ from fractions import Fraction
 from functools import cache, partial
 
 from symloss.errors import LossError
-from symloss.formula import tree
 from symloss.formula.tree import INFINITY, RELATIONS, TRUE, Node, apply, number
+from symloss.functions import FUNCTIONS as DEFINED
+from symloss.functions import indexed
 
 ZERO, ONE, TWO = number(0), number(1), number(2)
 FALSE, E, NONE = Node("false"), Node("e"), Node("none")
@@ -114,12 +115,26 @@ def _unary(op: str) -> Callable[[Node], Node]:
     return lambda x: apply(op, x)
 
 
+def _of_order(name: str, order: Node, x: Node) -> Node:
+    orders = indexed(name)
+    if order.op != "number" or order.value not in orders:
+        raise LossError(f"The order of {name} must be a whole number from 0 to {max(orders)}.")
+    return apply(orders[int(order.value)].name, x)
+
+
 def _comparison(op: str) -> Callable[[Node, Node], Node]:
     return lambda x, y: relation(op, x, y)
 
 
 FUNCTIONS: dict[str, Callable[..., Node]] = {
-    **{op: _unary(op) for op in tree.FUNCTIONS},
+    **{op: _unary(op) for op in ("abs", "sign", "sqrt")},
+    **{
+        spelling: _unary(name)
+        for name, function in DEFINED.items()
+        for spelling in (name, *function.aliases)
+        if function.has_own_name and name != "gamma"
+    },
+    "polygamma": lambda k, x: _of_order("polygamma", k, x),
     "max": lambda x, y, *more: apply("max", x, y, *more),
     "min": lambda x, y, *more: apply("min", x, y, *more),
     "log": lambda x, base=E: log(x) if base.op == "e" else div(log(x), log(base)),
@@ -189,7 +204,8 @@ _SPELLINGS = {
     "And": "logical_and",
     "Or": "logical_or",
     "Not": "logical_not",
-    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "acosh": "arccosh",
+    "atanh": "arctanh",
 }
 FUNCTIONS |= {other: FUNCTIONS[name] for name in _SPELLINGS for other in _SPELLINGS[name].split()}
 

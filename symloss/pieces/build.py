@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import text
-from symloss.algebra.functions import call
 from symloss.algebra.terms import ZERO, Term, as_term, symbol, total
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
+from symloss.functions import call
 from symloss.model import Variable
 from symloss.pieces.curve import Curve, Piece
 from symloss.pieces.evaluate import AtPoint, Cut, Evaluator, Known, OnSpan, Undefined

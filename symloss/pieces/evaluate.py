@@ -3,10 +3,9 @@
 from fractions import Fraction
 from functools import reduce
 
-from symloss.algebra.budget import spend
+from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import factor, linear_in
-from symloss.algebra.functions import QUOTIENTS, call
 from symloss.algebra.identity import positive_factors, root
 from symloss.algebra.terms import (
     HALF,
@@ -25,6 +24,8 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.formula.tree import RELATIONS, Node
+from symloss.functions import FUNCTIONS, Function, call
+from symloss.pieces.places import interval
 from symloss.prove.chart import chart
 from symloss.prove.region import Region, Span
 from symloss.prove.zeros import zeros
@@ -139,14 +140,21 @@ class Evaluator:
                 if self.sign(u) <= 0:
                     raise Undefined(node, "is not real" if self.sign(u) else "is infinite")
                 return self._logarithm(u)
-            case "asin" | "acos":
-                if (inside := self.sign(1 - u**2, strict=True)) < 0:
-                    raise Undefined(node, "is not real")
-                return call(node.op, u if inside else as_term(self.sign(u)))
-            case name if name in QUOTIENTS:
-                top, bottom = QUOTIENTS[name]
-                return (call(top, u) if top else ONE) / self._nonzero(call(bottom, u), node)
-        return call(node.op, u)
+        if node.op not in FUNCTIONS:
+            raise Undecided(f"there is no rule for {node.op}")
+        return self._function(FUNCTIONS[node.op], u, node)
+
+    def _function(self, function: Function, u: Term, node: Node) -> Term:
+        if function.quotient:
+            self._nonzero(call(function.quotient[1], u), node)
+        inside = self.sign(function.clearance(u), strict=True)
+        if inside > 0:
+            return function(u)
+        lower, upper = function.domain
+        if inside == 0 and function.includes_ends:
+            return function(upper if lower.is_infinite or self.sign(u - lower) else lower)
+        ends = interval(lower, upper, (function.includes_ends, function.includes_ends))
+        raise Undefined(node, f"has its argument outside {ends}")
 
     def _nonzero(self, u: Term, node: Node) -> Term:
         if not self.sign(u, strict=True):

@@ -9,7 +9,6 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
-from symloss.algebra.functions import call
 from symloss.algebra.terms import (
     OO,
     ZERO,
@@ -25,6 +24,7 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.formula.tree import TRUE, number
+from symloss.functions import FUNCTIONS, call
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.properties.finding import Finding, at, break_at, compound, named
@@ -212,7 +212,9 @@ def _continues(term: Term, piece: Piece) -> bool:
             return settles(atom.term, clear_of_zero=True)
         if atom is span.x or atom.head == "group":
             return atom is span.x or _continues(atom.arg, piece)
-        guard = 1 - atom.arg**2 if atom.head == "asin" else atom.arg
-        return _continues(atom.arg, piece) and settles(guard, atom.head in ("log", "asin"))
+        if (function := FUNCTIONS.get(atom.head)) is None:
+            return False
+        inside = settles(function.clearance(atom.arg), clear_of_zero=True)
+        return inside and settles(atom.arg, clear_of_zero=False)
 
     return all(continues(a, e) for m, _ in term.terms for a, e in m if span.x in a.symbols)

@@ -11,7 +11,6 @@ from flint import fmpq_mpoly
 from symloss.algebra.balls import accurate, exact, simplest_between, visible_sign
 from symloss.algebra.budget import Undecided, remembered
 from symloss.algebra.factoring import Ring, factor, is_polynomial
-from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
     MINUS_OO,
     ONE,
@@ -23,12 +22,12 @@ from symloss.algebra.terms import (
     as_term,
     collect,
 )
+from symloss.functions import FUNCTIONS
 from symloss.prove.region import Bounds
 
 Range = tuple[Term, Term]
 _Known = tuple[tuple[Atom, Range], ...]
 _MOST_COEFFICIENTS = 4000
-_JUST_OVER_ONE = ONE + ONE / 2**20
 
 
 def evident_sign(term: Term, bounds: Bounds) -> int:
@@ -99,15 +98,16 @@ def _range(atom: Atom, known: _Known) -> Range:
         return dict(known).get(atom, (MINUS_OO, OO))
     if atom.head == "root":
         return atom.args[1], atom.args[2]
-    if atom.head in ("sin", "cos"):
-        return -_JUST_OVER_ONE, _JUST_OVER_ONE
-    function = FUNCTIONS.get(atom.head)
-    if function is None or function.ends is None:
+    if (function := FUNCTIONS.get(atom.head)) is None:
         return MINUS_OO, OO
-    at, value = function.landmark
-    side = _sign(atom.arg - at, known)
-    first, last = value if side > 0 else function.ends[0], value if side < 0 else function.ends[1]
-    return (last, first) if atom.head == "erfc" else (first, last)
+    if function.monotone is None:
+        return function.bounds
+    direction, first, last = function.monotone
+    if function.known_point:
+        at, value = function.known_point
+        side = _sign(atom.arg - at, known)
+        first, last = value if side > 0 else first, value if side < 0 else last
+    return (first, last) if direction > 0 else (last, first)
 
 
 def _generator_range(atom: Atom, step: Exponent, known: _Known) -> Range:

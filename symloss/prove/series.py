@@ -17,11 +17,9 @@ from flint import arb, fmpq
 from symloss.algebra.balls import enclose, taylor
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
-    HALF,
     ONE,
-    PI,
+    OO,
     ZERO,
     Atom,
     Exponent,
@@ -33,6 +31,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
+from symloss.functions import FUNCTIONS, Function
 from symloss.prove.evident import evident_sign
 from symloss.prove.region import Region
 from symloss.prove.scales import LOG_S, S, as_powers, fastest, growth, known_growth
@@ -248,19 +247,21 @@ class Expander:
             scale, coefficient, small = self._normalised(series)
             near_one = self._taylor(log(_T.term), ONE, small)
             return self._sum([Series(as_powers(scale), {}), _exactly(log(coefficient)), near_one])
+        if (function := FUNCTIONS.get(head)) is None:
+            raise Undecided("a point with no closed form moves with the variable")
         if head not in ("sin", "cos") and (direction := self._runs_off(series)):
-            return self._at_infinity(head, direction * u, direction)
+            return self._at_end(function, u, direction * OO)
         growing, constant, small = self._parts(series)
         if growing:
             # Rational multiples of one angle share a phase, in which they are then periodic.
             angle = total(distribute(c, exp(scale)) for scale, c in growing.items())
-            frequency = angle.terms[0][1]
+            frequency = next(angle.summands()).coefficient
             index = self._angles.setdefault(angle / frequency, len(self._angles))
             constant += symbol(f"{_PHASE}{index}").term * frequency
-        definition = FUNCTIONS[head].definition
-        if head == "asin" and definition and not self.steady_sign(1 - constant**2):
-            return self.expand(definition(u))
-        return self._taylor(call(head, _T.term), constant, small)
+        for end in function.domain:
+            if not end.is_infinite and not self.steady_sign(constant - end):
+                return self._at_end(function, u, end)
+        return self._taylor(function(_T.term), constant, small)
 
     def _runs_off(self, series: Series) -> int:
         """1 or -1 if the series tends to that infinity, and 0 if it stays bounded."""
@@ -269,18 +270,19 @@ class Expander:
         scale, coefficient, _ = self.split_lead(series)
         return self.steady_sign(coefficient) if growth(scale, ZERO, self.region) > 0 else 0
 
-    def _at_infinity(self, head: str, u: Term, direction: int) -> Series:
-        """A function of direction * u, as u tends to infinity."""
-        if head == "atan":
-            return self.expand(direction * (PI / 2 - call("atan", 1 / u)))
-        if head == "asinh":
-            return self.expand(direction * (log(u) + log(1 + (1 + u**-2) ** HALF)))
-        # The asymptotic series of erfc errs by less than its first omitted term.
-        terms = [exp(-distribute(u, u)) / (u * PI**HALF)]
-        for k in range(self.count):
-            terms.append(terms[-1] * (-2 * k - 1) / (2 * u**2))
-        remainder = Series({}, dict(self._as_errors(self.expand(terms.pop()))))
-        return self._sum([self.expand(direction * total(terms) + (1 - direction)), remainder])
+    def _at_end(self, function: Function, u: Term, end: Term) -> Series:
+        """The function of u, as u tends to an end of its domain."""
+        if asymptotic := function.asymptotics.get(end):
+            approximation, remainder = asymptotic(u, self.count)
+        elif function.reflection and (asymptotic := function.asymptotics.get(-end)):
+            mirrored, remainder = asymptotic(-u, self.count)
+            approximation = function.reflection.apply(mirrored)
+        elif function.definition:
+            return self.expand(function.definition(u))
+        else:
+            raise Undecided(f"{function.name} has no expansion at that end of its domain")
+        errors = self._as_errors(self.expand(remainder))
+        return self._sum([self.expand(approximation), Series({}, errors)])
 
     def _as_errors(self, series: Series) -> dict[Term, Bound]:
         return self._gathered([], _magnitudes(series)).errors

@@ -18,7 +18,6 @@ from symloss.algebra.factoring import (
     linear_in,
     resultant,
 )
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.identity import canonical, expand_angles, logarithm, root
 from symloss.algebra.terms import (
     BOUND,
@@ -36,6 +35,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
+from symloss.functions import FUNCTIONS, call
 from symloss.prove.evident import evident_sign
 from symloss.prove.limits import limit
 from symloss.prove.region import Region, Span
@@ -197,15 +197,13 @@ def _solve_atom(atom: Atom, value: Term, span: Span) -> Solutions:
     if atom.head in ("sin", "cos"):
         return _solve_wave(atom, value, span)
     function = FUNCTIONS.get(atom.head)
-    if function is None or function.ends is None:
+    if function is None or function.monotone is None:
         return None
-    if (
-        span.region.compare(value, function.ends[0]) * span.region.compare(value, function.ends[1])
-        >= 0
-    ):
+    _, first, last = function.monotone
+    if span.region.compare(value, first) * span.region.compare(value, last) >= 0:
         return []
-    if value is function.landmark[1]:
-        return solve(atom.arg - function.landmark[0], span)
+    if function.known_point and value is function.known_point[1]:
+        return solve(atom.arg - function.known_point[0], span)
     return solve(atom.arg - function.inverse(value), span) if function.inverse else None
 
 

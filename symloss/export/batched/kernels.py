@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cache
 
 from symloss.algebra.budget import Undecided
-from symloss.algebra.functions import FUNCTIONS
 from symloss.algebra.terms import (
     ONE,
     ZERO,
@@ -22,6 +21,7 @@ from symloss.errors import LossError
 from symloss.export.forms import build as build_program
 from symloss.export.program import Program
 from symloss.formula.tree import number
+from symloss.functions import FUNCTIONS
 from symloss.model import Domain, Loss, Variable
 from symloss.multivariate.building import build, replaced
 from symloss.multivariate.indexed import CONDITIONS, free, is_leaf, leaves, powers_in

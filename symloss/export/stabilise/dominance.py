@@ -14,7 +14,6 @@ from symloss.algebra.balls import ball_sign, enclose, precision
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import rebuild, rewrite
 from symloss.algebra.factoring import fraction
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
     PI,
     Atom,
@@ -28,6 +27,7 @@ from symloss.algebra.terms import (
     product,
     total,
 )
+from symloss.functions import FUNCTIONS, call
 
 
 def _is_linear(term: Term) -> bool:

@@ -13,7 +13,6 @@ from flint import arb, fmpq
 
 from symloss.algebra.balls import exact, precision, simplest_between, taylor
 from symloss.algebra.budget import Undecided, spend
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
     HALF,
     ONE,
@@ -30,6 +29,7 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.export.stabilise.dominance import Probe
+from symloss.functions import FUNCTIONS, call
 
 Series = dict[Term, arb]  # Monomials in the kernels, and their coefficients.
 

@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import substitute
-from symloss.algebra.functions import FUNCTIONS, call
 from symloss.algebra.terms import (
     HALF,
     ONE,
@@ -23,6 +22,7 @@ from symloss.algebra.terms import (
     log,
     symbol,
 )
+from symloss.functions import FUNCTIONS, call
 from symloss.multivariate.building import opened, over, renamed, with_leaves
 from symloss.multivariate.indexed import (
     CONDITIONS,

@@ -9,7 +9,6 @@ from lark import Token
 
 from symloss.errors import LossError
 from symloss.formula.names import GREEK_NAMES
-from symloss.formula.tree import FUNCTIONS
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
 from symloss.parse.latex.vocabulary import ADVICE, CLOSERS, FONTS, INVISIBLE, TERMINALS
@@ -102,7 +101,7 @@ class _Lexer:
         return ("FUNCTION", name) if called and len(name) > 2 and self.calls.knows(name) else None
 
     def _unknown(self, word: str) -> tuple[str, str]:
-        commands = [*TERMINALS, *(rf"\{name}" for name in (*FUNCTIONS, "max", "min"))]
+        commands = [*TERMINALS, *(rf"\{name}" for name in functions.FUNCTIONS)]
         advice = f" {ADVICE[word]}" if word in ADVICE else suggestion(word, commands)
         raise self._error(f"{quoted(word)} has no meaning in a loss's formula.{advice}")
 
