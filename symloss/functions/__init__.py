@@ -6,6 +6,7 @@ needs of it is in `symloss.export.functions`, under the same file name.
 
 # Importing a family defines its functions.
 from symloss.functions import (  # noqa: F401
+    bessel,
     error_function,
     exponential,
     gamma,

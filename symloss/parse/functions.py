@@ -135,6 +135,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
         if function.has_own_name and name != "gamma"
     },
     "polygamma": lambda k, x: _of_order("polygamma", k, x),
+    "besseli": lambda n, x: _of_order("besseli", n, x),
     "max": lambda x, y, *more: apply("max", x, y, *more),
     "min": lambda x, y, *more: apply("min", x, y, *more),
     "log": lambda x, base=E: log(x) if base.op == "e" else div(log(x), log(base)),
