@@ -45,16 +45,17 @@ def build(
     builder = _Builder(arguments, autodiff)
     if form == "variable":
         results = builder.derivatives(loss)
-        return Program((f"{loss}.",), (loss.variable.name,), results, builder.accuracy, keywords)
+        inputs = (loss.variable.name,)
+        return Program((f"{loss}.",), inputs, inputs, results, builder.accuracy, keywords)
     if clash := {"target", "prediction"} & set(arguments):
         raise LossError(f"An argument cannot be called {clash.pop()} in this form.")
-    pair, meaning, has_labels = _pair_form(loss, form)
-    results = pair(builder, loss)
+    method, meaning, has_labels = _pair_form(loss, form)
+    results = method(builder, loss)
     description = (f"{loss}.", f"{meaning} {_LABELS}" if has_labels else meaning)
     if has_labels and autodiff:
         results = {partial: _for_labels_only(result) for partial, result in results.items()}
-    inputs = ("target", "prediction")
-    return Program(description, inputs, results, builder.accuracy, keywords, has_labels)
+    pair, variables = ("target", "prediction"), ("prediction",)
+    return Program(description, pair, variables, results, builder.accuracy, keywords, has_labels)
 
 
 def _for_labels_only(result: Result) -> Result:

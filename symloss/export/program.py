@@ -25,22 +25,37 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """`general` is right for every input. `usual` is cheaper, and is right inside `ranges`."""
+    """`general` is right for every input. `usual` is cheaper, and is right inside `ranges`.
+
+    Where `general` is long only for the sake of inputs near the ends of the float range, `short`
+    leaves those out. It is for code that cannot branch, and so pays for `general` on all data.
+    """
 
     general: Expr
     usual: Expr
     ranges: tuple[Range, ...] = ()
+    short: Expr | None = None
+
+    @property
+    def unbranched(self) -> Expr:
+        """What to compute where the ranges cannot be tested."""
+        return self.short or self.general
+
+    def map(self, function: Callable[[Expr], Expr]) -> Result:
+        """The result with a function applied to each of its expressions, the keys included."""
+        ranges = tuple(r._replace(key=function(r.key)) for r in self.ranges)
+        short = self.short and function(self.short)
+        return Result(function(self.general), function(self.usual), ranges, short)
 
     def substitute(self, replacements: Mapping[Expr, Expr]) -> Result:
-        ranges = tuple(r._replace(key=r.key.substitute(replacements)) for r in self.ranges)
-        general, usual = (e.substitute(replacements) for e in (self.general, self.usual))
-        return Result(general, usual, ranges)
+        return self.map(lambda expr: expr.substitute(replacements))
 
 
 def combine(function: Callable[..., Expr], *results: Result) -> Result:
     """A function of several results, as a result."""
     general, usual = function(*(r.general for r in results)), function(*(r.usual for r in results))
-    return Result(general, usual, common_ranges(results))
+    short = function(*(r.unbranched for r in results))
+    return Result(general, usual, common_ranges(results), None if short is general else short)
 
 
 def common_ranges(results: Iterable[Result]) -> tuple[Range, ...]:
@@ -89,17 +104,26 @@ class Program:
     """A loss and its derivatives, elementwise, as floating-point expressions of named inputs."""
 
     description: tuple[str, ...]  # Paragraphs of plain text: the formula, then the conventions.
-    inputs: tuple[str, ...]  # The variable, or the target and the prediction.
+    inputs: tuple[str, ...]  # The variables and then the data, or the target and the prediction.
+    variables: tuple[str, ...]  # The inputs that the gradient and the Hessian are taken in.
+    # A key lists its names in the order of `inputs` and then `arguments`. It is there in the other
+    # order too only if that derivative differs, which `stop_gradient` can cause.
     results: Mapping[Partial, Result]
     accuracy: Accuracy
     arguments: Mapping[str, float | None] = field(default_factory=dict)  # With their defaults.
     has_labels: bool = False  # The target is 1 for the positive class, and else 0 or -1.
 
+    def result(self, *names: str) -> Result:
+        """The derivative in the first name, then in the second."""
+        return self.results.get(names) or self.results[names[::-1]]
+
     @property
     def variable(self) -> str:
-        """The input that the gradient and the Hessian are taken in."""
-        return self.inputs[-1]
+        """The variable of a program that has only one."""
+        (name,) = self.variables
+        return name
 
     @property
     def orders(self) -> dict[str, Result]:
+        """The value, the gradient and the Hessian of a program that has one variable."""
         return {name: self.results[(self.variable,) * k] for k, name in enumerate(ORDERS)}
