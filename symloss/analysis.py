@@ -16,6 +16,7 @@ from symloss.formula.tree import Node
 from symloss.lazy import lazy
 from symloss.model import Domain, Loss
 from symloss.parse.messages import suggestion
+from symloss.parse.stop_gradient import stops_a_variable, without_stop_gradient
 from symloss.pieces import Curve, Family, family
 from symloss.properties import CORE, PROPERTIES
 from symloss.properties.attributes import VerdictAttributes
@@ -27,6 +28,7 @@ from symloss.reading import loss as read_loss
 from symloss.verdict import Verdict
 
 _KINDS = {"z": "margin z", "r": "residual r"}
+_OF_VALUES = ("bounded", "supremum", "infimum", "limit_lower", "limit_upper", "jumps", "rays")
 
 
 def analyze(source: object, /, **options: Any) -> Analysis:
@@ -60,7 +62,8 @@ class Analysis(VerdictAttributes):
             hint = suggestion(name, self.titles) or f" There are: {', '.join(self.titles)}."
             raise LossError(f"There is no property {name!r}.{hint}")
         if name not in self._verdicts:
-            self._verdicts[name] = self._decide(name)
+            decide = self._decide_if_of_values if stops_a_variable(self.loss) else self._decide
+            self._verdicts[name] = decide(name)
         return self._verdicts[name]
 
     if not TYPE_CHECKING:  # Or a type checker would accept any misspelling.
@@ -109,6 +112,10 @@ class Analysis(VerdictAttributes):
 
     def derivative(self, order: int) -> Node | None:
         """The gradient (1) or the Hessian (2), as a tree."""
+        if stops_a_variable(self.loss):
+            from symloss.multivariate.derivatives import derivative_node
+
+            return derivative_node(self.loss, order)
         return piecewise(self.derivatives, self.loss.variable.name, order)
 
     @property
@@ -166,6 +173,17 @@ class Analysis(VerdictAttributes):
         if name == "efficient_scale":
             return self.scale_for_efficiency(0.95)
         return self._verdict(PROPERTIES[name].decide, PROPERTIES[name].variable)
+
+    @lazy
+    def _of_values(self) -> Analysis:
+        return analyze(without_stop_gradient(self.loss))
+
+    def _decide_if_of_values(self, name: str) -> Verdict:
+        """Under stop_gradient, what is true of the value's slope is not true of training."""
+        if name in _OF_VALUES:
+            return self._of_values[name]
+        reason = "stop_gradient makes the slope differ from that of the value"
+        return Verdict(None, reason, applicable=False)
 
     def _verdict(self, decide: Callable[[Curve], Finding], kind: str | None) -> Verdict:
         variable = self.loss.variable

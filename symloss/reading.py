@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from symloss import catalog
 from symloss.algebra.budget import forget
@@ -14,6 +15,7 @@ from symloss.parse import limits, parse_formula, parse_settings
 from symloss.parse.logit import in_form
 from symloss.parse.messages import quoted, within
 from symloss.parse.roles import assumed_names, could_be_variable, given_names, new_loss, refined
+from symloss.parse.stop_gradient import without_stop_gradient
 from symloss.parse.tokens import PREFIX, ascii_name
 
 _FILE = re.compile(r"(?P<path>.*\.toml)(?::(?P<name>.*))?", re.IGNORECASE)
@@ -71,7 +73,7 @@ def _validated(found: Loss) -> Loss:
 
     forget()
     if not found.is_multivariate:
-        return validate(found)
+        return replace(validate(without_stop_gradient(found)), formula=found.formula)
     from symloss.parse.several import completed
     from symloss.pieces.family import parameter_regions
 

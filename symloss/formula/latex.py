@@ -129,6 +129,8 @@ def _array(node: Node) -> Printed | None:
             return f"{{{_at(ATOM, base)}}}_{{{_listed(subscripts)}}}", POWER
         case "slice", ends:
             return ":".join("" if end.op == "none" else _at(SUM, end) for end in ends), ATOM
+        case "ellipsis", _:
+            return r"\ldots", ATOM
         case "none", _:
             return r"\cdot", ATOM
         case "transpose", (base,):

@@ -165,6 +165,7 @@ _SYNTAX: dict[str, Callable[[Node, _At], Printed]] = {
     "index": lambda n, at: (f"{at(ATOM, n.args[0])}[{_listed(n.args[1:], at)}]", ATOM),
     "slice": lambda n, at: (":".join(at(SUM, a) if a.op != "none" else "" for a in n.args), ATOM),
     "none": lambda n, at: ("None", ATOM),
+    "ellipsis": lambda n, at: ("...", ATOM),
     "transpose": lambda n, at: (f"{at(ATOM, n.args[0])}.T", ATOM),
     # It binds as a product does, but always has brackets beside one, since a*(B @ c) != a*B @ c.
     "matmul": lambda n, at: (

@@ -11,13 +11,14 @@ compares or evaluates numbers.
 | div, pow, and each of `RELATIONS`  | two                                                  |
 | neg, not, abs, sign, sqrt          | one                                                  |
 | each of `symloss.functions`        | one                                                  |
+| stop_gradient                      | one, whose value it has, without its slope           |
 | piecewise                          | value, condition, value, condition, ...; first wins  |
 
 A formula of vectors and matrices also has these, which mean what they do in NumPy:
 
 | `op`                               | `args`                                               |
 |------------------------------------|------------------------------------------------------|
-| index                              | an array, then subscripts, of which none is `None`   |
+| index                              | an array, then subscripts; two are none and ellipsis |
 | slice                              | start and stop, either of which may be none          |
 | transpose; matmul                  | one; two                                             |
 | each of `ARRAY_FUNCTIONS`          | operands, then keyword nodes, whose `value` is a name|
@@ -36,7 +37,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "logsumexp", "norm")
-ARRAY_FUNCTIONS = (*REDUCTIONS, "softmax", "log_softmax", "dot", "outer", "diag", "onehot", "len")
+ARRAY_FUNCTIONS = (
+    *REDUCTIONS,
+    *("softmax", "log_softmax", "dot", "outer", "diag", "onehot", "len", "size", "arange"),
+)
 ARRAY_OPERATIONS = (*ARRAY_FUNCTIONS, "index", "transpose", "matmul", "for")
 # The signs of left - right for which each relation holds.
 RELATIONS = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}

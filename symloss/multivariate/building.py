@@ -25,7 +25,6 @@ from symloss.algebra.terms import (
     monomial,
     power,
     product,
-    symbol,
     total,
 )
 from symloss.formula.tree import RELATIONS
@@ -40,6 +39,9 @@ from symloss.multivariate.indexed import (
     is_leaf,
     is_mask,
     leaves,
+    length_of,
+    only_leaves_out,
+    other_side,
     size_of,
     split,
 )
@@ -53,6 +55,8 @@ def build(head: str, *args: Term, name: str = "") -> Term:
     """An operation on terms. What its arguments have in common is taken out of it."""
     if head in REDUCTIONS:
         return over(head, args[0].atoms()[0], *args[1:])
+    if head == "shift" and not any(map(free, args)):
+        return total(args)
     if name == "index":
         return compare(head, *args)
     if head in ("group", "log"):
@@ -112,7 +116,7 @@ def _piecewise(args: tuple[Term, ...]) -> Term:
     value, when, rest = args[0], args[1], _piecewise(args[2:])
     if when is ZERO or value is rest:
         return rest
-    if when.atom and is_mask(when.atom):
+    if when.atom and is_mask(when.atom) and not (value.is_infinite or rest.is_infinite):
         return when * value + opposite(when.atom) * rest
     return Atom("piecewise", value, when, rest).term
 
@@ -160,10 +164,10 @@ def _sum(i: Atom, mask: Term, body: Term) -> Term:
         return outside * renamed(mask * body, {i: other})
     if apart := _set_apart(i, mask, body):
         return outside * (apart.present * apart.one + over("sum", i, apart.mask, apart.body))
-    if body is ONE and all(atom.head == "!=" for atom in mask.atoms()):
+    if body is ONE and only_leaves_out(mask, i):
         return outside * _count(i, mask)
     exponentials = len(body.terms) == 1 and all(atom.head == "exp" for atom in body.atoms())
-    if exponentials and body is not ONE and all(atom.head == "!=" for atom in mask.atoms()):
+    if exponentials and body is not ONE and only_leaves_out(mask, i):
         return outside * exp(over("logsumexp", i, mask, log(body)))
     return outside * _reduction("sum", i, mask, body)
 
@@ -171,19 +175,18 @@ def _sum(i: Atom, mask: Term, body: Term) -> Term:
 def _count(i: Atom, mask: Term) -> Term:
     """How many values of the index differ from some subscripts."""
     if mask is ONE:
-        return symbol(size_of(i)).term
+        return length_of(size_of(i))
     first, *others = mask.atoms()
     rest = monomial(dict.fromkeys(others, 1))
-    return _count(i, rest) - renamed(rest, {i: first.args[first.args[0] is i.term]})
+    return _count(i, rest) - renamed(rest, {i: other_side(first, i) or ZERO})
 
 
 def _equated(i: Atom, atoms: Collection[Atom]) -> Term | None:
     """What a mask among the atoms says that the index equals, unless that is an argmax."""
     for mask in atoms:
-        if is_mask(mask) and mask.head == "==" and i.term in mask.args:
-            other = mask.args[mask.args[0] is i.term]
-            if all(atom.head == "symbol" for atom in other.atoms()):
-                return other
+        other = other_side(mask, i) if mask.head == "==" else None
+        if other and all(atom.head != "argmax" for atom in other.all_atoms()):
+            return other
     return None
 
 

@@ -6,15 +6,19 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from symloss.algebra.budget import spend
+from symloss.algebra.budget import Undecided, allowance, spend
 from symloss.algebra.terms import Atom, Term, as_term
-from symloss.formula.tree import Node, apply
+from symloss.formula.tree import Node, apply, symbol
+from symloss.model import Loss
 from symloss.multivariate.calculus import gradient
 from symloss.multivariate.indexed import index
 from symloss.multivariate.notation import Abbreviations, array_node
-from symloss.multivariate.problem import Problem
+from symloss.multivariate.problem import Problem, problem
+from symloss.parse.stop_gradient import held_apart, stops_a_variable
 
 Place = tuple[str, tuple[Term, ...]]  # An array's name, and subscripts.
+
+_BUDGET = 1_500_000
 
 
 class Block(NamedTuple):
@@ -67,7 +71,18 @@ def blocks(tree: Nest | Block) -> Iterator[Block]:
         yield from (block for part in tree.parts for block in blocks(part))
 
 
-def derivative_node(problem: Problem, order: int) -> Node:
+def derivative_node(loss: Loss, order: int) -> Node | None:
+    """The gradient (1) or the Hessian (2), unless it is too long. What is stopped is held."""
+    apart, held = held_apart(loss) if stops_a_variable(loss) else (loss, {})
+    copies = {copy: apply("stop_gradient", symbol(name)) for copy, name in held.items()}
+    try:
+        with allowance(_BUDGET):
+            return _derivative_node(problem(apart), order).substitute(copies)
+    except Undecided:
+        return None
+
+
+def _derivative_node(problem: Problem, order: int) -> Node:
     tree: Nest | Block = Block(problem.term, ())
     for _ in range(order):
         tree = differentiated(problem, tree, problem.variables)

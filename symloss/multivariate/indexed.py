@@ -2,10 +2,14 @@
 
 | Head                          | Arguments                                                    |
 |-------------------------------|--------------------------------------------------------------|
-| entry                         | an array's name, then indices, labels or whole numbers       |
+| entry                         | an array's name, then subscripts                             |
+| shift                         | a subscript of a slice, and where that slice starts          |
 | each of `REDUCTIONS`          | an index, a mask that is 1 for the values it takes, the body |
 | each of `KINKED`              | as in a formula                                              |
 | each of `CONDITIONS`          | as in a formula; the value is 1 or 0                         |
+
+A subscript is an index, a label, an entry of an array of labels, a whole number or a shift. An
+index is a symbol named after its axis. A mask is a relation between subscripts.
 
 This module reads such terms, and `building` makes them.
 """
@@ -45,6 +49,16 @@ def size_of(i: Atom) -> str:
     return i.name.partition("#")[0]
 
 
+def is_index(atom: Atom) -> bool:
+    return atom.head == "symbol" and "#" in atom.name
+
+
+def length_of(size: str) -> Term:
+    """The length of an axis, whose size is a name such as "N" or, for a slice, "N - 1"."""
+    name, _, dropped = size.partition(" - ")
+    return symbol(name).term - int(dropped or 0)
+
+
 def entry(name: str, *subscripts: Term) -> Term:
     return Atom("entry", symbol(name).term, *subscripts).term if subscripts else symbol(name).term
 
@@ -63,7 +77,7 @@ def free(term: Term) -> frozenset[Atom]:
     """The indices that no reduction in the term runs over."""
     found: set[Atom] = set()
     for atom in term.atoms():
-        inner = {atom} if "#" in atom.name else {i for arg in atom.args for i in free(arg)}
+        inner = {atom} if is_index(atom) else {i for arg in atom.args for i in free(arg)}
         found |= inner - {bound(atom)} if atom.head in REDUCTIONS else inner
     return frozenset(found)
 
@@ -79,6 +93,19 @@ def compare(op: str, i: Term, j: Term) -> Term:
 
 def is_mask(atom: Atom) -> bool:
     return atom.head in RELATIONS and atom.name == "index"
+
+
+def other_side(mask: Atom, i: Atom) -> Term | None:
+    """The subscript that a mask compares the index itself with, if that does not hold it too."""
+    if not is_mask(mask) or i.term not in mask.args:
+        return None
+    other = mask.args[1] if mask.args[0] is i.term else mask.args[0]
+    return None if i in free(other) else other
+
+
+def only_leaves_out(mask: Term, i: Atom) -> bool:
+    """Whether it is a product of masks such as i != y."""
+    return all(atom.head == "!=" and other_side(atom, i) for atom in mask.atoms())
 
 
 def split(term: Term, inside: Callable[[Atom], bool]) -> tuple[Term, Term]:

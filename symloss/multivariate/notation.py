@@ -19,8 +19,10 @@ from symloss.multivariate.indexed import (
     bound,
     compare,
     free,
+    is_index,
     is_mask,
     leaves,
+    other_side,
     size_of,
     split,
     tidied,
@@ -123,8 +125,11 @@ def _is_vector(term: Term, i: Atom) -> bool:
 
     def plain(atom: Atom) -> bool:
         if is_mask(atom):
-            return atom.head in ("==", "!=") and free(atom.term) == {i}
-        return atom.head == "entry" and atom.args[-1] is i.term and i.term not in atom.args[:-1]
+            is_onehot = atom.head in ("==", "!=") and other_side(atom, i) is not None
+            return is_onehot and free(atom.term) == {i}
+        if atom.head != "entry" or atom.args[-1] is not i.term:
+            return False
+        return all(i not in free(subscript) for subscript in atom.args[:-1])
 
     return all(plain(atom) for atom in leaves(term) if i in free(atom.term))
 
@@ -156,7 +161,9 @@ class _Writer:
             return symbol(name).term
 
         def leaf(atom: Atom) -> Term | None:
-            if atom.head in ("entry", *REDUCTIONS) or is_mask(atom) or "#" in atom.name:
+            if atom.head == "shift":
+                return replaced(total(atom.args), leaf)
+            if atom.head in ("entry", *REDUCTIONS) or is_mask(atom) or is_index(atom):
                 return stand_in(self._leaf(atom, hidden))
             if atom.head == "max":  # Or -max(a, b) would be turned into min(-a, -b).
                 return stand_in(apply("max", *(self.node(arg, hidden) for arg in atom.args)))

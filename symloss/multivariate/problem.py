@@ -17,6 +17,8 @@ from symloss.algebra.terms import (
     Atom,
     Term,
     as_term,
+    exp,
+    log,
     product,
     symbol,
     total,
@@ -25,11 +27,21 @@ from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.functions import QUOTIENTS, call
+from symloss.lazy import lazy
 from symloss.model import Domain, Loss, Shape
-from symloss.multivariate.building import build, over
-from symloss.multivariate.indexed import entry, is_mask
+from symloss.multivariate.building import build, opposite, over, replaced
+from symloss.multivariate.indexed import (
+    REDUCTIONS,
+    entry,
+    is_index,
+    is_mask,
+    leaves,
+    only_leaves_out,
+)
 from symloss.parse import domain_between
+from symloss.parse.indexing import POSITIONAL, where_needed
 from symloss.parse.sizes import bounds_on, spelled
+from symloss.parse.stop_gradient import stops_a_variable
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
 
@@ -50,6 +62,7 @@ class Problem:
     labels: dict[str, int | str]  # The length of the axis that each indexes.
     sizes: dict[str, int]  # The named lengths, each with the least that its subscripts need.
     constraints: tuple[Term, ...]  # Conditions on the arrays, beyond their ranges.
+    needed: dict[str, Term]  # Where each label picks a class. Elsewhere it may be out of range.
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -60,6 +73,24 @@ class Problem:
         """The arrays that are not variables."""
         return tuple(self.shapes)[len(self.variables) :]
 
+    @lazy
+    def obstacle(self) -> str | None:
+        """Why the rules of proof and the samples do not apply to it, if they do not."""
+        if stops_a_variable(self.loss):
+            return "stop_gradient makes the slope differ from that of the value"
+        if any(p.shape and p.name in self.labels for p in self.loss.parameters):
+            return "there are no rules for an array of labels; write the loss of one sample"
+        atoms = [atom for term in (self.term, *self.constraints) for atom in term.all_atoms()]
+        if OO.atom in atoms:
+            return "there are no rules for entries that are masked with an infinity"
+        subscripts = [s for a in atoms if a.head == "entry" or is_mask(a) for s in a.args]
+        if not all(s.rational is not None or (s.atom and not s.atom.args) for s in subscripts):
+            return "there are no rules for a subscript that is computed, as in a slice"
+        numbers = [self.term, *(a.args[-1] for a in atoms if a.head in REDUCTIONS)]
+        if any(is_index(x) or x.name in self.labels for term in numbers for x in leaves(term)):
+            return "there are no rules for an index or a label that is used as a number"
+        return None
+
 
 @lru_cache(16)
 def problem(loss: Loss) -> Problem:
@@ -67,6 +98,7 @@ def problem(loss: Loss) -> Problem:
     arrays = [p for p in loss.parameters if p.is_data and p.label_of is None]
     domains = {v.name: v.domain for v in loss.variables}
     domains |= {p.name: _tightest(p.name, loss) for p in arrays}
+    labels = {p.name: p.label_of for p in loss.parameters if p.label_of is not None}
     with LOCK:
         try:
             term, *conditions = (lower(node) for node in (formula, *constraints))
@@ -77,9 +109,10 @@ def problem(loss: Loss) -> Problem:
             term,
             {v.name: v.shape for v in loss.variables} | {p.name: p.shape for p in arrays},
             {name: _range(domain) for name, domain in domains.items()},
-            {p.name: p.label_of for p in loss.parameters if p.label_of is not None},
+            labels,
             sizes,
             tuple(conditions),
+            {name: lower(where_needed(formula, name)) for name in labels},
         )
 
 
@@ -107,6 +140,10 @@ def lower(node: Node) -> Term:
         return {"true": ONE, "false": ZERO}.get(node.op) or Evaluator(Region()).term(node)
     u, *others = args = [lower(arg) for arg in node.args]
     match node.op:
+        case "stop_gradient":
+            return u
+        case "add" if node.value == POSITIONAL:
+            return build("shift", *args)
         case "add":
             return total(args)
         case "mul":
@@ -122,7 +159,9 @@ def lower(node: Node) -> Term:
         case "over":
             return _reduced(node, *others)
         case "piecewise" if args[-1] is ONE:
-            return build("piecewise", *args[:-1])
+            pairs = zip(args[:-2:2], args[1::2], strict=False)
+            branches = [part for value, when in pairs for part in (_given(when, value), when)]
+            return build("piecewise", *branches, args[-2])
         case "piecewise":
             raise LossError(f"{to_text(node, caret=True)[:60]} needs a case for everywhere else.")
         case name if name in QUOTIENTS:
@@ -133,7 +172,15 @@ def lower(node: Node) -> Term:
 
 def _symbol(node: Node) -> Atom:
     """An index is named after its size."""
-    return symbol(f"{node.args[0].value}#{node.value}" if node.args else str(node.value))
+    return symbol(f"{to_text(node.args[0])}#{node.value}" if node.args else str(node.value))
+
+
+def _given(when: Term, value: Term) -> Term:
+    """The value where a mask holds. Libraries test a label twice, to pick and to ignore."""
+    if not (when.atom and is_mask(when.atom)):
+        return value
+    known = {when.atom: ONE, opposite(when.atom).atom: ZERO}
+    return replaced(value, lambda a: a.term if a.head in REDUCTIONS else known.get(a))
 
 
 def _grouped(term: Term) -> Term:
@@ -142,10 +189,10 @@ def _grouped(term: Term) -> Term:
 
 def _reduced(node: Node, mask: Term, body: Term) -> Term:
     head = {"max": "amax", "min": "amin"}.get(str(node.value), str(node.value))
-    if head != "sum" and not all(is_mask(atom) and atom.head == "!=" for atom in mask.atoms()):
-        raise LossError(
-            f"The condition in {node.value} can only leave indices out, as j != y does."
-        )
-    if not all(map(is_mask, mask.atoms())):
-        mask, body = ONE, build("piecewise", body, mask, ZERO)
-    return over(head, _symbol(node.args[0]), mask, body)
+    i = _symbol(node.args[0])
+    if only_leaves_out(mask, i) or (head == "sum" and all(map(is_mask, mask.atoms()))):
+        return over(head, i, mask, body)
+    if head == "logsumexp":
+        return log(over("sum", i, ONE, build("piecewise", exp(body), mask, ZERO)))
+    neutral = {"sum": ZERO, "amax": MINUS_OO, "amin": OO}[head]
+    return over(head, i, ONE, build("piecewise", body, mask, neutral))

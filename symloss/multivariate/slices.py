@@ -44,6 +44,8 @@ def slice_of(
     loss = reading.loss(source)
     if not loss.is_multivariate:
         return loss
+    if obstacle := problem(loss).obstacle:
+        raise LossError(f"{quoted(loss.title)} cannot be sliced: {obstacle}.")
     with LOCK:
         loss, given = _with_defaults(loss), dict(at or {})
         steps = {} if isinstance(along, str | None) else along

@@ -28,7 +28,7 @@ from symloss.properties.finding import Finding
 from symloss.prove.region import Region, explore
 from symloss.verdict import Verdict
 
-_BUDGET = 1_500_000  # For one property, or one derivative.
+_BUDGET = 1_500_000  # For one property.
 
 
 class Verdicts:
@@ -41,6 +41,8 @@ class Verdicts:
         self._setting = cache(lambda loss, region: Setting(problem(loss), region))
 
     def decide(self, name: str) -> Verdict:
+        if obstacle := problem(self.loss).obstacle:
+            return Verdict(None, obstacle, complete=False)
         chosen = self.properties[name]
         loss = (chosen.in_cosines and in_cosines(self.loss)) or self.loss
         loss, remark = _centred(loss) if chosen.survives_shifts else (loss, "")
@@ -71,12 +73,12 @@ class Verdicts:
             return settled(cells, allowed)
 
     def _derivative(self, order: int) -> Node | None:
-        with suppress(Undecided), allowance(_BUDGET):
-            return derivative_node(problem(self.loss), order)
-        return None
+        return derivative_node(self.loss, order)
 
     def warnings(self) -> tuple[str, ...]:
         """A point of the domain at which the formula has no value, if one is soon found."""
+        if problem(self.loss).obstacle:
+            return ()
         with suppress(Undecided), allowance(_BUDGET):
             setting = self._setting(self.loss, self._regions(self.loss)[0])
             if place := without_value(setting):
@@ -89,6 +91,8 @@ class Verdicts:
             raise LossError(f"Both losses must take {self.loss.signature}.")
         if orthonormal is not None and len(mine.shapes.get(orthonormal, ())) != 2:
             raise LossError(f"{orthonormal} is not a matrix of {self.loss.title}.")
+        if obstacle := mine.obstacle or theirs.obstacle:
+            return Verdict(None, obstacle, complete=False)
         with suppress(Undecided), allowance(_BUDGET):
             gap = expanded(theirs.term - mine.term, orthonormal)
             if gap.symbols.isdisjoint(map(symbol, mine.variables)):

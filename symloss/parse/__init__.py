@@ -172,8 +172,15 @@ def domain_between(conditions: Sequence[Node], variable: str) -> Domain:
     return Domain(lower, upper, lower_closed, upper_closed)
 
 
+def _has_infinity(node: Node, may_mask: bool = False) -> bool:
+    """Whether it has one that does not just mask entries out, as in max(where(keep, f, -oo))."""
+    may_mask = may_mask or node.op in ("amax", "amin", "logsumexp", "softmax", "log_softmax")
+    masks = (INFINITY, functions.MINUS_INFINITY) if may_mask and node.op == "piecewise" else ()
+    return node.op == "oo" or any(_has_infinity(a, may_mask) for a in node.args if a not in masks)
+
+
 def _check_finite(node: Node, advice: str) -> None:
-    if any(part.op == "oo" for part in node.walk()):
+    if _has_infinity(node):
         raise LossError(f"Infinity is not a number that a formula can take. {advice}")
 
 

@@ -55,6 +55,8 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "trace": lambda x: apply("sum", apply("diag", x)),
     "onehot": lambda label, size=NONE: apply("onehot", label),
     "len": lambda x: apply("len", x),
+    "size": lambda x, axis=NONE: _call("size", x, axis=axis),
+    "arange": lambda stop: apply("arange", stop),
     "normalize": lambda x, ord=NONE, axis=_LAST: div(x, _norm(x, ord, axis, TRUE)),
     "cosine_similarity": _cosine,
     "cdist": _distances,

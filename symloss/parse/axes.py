@@ -7,7 +7,7 @@ from itertools import chain, count
 
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
-from symloss.formula.tree import Node, number, symbol
+from symloss.formula.tree import Node, apply, number, symbol
 from symloss.model import Shape
 from symloss.parse import limits
 from symloss.parse.messages import quoted
@@ -19,21 +19,35 @@ class Axis:
     def __init__(self, size: int | str | None = None) -> None:
         self._size, self._least = size, 0
         self._parent: Axis | None = None
+        self._cut_from: tuple[Axis, int] | None = None  # A longer axis, and by how much it is.
 
     @property
     def root(self) -> Axis:
+        """The one that stands for all that are joined to it."""
         axis = self
         while axis._parent:
             axis = axis._parent
         return axis
 
     @property
-    def size(self) -> int | str | None:
-        return self.root._size
+    def is_slice(self) -> bool:
+        return self.root._cut_from is not None
 
     @property
-    def node(self) -> Node:
-        return number(self.size) if isinstance(self.size, int) else symbol(str(self.size))
+    def size(self) -> int | str | None:
+        if (cut := self.root._cut_from) is None:
+            return self.root._size
+        size, dropped = cut[0].size, cut[1]
+        return size - dropped if isinstance(size, int) else size and f"{size} - {dropped}"
+
+    @property
+    def length(self) -> Node:
+        """The size as a formula."""
+        if isinstance(self.size, int):
+            return number(self.size)
+        if cut := self.root._cut_from:
+            return apply("add", cut[0].length, number(-cut[1]))
+        return symbol(str(self.size))
 
     @property
     def least(self) -> int:
@@ -41,15 +55,41 @@ class Axis:
         return self.root._least
 
     def reach(self, length: int) -> None:
+        """Note that it has at least so many entries."""
         self.root._least = max(self.least, length)
+        if cut := self.root._cut_from:
+            cut[0].reach(length + cut[1])
+
+    def shortened(self, dropped: int) -> Axis:
+        """The axis that is left when a slice drops so many entries."""
+        if isinstance(self.size, int):
+            return Axis(self.size - dropped)
+        whole, before = self.root._cut_from or (self, 0)
+        axis = Axis()
+        axis._cut_from = whole, before + dropped
+        axis.reach(1)
+        return axis
 
     def join(self, other: Axis) -> bool:
-        if None not in (self.size, other.size) and self.size != other.size:
+        """Give both one length, unless they are known to differ."""
+        kept, joined = (self.root, other.root) if self.is_slice else (other.root, self.root)
+        if kept is joined:
+            return True
+        if None not in (kept.size, joined.size) and kept.size != joined.size:
             return False
-        if self.root is not other.root:
-            other.reach(self.least)
-            other.root._size = other.size or self.size
-            self.root._parent = other.root
+        if cut := kept._cut_from:
+            (whole, dropped), size = cut, joined.size
+            if joined._cut_from:
+                is_same = joined._cut_from[1] == dropped and whole.join(joined._cut_from[0])
+            elif size is None:
+                is_same = joined is not whole.root
+            else:
+                is_same = isinstance(size, int) and whole.join(Axis(size + dropped))
+            if not is_same:
+                return False
+        kept.reach(joined.least)
+        kept._size = kept._size or joined._size
+        joined._parent = kept
         return True
 
     def fixed(self, user: Node) -> int:
@@ -76,17 +116,20 @@ class Sizes:
             else tuple(self.named[size] if isinstance(size, str) else Axis(size) for size in shape)
             for name, shape in shapes.items()
         }
-        self.labels = {name: Axis() for name in labels}
+        self.labels = {name: Axis() for name in labels}  # The axis that each one picks on.
         self.reduced: list[Axis | None] = []
-        self.indices: list[tuple[str, Axis]] = []
+        self.indices: list[tuple[str, Axis]] = []  # Those of each `for`.
 
     def settle(self, taken: Collection[str]) -> None:
         """An axis that only numbers index is as long as they need. Any other gets a name."""
         open_ended = {axis.root for axis in (*self.reduced, *self.labels.values()) if axis}
+        open_ended |= {cut[0].root for axis in open_ended if (cut := axis._cut_from)}
         labelled = {axis.root for axis in self.labels.values()}
         used = {*taken, *self.named}
         for name, shape in self.shapes.items():
             for axis in shape:
+                if axis.is_slice and not isinstance(axis.size, int):
+                    raise LossError(f"{name} would be as long as a slice. Slice it too.")
                 if axis.size is None and axis.least and axis.root not in open_ended:
                     axis.join(Axis(axis.least))
                 elif axis.size is None:

@@ -165,6 +165,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "zeros_like": lambda x: ZERO,
     "ones_like": lambda x: ONE,
     "tensor": lambda x: x,
+    "stop_gradient": lambda x: apply("stop_gradient", x) if x.symbols() else x,
     "atanh": lambda x: div(log(div(add(ONE, x), minus(ONE, x))), TWO),
     "acosh": lambda x: log(add(x, sqrt(minus(square(x), ONE)))),
     "sec": lambda x: div(ONE, apply("cos", x)),

@@ -10,18 +10,20 @@ from collections.abc import Collection
 
 from symloss.formula.constants import rational
 from symloss.formula.names import GREEK_NAMES
-from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, operands
+from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, operands, symbol
+from symloss.parse import limits
 
 _USUALLY_SCALAR = (GREEK_NAMES - {"mu", "sigma", "theta", "phi"}) | {
     *("eps", "lam", "lmbda", "margin", "scale", "smooth", "smoothing", "temp", "temperature"),
+    *("quantile", "expectile", "level", "ignore_index"),
     *("c", "k", "m", "s", "C", "D", "K", "N", "T"),
 }
 
 
 def guess_ranks(
-    formula: Node, variables: Collection[str], scalars: Collection[str]
+    formula: Node, variables: Collection[str], scalars: Collection[str], data: Collection[str] = ()
 ) -> dict[str, int]:
-    """The number of axes of each name. `scalars` are known to have none."""
+    """The number of axes of each name. `scalars` have none, and `data` vary with the sample."""
     bounds: dict[str, int] = {}
     least: dict[str, int] = {}
 
@@ -38,12 +40,16 @@ def guess_ranks(
         if node.op == "symbol":
             bounds[str(node.value)] = min(rank, bounds.get(str(node.value), rank))
         elif node.op == "index":
-            taken = [s for s in args[1:] if s.op != "none"]
+            taken = [s for s in args[1:] if s.op not in ("none", "ellipsis")]
+            is_paired = any(s.op == "arange" for s in taken)  # As in f[arange(N), y].
             need(args[0], len(taken))
-            kept = sum(s.op in ("none", "slice") for s in args[1:])
+            kept = sum(s.op in ("none", "slice") for s in args[1:]) + is_paired
             visit(args[0], max(rank - kept, 0) + len(taken))
-            for subscript in args[1:]:
-                visit(subscript, 0)
+            for subscript in taken:
+                visit(subscript, int(is_paired))
+        elif node.op == "size":
+            need(args[0], max(axis + 1, -axis) if (axis := _axis(named)) is not None else 1)
+            visit(args[0], limits.MAX_RANK if args[0].op == "symbol" else 1)
         elif node.op in ("matmul", "dot", "transpose", "diag"):
             matrices = [_looks_like_matrix(arg) for arg in args]
             for arg, is_matrix in zip(args, matrices, strict=True):
@@ -51,27 +57,53 @@ def guess_ranks(
                 may_be_matrix = rank > 0 and arg is args[0] and not any(matrices)
                 visit(arg, 1 + (is_matrix or (may_be_matrix and node.op == "matmul")))
         elif node.op in (*REDUCTIONS, "softmax", "log_softmax", "len") and args[0].op != "for":
-            axis = int(rational(named["axis"]) or 0) if "axis" in named else None
+            axis = _axis(named)
             inner = 1 + _holds_matrix(args[0]) if axis is None else rank + ("keepdims" not in named)
             inner = max(rank, 1) if "softmax" in node.op else inner
             lowest = 1 if axis is None else max(axis + 1, -axis)
             need(args[0], lowest)
             visit(args[0], max(inner, lowest))
         else:
-            fixed = {"outer": 1, "onehot": 0}.get(node.op, rank)
+            fixed = {"outer": 1, "onehot": 0, "arange": 0}.get(node.op, rank)
             for position, arg in enumerate(args):
                 visit(arg, 0 if position and node.op in ("pow", "for") else fixed)
 
     visit(formula, 0)
-    plain = {*scalars, *(_USUALLY_SCALAR - {*variables, *least})}
+    usual = _USUALLY_SCALAR | ({"q"} if _is_pinball_like(formula) else set()) - {*data}
+    plain = {*scalars, *(usual - {*variables, *least})}
+    unbounded = {name for name, rank in bounds.items() if rank == limits.MAX_RANK}
+    bounds |= dict.fromkeys(unbounded, 0)  # Only their size is asked for.
     return {n: 0 if n in plain else max(rank, least.get(n, 0)) for n, rank in bounds.items()}
+
+
+def _axis(named: dict[str, Node]) -> int | None:
+    return int(rational(named["axis"]) or 0) if "axis" in named else None
+
+
+def _is_pinball_like(formula: Node) -> bool:
+    """Whether it weighs the two sides of an error, where q is a level and not a distribution."""
+    ops = {node.op for node in formula.walk()}
+    sums = (node.args for node in formula.walk() if node.op == "add")
+    is_subtracted = any(len(args) == 2 and _weighs_a_side(*args) for args in sums)
+    return (
+        is_subtracted
+        and bool(ops & {"max", "piecewise"})
+        and ops.isdisjoint(["log", "log_softmax", "softmax"])
+    )
+
+
+def _weighs_a_side(a: Node, b: Node) -> bool:
+    """Whether the sum is such as 1 - q, q - 1 or q - indicator(r < 0)."""
+    a, b = (x.args[0] if x.op == "neg" else x for x in (a, b))
+    other = b if a == symbol("q") else a
+    return symbol("q") in (a, b) and (other.op == "piecewise" or rational(other) in (1, -1))
 
 
 def _elementwise(node: Node) -> list[str]:
     """The names whose shape the node's shape follows. An array operation counts as one more."""
     if node.op == "symbol":
         return [str(node.value)]
-    if node.op in (*REDUCTIONS, "index", "matmul", "dot", "outer", "diag", "onehot", "len"):
+    if node.op in (*REDUCTIONS, "index", "matmul", "dot", "outer", "diag", "onehot", "len", "size"):
         return ["?", "?"]
     return [name for arg in node.args for name in _elementwise(arg)]
 

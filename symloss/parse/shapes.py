@@ -1,44 +1,74 @@
-"""Checking the shapes in a formula, and spelling it out entry by entry.
+"""Checking the shapes in a formula, and writing it entry by entry.
 
 The result has only scalars in it: `entry(x, i, ...)`, and `over(i, condition, body)`, whose
-`value` is sum, max, min or logsumexp. An index is a `bound` whose argument is its size. A
+`value` is sum, max, min or logsumexp. An index is a `bound` whose argument is its axis's length. A
 reduction over an axis of fixed length is written out instead.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
-from typing import NamedTuple
 
 from symloss.errors import LossError
-from symloss.formula.constants import rational, truth
-from symloss.formula.printing import to_text
-from symloss.formula.tree import REDUCTIONS, RELATIONS, TRUE, Node, apply, number, operands
+from symloss.formula.constants import truth
+from symloss.formula.tree import (
+    INFINITY,
+    REDUCTIONS,
+    RELATIONS,
+    TRUE,
+    Node,
+    apply,
+    number,
+    operands,
+)
 from symloss.parse import limits
 from symloss.parse.axes import Axis, Sizes
-from symloss.parse.functions import ONE, TWO, ZERO, choice, div, exp, joined, log, minus, mul
-from symloss.parse.messages import quoted
+from symloss.parse.entries import (
+    DECLARE,
+    Array,
+    Indices,
+    Scope,
+    broadcast,
+    error,
+    is_whole_number,
+    matched,
+    shown,
+    whole_number,
+)
+from symloss.parse.functions import (
+    MINUS_INFINITY,
+    ONE,
+    TWO,
+    ZERO,
+    choice,
+    div,
+    exp,
+    joined,
+    log,
+    minus,
+    mul,
+)
+from symloss.parse.indexing import POSITIONAL, positions, subscripted
 
-Indices = Sequence[Node]
-Scope = Mapping[str, Node]  # The index that each enclosing `for` is at.
-
-_KINDS = ("a number", "a vector", "a matrix")
-_DECLARE = 'To say what a name is, give its shape with var, as in "w[D]; X[N, D], y[N]".'
-_WRITTEN_OUT = {"sum": "add", "prod": "mul", "amax": "max", "amin": "min"}
-
-
-class Array(NamedTuple):
-    shape: tuple[Axis | None, ...]  # None is an axis of length 1, which broadcasts.
-    at: Callable[[Indices, Scope], Node]
+# Each reduction's operation on written-out operands, and the operand that changes nothing.
+_WRITTEN_OUT = {
+    "sum": ("add", ZERO),
+    "prod": ("mul", ONE),
+    "amax": ("max", MINUS_INFINITY),
+    "amin": ("min", INFINITY),
+}
 
 
-class Speller:
-    """`array` checks a formula. Its entries can be asked for once `sizes` are settled."""
+class Scalariser:
+    """`array` checks a formula. Its entries can be asked for once `sizes` are settled.
+
+    Each method that is named after an operation gives the array of such a node.
+    """
 
     def __init__(self, sizes: Sizes) -> None:
         self.sizes = sizes
-        self._open: dict[str, Axis] = {}
+        self._open: dict[str, Axis] = {}  # The axis of each enclosing `for`.
         self._serial = count()
 
     def array(self, node: Node) -> Array:
@@ -50,100 +80,66 @@ class Speller:
                 raise LossError(limits.TOO_LARGE)
             return array.at(indices, scope)
 
-        return Array(array.shape, at)
+        return array._replace(at=at)
 
     def scalar(self, node: Node, what: str) -> Array:
         array = self.array(node)
         if array.shape:
-            raise _error(
-                node, f"is {_kind(array)}, but {what} is one number. Add sum, mean or norm."
-            )
+            raise error(node, f"is {array.kind}, but {what} is one number. Add sum, mean or norm.")
         return array
 
     def _symbol(self, node: Node) -> Array:
         name = str(node.value)
         if axis := self.sizes.named.get(name):
-            return Array((), lambda *_: axis.node)
-        if name in self.sizes.labels:
-            raise _error(node, "is a label, so it cannot also be used as a number.")
+            return Array((), lambda *_: axis.length)
         shape = self.sizes.shapes[name]
-        return Array(shape, lambda indices, _: apply("entry", node, *indices) if shape else node)
+
+        def at(indices: Indices, _: Scope) -> Node:
+            return apply("entry", node, *indices) if shape else node
+
+        return Array(shape, at, self.sizes.labels.get(name))
 
     def _named(self, node: Node) -> Array:
         return self.array(node.args[0])
 
     def _bound(self, node: Node) -> Array:
-        raise _error(node, "is an index, so it cannot also be used as a number.")
+        name = str(node.value)
+        return Array((), lambda _, scope: scope[name], self._open[name])
+
+    def _arange(self, node: Node) -> Array:
+        axis = self._axis_of_length(node.args[0]) or Axis(1)
+        return Array((axis,), lambda indices, _: indices[0], axis)
 
     def _elementwise(self, node: Node) -> Array:
-        if node.op in RELATIONS and any(self._is_index(arg) for arg in node.args):
-            axis = Axis()
-            sides = [self._position(arg, axis, node) for arg in node.args]
-            return Array(
-                (), lambda _, scope: Node(node.op, tuple(s(scope) for s in sides), "index")
-            )
-        parts = [self.array(arg) for arg in node.args]
-        shape: list[Axis | None] = [None] * max((len(part.shape) for part in parts), default=0)
-        for part in parts:
-            for k, own in enumerate(part.shape, len(shape) - len(part.shape)):
-                shape[k] = _matched(shape[k], own, node)
+        parts, value, axis = [self.array(arg) for arg in node.args], node.value, None
+        if node.op in RELATIONS and (axis := _shared_positions(node, node.args, parts)):
+            if any(arg.op == "bound" for arg in node.args):
+                parts = [positions(arg, axis, node, self.array) for arg in node.args]
+            value, axis = POSITIONAL, None
+        elif node.op == "piecewise":
+            axis = _shared_positions(node, node.args[::2], parts[::2])
+        elif node.op in ("max", "min") and len(parts) == 2:
+            if _shared_positions(node, node.args, parts):  # As in clamp(y, min=0).
+                beats = apply(">=" if node.op == "max" else "<=", *node.args)
+                return self.array(choice(beats, *node.args))
+        elif node.op == "stop_gradient":
+            axis = parts[0].positions_on
 
         def at(indices: Indices, scope: Scope) -> Node:
-            entries = (part.at(indices[len(shape) - len(part.shape) :], scope) for part in parts)
-            return Node(node.op, tuple(entries), node.value)
+            return Node(node.op, tuple(part.broadcast_at(indices, scope) for part in parts), value)
 
-        return Array(tuple(shape), at)
-
-    def _is_index(self, node: Node) -> bool:
-        return node.op == "bound" or (node.op == "symbol" and node.value in self.sizes.labels)
-
-    def _position(self, node: Node, axis: Axis, whole: Node) -> Callable[[Scope], Node]:
-        """A subscript that picks one entry along the axis."""
-        name = str(node.value)
-        if self._is_index(node):
-            _matched(
-                axis, self._open[name] if node.op == "bound" else self.sizes.labels[name], whole
-            )
-            return lambda scope: scope[name] if node.op == "bound" else node
-        if (value := rational(node)) is None or value.denominator > 1:
-            raise _error(whole, "has a subscript that is not a label, an index or a whole number.")
-        axis.reach(int(value) + 1 if value >= 0 else -int(value))
-        return lambda _: number(value if value >= 0 else axis.fixed(whole) + value)
+        return Array(broadcast(parts, node), at, axis)
 
     def _index(self, node: Node) -> Array:
-        base, subscripts = self.array(node.args[0]), node.args[1:]
-        axes = list(base.shape)
-        if sum(s.op != "none" for s in subscripts) > len(axes):
-            raise _error(node, f"has too many subscripts for {_kind(base)}. {_DECLARE}")
-        shape: list[Axis | None] = []
-        picks: list[Callable[[Indices, Scope], Node]] = []
-
-        def keep(axis: Axis | None, start: int = 0) -> None:
-            k = len(shape)
-            shape.append(axis)
-            picks.append(lambda i, _: number(start + _whole(i[k], node)) if start else i[k])
-
-        def pick(position: Callable[[Scope], Node]) -> None:
-            picks.append(lambda _, scope: position(scope))
-
-        for subscript in subscripts:
-            if subscript.op == "none":
-                shape.append(None)
-            elif subscript.op == "slice":
-                keep(*_sliced(axes.pop(0), subscript, node))
-            else:
-                pick(self._position(subscript, axes.pop(0) or Axis(1), node))
-        for axis in axes:
-            keep(axis)
-        return Array(tuple(shape), lambda i, scope: base.at([p(i, scope) for p in picks], scope))
+        return subscripted(self.array(node.args[0]), node, self.array)
 
     def _transpose(self, node: Node) -> Array:
         base = self.array(node.args[0])
-        return Array(base.shape[::-1], lambda indices, scope: base.at(indices[::-1], scope))
+        return Array(base.shape[::-1], lambda i, scope: base.at(i[::-1], scope), base.positions_on)
 
     def _matmul(self, node: Node) -> Array:
         left, right = (self._ranked(arg, node, 1, 2) for arg in node.args)
-        axis, k = _matched(left.shape[-1], right.shape[0], node), len(left.shape) - 1
+        axis, k = matched(left.shape[-1], right.shape[0], node), len(left.shape) - 1
         self.sizes.reduced.append(axis)
 
         def at(i: Indices, scope: Scope) -> Node:
@@ -165,34 +161,55 @@ class Speller:
     def _diag(self, node: Node) -> Array:
         base = self._ranked(node.args[0], node, 1, 2)
         if len(base.shape) == 2:
-            return Array((_matched(*base.shape[:2], node),), lambda i, s: base.at([*i, *i], s))
+            axis = matched(base.shape[0], base.shape[1], node)
+            return Array((axis,), lambda i, s: base.at([*i, *i], s))
         return Array(base.shape * 2, lambda i, s: mul(_delta(*i), base.at(i[:1], s)))
 
     def _onehot(self, node: Node) -> Array:
         axis = Axis()
-        position = self._position(node.args[0], axis, node)
-        return Array((axis,), lambda indices, scope: _delta(indices[0], position(scope)))
+        labels = positions(node.args[0], axis, node, self.array)
+        return Array((*labels.shape, axis), lambda i, s: _delta(i[-1], labels.at(i[:-1], s)))
 
     def _len(self, node: Node) -> Array:
-        axis = self._ranked(node.args[0], node).shape[0]
-        return Array((), lambda *_: axis.node if axis else ONE)
+        axis = self._axis_of_length(node)
+        return Array((), lambda *_: axis.length if axis else ONE)
+
+    def _size(self, node: Node) -> Array:
+        axes = self._measured_axes(node)
+        return Array((), lambda *_: joined("mul", *[a.length for a in axes if a] or [ONE]))
+
+    def _measured_axes(self, node: Node) -> Sequence[Axis | None]:
+        """Those whose lengths a `len` or a `size` multiplies."""
+        (x,), named = operands(node)
+        if node.op == "len":
+            return self._ranked(x, node).shape[:1]
+        base = self.array(x)
+        return [base.shape[_axis(base, named["axis"], node)]] if named else base.shape
+
+    def _axis_of_length(self, node: Node) -> Axis | None:
+        if node.op == "named":
+            return self._axis_of_length(node.args[0])
+        if node.op in ("len", "size") and len(axes := self._measured_axes(node)) == 1:
+            return axes[0]
+        if node.op == "symbol" and node.value in self.sizes.named:
+            return self.sizes.named[str(node.value)]
+        if node.op == "number":
+            return Axis(whole_number(node, node))
+        raise error(node, "is not a length. To leave some out, add a condition such as 'if j < i'.")
 
     def _ranked(self, node: Node, whole: Node, *ranks: int) -> Array:
         array = self.array(node)
         if not array.shape or (ranks and len(array.shape) not in ranks):
-            found = f"{quoted(to_text(node, caret=True))} is {_kind(array)}"
-            raise _error(
-                whole,
-                f"needs {_KINDS[1]}{' or a matrix' * (ranks != (1,))}, but {found}. {_DECLARE}",
-            )
+            wanted = "a vector" if ranks == (1,) else "a vector or a matrix"
+            raise error(whole, f"needs {wanted}, but {shown(node)} is {array.kind}. {DECLARE}")
         return array
 
     def _log_softmax(self, node: Node) -> Array:
         (x,), named = operands(node)
         options = {"axis": named.get("axis", number(-1)), "keepdims": TRUE}
         keywords = (Node("keyword", (value,), name) for name, value in options.items())
-        base, total = self._ranked(x, node), apply("logsumexp", x, *keywords)
-        normaliser = self._reduction(total, (base, None))
+        base = self._ranked(x, node)
+        normaliser = self._reduced(apply("logsumexp", x, *keywords), base)
         return Array(base.shape, lambda i, scope: minus(base.at(i, scope), normaliser.at(i, scope)))
 
     def _softmax(self, node: Node) -> Array:
@@ -204,15 +221,15 @@ class Speller:
         body, condition, *indices = node.args
         names = [str((index.args or (index,))[0].value) for index in indices]
         if clash := set(names) & set(self._open):
-            raise _error(node, f"uses the index {clash.pop()}, as does a 'for' around it.")
+            raise error(node, f"uses the index {clash.pop()}, as does a 'for' around it.")
         axes = [Axis() for _ in names]
         for index, axis in zip(indices, axes, strict=True):
             if index.op == "range":
-                _matched(axis, self._counted(index.args[1]), index)
+                matched(axis, self._axis_of_length(index.args[1]), index)
         self._open |= dict(zip(names, axes, strict=True))
         inner, mask = self.array(body), self.scalar(condition, "a condition")
         self._open = {name: axis for name, axis in self._open.items() if name not in names}
-        self.sizes.indices += [(name, axis) for name, axis in zip(names, axes, strict=True)]
+        self.sizes.indices += zip(names, axes, strict=True)
 
         def lifted(array: Array) -> Array:
             def at(i: Indices, scope: Scope) -> Node:
@@ -222,30 +239,22 @@ class Speller:
 
         return lifted(inner), lifted(mask)
 
-    def _counted(self, node: Node) -> Axis | None:
-        if node.op == "len":
-            return self._ranked(node.args[0], node).shape[0]
-        if node.op == "symbol" and node.value in self.sizes.named:
-            return self.sizes.named[str(node.value)]
-        if node.op == "number":
-            return Axis(_whole(node, node))
-        raise _error(
-            node, "is not a length. To leave some out, add a condition such as 'if j < i'."
-        )
+    def _reduction(self, node: Node) -> Array:
+        x = node.args[0]
+        if x.op == "for":
+            return self._reduced(node, *self._generator(x))
+        return self._reduced(node, self._ranked(x, node))
 
-    def _reduction(self, node: Node, given: tuple[Array, Array | None] | None = None) -> Array:
-        (x,), named = operands(node)
-        base, mask = given or (
-            self._generator(x) if x.op == "for" else (self._ranked(x, node), None)
-        )
-        rank = len(base.shape)
+    def _reduced(self, node: Node, base: Array, mask: Array | None = None) -> Array:
+        """With a mask, over the axes that the mask has and where it holds."""
+        named, rank = operands(node)[1], len(base.shape)
         gone = list(range(len(mask.shape) if mask else rank))
         if "axis" in named:
-            if mask or not -rank <= (k := _whole(named["axis"], node)) < rank:
-                raise _error(node, f"has no such axis: it is over {_kind(base)}. {_DECLARE}")
-            gone = [k % rank]
+            if mask:
+                raise error(node, "has no such axis: it is over the indices of its 'for'.")
+            gone = [_axis(base, named["axis"], node)]
         if "ord" in named and len(gone) > 1:
-            raise _error(node, "is ambiguous for a matrix. Give an axis, or write out the sum.")
+            raise error(node, "is ambiguous for a matrix. Give an axis, or write out the sum.")
         order = self.scalar(named.get("ord", TWO), "a norm's order")
         kept = [k for k in range(rank) if k not in gone or "keepdims" in named]
         self.sizes.reduced += [base.shape[k] for k in gone]
@@ -261,15 +270,10 @@ class Speller:
 
                 return self._over(op, base.shape[gone[len(chosen)]], body, node)
 
-            if (
-                mask
-                and len(gone) > 1
-                and x.args[1] != TRUE
-                and node.op in ("amax", "amin", "logsumexp")
-            ):
-                raise _error(node, "has a condition on two indices, which only a sum can have.")
             if node.op == "mean":
                 return div(over("sum", lambda entry: entry), over("sum", lambda _: ONE))
+            if node.op == "logsumexp" and mask and len(gone) > 1:  # A row may be empty.
+                return log(over("sum", exp))
             if node.op != "norm":
                 return over(node.op, lambda entry: entry)
             p = order.at((), scope)
@@ -281,55 +285,41 @@ class Speller:
     def _over(
         self, op: str, axis: Axis | None, body: Callable[[Node], tuple[Node, Node]], whole: Node
     ) -> Node:
+        """`body` gives the operand at an index, and the condition for taking it."""
         if axis and isinstance(axis.size, str) and op != "prod":
-            index = Node("bound", (axis.node,), f"i{next(self._serial)}")
+            index = Node("bound", (axis.length,), f"i{next(self._serial)}")
             value, condition = body(index)
             return Node("over", (index, condition, value), op.removeprefix("a"))
         pairs = [body(number(k)) for k in range(axis.fixed(whole) if axis else 1)]
         pairs = [(value, when) for value, when in pairs if truth(when) is not False]
-        if op != "sum" and not (pairs and all(truth(when) for _, when in pairs)):
-            raise _error(whole, "has a condition that needs an axis of any length, such as f[K].")
-        parts = [value if truth(when) else choice(when, value, ZERO) for value, when in pairs]
         if op == "logsumexp":
-            return log(joined("add", *map(exp, parts)))
-        return joined(_WRITTEN_OUT[op], *parts or [ZERO])
+            return log(_written_out("sum", [(exp(value), when) for value, when in pairs]))
+        return _written_out(op, pairs)
+
+
+def _written_out(reduction: str, pairs: list[tuple[Node, Node]]) -> Node:
+    op, neutral = _WRITTEN_OUT[reduction]
+    parts = [value if truth(when) else choice(when, value, neutral) for value, when in pairs]
+    return joined(op, *parts or [neutral])
+
+
+def _shared_positions(whole: Node, nodes: Sequence[Node], arrays: Sequence[Array]) -> Axis | None:
+    """The axis that some operands pick on, if each is a label, an index or a whole number."""
+    pairs = list(zip(nodes, arrays, strict=True))
+    if not all(array.positions_on or is_whole_number(node) for node, array in pairs):
+        return None
+    axis = None
+    for array in arrays:
+        axis = matched(axis, array.positions_on, whole)
+    return axis
+
+
+def _axis(array: Array, given: Node, whole: Node) -> int:
+    rank = len(array.shape)
+    if not -rank <= (k := whole_number(given, whole)) < rank:
+        raise error(whole, f"has no such axis: it is over {array.kind}. {DECLARE}")
+    return k % rank
 
 
 def _delta(i: Node, j: Node) -> Node:
-    return choice(Node("==", (i, j), "index"), ONE, ZERO)
-
-
-def _sliced(axis: Axis | None, part: Node, whole: Node) -> tuple[Axis | None, int]:
-    """The axis that a slice leaves, and where it starts."""
-    start, stop = (None if end.op == "none" else _whole(end, whole) for end in part.args)
-    if axis is None or (not start and stop is None):
-        return axis, 0
-    if stop is not None and min(start or 0, stop) >= 0:
-        axis.reach(stop)
-        kept = range(start or 0, stop)
-    else:
-        kept = range(axis.fixed(whole))[start:stop]
-    if not kept:
-        raise _error(whole, "is empty.")
-    return Axis(len(kept)), kept.start
-
-
-def _whole(node: Node, whole: Node) -> int:
-    if (value := rational(node)) is None or value.denominator > 1:
-        raise _error(whole, f"needs a whole number, not {quoted(to_text(node, caret=True))}.")
-    return int(value)
-
-
-def _matched(one: Axis | None, other: Axis | None, whole: Node) -> Axis | None:
-    if one and other and not one.join(other):
-        raise _error(whole, f"joins axes of different lengths, {one.size} and {other.size}.")
-    return one or other
-
-
-def _kind(array: Array) -> str:
-    rank = len(array.shape)
-    return _KINDS[rank] if rank < len(_KINDS) else f"an array with {rank} axes"
-
-
-def _error(node: Node, problem: str) -> LossError:
-    return LossError(f"{quoted(to_text(node, caret=True))} {problem}")
+    return choice(Node("==", (i, j), POSITIONAL), ONE, ZERO)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from symloss.errors import LossError
@@ -11,7 +11,7 @@ from symloss.model import Loss, Parameter, Shape, Variable
 from symloss.parse.axes import Axis, Sizes
 from symloss.parse.messages import within
 from symloss.parse.ranks import guess_ranks
-from symloss.parse.shapes import Speller
+from symloss.parse.shapes import Scalariser
 
 
 class Inferred(NamedTuple):
@@ -38,8 +38,9 @@ def infer_shapes(
 ) -> Inferred:
     """The shapes with which the formula is one number, given the `declared` ones."""
     notes = []
-    sizes = _sizes(formula, {**guess_ranks(formula, variables, scalars), **declared})
-    Speller(sizes).scalar(formula, "a loss")
+    ranks = guess_ranks(formula, variables, scalars, data)
+    sizes = _sizes(formula, {**ranks, **declared}, labels_in(formula))
+    Scalariser(sizes).scalar(formula, "a loss")
     if length := _length(formula, sizes, {*variables, *data, *scalars}):
         sizes.named[length] = next(axes[0] for axes in sizes.shapes.values() if axes)
         sizes.named[length].join(Axis(length))
@@ -55,16 +56,22 @@ def infer_shapes(
 def spelled(loss: Loss) -> Spelled:
     inputs: list[Variable | Parameter] = [*loss.variables, *loss.parameters]
     shapes = {each.name: each.shape for each in inputs}
-    sizes, values = _sizes(loss.formula, shapes), loss.values
-    speller = Speller(sizes)
-    formula = speller.scalar(loss.formula.substitute(values), "a loss")
+    labels = [p.name for p in loss.parameters if p.label_of is not None]
+    sizes, values = _sizes(loss.formula, shapes, labels), loss.values
+    for p in loss.parameters:
+        if p.label_of is not None:  # It may be only compared with numbers.
+            sizes.labels[p.name].join(sizes.named.get(str(p.label_of)) or Axis(p.label_of))
+    scalariser = Scalariser(sizes)
+    formula = scalariser.scalar(loss.formula.substitute(values), "a loss")
     arrays = {v.name for v in loss.variables} | {p.name for p in loss.parameters if p.is_data}
     constraints = []
     for assumption in loss.assumptions:
         names = arrays.intersection(assumption.symbols())
         if names and not any(bounds_on(name, [assumption]) for name in names):
             with within("In an assumption or the domain"):
-                constraints.append(speller.scalar(assumption.substitute(values), "each side of it"))
+                constraints.append(
+                    scalariser.scalar(assumption.substitute(values), "each side of it")
+                )
     sizes.settle(shapes)
     whole, *rest = (array.at((), {}) for array in (formula, *constraints))
     return Spelled(whole, tuple(rest), {name: axis.least for name, axis in sizes.named.items()})
@@ -95,22 +102,44 @@ def labels_in(formula: Node) -> list[str]:
     """The names that are subscripts, or are compared with an index."""
     found: list[Node] = []
     for node in formula.walk():
-        if node.op in ("index", "onehot"):
-            found += node.args[node.op == "index" :]
-        elif node.op in RELATIONS and any(arg.op == "bound" for arg in node.args):
+        if node.op == "index":
+            found += node.args[1:]
+        elif node.op == "onehot" or (node.op in RELATIONS and any(map(_is_index, node.args))):
             found += node.args
-    return list(dict.fromkeys(str(node.value) for node in found if node.op == "symbol"))
+    lengths = _lengths_in(formula)
+    names = (name for node in found for name in _sources(node) if name not in lengths)
+    return list(dict.fromkeys(names))
 
 
-def _sizes(formula: Node, shapes: Mapping[str, Shape | int]) -> Sizes:
-    counts = [node.args[1] for node in formula.walk() if node.op == "range"]
-    labels = labels_in(formula)
-    sizes = Sizes(shapes, labels, (str(count.value) for count in counts if count.op == "symbol"))
-    for name in (*labels, *sizes.named):
+def _is_index(node: Node) -> bool:
+    if node.op in ("index", "named"):
+        return _is_index(node.args[0])
+    return node.op in ("bound", "arange")
+
+
+def _sources(subscript: Node) -> list[str]:
+    """The names that a subscript takes its entries from."""
+    if subscript.op == "symbol":
+        return [str(subscript.value)]
+    if subscript.op in ("index", "transpose", "named", "stop_gradient"):
+        return _sources(subscript.args[0])
+    if subscript.op == "piecewise":
+        return [name for value in subscript.args[::2] for name in _sources(value)]
+    if subscript.op in ("max", "min"):
+        return [name for value in subscript.args for name in _sources(value)]
+    return []
+
+
+def _lengths_in(formula: Node) -> list[str]:
+    counts = [node.args[-1] for node in formula.walk() if node.op in ("range", "arange")]
+    return [str(count.value) for count in counts if count.op == "symbol"]
+
+
+def _sizes(formula: Node, shapes: Mapping[str, Shape | int], labels: Iterable[str]) -> Sizes:
+    sizes = Sizes(shapes, labels, _lengths_in(formula))
+    for name in sizes.named:
         if isinstance(shapes.get(name), tuple) and shapes[name]:
-            raise LossError(
-                f"{name} is a label or a length, so it cannot be an array. "
-                "Write the loss of one sample: exported code takes a batch of them."
-            )
+            raise LossError(f"{name} is a length, so it cannot be an array.")
         sizes.shapes[name] = ()
+        sizes.labels.pop(name, None)
     return sizes

@@ -5,12 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 
 from symloss.errors import LossError
+from symloss.formula.names import TARGETS
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, symbol
 from symloss.parse import limits
 from symloss.parse.cursor import Cursor
 from symloss.parse.functions import NONE, logical
 from symloss.parse.messages import pointing_at
 from symloss.parse.tokens import Token, checked_name
+
+_USUAL_INDICES = ("i", "j")
 
 
 class ArraySyntax(Cursor, ABC):
@@ -47,7 +50,8 @@ class ArraySyntax(Cursor, ABC):
         while self.ahead(1).kind == "=" and ";" in kinds[self.index :]:
             self._define()
             self.expect(";", "';' after the definition")
-        self.index += 2 * (bool(self.definitions) and self.ahead(1).kind == "=")  # A last `L =`.
+        if self.definitions and self.ahead(1).kind == "=":  # A last `L =`.
+            self.index += 2
         return self.number()
 
     def _define(self) -> None:
@@ -76,8 +80,6 @@ class ArraySyntax(Cursor, ABC):
             if opening.kind == ".T":
                 node = apply("transpose", node)
                 continue
-            if self.skip("..."):  # It stands for the batch, which exported code adds by itself.
-                self.expect(",", "a comma and a subscript")
             subscripts = [self._subscript()]
             while self.skip(","):
                 subscripts.append(self._subscript())
@@ -86,6 +88,8 @@ class ArraySyntax(Cursor, ABC):
         return node
 
     def _subscript(self) -> Node:
+        if self.skip("..."):
+            return Node("ellipsis")
         if self.next.text in ("None", "newaxis"):
             self.take()
             return NONE
@@ -98,6 +102,7 @@ class ArraySyntax(Cursor, ABC):
         """An argument such as `f[j] for j != y` or `x[i] for i in range(N) if i < j`."""
         if not self._for_follows():
             return None
+        start = self.index
         body, indices, conditions = self.number(), list[Node](), [TRUE]
         if self.next.kind != "for":
             raise self.unexpected("'for'")
@@ -109,7 +114,7 @@ class ArraySyntax(Cursor, ABC):
             if self.take().kind == "if":
                 conditions.append(self.condition())
             else:
-                indices += self._indices(conditions)
+                indices += self._indices(conditions, start)
         names = [str((index.args or (index,))[0].value) for index in indices]
         if len(set(names)) < len(names):
             raise self.error(self.previous, "An index is named twice.")
@@ -117,7 +122,7 @@ class ArraySyntax(Cursor, ABC):
         limits.check_tree(generator)
         return generator.substitute({name: Node("bound", value=name) for name in names})
 
-    def _indices(self, conditions: list[Node]) -> list[Node]:
+    def _indices(self, conditions: list[Node], start: int) -> list[Node]:
         """After `for`: `j`, `j in range(K)`, `j != y`, or `i < j`, which runs over both."""
         if self.next.kind != "name":
             raise self.unexpected("the name of an index")
@@ -136,13 +141,24 @@ class ArraySyntax(Cursor, ABC):
         token = self.take()
         other = symbol(token.text) if token.kind == "name" else Node("number", value=token.value)
         conditions.append(apply(op, index, other))
-        is_new = token.kind == "name" and op[0] in "<>" and not self._is_bound_later(token.text)
-        return [index, other] if is_new else [index]
+        return [index, other] if self._is_new_index(token, op, start) else [index]
+
+    def _is_new_index(self, token: Token, op: str, start: int) -> bool:
+        """Whether `for i < j` or `for i != j` runs over j too. Its generator is from `start`."""
+        name = token.text
+        if token.kind != "name" or name in TARGETS or self._is_bound_later(name):
+            return False
+        if name in _USUAL_INDICES:
+            return op != "=="
+        outside = [*self.tokens[:start], *self.tokens[self.index :]]
+        return op[0] in "<>" and all(other.text != name for other in outside)
 
     def _for_follows(self) -> bool:
         """Whether the argument that starts here has a `for` outside any brackets."""
+        if not self._has_for:
+            return False
         depth = 0
-        for position in range(self.index, len(self.tokens)) if self._has_for else ():
+        for position in range(self.index, len(self.tokens)):
             kind = self.tokens[position].kind
             depth += (kind in ("(", "[", "{")) - (kind in (")", "]", "}"))
             if depth < 0 or (depth == 0 and kind in ("for", ",")):

@@ -127,6 +127,10 @@ class Evaluator:
                 return self._power(u, others[0], node)
             case "sqrt":
                 return self._power(u, as_term(HALF), node)
+            case "stop_gradient":
+                if u.symbols <= {*self.region.bounds}:
+                    return u
+                raise Undecided("stop_gradient makes the slope differ from that of the value")
             case "abs":
                 return self.sign(u) * u
             case "sign":

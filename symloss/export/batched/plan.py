@@ -22,6 +22,7 @@ from symloss.multivariate.indexed import tidied
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import lower, problem
 from symloss.parse.messages import quoted
+from symloss.parse.stop_gradient import stopped_names
 from symloss.pieces.floats import to_float
 
 Arrays = dict[tuple[str, ...], Expr]  # By the variables whose axes each has.
@@ -34,6 +35,8 @@ class Plan:
     def __init__(self, loss: Loss, arguments: Sequence[str], takes_cosines: bool) -> None:
         loss, self.keywords = _with_arguments(loss, arguments)
         given, self.kernels = problem(loss), Kernels()
+        if given.obstacle or stopped_names(loss.formula):
+            raise LossError(f"{quoted(loss.title)} cannot be exported.")
         self._drifts = {name: f"~{name}" for name in given.variables}
         term, for_hessian = self._careful(given.term)
         self.problem = replace(given, term=term)
