@@ -90,6 +90,9 @@ class Argument:
     # The axes that the caller's array may have: any in front of the declared shape, as a batch;
     # exactly so many in all; or any, which are all flattened into the one that is declared.
     axes: Literal["batched", "flattened"] | int = "batched"
+    # The array's axes in the order that the formula takes them, the batch first, if that differs.
+    # None is a new axis of length 1, and an axis that is left out has length 1.
+    layout: tuple[int | None, ...] | None = None
 
 
 @dataclass(frozen=True)
