@@ -22,6 +22,7 @@ from symloss.algebra.terms import (
     Term,
     as_fmpq,
     as_term,
+    exp,
     has_root,
 )
 from symloss.functions import FUNCTIONS
@@ -47,7 +48,7 @@ def taylor(term: Term, x: Atom, at: arb, count: int, others: Point | None = None
     """The first Taylor coefficients in x, at every point of a ball. NaN where not analytic."""
     values = {name: arb_series([value], prec=count) for name, value in (others or {}).items()}
     values[x] = arb_series([at, 1], prec=count)
-    evaluator = _Evaluator(values, count, others or {})
+    evaluator = _SeriesEvaluator(values, count, others or {})
     try:
         series = evaluator.term(term)
     except (ValueError, ZeroDivisionError):
@@ -62,6 +63,21 @@ def enclose(term: Term, point: Point | None = None) -> arb:
     if term.rational is not None:
         return arb(term.rational)
     return taylor(term, _UNUSED, arb(0), 1, point)[0]
+
+
+def with_growth_apart(term: Term, point: Point) -> Term:
+    """For enclosing near a point: each f(u) that grows as exp(u) becomes exp(u)*scaled(u)."""
+    forms = {}
+    for atom in term.all_atoms():
+        if (function := FUNCTIONS.get(atom.head)) and function.scaled_enclosure:
+            with precision(64):
+                value = enclose(atom.arg, point)
+            if value > 2:
+                forms[atom] = exp(atom.arg) * Atom("scaled", atom.arg, name=atom.head).term
+            elif value < -2 and function.parity:
+                scaled = Atom("scaled", -atom.arg, name=atom.head).term
+                forms[atom] = function.parity * exp(-atom.arg) * scaled
+    return substitute(term, forms) if forms else term
 
 
 def ball_sign(ball: arb) -> int:
@@ -149,7 +165,7 @@ def middle(a: fmpq, b: fmpq) -> fmpq:
     return (a + b) / 2
 
 
-class _Evaluator:
+class _SeriesEvaluator:
     def __init__(self, values: dict[Atom, arb_series], count: int, point: Point) -> None:
         self.atoms, self.count, self.point, self.steps = values, count, point, 0
         self.terms: dict[Term, arb_series] = {}
@@ -183,6 +199,8 @@ class _Evaluator:
     def atom(self, atom: Atom) -> arb_series:
         if atom.head == "group":
             return self.term(atom.arg)
+        if atom.head == "scaled" and (enclosure := FUNCTIONS[atom.name].scaled_enclosure):
+            return enclosure(self.term(atom.arg))
         if atom.head not in FUNCTIONS:
             return arb_series([self.constant(atom)], prec=self.count)
         function = FUNCTIONS[atom.head]
@@ -254,8 +272,8 @@ def _bracket(f: Term, lo: Term, hi: Term) -> tuple[fmpq, fmpq]:
 
 
 def _with_sign(f: Term, end: Term, start: Term, side: int) -> fmpq:
-    own = [] if end.rational is None else [end.rational]
-    for x in chain(own, approach(end, side, start)):
+    the_end = [] if end.rational is None else [end.rational]
+    for x in chain(the_end, approach(end, side, start)):
         if visible_sign(f, {BOUND: x}, most_bits=4096) == -side:
             return x
     raise Undecided("a zero lies too near the end of its interval")

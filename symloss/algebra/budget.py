@@ -18,7 +18,18 @@ class Undecided(Exception):
     """No proof was found either way. The message says what stood in the way."""
 
 
-class OutOfBudget(Undecided):
+class Singular(Undecided, ZeroDivisionError):
+    """A term was divided by zero, or a function was taken at a number outside its domain."""
+
+    def __init__(self) -> None:
+        super().__init__("a step of the proof would divide by zero")
+
+
+class Interruption(Undecided):
+    """Not a dead end, but a call to whoever runs the proof. Unanswered, it leaves an unknown."""
+
+
+class OutOfBudget(Interruption):
     def __init__(self) -> None:
         super().__init__("the proof takes more work than its budget allows")
 
@@ -51,10 +62,28 @@ def allowance(units: int) -> Iterator[None]:
             yield
         except RecursionError:
             raise Undecided("an expression is nested too deeply") from None
-        except ZeroDivisionError:
-            raise Undecided("a step of the proof would divide by zero") from None
         finally:
             _meter.left = before - (granted - _meter.left)
+
+
+@contextmanager
+def unless_stuck() -> Iterator[None]:
+    """Go on past a dead end, but not past a need for cases or the end of the budget."""
+    try:
+        yield
+    except Interruption:
+        raise
+    except Undecided:
+        pass
+
+
+@contextmanager
+def optional() -> Iterator[None]:
+    """For a shortcut or a nicety, which is not worth splitting the parameters into cases."""
+    try:
+        yield
+    except Undecided:
+        return
 
 
 def remembered(function: F) -> F:

@@ -73,7 +73,7 @@ def rebuild(atom: Atom, *args: Term) -> Term:
 
 
 def substitute(term: Term, values: Mapping[Atom, Term]) -> Term:
-    """Replace symbols or other atoms. Raises ZeroDivisionError where that is plainly undefined."""
+    """Replace symbols or other atoms. Raises Singular where that is plainly undefined."""
     return _substitute(term, tuple(values.items()))
 
 

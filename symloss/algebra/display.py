@@ -1,13 +1,12 @@
 """A term as a person would write it."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from fractions import Fraction
 
 from flint import fmpq
 
 from symloss.algebra.balls import accurate
-from symloss.algebra.budget import Undecided, remembered
+from symloss.algebra.budget import Undecided, optional, remembered
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import Sign, canonical
 from symloss.algebra.orient import orient
@@ -54,12 +53,16 @@ def tidy(term: Term) -> Term:
     if term.size <= 2 or term.size > 3000:
         return term
     forms = [term]
-    with suppress(Undecided):
+    with optional():
         forms.insert(0, _signs_matched(term))
         if 1 < len(term.terms) <= 12:
             forms.append(total(_signs_matched(part) for part in term.summands()))
-    # Taking out a common factor has to save a little more than its brackets cost.
-    return min(forms, key=lambda form: _length(to_node(form)) + (len(form.terms) == 1) / 2)
+
+    def length(form: Term) -> float:
+        # Taking out a common factor has to save a little more than its brackets cost.
+        return _length(to_node(form)) + (0.5 if len(form.terms) == 1 else 0)
+
+    return min(forms, key=length)
 
 
 def _signs_matched(term: Term) -> Term:
@@ -73,10 +76,11 @@ def _signs_matched(term: Term) -> Term:
     for atom, exponent in whole:
         flip = atom.arg not in bases and -atom.arg in bases
         result *= (-atom.arg) ** exponent * (-ONE) ** exponent if flip else atom.arg**exponent
-    for atom, exponent in result.terms[0][0] if len(result.terms) == 1 else ():
-        mixed = atom.head == "group" and len({c > 0 for _, c in atom.arg.terms}) == 2
-        if mixed and exponent % 2 == 1 and result.terms[0][1] < 0 and atom.arg not in bases:
-            return -result / atom.arg**exponent * (-atom.arg) ** exponent
+    if len(result.terms) == 1 and result.coefficient < 0:
+        for atom, exponent in result.powers:
+            mixed = atom.head == "group" and len({c > 0 for _, c in atom.arg.terms}) == 2
+            if mixed and exponent % 2 == 1 and atom.arg not in bases:
+                return -result / atom.arg**exponent * (-atom.arg) ** exponent
     return result
 
 
@@ -110,7 +114,7 @@ def _decimal(term: Term) -> Node:
 def _scaled(coefficient: Term, part: Term) -> Node:
     if part is ONE or not _is_implicit(coefficient):
         return to_node(coefficient * part)
-    above, below = _quotient(*part.terms[0])
+    above, below = _quotient(part.powers, part.coefficient)
     return _fraction([_decimal(coefficient), *above], below)
 
 
@@ -184,7 +188,7 @@ def _surds(powers: dict[Atom, Exponent]) -> list[tuple[Node, Exponent]]:
     bases: dict[Exponent, int] = {}
     for atom in [a for a in powers if a.head == "group" and a.arg.rational is not None]:
         exponent = powers.pop(atom)
-        bases[exponent] = bases.get(exponent, 1) * int(atom.arg.terms[0][1].p)
+        bases[exponent] = bases.get(exponent, 1) * int(atom.arg.coefficient.p)
     return [(number(base), exponent) for exponent, base in bases.items()]
 
 
@@ -214,7 +218,7 @@ def _exponentials(powers: dict[Atom, Exponent]) -> list[Node]:
     rest = ZERO
     for atom in [a for a in powers if a.head == "exp"]:
         part = atom.arg * powers.pop(atom)
-        logs = [a for a, e in part.terms[0][0] if a.head == "log" and e == 1]
+        logs = [a for a, e in part.powers if a.head == "log" and e == 1]
         if logs:
             exponents[logs[0].arg] = exponents.get(logs[0].arg, ZERO) + part / logs[0].term
         else:
@@ -246,7 +250,8 @@ def simplest(term: Term, sign: Sign) -> Term:
     """Like `tidy`, but a constant may also have its roots and logarithms rearranged."""
     forms = [tidy(term)]
     if 2 < term.size < 200 and all(a.head not in ("max", "abs") for a in term.all_atoms()):
-        with suppress(Undecided, KeyError):
+        with optional():
             forms.append(tidy(canonical(term, sign)))
-            forms += [] if term.symbols else [tidy(orient(term, {}))]
+            if not term.symbols:
+                forms.append(tidy(orient(term, {})))
     return min(forms, key=lambda form: (_is_implicit(form), form.size))

@@ -21,6 +21,7 @@ from symloss.algebra.terms import (
     Exponent,
     Monomial,
     Term,
+    as_monomial,
     merged,
     monomial,
     total,
@@ -153,10 +154,10 @@ def factor(term: Term) -> Factored:
     if term is ZERO:
         return Factored(fmpq(0), ())
     if len(term.terms) == 1:
-        return _opened(*term.terms[0], whole_powers_only=True)
-    common, rest = _pulled([Factored(c, m) for m, c in term.terms])
+        return _opened(term.powers, term.coefficient, whole_powers_only=True)
+    common, rest = _common_factor([Factored(c, m) for m, c in term.terms])
     opened = [_opened(m, c, whole_powers_only=False) for c, m in rest]
-    shared, rest = _pulled([part for part in opened if part.coefficient])
+    shared, rest = _common_factor([part for part in opened if part.coefficient])
     ring = Ring(dict(m) for _, m in rest)
     polynomial = ring.polynomial((m, c) for c, m in rest)
     expanded = ring.term(polynomial)
@@ -190,7 +191,7 @@ def _opened(m: Monomial, c: fmpq, whole_powers_only: bool) -> Factored:
     return _factored(c, merged(*parts))
 
 
-def _pulled(parts: list[Factored]) -> tuple[Monomial, list[Factored]]:
+def _common_factor(parts: list[Factored]) -> tuple[Monomial, list[Factored]]:
     """The least power of each atom over a sum, and the summands divided by those powers."""
     rows = [dict(m) for _, m in parts]
     least = {a: min(row.get(a, 0) for row in rows) for a in merged(*(m for _, m in parts))}
@@ -230,7 +231,7 @@ def _irreducibles(ring: Ring, polynomial: fmpq_mpoly, expanded: Term) -> Factore
     for irreducible, count in factors:
         same = len(factors) == 1 and count == 1
         term = expanded / coefficient if same else ring.term(irreducible)
-        m, c = term.terms[0] if len(term.terms) == 1 else (((Atom("group", term), 1),), fmpq(1))
+        m, c = as_monomial(term)
         coefficient *= c ** int(count)
         parts.append([(atom, exponent * int(count)) for atom, exponent in m])
     return _factored(coefficient, merged(*parts))

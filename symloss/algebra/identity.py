@@ -84,9 +84,9 @@ def canonical(term: Term, sign: Sign) -> Term:
 
     @cache
     def normal(term: Term) -> Term:
-        return factor(_modulo_roots(spelled(term))).term
+        return factor(_modulo_roots(rewritten(term))).term
 
-    def spelled(term: Term) -> Term:
+    def rewritten(term: Term) -> Term:
         return expand_angles(rewrite(align_shifts(term), rule))
 
     @cache
@@ -102,7 +102,7 @@ def canonical(term: Term, sign: Sign) -> Term:
             return split_factors(argument) ** exponent
         if atom.head == "asinh":
             return split_factors(normal(argument + (1 + argument**2) ** HALF)) ** exponent
-        if atom.head in ("asin", "atan") and (angle := _undone(atom.head, argument, sign)):
+        if atom.head in ("asin", "atan") and (angle := _recovered_angle(atom.head, argument, sign)):
             return angle**exponent
         numerator, denominator = fraction(argument)
         argument = distribute(numerator, denominator**-1)
@@ -129,7 +129,7 @@ def canonical(term: Term, sign: Sign) -> Term:
                     return split_factors(side * norm) - log(side * flipped)
         return log(u)
 
-    return factor(_modulo_roots(normal(term), spelled)).term
+    return factor(_modulo_roots(normal(term), rewritten)).term
 
 
 def align_shifts(term: Term) -> Term:
@@ -152,7 +152,7 @@ def align_shifts(term: Term) -> Term:
     return substitute(term, aligned) if aligned else term
 
 
-def _undone(name: str, argument: Term, sign: Sign) -> Term | None:
+def _recovered_angle(name: str, argument: Term, sign: Sign) -> Term | None:
     """The angle within a quarter turn of 0 whose sine or tangent the argument visibly is."""
     inverse = FUNCTIONS[name].inverse
     for sinusoid in (atom for atom in argument.atoms() if atom.head in ("sin", "cos")):
@@ -163,11 +163,11 @@ def _undone(name: str, argument: Term, sign: Sign) -> Term | None:
     return None
 
 
-def _modulo_roots(term: Term, spelled: Callable[[Term], Term] = lambda equation: equation) -> Term:
+def _modulo_roots(term: Term, rewritten: Callable[[Term], Term] = lambda u: u) -> Term:
     """Reduce by the equation that defines each root in the term."""
     for atom in term.all_atoms():
         if atom.head == "root":
-            equation, _ = fraction(spelled(substitute(atom.arg, {BOUND: atom.term})))
+            equation, _ = fraction(rewritten(substitute(atom.arg, {BOUND: atom.term})))
             numerator, denominator = fraction(term)
             if equation is not ZERO:
                 reduced = remainder(numerator, equation)
@@ -178,13 +178,15 @@ def _modulo_roots(term: Term, spelled: Callable[[Term], Term] = lambda equation:
 
 def expand_angles(term: Term) -> Term:
     """Write the sines and cosines of several related angles in those of their common parts."""
-    waves = [a for a in term.all_atoms() if a.head in ("sin", "cos")]
-    inverse = any(a.head in ("asin", "atan") for wave in waves for a in wave.arg.atoms())
-    if len({wave.arg for wave in waves}) < 2 and not inverse:
+    sinusoids = [a for a in term.all_atoms() if a.head in ("sin", "cos")]
+    inverse = any(
+        a.head in ("asin", "atan") for sinusoid in sinusoids for a in sinusoid.arg.atoms()
+    )
+    if len({sinusoid.arg for sinusoid in sinusoids}) < 2 and not inverse:
         return term
     multiples: dict[Monomial, set[Exponent]] = {}
-    for wave in waves:
-        for m, c in wave.arg.terms:
+    for sinusoid in sinusoids:
+        for m, c in sinusoid.arg.terms:
             multiples.setdefault(m, set()).add(as_exponent(abs(c)))
 
     def sine_and_cosine(angle: Term) -> tuple[Term, Term]:
@@ -203,5 +205,9 @@ def expand_angles(term: Term) -> Term:
                 )
         return sine, cosine
 
-    small = [wave for wave in waves if len(wave.arg.terms) <= 4]
-    return substitute(term, {w: sine_and_cosine(w.arg)[w.head == "cos"] for w in small})
+    def expanded(sinusoid: Atom) -> Term:
+        sine, cosine = sine_and_cosine(sinusoid.arg)
+        return sine if sinusoid.head == "sin" else cosine
+
+    small = [sinusoid for sinusoid in sinusoids if len(sinusoid.arg.terms) <= 4]
+    return substitute(term, {atom: expanded(atom) for atom in small})

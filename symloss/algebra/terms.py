@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 
 from flint import fmpq, fmpz
 
-from symloss.algebra.budget import LOCK, Undecided, remembered, spend
+from symloss.algebra.budget import LOCK, Singular, Undecided, remembered, spend
 
 Exponent = int | Fraction
 Monomial = tuple[tuple["Atom", Exponent], ...]
@@ -284,8 +284,11 @@ def _scaled(term: Term, scale: fmpq) -> Term:
     return term if scale == 1 else Term({m: c * scale for m, c in term.terms})
 
 
-def _as_monomial(term: Term) -> tuple[Monomial, fmpq]:
-    return term.terms[0] if len(term.terms) == 1 else (((Atom("group", term), 1),), fmpq(1))
+def as_monomial(term: Term) -> tuple[Monomial, fmpq]:
+    """The powers and the coefficient. A sum is held whole, as one group."""
+    if len(term.terms) == 1:
+        return term.powers, term.coefficient
+    return ((Atom("group", term), 1),), fmpq(1)
 
 
 @remembered
@@ -294,7 +297,7 @@ def _multiply(left: Term, right: Term) -> Term:
         return _scaled(right, left.rational)
     if right.rational is not None:
         return _scaled(left, right.rational)
-    (m, c), (n, d) = _as_monomial(left), _as_monomial(right)
+    (m, c), (n, d) = as_monomial(left), as_monomial(right)
     return monomial(merged(m, n), c * d)
 
 
@@ -304,9 +307,9 @@ def _power(base: Term, exponent: Exponent) -> Term:
         return base if exponent else ONE
     if base is ZERO:
         if exponent < 0:
-            raise ZeroDivisionError
+            raise Singular
         return ZERO
-    m, c = _as_monomial(base)
+    m, c = as_monomial(base)
     if c.height_bits() > 1 and c.height_bits() * max(exponent, -exponent) > _MAX_BITS:
         raise Undecided("an exact power is too large to hold")
     if exponent.denominator == 1:
@@ -352,8 +355,8 @@ def exp(argument: Term) -> Term:
 @remembered
 def log(argument: Term) -> Term:
     if argument is ZERO:
-        raise ZeroDivisionError
-    m, c = _as_monomial(argument)
+        raise Singular
+    m, c = as_monomial(argument)
     parts = _positive_parts(m, c)
     if abs(c) != 1:
         parts.append((as_term(abs(c)), 1) if abs(c) > 1 else (as_term(1 / abs(c)), -1))
@@ -374,8 +377,9 @@ def power(base: Term, exponent: Term) -> Term:
 def _all_atoms(term: Term) -> tuple[Atom, ...]:
     found: dict[Atom, None] = {}
     for atom in term.atoms():
-        for arg in atom.args if atom.head != "root" else ():
-            found.update(dict.fromkeys(_all_atoms(arg)))
+        if atom.head != "root":
+            for arg in atom.args:
+                found.update(dict.fromkeys(_all_atoms(arg)))
         found[atom] = None
     return tuple(found)
 

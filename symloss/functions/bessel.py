@@ -7,8 +7,9 @@ form has no value at 0.
 from fractions import Fraction
 from functools import partial
 from math import comb, factorial, prod
+from operator import add
 
-from flint import arb, arb_series
+from flint import arb, arb_series, ctx
 
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.terms import HALF, MINUS_OO, ONE, OO, PI, ZERO, Term, exp, total
@@ -27,6 +28,7 @@ from symloss.functions.definition import (
 )
 
 _HIGHEST_ORDER = 24
+_FARTHEST = 2**64
 _EXTRA_TERMS = 6  # The bound on the remainder is generous, and these make it small early.
 _LIBRARY_NAMES = {
     0: in_libraries("i0", "numpy scipy.special torch torch.special jax.numpy jax.scipy.special"),
@@ -62,7 +64,7 @@ def _hankel(order: int, u: Term, count: int) -> Asymptotic:
 
 
 def _value(order: int, ball: arb) -> arb:
-    spend(30)
+    spend(8 * (1 + ctx.prec // 128))
     if ball.rel_accuracy_bits() > 30:
         return ball.bessel_i(order)
     # Arb overestimates on a wide ball, and the function is monotone on each side of 0.
@@ -82,6 +84,35 @@ def _enclosure(order: int, u: arb_series) -> arb_series:
     return composed(map(coefficient, range(u.prec)), u)
 
 
+def _scaled_enclosure(order: int, u: arb_series) -> arb_series:
+    """Of exp(-u) times the function, which is the mean of exp(-u*(1 - cos(t)))*cos(order*t).
+
+    So no derivative is larger than that of order 0, whose size falls as u rises.
+    """
+    ball, count = u[0], u.prec
+    if not abs(ball) < _FARTHEST:
+        return arb_series([arb.nan()], prec=count)
+    at_centre = _scaled_coefficients(order, ball.mid(), count)
+    if ball.is_exact():
+        return composed(at_centre, u)
+    largest = _scaled_coefficients(0, ball.lower(), count + 1)
+    moved = (arb(0, ball.rad()) * (k + 1) * largest[k + 1] for k in range(count))
+    return composed(map(add, at_centre, moved), u)
+
+
+def _scaled_coefficients(order: int, point: arb, count: int) -> list[arb]:
+    """A derivative is half a second difference over the orders, which cancels by about u."""
+    lost_bits = count * int(abs(point).upper().floor().unique_fmpz() or 0).bit_length()
+    spend(5 * count * (count + 4))
+    with ctx.workprec(ctx.prec + lost_bits):
+        row = [point.bessel_i(abs(order + j), scaled=True) for j in range(1 - count, count)]
+        coefficients = []
+        for k in range(count):
+            coefficients.append(row[len(row) // 2] / factorial(k))
+            row = [(a + c) / 2 - b for a, b, c in zip(row, row[1:], row[2:], strict=False)]
+    return coefficients
+
+
 for _order in range(_HIGHEST_ORDER + 1):
     define(
         Function(
@@ -94,6 +125,7 @@ for _order in range(_HIGHEST_ORDER + 1):
             domain=REALS,
             derivative=partial(_derivative, _order),
             enclosure=partial(_enclosure, _order),
+            scaled_enclosure=partial(_scaled_enclosure, _order),
             known_point=(ZERO, ZERO if _order else ONE),
             bounds=REALS if _order else POSITIVES,
             monotone=Monotone(1, MINUS_OO, OO) if _order % 2 else None,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flint import arb, arb_series
 
-from symloss.algebra.budget import Undecided, remembered
+from symloss.algebra.budget import Singular, Undecided, remembered
 from symloss.algebra.terms import (
     MINUS_OO,
     ONE,
@@ -75,6 +75,8 @@ class Function:
     includes_ends: bool = False  # It is continuous up to the finite ends, with a `closed_form`.
     derivative: Rule = _no_derivative
     enclosure: Callable[[arb_series], arb_series] | None = None  # NaN outside the domain.
+    # If it grows as exp(u), an enclosure of exp(-u)*f(u) that stays tight on wide balls.
+    scaled_enclosure: Callable[[arb_series], arb_series] | None = None
     definition: Rule | None = None  # The same function, in other ones.
     is_kernel: bool = True  # If not, the prover sees only the definition.
     quotient: tuple[str | None, str] | None = None  # It is only a name for this quotient.
@@ -125,7 +127,7 @@ def define(function: Function) -> Function:
 def call(name: str, argument: Term) -> Term:
     """The function of a term, in closed form if it has one, and with any symmetry applied.
 
-    Raises ZeroDivisionError at a number that is plainly outside the domain.
+    Raises Singular at a number that is plainly outside the domain.
     """
     function = FUNCTIONS[name]
     if function.quotient:
@@ -142,7 +144,7 @@ def call(name: str, argument: Term) -> Term:
     if argument.rational is not None:
         clearance = function.clearance(argument).rational
         if clearance is not None and clearance <= 0:
-            raise ZeroDivisionError
+            raise Singular
     return Atom(name, argument).term
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial
 from math import factorial, perm
 
-from flint import arb, arb_series, fmpq
+from flint import arb, arb_series, ctx, fmpq
 
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.terms import (
@@ -110,7 +110,7 @@ def _log_gamma_coefficients(ball: arb, count: int) -> list[arb]:
     """The Taylor coefficients of log-gamma, at every point of a ball of positive numbers."""
 
     def at(point: arb) -> list[arb]:
-        spend(20 + 4 * count)
+        spend((3 + 3 * count) * (1 + ctx.prec // 192) ** 2)
         series = arb_series([point, 1], prec=count).lgamma()
         return [series[k] for k in range(count)]
 

@@ -71,7 +71,7 @@ def _narrowed(loss: Loss, whole: Family, curves: list[Curve]) -> Loss:
     lo, hi, closed = first.domain.lo, first.domain.hi, _closed(first)
     note = "The domain is the interval on which the formula is real. It varies with the parameters."
     if all(has_domain(curve, lo, hi, closed) for curve in curves):
-        generally = " for general parameters" * bool(loss.free_parameters)
+        generally = " for general parameters" if loss.free_parameters else ""
         shown = interval(lo, hi, closed)
         note = f"The domain is {shown}, the interval on which the formula is real{generally}."
         if not has_root(lo) and not has_root(hi):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import optional
 from symloss.algebra.display import text
 from symloss.algebra.terms import ZERO, Term, as_term, symbol, total
 from symloss.errors import LossError
@@ -72,16 +72,16 @@ def build(formula: Node, variable: Variable, region: Region) -> Curve:
 
 
 def _period(formula: Node, span: Span) -> Term | None:
-    """A period of the formula, if the variable occurs only in waves that share one."""
+    """A period of the formula, if the variable occurs only in sines and cosines that share one."""
 
-    def carriers(node: Node) -> list[Term]:
+    def occurrences(node: Node) -> list[Term]:
         if node.op in ("sin", "cos", "tan"):
             return [call("sin", OnSpan(span).term(node.args[0]))]
         own = [span.x.term] if node.value == span.x.name else []
-        return own + [carrier for arg in node.args for carrier in carriers(arg)]
+        return own + [occurrence for arg in node.args for occurrence in occurrences(arg)]
 
     try:
-        return period(total(carrier**2 for carrier in carriers(formula)), span)
+        return period(total(occurrence**2 for occurrence in occurrences(formula)), span)
     except (Cut, Undefined):
         return None
 
@@ -202,8 +202,7 @@ def _merged(curve: Curve) -> Curve:
 
 def _passes_through(piece: Piece, at: Term, value: Term | None) -> bool:
     region = piece.span.region
-    try:
+    with optional():
         regular = is_regular(piece.formula, piece.span.x, at, region)
-    except Undecided:
-        return False
-    return regular and value is not None and region.order(piece.at(at), value) == 0
+        return regular and value is not None and region.order(piece.at(at), value) == 0
+    return False

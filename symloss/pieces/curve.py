@@ -19,10 +19,7 @@ class Piece:
 
     span: Span
     formula: Term
-    ends: tuple[Term | None, Term | None] = (
-        None,
-        None,
-    )  # Its limits, where they are known already.
+    ends: tuple[Term | None, Term | None] = (None, None)  # Its limits, if already known.
 
     def term(self, order: int = 0) -> Term:
         return derivative(self.term(order - 1), self.span.x) if order else self.formula

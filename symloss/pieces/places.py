@@ -1,12 +1,14 @@
 """Intervals, in words."""
 
 from symloss.algebra.display import text
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import Term
 from symloss.prove.region import Span
 
 
 def interval(lo: Term, hi: Term, closed: tuple[bool, bool] = (False, False)) -> str:
-    return f"{'[' if closed[0] else '('}{text(lo)}, {text(hi)}{']' if closed[1] else ')'}"
+    opening, closing = Interval(lo, hi, *closed).brackets
+    return f"{opening}{text(lo)}, {text(hi)}{closing}"
 
 
 def bounds(span: Span) -> str:

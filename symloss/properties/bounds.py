@@ -1,11 +1,10 @@
 """Limits and extremes. An extreme lies at a joint, at an end, or at a turning point."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.display import text
 from symloss.algebra.terms import OO, ZERO, Atom, Term
 from symloss.pieces import Curve, Piece
@@ -46,7 +45,7 @@ def bounded(curve: Curve) -> Finding:
     """The supremum is finite."""
     if reason := unbounded(curve, 0, (1,)):
         return Finding(False, reason)
-    with suppress(Undecided):
+    with optional():
         limits = curve.pieces[0].limit(-1), curve.pieces[-1].limit(1)
         if all(limit and not limit.is_infinite for limit in limits) and not curve.period:
             return Finding(True, "L has a finite limit at both ends, and no pole between them")
@@ -62,11 +61,11 @@ def extreme(curve: Curve, direction: int) -> Finding:
 
 def bounded_influence(curve: Curve) -> Finding:
     """The Lipschitz constant is finite, which can be known where its value is not."""
-    reason = _steep(curve, 1)
+    reason = _why_not_lipschitz(curve, 1)
     return Finding(not reason, reason or "L is continuous, and L' is bounded")
 
 
-def _steep(curve: Curve, order: int) -> str | None:
+def _why_not_lipschitz(curve: Curve, order: int) -> str | None:
     breaks = [
         partial(break_at, curve, joint, k)
         for k in range(order)
@@ -78,7 +77,7 @@ def _steep(curve: Curve, order: int) -> str | None:
 
 def lipschitz(curve: Curve, order: int = 1) -> Finding:
     """The least K with |L(a) - L(b)| <= K |a - b|, or the same for a derivative."""
-    if reason := _steep(curve, order):
+    if reason := _why_not_lipschitz(curve, order):
         return Finding(OO, reason)
     best = highest(curve, order, (1, -1))
     return Finding(greatest(best), located(curve, best, f"|{named(order)}|", 1))

@@ -8,13 +8,13 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import simplest, text
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ONE, ZERO, Term
+from symloss.algebra.terms import ONE, ZERO, Term, as_term
 from symloss.pieces import Curve, Piece
 from symloss.properties.constancy import constant_value, nonzero
 from symloss.properties.finding import ENDLESS, Finding, listed
 from symloss.properties.witness import Points, inside, point_with_sign, sought
 from symloss.prove.limits import limit, side_sign
-from symloss.prove.region import first_found
+from symloss.prove.region import Span, first_found
 from symloss.prove.series import Shallow
 
 
@@ -54,6 +54,10 @@ def _differ_at_ends(first: Curve, second: Curve, weight: Term) -> bool:
     return bool(first.region.bounds and first_found([lambda: differ(-1, 1), lambda: differ(0, -1)]))
 
 
+def _centre(span: Span) -> Term:
+    return as_term(span.point[span.x])
+
+
 def _bracketed(term: Term) -> str:
     return f"({text(term)})" if " " in text(term) else text(term)
 
@@ -68,9 +72,9 @@ def _weight(first: Curve, second: Curve) -> Term | None:
             ratio = _ratio_of_slopes(mine, piece)
             usable = ratio is not None and not ratio.is_infinite and region.sign(ratio) > 0
             return factor(ratio).term if ratio and usable else None
-    points = [
-        p for j in second.joints for p in (j.at, *(inside(j.right.span)[1:2] if j.right else ()))
-    ]
+    points = [second.domain.lo]
+    for piece in second.pieces:
+        points += [_centre(piece.span), piece.span.hi]
     values = [(a, b) for p in points if (a := first.value(p)) and (b := second.value(p))]
     for (a, b), (c, d) in combinations(values, 2):
         if region.compare(b, d):
@@ -79,7 +83,7 @@ def _weight(first: Curve, second: Curve) -> Term | None:
 
 
 def _ratio_of_slopes(mine: Piece, theirs: Piece) -> Term | None:
-    """At the upper end of the second or, as waves have no limit, at a point that they share."""
+    """At the upper end of the second or, as sines have no limit, at a point that they share."""
     span, region = theirs.span, theirs.span.region
     ratio = factor(in_kernels(mine.term(1)) / in_kernels(theirs.term(1))).term
     if span.x not in ratio.symbols:
@@ -94,7 +98,7 @@ def _ratio_of_slopes(mine: Piece, theirs: Piece) -> Term | None:
 def _misfit(first: Curve, second: Curve) -> Points | None:
     """Two points that the losses rank differently, or three that are not in proportion."""
     both = first.minus(second, ONE)
-    halves = [half for piece in both.pieces for half in piece.span.cut(inside(piece.span)[1:2])]
+    halves = [half for piece in both.pieces for half in piece.span.cut([_centre(piece.span)])]
     points = list(
         {p: None for span in [*(p.span for p in both.pieces), *halves] for p in inside(span)}
     )

@@ -1,13 +1,12 @@
 """Convex means: no jump, no drop in slope at a joint, and L'' never negative on a piece."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 from flint import fmpq
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import text
 from symloss.algebra.terms import Term, as_term
@@ -20,11 +19,8 @@ from symloss.prove.limits import side_sign
 from symloss.prove.region import Span, first_found
 
 _LONG = 60
-_GLANCES = [
-    fmpq(side * n, d)
-    for n, d in ((0, 1), (1, 1), (2, 1), (1, 2), (4, 1), (1, 5), (10, 1))
-    for side in (1, -1)
-][1:]
+_PROBE_SIZES = (fmpq(1), fmpq(2), fmpq(1, 2), fmpq(4), fmpq(1, 5), fmpq(10))
+_PROBE_OFFSETS = [fmpq(0), *(side * size for size in _PROBE_SIZES for side in (1, -1))]
 
 
 def convex(curve: Curve) -> Finding:
@@ -32,10 +28,12 @@ def convex(curve: Curve) -> Finding:
 
     def decide() -> Finding:
         searches = [partial(fault_at, curve, joint) for joint in curve.joints]
-        searches += [partial(_bent_at_a_glance, curve, piece) for piece in curve.pieces]
-        searches += [partial(_bends_down, curve, piece) for piece in curve.pieces]
+        searches += [partial(_concave_at_a_probe, curve, piece) for piece in curve.pieces]
+        searches += [partial(_concave_on_a_stretch, curve, piece) for piece in curve.pieces]
         if curve.region.bounds:
-            searches += [partial(_end_bent, p, side) for p in curve.pieces for side in (1, -1)]
+            searches += [
+                partial(_concave_at_an_end, p, side) for p in curve.pieces for side in (1, -1)
+            ]
         return first_found(searches) or Finding(True, _why_convex(curve))
 
     return curve.region.remember((convex, curve, curve.region), decide)
@@ -44,18 +42,18 @@ def convex(curve: Curve) -> Finding:
 def strictly_convex(curve: Curve) -> Finding:
     """L(b) is always below that chord."""
 
-    def straight(piece: Piece) -> Finding | None:
+    def linear(piece: Piece) -> Finding | None:
         if piece.chart(2)[0].sign != 0:
             return None
         witness = sought(curve, lambda: inside(piece.span))
         return Finding(False, f"L is linear {place(piece.span)}", witness)
 
-    def bent() -> Finding | None:
+    def not_convex() -> Finding | None:
         found = convex(curve)
         return None if found.value else found._replace(reason=f"L is not convex: {found.reason}")
 
-    searches: list[Callable[[], Finding | None]] = [bent]
-    found = first_found(searches + [partial(straight, piece) for piece in curve.pieces[::-1]])
+    searches: list[Callable[[], Finding | None]] = [not_convex]
+    found = first_found(searches + [partial(linear, piece) for piece in curve.pieces[::-1]])
     return found or Finding(True, "L is convex, and L'' = 0 on no interval")
 
 
@@ -73,25 +71,25 @@ def fault_at(curve: Curve, joint: Joint) -> Finding | None:
     return _refuted(curve, reason, joint.at, curve.domain) if reason else None
 
 
-def _bent_at_a_glance(curve: Curve, piece: Piece) -> Finding | None:
+def _concave_at_a_probe(curve: Curve, piece: Piece) -> Finding | None:
     """Charting a long L'' takes time, and one point or end where it is negative is proof enough."""
     if piece.term(2).size < _LONG:
         return None
     if curve.region.bounds:
-        return first_found(partial(_end_bent, piece, side) for side in (1, -1))
+        return first_found(partial(_concave_at_an_end, piece, side) for side in (1, -1))
     span, clearly = piece.span, piece.term(2) + fmpq(1, 10**6)
-    for q in (span.point[curve.x] + step for step in _GLANCES):
+    for q in (span.point[curve.x] + step for step in _PROBE_OFFSETS):
         if (point := as_term(q)) in span and visible_sign(clearly, {curve.x: q}, 64) < 0:
             return _refuted(curve, f"L'' < 0 {at(curve, point)}", point, span)
     return None
 
 
-def _bends_down(curve: Curve, piece: Piece) -> Finding | None:
+def _concave_on_a_stretch(curve: Curve, piece: Piece) -> Finding | None:
     stretches = piece.chart(2)[::-1]  # An example on the right reads best.
     for stretch in sorted(stretches, key=lambda s: s.sign is None):
         if -1 in stretch.seen:
             span = piece.span.part(stretch.lo, stretch.hi)
-            centre = sought(curve, lambda: _bent_point(piece, span))  # noqa: B023
+            centre = sought(curve, lambda: _concave_point(piece, span))  # noqa: B023
             reason = f"{spelled(piece, 2)} < 0 {over(piece, stretch)}"
             return _refuted(curve, reason, centre[0], span) if centre else Finding(False, reason)
     for stretch in stretches:
@@ -100,14 +98,14 @@ def _bends_down(curve: Curve, piece: Piece) -> Finding | None:
     return None
 
 
-def _bent_point(piece: Piece, span: Span) -> tuple[Term, ...]:
+def _concave_point(piece: Piece, span: Span) -> tuple[Term, ...]:
     point = point_with_sign(piece.term(2), span, (-1,))
     return (point,) if point else ()
 
 
-def _end_bent(piece: Piece, side: int) -> Finding | None:
+def _concave_at_an_end(piece: Piece, side: int) -> Finding | None:
     """With free parameters, one end can settle what the whole chart would need cases for."""
-    with suppress(Undecided):
+    with optional():
         if side_sign(piece.term(2), piece.span, side) < 0:
             return Finding(False, f"{spelled(piece, 2)} < 0 {towards(piece, side)}")
     return None

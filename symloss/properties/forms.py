@@ -1,8 +1,6 @@
 """What a loss looks like at the ends of its domain and at its minimum."""
 
-from contextlib import suppress
-
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import optional
 from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import coefficients_in, factor
 from symloss.algebra.terms import ZERO, Atom, Term, exp, total
@@ -24,7 +22,7 @@ def end_form(curve: Curve, side: int) -> Finding:
     end, x = piece.span.end(side), curve.x.term
     form, error = _leading(piece, side)
     s = side * x if end.is_infinite else 1 / (side * (end - x))
-    with suppress(Undecided):
+    with optional():
         if end.is_infinite and symmetric(curve).value and not _is_even(form):
             s = Atom("abs", x).term
     return Finding(substitute(form, {S: s}), f"{error} {towards(piece, side)}")
@@ -37,10 +35,10 @@ def _is_even(form: Term) -> bool:
 
 def form_at_minimum(curve: Curve) -> Finding:
     """The least value and the next term, if there is one minimiser."""
-    runs = lowest_points(curve)
-    if len(runs) != 1 or runs[0].lo is not runs[0].hi:
-        return Finding(EMPTY, "L has several minimisers" if runs else "L has no minimiser")
-    point, x = runs[0].lo, curve.x.term
+    lowest = lowest_points(curve)
+    if len(lowest) != 1 or not lowest[0].is_point:
+        return Finding(EMPTY, "L has several minimisers" if lowest else "L has no minimiser")
+    point, x = lowest[0].lo, curve.x.term
     place = curve.locate(point)
     if isinstance(place, Piece):
         left, right = (Piece(span, place.formula) for span in place.span.cut([point]))
@@ -61,15 +59,18 @@ def form_at_minimum(curve: Curve) -> Finding:
 
 def _leading(piece: Piece, side: int) -> tuple[Term, str]:
     """The terms that do not vanish, with one more if they are constant; and what is left out."""
-    region, terms = piece.span.region, list[tuple[Term, Term]]()
+    region = piece.span.region
+    terms: list[tuple[Term, Term]] = []
+    scales: list[Term] = []
     for count in range(1, _MOST_TERMS + 1):
-        grows = bool(terms) and growth(terms[0][0], ZERO, region) > 0
+        grows = bool(scales) and growth(scales[0], ZERO, region) > 0
         if grows and _rest_vanishes(piece, side, _sum(terms)):
             return _sum(terms), "L differs from this by terms that vanish"
         terms = expansion(piece.formula, piece.span, side, count)
+        scales = [scale for scale, _ in terms]
         if len(terms) < count:
             return _sum(terms), "L equals this"
-        if not grows and growth(terms[-1][0], ZERO, region) < 0:
+        if not grows and growth(scales[-1], ZERO, region) < 0:
             break
     return _sum(terms), "L differs from this by smaller terms"
 

@@ -16,7 +16,7 @@ from symloss.prove.region import settled
 from symloss.prove.series import Oscillating
 
 
-class Move(NamedTuple):
+class Trend(NamedTuple):
     """A stretch of one piece, or a jump into or out of a joint, whose ends are then the same."""
 
     stretch: Stretch
@@ -28,14 +28,14 @@ class Move(NamedTuple):
         return over(curve.pieces[self.piece], self.stretch)
 
 
-def moves(curve: Curve) -> list[Move]:
+def moves(curve: Curve) -> list[Trend]:
     """From left to right. The sign is the direction."""
 
-    def jump(point: Term, start: Term | None, stop: Term | None) -> list[Move]:
+    def jump(point: Term, start: Term | None, stop: Term | None) -> list[Trend]:
         if start is None or stop is None:
-            return [Move(Stretch(point, point, None, (), Oscillating()), None)]
+            return [Trend(Stretch(point, point, None, (), Oscillating()), None)]
         sign = curve.region.compare(stop, start)
-        return [Move(Stretch(point, point, sign, (sign,)), None)] if sign else []
+        return [Trend(Stretch(point, point, sign, (sign,)), None)] if sign else []
 
     found = []
     for index, joint in enumerate(curve.joints):
@@ -44,14 +44,14 @@ def moves(curve: Curve) -> list[Move]:
         if joint.right and joint.value:
             found += jump(joint.at, joint.value, joint.right.limit(-1))
         if joint.right:
-            found += [Move(stretch, index) for stretch in joint.right.chart(1)]
+            found += [Trend(stretch, index) for stretch in joint.right.chart(1)]
     return found
 
 
-def known(found: list[Move]) -> list[Move]:
-    for move in found:
-        if move.stretch.sign is None:
-            raise Undecided(f"the sign of L' is not known: {move.stretch.obstacle}")
+def all_known(found: list[Trend]) -> list[Trend]:
+    for trend in found:
+        if trend.stretch.sign is None:
+            raise Undecided(f"the sign of L' is not known: {trend.stretch.obstacle}")
     return found
 
 
@@ -61,35 +61,35 @@ def quasiconvex(curve: Curve) -> Finding:
     def from_convexity() -> Finding | None:
         return Finding(True, "L is convex") if convex(curve).value else None
 
-    def from_moves() -> Finding:
+    def from_trends() -> Finding:
         found = moves(curve)
-        for among in ([move for move in found if move.stretch.sign], found):
+        for among in ([trend for trend in found if trend.stretch.sign], found):
             rise = None
-            for move, sign in ((m, sign) for m in among for sign in m.stretch.seen):
+            for trend, sign in ((m, sign) for m in among for sign in m.stretch.seen):
                 if sign > 0:
-                    rise = move
+                    rise = trend
                 elif sign < 0 and rise:
-                    reason = f"L rises {rise.where(curve)}, and then falls {move.where(curve)}"
-                    return Finding(False, reason, _peak_between(curve, rise, move))
-        return Finding(True, _valley(curve, known(found)))
+                    reason = f"L rises {rise.where(curve)}, and then falls {trend.where(curve)}"
+                    return Finding(False, reason, _peak_between(curve, rise, trend))
+        return Finding(True, _valley(curve, all_known(found)))
 
-    return settled([from_moves, from_convexity])
+    return settled([from_trends, from_convexity])
 
 
-def _valley(curve: Curve, found: list[Move]) -> str:
-    falls = [move for move in found if move.stretch.sign == -1]
-    rises = any(move.stretch.sign == 1 for move in found)
+def _valley(curve: Curve, found: list[Trend]) -> str:
+    falls = [trend for trend in found if trend.stretch.sign == -1]
+    rises = any(trend.stretch.sign == 1 for trend in found)
     if falls and rises:
         turn = f"{curve.x.name} = {text(falls[-1].stretch.hi)}"
         return f"L never rises before {turn}, and never falls after it"
     return "L never rises" if falls else "L never falls" if rises else "L is constant"
 
 
-def _peak_between(curve: Curve, rise: Move, fall: Move) -> Points:
-    def points(move: Move) -> Iterator[list[Term]]:
-        lo, hi, sign, *_ = move.stretch
+def _peak_between(curve: Curve, rise: Trend, fall: Trend) -> Points:
+    def points(trend: Trend) -> Iterator[list[Term]]:
+        lo, hi, sign, *_ = trend.stretch
         span = curve.domain.part(lo, hi)
-        if move.piece is None:
+        if trend.piece is None:
             yield from islice(around(lo, curve.domain), 1, None, 2)
         elif sign is None:
             yield [as_term(q) for q in sorted(samples(span), key=lambda q: q.height_bits())[:16]]

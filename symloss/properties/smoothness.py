@@ -44,7 +44,7 @@ class _Break(NamedTuple):
 
     power: Term
     joint: Joint
-    heals: int | None = None  # If the power is even (0) or odd (1), the joint is smooth.
+    smooth_parity: int | None = None  # The joint is smooth if the power is even (0) or odd (1).
 
 
 def smoothness(curve: Curve) -> Finding:
@@ -70,25 +70,25 @@ def smoothness(curve: Curve) -> Finding:
         return Finding(count, f"{named(count + 1)} is the first derivative to break, {where}")
     reason = f"L has a term of order {text(power)} {where} that is not a polynomial's"
     count_below = compound("add", compound("ceiling", power), number(-1))
-    if worst.heals is None:
+    if worst.smooth_parity is None:
         return Finding(count_below, reason)
     if len(breaks) > 1:
         raise Undecided(_ENDLESS)
-    is_polynomial = compound("==", compound("mod", power, number(2)), number(worst.heals))
+    is_polynomial = compound("==", compound("mod", power, number(2)), number(worst.smooth_parity))
     order = compound("piecewise", OO, is_polynomial, count_below, TRUE)
-    parity = ("even", "odd")[worst.heals]
+    parity = ("even", "odd")[worst.smooth_parity]
     return Finding(order, f"{reason}, unless that is {parity}")
 
 
 def _break(curve: Curve, joint: Joint, order: int) -> Finding | None:
     reason = break_at(curve, joint, order)
     plain = not joint.at.symbols and not curve.region.bounds and not curve.region.fixed
-    return Finding(order - 1, reason, (joint.at,) * plain) if reason else None
+    return Finding(order - 1, reason, (joint.at,) if plain else ()) if reason else None
 
 
 def _oscillates(piece: Piece, side: int) -> bool:
-    waves = (a for a in piece.formula.all_atoms() if a.head in ("sin", "cos"))
-    return any(escapes(wave.arg, piece.span, side) for wave in waves)
+    sinusoids = (a for a in piece.formula.all_atoms() if a.head in ("sin", "cos"))
+    return any(escapes(sinusoid.arg, piece.span, side) for sinusoid in sinusoids)
 
 
 def _derivatives_below(power: Term, region: Region, insist: bool = False) -> int | None:
@@ -105,7 +105,7 @@ def _derivatives_below(power: Term, region: Region, insist: bool = False) -> int
 def _first_difference(joint: Joint, region: Region) -> _Break | None:
     """None if the sides agree to all orders.
 
-    Without waves, a term that is o(t^k) has a derivative that is o(t^(k - 1)), so comparing
+    Without oscillation, a term that is o(t^k) has a derivative that is o(t^(k - 1)), so comparing
     expansions is comparing derivatives.
     """
     left, right = joint.left, joint.right
@@ -113,9 +113,9 @@ def _first_difference(joint: Joint, region: Region) -> _Break | None:
     # Differentiation rids log(f) - log(g) of the logarithms that hide its smoothness.
     for order in range(3):
         f, g = in_kernels(left.term(order)), in_kernels(right.term(order))
-        if _continues(f, left) and is_zero(g - f, right.span):
+        if _extends_analytically(f, left) and is_zero(g - f, right.span):
             return None
-    shared = total(u for u in in_kernels(left.formula).summands() if _continues(u, left))
+    shared = total(u for u in in_kernels(left.formula).summands() if _extends_analytically(u, left))
     rests = [
         (in_kernels(piece.formula) - shared, piece.span, side) for piece, side in joint.sides()
     ]
@@ -139,7 +139,7 @@ def _first_difference(joint: Joint, region: Region) -> _Break | None:
             if region.compare(before, after) and region.compare(before, -after):
                 return _Break(power, joint)
             parity = 1 if region.compare(before, after) else 0
-            if _heals(joint, power, parity):
+            if _is_smooth_at_parity(joint, power, parity):
                 return _Break(power, joint, parity)
         whole = (_derivatives_below(power, region, insist=True) or 0) + 1
         if region.compare(power, as_term(whole)) or region.compare(
@@ -149,7 +149,7 @@ def _first_difference(joint: Joint, region: Region) -> _Break | None:
     raise Undecided("two sides of a joint agree to a high order, but are not proved the same")
 
 
-def _heals(joint: Joint, power: Term, parity: int) -> bool:
+def _is_smooth_at_parity(joint: Joint, power: Term, parity: int) -> bool:
     """Whether the joint is smooth whenever the power is a whole number of one parity.
 
     It is if one analytic function of x and u^q gives the right side, and with (-u)^q the left.
@@ -158,10 +158,11 @@ def _heals(joint: Joint, power: Term, parity: int) -> bool:
     f, g, span = in_kernels(joint.left.formula), in_kernels(joint.right.formula), joint.right.span
     x, region, t = span.x, span.region, _POWER.term
     for base in (atom.arg for atom in g.all_atoms() if atom.head == "log"):
-        vanishes = is_regular(base, x, joint.at, region) and not region.sign(
+        if not is_regular(base, x, joint.at, region) or region.sign(
             substitute(base, {x: joint.at})
-        )
-        for shift in range(4) if vanishes else ():
+        ):
+            continue
+        for shift in range(4):
             # With u^q = t the left side's (-u)^q is t or -t, as q is even or odd.
             q = power - shift
             right, left = (
@@ -198,23 +199,23 @@ def _power_and_logarithms(scale: Term, region: Region) -> tuple[Term, int] | Non
     return power, growth(rest, ZERO, region)
 
 
-def _continues(term: Term, piece: Piece) -> bool:
+def _extends_analytically(term: Term, piece: Piece) -> bool:
     """Whether a term is analytic around the piece's upper end, but for a pole there."""
     span = piece.span
 
-    def settles(u: Term, clear_of_zero: bool) -> bool:
-        value = limit(u, span, 1) if _continues(u, piece) else None
+    def converges(u: Term, clear_of_zero: bool) -> bool:
+        value = limit(u, span, 1) if _extends_analytically(u, piece) else None
         finite = value is not None and not value.is_infinite
         return finite and not (clear_of_zero and span.region.sign(value or ZERO) == 0)
 
-    def continues(atom: Atom, exponent: Exponent) -> bool:
+    def factor_extends(atom: Atom, exponent: Exponent) -> bool:
         if exponent.denominator != 1 and atom.head != "exp":
-            return settles(atom.term, clear_of_zero=True)
+            return converges(atom.term, clear_of_zero=True)
         if atom is span.x or atom.head == "group":
-            return atom is span.x or _continues(atom.arg, piece)
+            return atom is span.x or _extends_analytically(atom.arg, piece)
         if (function := FUNCTIONS.get(atom.head)) is None:
             return False
-        inside = settles(function.clearance(atom.arg), clear_of_zero=True)
-        return inside and settles(atom.arg, clear_of_zero=False)
+        inside = converges(function.clearance(atom.arg), clear_of_zero=True)
+        return inside and converges(atom.arg, clear_of_zero=False)
 
-    return all(continues(a, e) for m, _ in term.terms for a, e in m if span.x in a.symbols)
+    return all(factor_extends(a, e) for m, _ in term.terms for a, e in m if span.x in a.symbols)

@@ -9,7 +9,7 @@ from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.properties.constancy import nonzero
 from symloss.properties.finding import Finding, shown, towards
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import all_known, moves
 from symloss.prove.limits import side_sign
 from symloss.prove.region import settled
 
@@ -19,7 +19,7 @@ def symmetric(curve: Curve) -> Finding:
     name = curve.x.name
 
     def decide() -> Finding:
-        if not mirrors(curve):
+        if not has_symmetric_domain(curve):
             return Finding(False, "the domain is not symmetric about 0")
         odd_part = curve.beyond(ZERO).minus(curve.mirrored().beyond(ZERO), ONE)
         if where := nonzero(odd_part):
@@ -33,7 +33,7 @@ def symmetric(curve: Curve) -> Finding:
 def _ends_differ(curve: Curve) -> Finding | None:
     """The end pieces face each other however the joints lie, so this needs fewer cases."""
     first, last, name = curve.pieces[0], curve.pieces[-1], curve.x.name
-    if curve.period or not mirrors(curve):
+    if curve.period or not has_symmetric_domain(curve):
         return None
     lower, upper = first.limit(-1), last.limit(1)
     if lower and upper and curve.region.compare(lower, upper):
@@ -45,7 +45,7 @@ def _ends_differ(curve: Curve) -> Finding | None:
     return None
 
 
-def mirrors(curve: Curve) -> bool:
+def has_symmetric_domain(curve: Curve) -> bool:
     same_ends = (curve.values[0] is None) == (curve.values[-1] is None)
     return same_ends and curve.region.compare(-curve.domain.lo, curve.domain.hi) == 0
 
@@ -56,9 +56,9 @@ def sidedness(curve: Curve) -> Finding:
     lower, upper = limits = curve.pieces[0].limit(-1), curve.pieces[-1].limit(1)
     if symmetric(curve).value:
         outwards = moves(curve.beyond(ZERO))
-        if fall := next((move for move in outwards if -1 in move.stretch.seen), None):
+        if fall := next((trend for trend in outwards if -1 in trend.stretch.seen), None):
             return Finding("neither", f"L is symmetric, but falls {fall.where(curve)}")
-        if all(move.stretch.sign == 0 for move in known(outwards)):
+        if all(trend.stretch.sign == 0 for trend in all_known(outwards)):
             return Finding("neither", "L is constant")
         return Finding("bilateral", f"L is symmetric, and never falls as |{name}| grows")
     if curve.period:

@@ -11,6 +11,7 @@ from symloss.algebra.balls import (
     simplest_between,
     taylor,
     visible_sign,
+    with_growth_apart,
 )
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
@@ -52,30 +53,30 @@ def _clear_end(f: Term, span: Span, side: int) -> fmpq:
 
 def _isolate(f: Term, span: Span, a: fmpq, b: fmpq) -> list[Term]:
     zeros: list[Term] = []
-    boxes = [(a, b, _tamed(f, span.x, middle(a, b)))]
+    boxes = [(a, b, _normalised(f, span.x, middle(a, b)))]
     for _ in range(_MOST_BOXES):
         if not boxes:
             return zeros
-        a, b, tame = boxes.pop()
+        a, b, scaled = boxes.pop()
         if b > 2 and 4 * b > 5 * a:
-            tame = _tamed(f, span.x, middle(a, b))
-        signed, direction = _examine(tame, span.x, a, b)
+            scaled = _normalised(f, span.x, middle(a, b))
+        signed, direction = _examine(scaled, span.x, a, b)
         if direction and not signed:
             if _sign_at(f, span, a) != _sign_at(f, span, b):
-                zeros.append(_named(f, span, a, b, direction))
+                zeros.append(_zero_between(f, span, a, b, direction))
         elif not signed:
             if (b - a) * 256 < b:
                 _sign_at(f, span, simplest_between(a, b))
             if (b - a) * _FINEST < b:
                 break
             cut = middle(a, b) if a or b > fmpq(1, 16) else b * b
-            boxes += [(cut, b, tame), (a, cut, tame)]
+            boxes += [(cut, b, scaled), (a, cut, scaled)]
     raise Undecided("the zeros of an expression could not be isolated")
 
 
-def _tamed(f: Term, x: Atom, at: fmpq) -> Term:
+def _normalised(f: Term, x: Atom, at: fmpq) -> Term:
     """Divided by its largest exponential, f changes slowly enough for wide boxes."""
-    oriented = orient(f, {x: at})
+    oriented = orient(with_growth_apart(f, {x: at}), {x: at})
     return distribute(oriented, dominant_exponential(oriented, {x: at}) ** -1)
 
 
@@ -105,7 +106,7 @@ def _sign_at(f: Term, span: Span, at: fmpq) -> int:
     return sign
 
 
-def _named(f: Term, span: Span, a: fmpq, b: fmpq, direction: int) -> Term:
+def _zero_between(f: Term, span: Span, a: fmpq, b: fmpq, direction: int) -> Term:
     return recognised(implicit(f, span.x, as_term(a), as_term(b), direction), span)
 
 

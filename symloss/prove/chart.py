@@ -1,7 +1,6 @@
 """Where a smooth term is positive and where negative, isolated zeros aside."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import groupby, islice
 from math import prod
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from flint import fmpq
 
 from symloss.algebra.balls import approach, between, inner_ends, visible_sign
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, optional, unless_stuck
 from symloss.algebra.calculus import derivative, in_kernels, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import vanishes
@@ -68,7 +67,7 @@ def samples(span: Span) -> list[fmpq]:
     centre, others = span.point[span.x], span.region.point
     points = {centre}
     for side in (-1, 1):
-        with suppress(Undecided):
+        with optional():
             points.update(islice(approach(span.end(side), -side, as_term(centre), others), 13))
     a, b = inner_ends(span.lo, span.hi, others)
     a, b = centre - _WINDOW if a is None else a, centre + _WINDOW if b is None else b
@@ -123,14 +122,14 @@ def _sign_changes(u: Term, span: Span) -> list[Term]:
 
 
 def _only_touches(u: Term, span: Span) -> bool:
-    """Whether u can vanish only where one of its waves is at a crest or a trough."""
-    waves = [a for a in u.atoms() if a.head in ("sin", "cos") and a.symbols == {span.x}]
-    heights = {wave: symbol(f"_wave{index}") for index, wave in enumerate(waves)}
+    """Whether u can vanish only where one of its sines or cosines is 1 or -1."""
+    sinusoids = [a for a in u.atoms() if a.head in ("sin", "cos") and a.symbols == {span.x}]
+    heights = {sinusoid: symbol(f"_sinusoid{index}") for index, sinusoid in enumerate(sinusoids)}
     bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
     bounds |= dict.fromkeys(heights.values(), (-ONE, ONE))
-    free = substitute(u, {wave: height.term for wave, height in heights.items()})
-    moving = not any(is_zero(derivative(wave.arg, span.x), span) for wave in waves)
-    return bool(waves and moving and evident_sign(free, bounds))
+    free = substitute(u, {sinusoid: height.term for sinusoid, height in heights.items()})
+    moving = not any(is_zero(derivative(sinusoid.arg, span.x), span) for sinusoid in sinusoids)
+    return bool(sinusoids and moving and evident_sign(free, bounds))
 
 
 def _sign_on(f: Term, span: Span) -> int:
@@ -145,40 +144,35 @@ def _sign_on(f: Term, span: Span) -> int:
 
 
 def _partial(f: Term, span: Span, obstacle: Undecided) -> list[Stretch]:
-    """Where waves pile up towards an end, chart a window that stops short of it."""
-    lo, hi = (_short_of_waves(f, span, side) for side in (-1, 1))
+    """Where f oscillates without end, chart a window that stops short of that end."""
+    lo, hi = (_short_of_oscillation(f, span, side) for side in (-1, 1))
     if (lo, hi) == (span.lo, span.hi):
         return [_unknown(f, span, obstacle)]
-    tails = span.part(span.lo, lo), span.part(hi, span.hi)
-    before, after = ([] if t.lo is t.hi else [_unknown(f, t, obstacle)] for t in tails)
+    before = [] if lo is span.lo else [_unknown(f, span.part(span.lo, lo), obstacle)]
+    after = [] if hi is span.hi else [_unknown(f, span.part(hi, span.hi), obstacle)]
     return before + chart(f, span.part(lo, hi)) + after
 
 
-def _short_of_waves(f: Term, span: Span, side: int) -> Term:
+def _short_of_oscillation(f: Term, span: Span, side: int) -> Term:
     end, other = span.end(side), span.end(-side)
     angles = (a.arg for a in f.all_atoms() if a.head in ("sin", "cos"))
     if not any(escapes(angle, span, side) for angle in angles):
         return end
     if end.is_infinite:
         length = period(f, span)
-        return (ZERO if other.is_infinite else other) + side * (
-            2 * length if length else ONE * _WINDOW
-        )
+        start = ZERO if other.is_infinite else other
+        return start + side * (2 * length if length else as_term(_WINDOW))
     return end + (-side * ONE if other.is_infinite else other - end) / _WINDOW
 
 
 def _unknown(f: Term, span: Span, obstacle: Undecided) -> Stretch:
     def near(side: int) -> int:
-        try:
+        with unless_stuck():
             return side_sign(f, span, side)
-        except Split:
-            raise
-        except Undecided:
-            return 0
+        return 0
 
-    numeric = not (f.symbols | span.lo.symbols | span.hi.symbols) - {span.x}
-    inside = (
-        [visible_sign(f, {span.x: at}, most_bits=64) for at in samples(span)] if numeric else []
-    )
+    inside = []
+    if f.symbols | span.lo.symbols | span.hi.symbols <= {span.x}:
+        inside = [visible_sign(f, {span.x: at}, most_bits=64) for at in samples(span)]
     seen = tuple(sign for sign, _ in groupby(filter(None, [near(-1), *inside, near(1)])))
     return Stretch(span.lo, span.hi, None, seen, obstacle)

@@ -25,8 +25,8 @@ from symloss.algebra.terms import (
 from symloss.functions import FUNCTIONS
 from symloss.prove.region import Bounds
 
-Range = tuple[Term, Term]
-_Known = tuple[tuple[Atom, Range], ...]
+_Ends = tuple[Term, Term]
+_Known = tuple[tuple[Atom, _Ends], ...]
 _MOST_COEFFICIENTS = 4000
 
 
@@ -93,7 +93,7 @@ def _atom_sign(atom: Atom, known: _Known) -> int:
     return -1 if hi is ZERO or (hi is not OO and _sign(hi, known) < 0) else 0
 
 
-def _range(atom: Atom, known: _Known) -> Range:
+def _range(atom: Atom, known: _Known) -> _Ends:
     if atom.head == "symbol":
         return dict(known).get(atom, (MINUS_OO, OO))
     if atom.head == "root":
@@ -110,7 +110,7 @@ def _range(atom: Atom, known: _Known) -> Range:
     return (first, last) if direction > 0 else (last, first)
 
 
-def _generator_range(atom: Atom, step: Exponent, known: _Known) -> Range:
+def _generator_range(atom: Atom, step: Exponent, known: _Known) -> _Ends:
     """An open interval that holds a power of an atom, with polynomials or infinities as ends."""
     if not atom.symbols:
         value = exact(accurate(atom.term**step))
@@ -136,8 +136,11 @@ def _on_orthant(term: Term, known: _Known) -> int:
     bounds = dict(known)
     atoms, monomials = term.atoms(), [dict(m) for m, _ in term.terms]
     for atom in atoms:
-        monomials += [{atom: 1}] * (atom in bounds)
-        for end in _range(atom, known) if atom.symbols else ():
+        if not atom.symbols:
+            continue
+        if atom in bounds:
+            monomials.append({atom: 1})
+        for end in _range(atom, known):
             if not end.is_infinite and _is_plain(end):
                 monomials += [dict(m) for m, _ in end.terms]
                 atoms += [inner for inner in end.atoms() if inner not in atoms]
@@ -161,7 +164,7 @@ def _on_orthant(term: Term, known: _Known) -> int:
     return signs.pop() if len(signs) == 1 else 0
 
 
-def _onto_positives(ring: Ring, polynomial: fmpq_mpoly, index: int, ends: Range) -> fmpq_mpoly:
+def _onto_positives(ring: Ring, polynomial: fmpq_mpoly, index: int, ends: _Ends) -> fmpq_mpoly:
     """Change one variable, so that it runs over the positive numbers. Signs are kept."""
     generators = list(ring.context.gens())
     v, (lo, hi) = generators[index], ends

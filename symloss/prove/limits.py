@@ -144,9 +144,8 @@ def _behaviour(expander: Expander, term: Term) -> Ending:
         if growth(top[0], ZERO, region) == 0:
             if not phases(coefficient):
                 return Ending(set(), coefficient)
-            if not factor(
-                expand_angles(derivative(coefficient, phases(coefficient)[0]))
-            ).coefficient:
+            slope = expand_angles(derivative(coefficient, phases(coefficient)[0]))
+            if not factor(slope).coefficient:
                 raise Oscillating  # It is constant in disguise, which a tidier form will show.
             return Ending(set(), None, settled=any(_signs_taken(coefficient, 1, region)))
         if phases(coefficient) and {-1, 1} <= set(_signs_taken(coefficient, 0, region)):
@@ -157,10 +156,12 @@ def _behaviour(expander: Expander, term: Term) -> Ending:
 
 
 def _signs_taken(coefficient: Term, order: int, region: Region) -> Iterator[int | None]:
-    """Signs that waves in one phase, or their slope, take again and again."""
+    """Signs that sinusoids in one phase, or their slope, take again and again."""
     phase, *others = phases(coefficient)
-    wave = derivative(coefficient, phase) if order else coefficient
+    if others:
+        return
+    sinusoid = derivative(coefficient, phase) if order else coefficient
     angles = (a.arg for a in coefficient.all_atoms() if a.head in ("sin", "cos"))
     rates = {rate for angle in angles if (rate := derivative(angle, phase).rational)}
-    for rate, k in product(() if others else sorted(rates), range(14)):
-        yield region.order(substitute(wave, {phase: as_term(fmpq(k * k, 7) / rate)}), ZERO)
+    for rate, k in product(sorted(rates), range(14)):
+        yield region.order(substitute(sinusoid, {phase: as_term(fmpq(k * k, 7) / rate)}), ZERO)

@@ -7,17 +7,17 @@ from symloss.prove.region import Span
 
 
 def period(f: Term, span: Span) -> Term | None:
-    """A period of f, if x occurs only in waves whose frequencies have rational ratios."""
+    """A period of f, if x occurs only in sinusoids whose frequencies have rational ratios."""
     x = span.x
-    waves = [a for a in f.all_atoms() if a.head in ("sin", "cos") and linear_in(a.arg, x)]
+    sinusoids = [a for a in f.all_atoms() if a.head in ("sin", "cos") and linear_in(a.arg, x)]
 
-    def outside_waves(term: Term) -> bool:
-        inner = (a for a in term.atoms() if x in a.symbols and a not in waves)
-        return any(atom is x or outside_waves(atom.arg) for atom in inner)
+    def outside_sinusoids(term: Term) -> bool:
+        inner = (a for a in term.atoms() if x in a.symbols and a not in sinusoids)
+        return any(atom is x or outside_sinusoids(atom.arg) for atom in inner)
 
-    if not waves or outside_waves(f):
+    if not sinusoids or outside_sinusoids(f):
         return None
-    frequencies = [derivative(wave.arg, x) for wave in waves]
+    frequencies = [derivative(sinusoid.arg, x) for sinusoid in sinusoids]
     ratios = [factor(frequency / frequencies[0]).term.rational for frequency in frequencies]
     if None in ratios or not (sign := span.region.sign(frequencies[0])):
         return None

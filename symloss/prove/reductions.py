@@ -5,8 +5,8 @@ from fractions import Fraction
 from itertools import combinations
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import Undecided
-from symloss.algebra.calculus import guards, substitute
+from symloss.algebra.budget import Undecided, optional
+from symloss.algebra.calculus import derivative, guards, substitute
 from symloss.algebra.factoring import (
     coefficients_in,
     factor,
@@ -14,7 +14,7 @@ from symloss.algebra.factoring import (
     linear_in,
 )
 from symloss.algebra.identity import canonical, root
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Term, collect
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, collect
 from symloss.prove.evident import convex_parts, evident_sign
 from symloss.prove.region import Span
 from symloss.prove.rolle import difficulty
@@ -65,10 +65,9 @@ def _split_surds(f: Term, span: Span) -> Term:
             return found
         raise Undecided("a factor under a root or a logarithm may change sign")
 
-    try:
+    with optional():
         return canonical(f, sign)
-    except Undecided:
-        return f
+    return f
 
 
 def _changes_of_variable(f: Term, span: Span) -> Iterator[tuple[Term, Term]]:
@@ -77,9 +76,7 @@ def _changes_of_variable(f: Term, span: Span) -> Iterator[tuple[Term, Term]]:
     inner = [atom.arg for atom in f.all_atoms() if atom.args and atom.head != "root"]
     for term in reversed([f, *inner]):
         parts = {ONE: ONE} | collect(term, x)
-        powers = {
-            dict(m.terms[0][0]).get(x, 0): c for m, c in parts.items() if m.atoms() in ([], [x])
-        }
+        powers = {dict(m.powers).get(x, 0): c for m, c in parts.items() if m.atoms() in ([], [x])}
         if (line := linear_in(term, x)) and line[1].symbols and region.order(line[0], ZERO):
             yield ONE / line[0], -line[1] / line[0]
         for (j, a), (k, b) in combinations(list(powers.items())[:3], 2):
@@ -90,27 +87,44 @@ def _changes_of_variable(f: Term, span: Span) -> Iterator[tuple[Term, Term]]:
 
 def coefficientwise(f: Term, span: Span, zeros: Finder) -> Solutions:
     """A polynomial in a parameter has the sign that all its coefficients share."""
-    region = span.region
-    below = (
-        span.lo.symbols
-        | span.hi.symbols
-        | set().union(*map(region.ancestors, f.symbols - {span.x}))
-    )
-    for parameter in (p for p in reversed(region.parameters) if p in f.symbols - below - {span.x}):
-        lo, hi = region.bounds[parameter]
+    for parameter, lo, hi in _independent_parameters(f, span):
         degrees = coefficients_in(f, parameter)
-        usable = all(is_polynomial(end) and span.x not in end.symbols for end in (lo, hi))
-        if (
-            degrees
-            and all(k.denominator == 1 for k in degrees)
-            and usable
-            and (lo, hi) != (MINUS_OO, OO)
-        ):
-            try:
+        is_whole = degrees and all(k.denominator == 1 for k in degrees)
+        if is_whole and is_polynomial(lo) and is_polynomial(hi) and (lo, hi) != (MINUS_OO, OO):
+            with optional():
                 parts = convex_parts(f, parameter, lo, hi)
                 agree = {visible_sign(part, span.point, 256) for part in parts} in ({1}, {-1})
                 if agree and not any(zeros(part, span) for part in parts):
                     return []
-            except Undecided:
-                continue
     return None
+
+
+def by_monotonicity(f: Term, span: Span, zeros: Finder) -> Solutions:
+    """f has no zeros if a parameter only moves it away from 0, starting at one end of its range.
+
+    So trigamma(x) - trigamma(x + a) is positive for a > 0: it is 0 at a = 0, and rises with a.
+    """
+    bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
+    for parameter, lo, hi in _independent_parameters(f, span):
+        if not (direction := evident_sign(derivative(f, parameter), bounds)):
+            continue
+        for end, sign in ((lo, direction), (hi, -direction)):
+            if end.is_infinite:
+                continue
+            with optional():
+                at_end = {parameter: end}
+                if all(evident_sign(substitute(g, at_end), bounds) for g in guards(f, parameter)):
+                    start = factor(substitute(f, at_end)).term
+                    if start is ZERO or (span.sign(start) == sign and not zeros(start, span)):
+                        return []
+    return None
+
+
+def _independent_parameters(f: Term, span: Span) -> Iterator[tuple[Atom, Term, Term]]:
+    """The parameters of f, with their ends, that can vary while everything else is held."""
+    region, parameters = span.region, f.symbols - {span.x}
+    tied = span.lo.symbols.union(span.hi.symbols, *map(region.ancestors, parameters))
+    for parameter in reversed(region.parameters):
+        lo, hi = region.bounds[parameter]
+        if parameter in parameters - tied and span.x not in lo.symbols | hi.symbols:
+            yield parameter, lo, hi

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from flint import fmpq
 
 from symloss.algebra.balls import between, visible_sign
-from symloss.algebra.budget import Undecided, is_spent
+from symloss.algebra.budget import Interruption, Undecided, is_spent
 from symloss.algebra.calculus import substitute
 from symloss.algebra.terms import MINUS_OO, OO, Atom, Term
 from symloss.lazy import lazy
@@ -24,8 +24,11 @@ _MOST_REGIONS = 100
 _CIRCULAR = Undecided("a proof would have to assume what it is to show")
 
 
-class Split(Undecided):
-    """The answer differs on the two sides of some values of a parameter."""
+class Split(Interruption):
+    """The answer differs on the two sides of some values of a parameter.
+
+    `explore` answers it by cutting the region there, and running the job again on each part.
+    """
 
     def __init__(self, parameter: Atom, points: Iterable[Term]) -> None:
         super().__init__(f"the answer changes at too many values of {parameter.name}")

@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.factoring import (
-    coefficients_in,
-    factor,
-)
-from symloss.algebra.terms import ONE, ZERO, Atom, Term
+from symloss.algebra.factoring import coefficients_in, factor
+from symloss.algebra.terms import ONE, POSITIVE_HEADS, ZERO, Atom, Term
+from symloss.functions import FUNCTIONS
 from symloss.prove.bisect import recognised
 from symloss.prove.limits import limit
 from symloss.prove.region import Span
@@ -26,7 +24,7 @@ def rolle(f: Term, span: Span, zeros: Finder) -> Solutions:
     pivot = min(slopes, key=lambda g: difficulty(slopes[g] * g, x))
     slope = factor(slopes[pivot]).term
     cuts = region.sorted(
-        [*zeros(pivot, deeper), *(zeros(slope, deeper) if slope is not ZERO else ())]
+        point for u in (pivot, slope) if u is not ZERO for point in zeros(u, deeper)
     )
     found = [cut for cut in cuts if region.order(substitute(f, {x: cut}), ZERO) in (0, None)]
     for part in span.cut(cuts):
@@ -58,7 +56,8 @@ def _pivots(f: Term, x: Atom) -> list[Term]:
 def difficulty(f: Term, x: Atom) -> tuple[int, int, int]:
     """Parameters, functions and summands in the factors whose zeros are not plain."""
     sums = [a.arg for a, e in factor(f).powers if a.head == "group" and e >= 1 and x in a.symbols]
-    inner = [a.arg for a, e in factor(f).powers if a.head in ("sin", "cos", "log") and e > 0]
+    vanishing = (a for a, e in factor(f).powers if e > 0 and a.head not in POSITIVE_HEADS)
+    inner = [atom.arg for atom in vanishing if atom.head in FUNCTIONS]
     return max(
         (
             (len(u.symbols) - 1, sum(x in a.symbols for a in u.all_atoms()), len(u.terms))

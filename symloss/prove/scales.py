@@ -18,7 +18,7 @@ LOG_S = log(S.term)
 def as_powers(scale: Term) -> dict[Term, Term]:
     """A scale, itself written as coefficients by scale."""
     return {
-        total(log(atom.term) * exponent for atom, exponent in part.terms[0][0]): coefficient
+        total(log(atom.term) * exponent for atom, exponent in part.powers): coefficient
         for part, coefficient in collect(scale, S).items()
     }
 

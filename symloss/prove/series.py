@@ -2,7 +2,8 @@
 
 A `Series` is a sum of coefficient * exp(scale), give or take at most bound * exp(scale) for each of
 its errors. A bound is a function of where the tail starts, and is only ever called for terms
-without parameters. A coefficient may hold waves in a `phase`, which stands for a growing term.
+without parameters. A coefficient may hold sines and cosines of a phase: a symbol that stands for
+an angle which grows.
 """
 
 from __future__ import annotations
@@ -60,7 +61,7 @@ def phases(coefficient: Term) -> list[Atom]:
     return [s for s in coefficient.symbols if s.name.startswith(_PHASE)]
 
 
-def span_of(coefficient: Term) -> arb:
+def value_range(coefficient: Term) -> arb:
     """A ball around every value of a coefficient."""
     return enclose(coefficient, dict.fromkeys(phases(coefficient), arb(0, "inf")))
 
@@ -103,26 +104,26 @@ class Expander:
             return self.region.sign(coefficient)
         if sign := evident_sign(coefficient, self.region.bounds):
             return sign
-        if coefficient.symbols <= set(phases(coefficient)) and abs(span_of(coefficient)) > 0:
-            return 1 if span_of(coefficient) > 0 else -1
+        if coefficient.symbols <= set(phases(coefficient)) and abs(value_range(coefficient)) > 0:
+            return 1 if value_range(coefficient) > 0 else -1
         raise Oscillating
 
     def size(self, series: Series, scale: Term) -> Bound:
         """A bound on the series divided by a scale, which none of its own may outgrow."""
 
         def bound(start: fmpq) -> arb:
-            parts = [(own, abs(span_of(c))) for own, c in series.terms.items()]
+            parts = [(own, abs(value_range(c))) for own, c in series.terms.items()]
             parts += [(own, error(start)) for own, error in series.errors.items()]
             return sum((b * self._peak(own - scale, start) for own, b in parts), arb(0)).upper()
 
-        return _remembered(bound)
+        return _cached(bound)
 
     def keeps_sign(self, term: Term, start: fmpq) -> bool:
         """Whether a term is proved not to vanish from `start` on."""
         scale, coefficient, rest = self.split_lead(self.expand(term))
         self.steady_sign(coefficient)
         defined = enclose(scale, {S: start}).is_finite()
-        return defined and self.size(rest, scale)(start) < abs(span_of(coefficient))
+        return defined and self.size(rest, scale)(start) < abs(value_range(coefficient))
 
     def _peak(self, scale: Term, start: fmpq) -> arb:
         """The greatest value from `start` on of exp(scale), which does not grow."""
@@ -171,7 +172,9 @@ class Expander:
                 tops = [top for top in tops if known_growth(scale, top, region) != 1] + [scale]
         absorbed: dict[Term, list[Series]] = {top: [] for top in tops}
         small = [Series({}, {scale: bound}) for scale, bound in errors]
-        for part in small + [Series({scale: c}, {}) for scale, c in kept.items()] * bool(tops):
+        if tops:
+            small += [Series({scale: c}, {}) for scale, c in kept.items()]
+        for part in small:
             (scale,) = part.terms or part.errors
             top = next((t for t in tops if known_growth(scale, t, region) in (0, -1)), None)
             if top is not None:
@@ -186,7 +189,7 @@ class Expander:
         return known_growth(b, a, self.region) or 0
 
     def _total_size(self, parts: list[Series], scale: Term) -> Bound:
-        return _remembered(lambda start: sum((self.size(p, scale)(start) for p in parts), arb(0)))
+        return _cached(lambda start: sum((self.size(p, scale)(start) for p in parts), arb(0)))
 
     def _power(self, atom: Atom, exponent: Exponent) -> Series:
         if (atom, exponent) not in self._known:
@@ -249,7 +252,7 @@ class Expander:
             return self._sum([Series(as_powers(scale), {}), _exactly(log(coefficient)), near_one])
         if (function := FUNCTIONS.get(head)) is None:
             raise Undecided("a point with no closed form moves with the variable")
-        if head not in ("sin", "cos") and (direction := self._runs_off(series)):
+        if head not in ("sin", "cos") and (direction := self._diverges(series)):
             return self._at_end(function, u, direction * OO)
         growing, constant, small = self._parts(series)
         if growing:
@@ -263,7 +266,7 @@ class Expander:
                 return self._at_end(function, u, end)
         return self._taylor(function(_T.term), constant, small)
 
-    def _runs_off(self, series: Series) -> int:
+    def _diverges(self, series: Series) -> int:
         """1 or -1 if the series tends to that infinity, and 0 if it stays bounded."""
         if all(growth(scale, ZERO, self.region) <= 0 for scale in [*series.terms, *series.errors]):
             return 0
@@ -299,10 +302,10 @@ class Expander:
         radius = self.size(small, ZERO)
 
         def next_coefficient(start: fmpq) -> arb:
-            around = span_of(centre) + arb(0, 1) * radius(start)
+            around = value_range(centre) + arb(0, 1) * radius(start)
             return abs(taylor(f, _T, around, self.count + 1)[-1]).upper()
 
-        bound = _remembered(next_coefficient)
+        bound = _cached(next_coefficient)
         errors = {m: _times(error, bound) for m, error in self._as_errors(power).items()}
         return self._sum([*parts, Series({}, errors)])
 
@@ -312,7 +315,7 @@ def _exactly(constant: Term) -> Series:
 
 
 def _magnitude(coefficient: Term) -> Bound:
-    return lambda _: abs(span_of(coefficient))
+    return lambda _: abs(value_range(coefficient))
 
 
 def _magnitudes(series: Series) -> list[tuple[Term, Bound]]:
@@ -323,7 +326,7 @@ def _times(a: Bound, b: Bound) -> Bound:
     return lambda start: a(start) * b(start)
 
 
-def _remembered(bound: Bound) -> Bound:
+def _cached(bound: Bound) -> Bound:
     """A cheaper `functools.cache`, for the many bounds that are never called."""
     last: list[object] = [None, None]
 

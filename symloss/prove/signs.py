@@ -12,6 +12,8 @@ from symloss.prove.zeros import zeros
 
 
 def decide_sign(constant: Term, region: Region) -> int:
+    if not constant.symbols <= region.bounds.keys():
+        raise Undecided("an expression that was taken for a constant holds the variable")
     spend(20 * constant.size)
     constant = in_kernels(constant)
     seen = visible_sign(constant, region.point, most_bits=64)
@@ -52,13 +54,12 @@ def _rule_out_zeros(term: Term, region: Region) -> None:
     if any(atom.head in ("root", "max") and atom.symbols for atom in term.all_atoms()):
         raise Undecided("a point with no closed form moves with the parameters")
 
-    def check(parameter: Atom) -> bool:
+    def check(parameter: Atom) -> None:
         points = zeros(term, Span(parameter, *region.bounds[parameter], region))
         if any(atom.head == "root" and atom.symbols for p in points for atom in p.all_atoms()):
             raise Undecided("a threshold has no closed form")
         if points:
             raise Split(parameter, points)
-        return True
 
     below = set().union(*map(region.ancestors, term.symbols))
     outermost = [p for p in reversed(region.parameters) if p in term.symbols and p not in below]

@@ -5,15 +5,13 @@ from functools import partial
 
 from symloss.algebra.budget import Undecided, allowance, spend
 from symloss.algebra.calculus import in_kernels, substitute
-from symloss.algebra.factoring import (
-    factor,
-)
+from symloss.algebra.factoring import factor
 from symloss.algebra.identity import canonical
 from symloss.algebra.terms import ZERO, Term
 from symloss.prove.bisect import bisect
 from symloss.prove.evident import evident_sign
 from symloss.prove.periods import period
-from symloss.prove.reductions import coefficientwise, on_wider_span, rescaled
+from symloss.prove.reductions import by_monotonicity, coefficientwise, on_wider_span, rescaled
 from symloss.prove.region import Span, Split
 from symloss.prove.rolle import difficulty, rolle
 from symloss.prove.solve import Endless, Solutions, may_vanish, solve
@@ -71,11 +69,14 @@ def _by_tactics(f: Term, span: Span) -> list[Term]:
 def _tactics(f: Term, span: Span) -> list[_Tactic]:
     last: list[_Tactic] = [_simplified, partial(rolle, zeros=zeros)]
     if len(f.symbols | span.lo.symbols | span.hi.symbols) == 1:
-        return [solve, _periodically, *([_cut_at_origin] if ZERO in span else [bisect, *last])]
-    by_coefficients, *changes = (
-        partial(reduction, zeros=zeros) for reduction in (coefficientwise, on_wider_span, rescaled)
+        if ZERO in span:
+            return [solve, _periodically, _cut_at_origin]
+        return [solve, _periodically, bisect, *last]
+    first, *reductions = (
+        partial(reduction, zeros=zeros)
+        for reduction in (coefficientwise, on_wider_span, rescaled, by_monotonicity)
     )
-    return [by_coefficients, solve, *changes, _periodically, _cut_at_origin, *last]
+    return [first, solve, *reductions, _periodically, _cut_at_origin, *last]
 
 
 def _periodically(f: Term, span: Span) -> Solutions:
