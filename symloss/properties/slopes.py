@@ -48,7 +48,7 @@ def moves(curve: Curve) -> list[Trend]:
     return found
 
 
-def all_known(found: list[Trend]) -> list[Trend]:
+def known(found: list[Trend]) -> list[Trend]:
     for trend in found:
         if trend.stretch.sign is None:
             raise Undecided(f"the sign of L' is not known: {trend.stretch.obstacle}")
@@ -71,7 +71,7 @@ def quasiconvex(curve: Curve) -> Finding:
                 elif sign < 0 and rise:
                     reason = f"L rises {rise.where(curve)}, and then falls {trend.where(curve)}"
                     return Finding(False, reason, _peak_between(curve, rise, trend))
-        return Finding(True, _valley(curve, all_known(found)))
+        return Finding(True, _valley(curve, known(found)))
 
     return settled([from_trends, from_convexity])
 

@@ -9,7 +9,7 @@ from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.properties.constancy import nonzero
 from symloss.properties.finding import Finding, shown, towards
-from symloss.properties.slopes import all_known, moves
+from symloss.properties.slopes import known, moves
 from symloss.prove.limits import side_sign
 from symloss.prove.region import settled
 
@@ -58,7 +58,7 @@ def sidedness(curve: Curve) -> Finding:
         outwards = moves(curve.beyond(ZERO))
         if fall := next((trend for trend in outwards if -1 in trend.stretch.seen), None):
             return Finding("neither", f"L is symmetric, but falls {fall.where(curve)}")
-        if all(trend.stretch.sign == 0 for trend in all_known(outwards)):
+        if all(trend.stretch.sign == 0 for trend in known(outwards)):
             return Finding("neither", "L is constant")
         return Finding("bilateral", f"L is symmetric, and never falls as |{name}| grows")
     if curve.period:
