@@ -11,7 +11,7 @@ from typing import Any
 from symloss import reading
 from symloss.errors import LossError
 from symloss.export.forms import build
-from symloss.export.targets import python
+from symloss.export.targets import libraries, python
 from symloss.export.targets.bundle import bundle
 from symloss.export.targets.header import header
 from symloss.integrations.scores import in_one_variable, on_scores
@@ -70,7 +70,7 @@ def source(loss: object, library: str) -> str:
     maker = _MAKER.format(name=name, functions=functions, facts="\n".join(facts))
     own = [f"symloss.integrations.{module}" for module in (*_SHARED, f"for_{library}")]
     docstring, code = _functions(read, _USAGE.format(library))
-    modules = [*python.TARGETS["numpy"].runtime, "symloss.errors", *own]
+    modules = [*libraries.TARGETS["numpy"].runtime, "symloss.errors", *own]
     return bundle(docstring, f"{maker}\n\n{code}", modules, imports=["types"]) + _PUBLIC
 
 

@@ -6,7 +6,8 @@ from export.reference import library
 
 pytest.importorskip("numba")
 
-from symloss.export.runtime import elementary, on_native
+from symloss.export.runtime import elementary, native_kernels
+from symloss.export.runtime.kernels import _Kernel
 
 SPECIAL = [0.0, 1.0, -1.0, np.inf, -np.inf, np.nan]
 
@@ -16,6 +17,10 @@ def inputs(dtype):
     sizes = 2.0 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 0.01, 20_000)
     moderate = [rng.uniform(-scale, scale, 20_000) for scale in (1, 10, 0.72 * info.maxexp)]
     return np.concatenate([SPECIAL, sizes, -sizes, *moderate]).astype(dtype)
+
+
+def on_lanes(function, *arrays):
+    return native_kernels._run(_Kernel(((),), function), arrays)[0]
 
 
 def assert_within_two_ulps(got, want):
@@ -30,7 +35,7 @@ def assert_within_two_ulps(got, want):
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "sin", "cos", "arctan"])
 def test_functions_are_good_to_two_ulps(name, dtype):
     x = inputs(dtype)
-    got = on_native._apply(getattr(elementary, name), 1, None, x[::-1])[::-1]
+    got = on_lanes(getattr(elementary, name), x)
     with np.errstate(all="ignore"):
         assert_within_two_ulps(got, getattr(np, name)(x.astype(np.longdouble)))
 
@@ -39,7 +44,7 @@ def test_functions_are_good_to_two_ulps(name, dtype):
 @pytest.mark.parametrize("exponent", [0.0, 0.1, 0.9, -0.45, -1.9])
 def test_powers_are_good_to_two_ulps(exponent, dtype):
     x, exponent = np.abs(inputs(dtype)), float(dtype(exponent))
-    got = on_native._apply(elementary.power, 1, None, x[::-1], exponent)[::-1]
+    got = on_lanes(elementary.power, x, np.array(exponent, dtype))
     with np.errstate(all="ignore"):
         assert_within_two_ulps(got, x.astype(np.longdouble) ** exponent)
 
@@ -48,9 +53,9 @@ def test_powers_are_good_to_two_ulps(exponent, dtype):
 @pytest.mark.parametrize("name", ["log", "log1p"])
 def test_logarithms_on_jax_are_good_to_two_ulps(name, dtype):
     jax, x = library("jax"), inputs(dtype)
-    from symloss.export.runtime import on_jax
+    from symloss.export.runtime import jax_kernels
 
     x = x[~(np.abs(x) < np.finfo(dtype).tiny) | (x == 0)]  # XLA reads subnormal numbers as zero.
-    got = np.asarray(jax.jit(getattr(on_jax, f"_{name}"))(x))
+    got = np.asarray(jax.jit(getattr(jax_kernels, f"_{name}"))(x))
     with np.errstate(all="ignore"):
         assert_within_two_ulps(got, getattr(np, name)(x.astype(np.longdouble)))

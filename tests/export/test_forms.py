@@ -70,7 +70,7 @@ def test_a_mean_overflows_only_if_it_is_too_large(weight, dtype, backend):
     weights = weight and np.full(count, getattr(info, weight), dtype)
     options = {"form": "prediction", "weight": weights, "reduction": "mean"}
     mean, gradient, _ = evaluate("abs(r)", backend, np.zeros_like(scores), scores, **options)
-    assert mean.dtype == gradient.dtype == dtype
+    assert (mean.dtype, gradient.dtype) == (np.promote_types(dtype, np.float32), dtype)
     np.testing.assert_allclose(mean, 0.375 * float(info.max), rtol=1e-3)
     np.testing.assert_allclose(gradient, 1 / count, rtol=1e-2)
 
@@ -94,7 +94,7 @@ def test_a_target_broadcasts(backend):
 @pytest.mark.parametrize(
     ("target", "options", "message"),
     [
-        (TARGETS[:, None], {}, r"target has shape \(40, 1\), but the prediction has \(40,\)"),
+        (TARGETS[:, None], {}, r"prediction has a batch of shape \(40,\), but target"),
         (TARGETS, {"weight": np.ones(3)}, r"weight has shape \(3,\)"),
         (TARGETS, {"reduction": "average"}, "reduction must be"),
     ],

@@ -10,8 +10,8 @@ from symloss.errors import LossError
 from symloss.export.batched.arrays import Lines
 from symloss.export.batched.plan import Plan
 from symloss.export.expr import Expr
-from symloss.export.program import ORDERS, Accuracy, Program, Result
-from symloss.export.targets import python
+from symloss.export.program import ORDERS, Accuracy, Program
+from symloss.export.targets import kernels, libraries
 from symloss.export.targets.bundle import bundle
 from symloss.export.targets.header import paragraphs
 from symloss.export.targets.statements import identifier
@@ -82,7 +82,7 @@ def module(
     ]
     inputs = ", ".join(declaration(*pair) for pair in shapes.items())
     docstring = paragraphs([f"{whole.loss}.", f"The inputs are {inputs}. {_CONVENTIONS}"])
-    runtime = (*python.TARGETS[target].runtime, f"{_RUNTIME}.batches", f"{_RUNTIME}.on_{target}")
+    runtime = (*libraries.TARGETS[target].runtime, f"{_RUNTIME}.batches", f"{_RUNTIME}.on_{target}")
     return bundle(f'"""{docstring}\n"""', "\n\n\n".join(parts), runtime), accuracy
 
 
@@ -132,8 +132,8 @@ def _scalar_functions(programs: list[Program], target: str) -> Iterator[str]:
     for number, program in enumerate(programs, 1):
         names = [f"_{order}_{number}" for order in ORDERS]
         for name, (order, result) in zip(names, program.orders.items(), strict=True):
-            yield python.kernel(
-                name, ["t"], {order: Result(result.general, result.general)}, target
-            )
+            yield kernels.kernel(name, ["t"], {order: result.general}, target)
         yield _KERNELS.format(number, program.description[0], ", ".join(names))
-    yield from python.definitions((r.general for p in programs for r in p.results.values()), target)
+    yield from kernels.definitions(
+        (r.general for p in programs for r in p.results.values()), target
+    )

@@ -1,4 +1,4 @@
-"""What the modules of every Python target share."""
+"""Checks on the arguments of generated functions."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -6,27 +6,16 @@ from typing import Any, Literal
 Reduction = Literal["none", "sum", "mean"]
 
 
-def _horner(x: Any, coefficients: Sequence[float]) -> Any:
-    """A polynomial, highest coefficient first."""
-    total = coefficients[0] * x
-    for coefficient in coefficients[1:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[-1]
+def _unchanged(name: str, given: Any, default: Any) -> None:
+    """An argument that was read at its default may have no other value."""
+    if given is not default and not (isinstance(given, (int, float, str)) and given == default):
+        raise ValueError(f"this code was generated for {name}={default!r}, and for no other value")
 
 
 def _fits(part: Sequence[int], whole: Sequence[int]) -> bool:
     """Whether one shape broadcasts to another."""
     sizes = zip(reversed(part), reversed(whole), strict=False)
-    return len(part) <= len(whole) and all(a == 1 or a == b for a, b in sizes)  # noqa: SIM109
-
-
-def _check_shapes(target: Sequence[int], prediction: Sequence[int]) -> None:
-    """A column against a row would silently give every pair of elements."""
-    if not _fits(target, prediction) and not _fits(prediction, target):
-        raise ValueError(
-            f"the target has shape {tuple(target)}, but the prediction has {tuple(prediction)}"
-        )
+    return len(part) <= len(whole) and all(a == b or a == 1 for a, b in sizes)  # noqa: SIM109
 
 
 def _check_weighting(weight: Any, result: Any, reduction: Reduction) -> None:

@@ -13,16 +13,31 @@ import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils
 
+from symloss.export.runtime.elementary import where
+from symloss.export.runtime.kernels import _inside, _Kernel, _several
 from symloss.export.runtime.lanes import Lanes
 
-Kernel = Callable[..., Any]
 # Several registers at a time, so that their chains of dependent instructions overlap.
 _VECTOR_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
 
 
-def _write_loop(vector: Lanes, kernel: Kernel, count: int, span: Any, operands: list[Any]) -> None:
-    """Fill the last `count` operands over a span. An operand is a pointer or one number."""
-    builder, (start, stop) = vector.builder, span
+def _on_lanes(kernel: _Kernel, inputs: list[Lanes]) -> tuple[Lanes, ...]:
+    """A kernel's results. The general form runs only if one of the lanes needs it."""
+    if kernel.usual is None:
+        return _several(kernel.general(*inputs))
+    usual, ranges = kernel.usual(*inputs)
+    inside: Lanes = _inside(ranges)
+
+    def patched() -> tuple[Lanes, ...]:
+        pairs = zip(usual, _several(kernel.general(*inputs)), strict=True)
+        return tuple(where(inside, *pair) for pair in pairs)
+
+    return inside.unless_all(tuple(usual), patched)
+
+
+def _write_loop(vector: Lanes, kernel: _Kernel, span: Any, operands: list[Any]) -> None:
+    """Fill the last operands with the results, over a span. Each is a pointer or one number."""
+    builder, (start, stop), count = vector.builder, span, len(kernel.partials)
     step, name = start.type(vector.count), f"v{vector.count}f{vector.info.bits}.p0"
     size, words = vector.info.bits // 8, ir.VectorType(ir.IntType(32), vector.count)
 
@@ -60,13 +75,13 @@ def _write_loop(vector: Lanes, kernel: Kernel, count: int, span: Any, operands: 
         )
 
     with cgutils.for_range_slice(builder, start, stop, step) as (index, _):
-        found = kernel(*[load(operand, index) for operand in operands[:-count]])
-        for result, operand in zip(found if count > 1 else [found], operands[-count:], strict=True):
+        found = _on_lanes(kernel, [load(operand, index) for operand in operands[:-count]])
+        for result, operand in zip(found, operands[-count:], strict=True):
             store(result, operand, index)
 
 
 @functools.cache
-def _compile(kernel: Kernel, count: int) -> tuple[Any, Any]:
+def _loops(kernel: _Kernel) -> tuple[Any, Any]:
     """A loop and a threaded one, over flat arrays of one type or floats: inputs, then outputs."""
 
     @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -81,7 +96,7 @@ def _compile(kernel: Kernel, count: int) -> tuple[Any, Any]:
 
             vector = Lanes(builder, np.finfo(dtype.name), 8 * _VECTOR_BYTES // dtype.bitwidth)
             values = cgutils.unpack_tuple(builder, args[2])
-            _write_loop(vector, kernel, count, args[:2], list(map(opened, operands, values)))
+            _write_loop(vector, kernel, args[:2], list(map(opened, operands, values)))
 
         return numba.void(numba.intp, numba.intp, operands), write
 
@@ -94,3 +109,10 @@ def _compile(kernel: Kernel, count: int) -> tuple[Any, Any]:
             body(i * step, min(size, (i + 1) * step), operands)
 
     return numba.njit(loop, nogil=True, _nrt=False), numba.njit(threaded, nogil=True, parallel=True)
+
+
+@functools.cache
+def _typed_loop(kernel: _Kernel, inputs: int, dtype: np.dtype[Any]) -> Any:
+    """The loop for a tuple of vectors of one type, without Numba's search for their types."""
+    operands = numba.types.UniTuple(numba.from_dtype(dtype)[::1], inputs + len(kernel.partials))
+    return _loops(kernel)[0].compile((operands,))

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from symloss.export.definitions import DEFINITIONS
 from symloss.export.expr import CONDITIONS, FUNCTIONS, Expr, ordered
-from symloss.export.runtime.on_numpy import _ldexp, _octave
+from symloss.export.runtime.numpy_kernels import _ldexp, _octave
 
 Array = NDArray[Any]
 

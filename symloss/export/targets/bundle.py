@@ -1,7 +1,7 @@
 """Making generated code standalone, by copying in the support code that it uses."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from sys import stdlib_module_names
@@ -26,17 +26,25 @@ def _defined(statement: ast.stmt) -> str | None:
     return None
 
 
+def _statements(text: str) -> Iterator[tuple[ast.stmt, str]]:
+    """Each top-level statement, and its text with the comments above it."""
+    lines, start = text.splitlines(), 0
+    for statement in ast.parse(text).body:
+        end = statement.end_lineno or start
+        yield statement, "\n".join(lines[start:end]).strip("\n")
+        start = end
+
+
 @cache
 def _contents(module: str) -> tuple[dict[str, _Definition], dict[str, tuple[str, str]]]:
     """A module's definitions with their comments, and each import's origin and statement."""
     package, _, stem = module.rpartition(".")
     text = (files(package or "symloss.export.runtime") / f"{stem}.py").read_text(encoding="utf-8")
-    lines, definitions, start = text.splitlines(), {}, 0
+    definitions = {}
     imports: dict[str, tuple[str, str]] = {}
-    for statement in ast.parse(text).body:
-        source, start = "\n".join(lines[start : statement.end_lineno]), statement.end_lineno or 0
+    for statement, source in _statements(text):
         if name := _defined(statement):
-            definitions[name] = _Definition(source.strip("\n"), _used(statement))
+            definitions[name] = _Definition(source, _used(statement))
         elif isinstance(statement, ast.Import):
             imports |= {a.asname or a.name: ("", ast.unparse(a)) for a in statement.names}
         elif isinstance(statement, ast.ImportFrom) and "symloss" not in str(statement.module):
@@ -59,10 +67,22 @@ def _import_block(imports: set[tuple[str, str]]) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def bundle(docstring: str, code: str, modules: Sequence[str], imports: Sequence[str] = ()) -> str:
-    """A whole module: the code, followed by what it needs from the named runtime modules.
+def _split(code: str) -> tuple[str, str]:
+    """The functions and classes of some code, and its other statements, which run on import."""
+    definitions, statements = [], []
+    for statement, text in _statements(code):
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            definitions.append(text)
+        else:
+            statements.append(text)
+    return "\n\n\n".join(definitions), "\n".join(statements)
 
-    A module elsewhere is named in full. `imports` names further modules that the code may use.
+
+def bundle(docstring: str, code: str, modules: Sequence[str], imports: Sequence[str] = ()) -> str:
+    """A whole module: the code's functions, what it needs from some modules, then the rest of it.
+
+    A module outside the runtime package is named in full. `imports` names further modules that
+    the code may use.
     """
     definitions = {k: v for module in modules for k, v in _contents(module)[0].items()}
     known = {k: v for module in modules for k, v in _contents(module)[1].items()}
@@ -74,10 +94,11 @@ def bundle(docstring: str, code: str, modules: Sequence[str], imports: Sequence[
     while pending:
         needed |= pending
         pending = {n for p in pending if p in definitions for n in definitions[p].uses} - needed
-    support = "# Everything below is the same for every loss.\n"
+    support = "# The support code that follows is the same for every loss.\n"
     is_long = True
     for text in (definition.text for name, definition in definitions.items() if name in needed):
         was_long, is_long = is_long, text.startswith(("def ", "class ", "@"))
         support += "\n" * (2 if was_long or is_long else 0) + text + "\n"
     header = _import_block({known[name] for name in needed if name in known})
-    return f"{docstring}\n\n{header}\n\n\n{code.strip()}\n\n\n{support}"
+    functions, rest = _split(code)
+    return f"{docstring}\n\n{header}\n\n\n{functions}\n\n\n{support}\n\n{rest}".rstrip() + "\n"

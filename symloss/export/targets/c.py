@@ -1,12 +1,15 @@
 """The C target: C99 in double precision, needing only the maths library."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 from symloss.export.definitions import DEFINITIONS
 from symloss.export.expr import FUNCTIONS, Expr, named, ordered
-from symloss.export.program import Program
+from symloss.export.program import ORDERS, Program
+from symloss.export.signature import Signature
 from symloss.export.targets.header import header
+from symloss.export.targets.layout import indented
 from symloss.export.targets.statements import Language, Statements, identifier
 
 _LANGUAGE = Language(
@@ -20,6 +23,7 @@ _LANGUAGE = Language(
     assignment="const double {name} = {text};",
     truth_assignment="const int {name} = {text};",
 )
+_INCLUDES = "#include <math.h>\n#include <stddef.h>"
 # Each helper, and the operations that need it. Unlike fmin and fmax, these pass NaN on.
 _HELPERS = {
     "double sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }": {"sign"},
@@ -42,51 +46,81 @@ _HELPERS = {
 }
 
 
-def _function(name: str, inputs: Sequence[str], result: Expr) -> str:
-    code, used = Statements(_LANGUAGE, inputs, [result]), ordered([result])
-    text = code.text(result)
-    lines = [f"(void){identifier(each)};" for each in inputs if named(each) not in used]
-    body = textwrap.indent("\n".join([*lines, *code.take(), f"return {text};"]), "    ")
-    parameters = ", ".join(f"double {identifier(each)}" for each in inputs)
-    return f"double {name}({parameters})\n{{\n{body}\n}}"
+def _block(heading: str, lines: Sequence[str]) -> str:
+    return "\n".join([heading, "{", *indented(lines), "}"])
 
 
-def _loop(name: str, program: Program, results: Mapping[str, Expr]) -> str:
-    arrays, numbers = (
-        list(map(identifier, group)) for group in (program.inputs, program.arguments)
-    )
-    parameters = [f"const double *{a}" for a in arrays] + [f"double {a}" for a in numbers]
-    outputs = ", ".join(f"double *{order}" for order in results)
-    code = Statements(_LANGUAGE, program.inputs, results.values())
-    code.names = {named(each): f"{identifier(each)}[i]" for each in program.inputs}
+def _unused(inputs: Sequence[str], results: Iterable[Expr]) -> list[str]:
+    """Statements that keep the compiler from warning of the inputs that have no part."""
+    used = set(ordered(results))
+    return [f"(void){identifier(each)};" for each in inputs if named(each) not in used]
+
+
+def _stores(code: Statements, results: Mapping[str, Expr]) -> list[str]:
+    """Statements that compute all the results, and only then assign them to their places."""
     names = [code.name(result) for result in results.values()]
-    lines = code.take() + [
-        f"{order}[i] = {text};" for order, text in zip(results, names, strict=True)
-    ]
-    return (
-        "/* All three for `count` elements, sharing their work. The arrays must not overlap. */\n"
-        f"void {name}_evaluate(size_t count, {', '.join(parameters)},\n    {outputs})\n{{\n"
-        + "".join(
-            f"    (void){each};\n" for each in arrays + numbers if each not in " ".join(lines)
-        )
-        + "    for (size_t i = 0; i < count; i++) {\n"
-        + textwrap.indent("\n".join(lines), " " * 8)
-        + "\n    }\n}"
+    return code.take() + [f"{place} = {name};" for place, name in zip(results, names, strict=True)]
+
+
+def _function(name: str, inputs: Sequence[str], order: str, results: Sequence[Expr]) -> str:
+    """A function of one sample. It returns its result, or fills an array if there are several."""
+    code = Statements(_LANGUAGE, inputs, results)
+    parameters = ", ".join(f"double {identifier(each)}" for each in inputs)
+    if len(results) == 1:
+        text = code.text(results[0])
+        heading, lines = f"double {name}({parameters})", [*code.take(), f"return {text};"]
+    else:
+        heading = f"void {name}({parameters}, double {order}[{len(results)}])"
+        lines = _stores(code, {f"{order}[{k}]": result for k, result in enumerate(results)})
+    return _block(heading, _unused(inputs, results) + lines)
+
+
+def _loop(
+    name: str, inputs: Sequence[str], arrays: Sequence[str], orders: Mapping[str, Sequence[Expr]]
+) -> str:
+    results = {
+        f"{order}[i]" if len(entries) == 1 else f"{order}[{len(entries)} * i + {k}]": entry
+        for order, entries in orders.items()
+        for k, entry in enumerate(entries)
+    }
+    code = Statements(_LANGUAGE, inputs, results.values())
+    code.names = {named(each): f"{identifier(each)}[i]" for each in arrays}
+    parameters = ", ".join(
+        f"{'const double *' if each in arrays else 'double '}{identifier(each)}" for each in inputs
+    )
+    outputs = ", ".join(f"double *{order}" for order in orders)
+    loop = ["for (size_t i = 0; i < count; i++) {", *indented(_stores(code, results)), "}"]
+    return _block(
+        "/* All three for `count` samples, sharing their work. The arrays must not overlap. */\n"
+        f"void {name}_evaluate(size_t count, {parameters},\n    {outputs})",
+        _unused(inputs, results.values()) + loop,
     )
 
 
-def module(program: Program, name: str) -> str:
+def module(program: Program, name: str, signature: Signature) -> str:
     """A file that defines NAME_value, NAME_gradient, NAME_hessian and NAME_evaluate."""
-    name, inputs = identifier(name).rstrip("_"), [*program.inputs, *program.arguments]
-    results = {order: result.general for order, result in program.orders.items()}
-    used = {node.op for node in ordered(results.values())}
+    name = identifier(name).rstrip("_")
+    inputs, arrays = [*program.inputs, *program.arguments], list(program.inputs)
+    if signature.is_own:
+        slots = [(slot.argument.stands_for, slot.default) for slot in signature.slots]
+        inputs = [each for each, _ in slots if each]
+        arrays += [each for each, default in slots if each and default is None]
+    orders = {
+        order: [program.result(*each).general for each in product(program.variables, repeat=k)]
+        for k, order in enumerate(ORDERS)
+    }
+    used = {node.op for node in ordered(entry for each in orders.values() for entry in each)}
     helpers = [f"static {text}" for text, users in _HELPERS.items() if users & used]
     if "erfcx" in used:
-        helpers.append(
-            "static " + _function("scaled_erfc", ["x"], DEFINITIONS["erfcx"](named("x")))
-        )
-    note = "Compile without -ffast-math, which would undo the care taken here."
-    comment = textwrap.indent(header(program, note), " * ", lambda _: True).replace(" * \n", " *\n")
-    functions = [_function(f"{name}_{order}", inputs, result) for order, result in results.items()]
-    parts = [f"/*\n{comment}\n */", "#include <math.h>\n#include <stddef.h>", *helpers, *functions]
-    return "\n\n".join([*parts, _loop(name, program, results)]) + "\n"
+        erfcx = DEFINITIONS["erfcx"](named("x"))
+        helpers.append("static " + _function("scaled_erfc", ["x"], "value", [erfcx]))
+    notes = ["Compile without -ffast-math, which would undo the care taken here."]
+    if len(program.variables) > 1:
+        variables = ", ".join(map(identifier, program.variables))
+        notes.append(f"A gradient's entries, and a Hessian's rows, are in {variables}.")
+    comment = textwrap.indent(header(program, *notes), " * ", lambda _: True)
+    functions = [
+        _function(f"{name}_{order}", inputs, order, each) for order, each in orders.items()
+    ]
+    parts = [f"/*\n{comment}\n */".replace(" * \n", " *\n"), _INCLUDES, *helpers, *functions]
+    return "\n\n".join([*parts, _loop(name, inputs, arrays, orders)]) + "\n"

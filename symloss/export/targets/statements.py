@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import keyword
 import math
 import re
@@ -10,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from symloss.export.expr import CONDITIONS, ONE, Expr, ordered
+from symloss.export.expr import CONDITIONS, FUNCTIONS, ONE, Expr, ordered
 
 CHOICE, OR, AND, RELATION, SUM, PRODUCT, SIGNED, ATOM = range(8)
 _INFIX = {"add": ("+", SUM), "sub": ("-", SUM), "mul": ("*", PRODUCT), "div": ("/", PRODUCT)}
@@ -27,7 +28,7 @@ _WORDS_OF_MODULES = (
     "np jnp jax torch math value gradient hessian general weight reduction out size isnan clip "
     "where minimum maximum full_like power rint arctan Array ArrayLike Lanes Tensor Reduction"
 )
-_RESERVED = {*keyword.kwlist, *_WORDS_OF_C.split(), *_WORDS_OF_MODULES.split()}
+_RESERVED = {*keyword.kwlist, *FUNCTIONS, *_WORDS_OF_C.split(), *_WORDS_OF_MODULES.split()}
 
 
 def identifier(name: str) -> str:
@@ -59,6 +60,7 @@ class Statements:
         self.language, self.like = language, identifier(inputs[0])
         self.names: dict[Expr, str] = {}
         self._lines: list[str] = []
+        self._numbers = itertools.count(1)
         roots = list(roots)
         self._uses = Counter([*roots, *(arg for node in ordered(roots) for arg in node.args)])
 
@@ -94,8 +96,7 @@ class Statements:
     def _assign(self, node: Expr, text: str, name: str | None = None) -> str:
         if not name and node.op == "abs" and "size" not in self.names.values():
             name = "size"
-        count = sum(bool(re.fullmatch(r"t\d+", known)) for known in self.names.values())
-        name = self.names[node] = name or f"t{count + 1}"
+        name = self.names[node] = name or f"t{next(self._numbers)}"
         form = self.language.truth_assignment if node.op in CONDITIONS else self.language.assignment
         self._lines += form.format(name=name, text=text).splitlines()
         return name

@@ -1,0 +1,66 @@
+"""From the arguments of an entrywise loss to its results, in any library."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from symloss.export.runtime.common import Reduction
+from symloss.export.runtime.kernels import Partial
+from symloss.export.runtime.numpy_kernels import _partials
+from symloss.export.runtime.on_numpy import _broadcast_shapes, _cast, _converted
+from symloss.export.runtime.reductions import _batch, _finished
+
+
+class _Inputs(NamedTuple):
+    """What a loss asks of its inputs."""
+
+    batch: tuple[str, ...] = ()  # The names of the first few, of which one has the batch's shape.
+    needs_float64: bool = False
+    has_labels: bool = False  # Whether the first input is a label.
+    keeps_entries: bool = False  # Whether a reduced derivative has an entry for each sample.
+
+
+def _results(
+    inputs: _Inputs,
+    wanted: tuple[Partial, ...],
+    given: Sequence[Any],
+    weight: Any,
+    reduction: Reduction,
+) -> Sequence[Any]:
+    """Some partial derivatives of the weighted and reduced loss."""
+    arrays, dtype = _converted(given, needs_float64=inputs.needs_float64)
+    shapes = [x.shape for x in arrays[: len(inputs.batch)]]
+    if any(shape != shapes[0] for shape in shapes[1:]):
+        _batch(inputs.batch, shapes)
+    found = _partials("loss", wanted, *arrays)
+    if weight is None and reduction == "none":
+        return [_cast(x, dtype) for x in found]
+    batch = tuple(found[0].shape)
+
+    def reduced_shape(partial: Partial) -> tuple[int, ...]:
+        if not partial:
+            return ()
+        owners = [arrays[position].shape for position in partial]
+        return batch if inputs.keeps_entries else tuple(_broadcast_shapes(*owners))
+
+    return _finished(found, [reduced_shape(p) for p in wanted], batch, dtype, weight, reduction)
+
+
+def _times_vector(
+    hessian: Sequence[Sequence[Any]],
+    vector: Any,
+    variables: Sequence[Any],
+    weight: Any,
+    reduction: Reduction,
+) -> Any:
+    """Each sample's Hessian times a vector that has a part for each variable, then reduced."""
+    count = len(variables)
+    parts = vector if count > 1 else [vector]
+    if not isinstance(parts, (tuple, list)) or len(parts) != count:
+        raise ValueError(f"the vector must be a tuple with a part for each of {count} variables")
+    arrays, dtype = _converted([*(x for row in hessian for x in row), *parts, *variables])
+    rows = [arrays[i * count : (i + 1) * count] for i in range(count)]
+    parts, variables = arrays[-2 * count : -count], arrays[-count:]
+    products = [sum(x * part for x, part in zip(row, parts, strict=True)) for row in rows]
+    shapes = [tuple(x.shape) for x in variables]
+    found = _finished(products, shapes, tuple(products[0].shape), dtype, weight, reduction)
+    return tuple(found) if count > 1 else found[0]

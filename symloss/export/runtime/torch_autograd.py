@@ -1,0 +1,135 @@
+"""Kernels as operations that PyTorch differentiates by running the next kernels."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from symloss.export.runtime.common import Reduction
+from symloss.export.runtime.entrywise import _Inputs, _results
+from symloss.export.runtime.kernels import Partial, _computed, _further, _Kernel, _listed
+from symloss.export.runtime.reductions import _scaled
+from symloss.export.runtime.torch_kernels import _run
+
+
+def _slopes(
+    program: str, partials: Sequence[Partial], moving: Sequence[int], tensors: Sequence[Tensor]
+) -> dict[tuple[Partial, int], Tensor]:
+    """The derivative of each partial in each moving input."""
+    further = tuple(_further(program, partials, moving))
+    found = dict(zip(further, _traced_whole(program, further, *tensors), strict=True))
+    return {(p, i): found[_listed(program, (*p, i))] for p in partials for i in moving}
+
+
+def _backward(ctx: Any, tensors: Sequence[Tensor], outer: Sequence[Tensor | None]) -> Any:
+    used = {p: each for p, each in zip(ctx.wanted, outer, strict=True) if each is not None}
+    moving = [i for i, is_needed in enumerate(ctx.needs_input_grad[2:]) if is_needed and used]
+    slopes = _slopes(ctx.program, list(used), moving, tensors) if moving else {}
+    found: list[Tensor | None] = [None] * len(tensors)
+    for i in moving:
+        terms = [_scaled(slopes[partial, i], each) for partial, each in used.items()]
+        found[i] = functools.reduce(torch.add, terms).sum_to_size(tensors[i].shape)
+    return None, None, *found
+
+
+def _forward_mode(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
+    given = {i: tangent for i, tangent in enumerate(tangents[2:]) if tangent is not None}
+    # PyTorch turns forward mode off here, so an enclosing forward pass would see a constant.
+    # Leaving inference mode turns it on again, along with reverse mode, which is put back.
+    records = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.set_grad_enabled(records):
+        tensors = [forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors]
+        slopes = _slopes(ctx.program, ctx.wanted, list(given), tensors)
+        return tuple(
+            functools.reduce(torch.add, [_scaled(slopes[p, i], each) for i, each in given.items()])
+            for p in ctx.wanted
+        )
+
+
+class _Wanted:
+    """Some partials. torch.func would take a tuple of them for so many arguments."""
+
+    def __init__(self, partials: tuple[Partial, ...]) -> None:
+        self.partials = partials
+
+
+class _Derivatives(torch.autograd.Function):
+    """Some partial derivatives, in any mode of differentiation and under any transform."""
+
+    jvp = staticmethod(_forward_mode)
+
+    @staticmethod
+    def forward(program: str, wanted: _Wanted, *tensors: Tensor) -> tuple[Tensor, ...]:
+        return _computed(_run, program, wanted.partials, tensors)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.program, ctx.wanted = inputs[0], inputs[1].partials
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*inputs[2:])
+        ctx.save_for_forward(*inputs[2:])
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Tensor | None) -> Any:
+        return _backward(ctx, ctx.saved_tensors, outer)
+
+    @staticmethod
+    def vmap(info: Any, dims: Any, program: str, wanted: _Wanted, *tensors: Tensor) -> Any:
+        pairs = zip(tensors, dims[2:], strict=True)
+        fronted = [x.unsqueeze(0) if dim is None else x.movedim(dim, 0) for x, dim in pairs]
+        rank = max(x.ndim for x in fronted)
+        aligned = [x.reshape(x.shape[:1] + (1,) * (rank - x.ndim) + x.shape[1:]) for x in fronted]
+        return _traced_whole(program, wanted.partials, *aligned), (0,) * len(wanted.partials)
+
+
+class _Training(torch.autograd.Function):
+    """The value in plain eager training, where the slopes are cheapest computed along with it."""
+
+    jvp = staticmethod(_forward_mode)
+
+    @staticmethod
+    def forward(ctx: Any, program: str, slopes: tuple[Partial, ...], *tensors: Tensor) -> Any:
+        value, *found = _computed(_run, program, ((), *slopes), tensors)
+        ctx.program, ctx.wanted, ctx.slopes = program, ((),), slopes
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*tensors, *found)
+        ctx.save_for_forward(*tensors)
+        return (value,)
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Tensor | None) -> Any:
+        saved, count = ctx.saved_tensors, len(ctx.slopes)
+        if torch.is_grad_enabled() or outer[0] is None:
+            return _backward(ctx, saved[:-count], outer)
+        found: list[Tensor | None] = [None] * (len(saved) - count)
+        for (position,), slope in zip(ctx.slopes, saved[-count:], strict=True):
+            # In one pass, this makes the product 0 wherever the outer factor is.
+            found[position] = torch.ops.aten.hardshrink_backward(slope * outer[0], outer[0], 0.0)
+        return None, None, *found
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _traced_whole(program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> Any:
+    """The compiler traces this as it runs, rather than by reading it."""
+    return _Derivatives.apply(program, _Wanted(wanted), *tensors)
+
+
+def _partials(program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> Any:
+    """Some of a program's partial derivatives, in the shape that its inputs broadcast to."""
+    if wanted == ((),) and not torch.compiler.is_compiling() and torch.is_grad_enabled():
+        slopes = tuple([(i,) for i, x in enumerate(tensors) if x.requires_grad])
+        try:
+            if slopes:
+                return _Training.apply(program, slopes, *tensors)
+        except RuntimeError:  # torch.func refuses this kind of function. Any other error recurs.
+            pass
+    return _traced_whole(program, wanted, *tensors)
+
+
+def _call(
+    inputs: _Inputs, kernel: _Kernel, given: Sequence[Any], weight: Any, reduction: Reduction
+) -> Sequence[Tensor]:
+    return _results(inputs, kernel.partials, given, weight, reduction)

@@ -1,0 +1,77 @@
+"""Running kernels in PyTorch, and the functions that they call and it lacks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from symloss.export.runtime.kernels import _inside, _Kernel, _several
+from symloss.export.runtime.on_torch import _can_read
+
+_BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors stay in the cache.
+
+
+def _horner(x: Tensor, coefficients: Sequence[float]) -> Tensor:
+    """A polynomial, highest coefficient first."""
+    total = coefficients[0] * x
+    for coefficient in coefficients[1:-1]:
+        total += coefficient
+        total *= x
+    return total + coefficients[-1]
+
+
+def _octave(x: Tensor) -> Tensor:
+    """The exponent of the power of two that is nearest to x in ratio."""
+    return torch.log2(x.abs()).round().nan_to_num(0.0, 0.0, 0.0)
+
+
+def _ldexp(m: Tensor | float, e: Tensor) -> Tensor:
+    """m 2^e, in three steps that are each a normal number."""
+    most = 3060 if e.dtype is torch.float64 else 372
+    e = e.clamp(-most, most)
+    third = torch.round(e / 3)
+    step = torch.exp2(third)
+    return m * step * step * torch.exp2(e - 2 * third)
+
+
+def _within(x: Tensor, lowest: float, highest: float) -> bool:
+    least, most = torch.aminmax(x)
+    return lowest <= least.item() and most.item() <= highest
+
+
+def _whole(results: Any, shape: torch.Size) -> list[Tensor]:
+    """A result that does not depend on every input may lack some of the axes."""
+    return [x if x.shape == shape else x.expand(shape).clone() for x in _several(results)]
+
+
+def _on_block(kernel: _Kernel, blocks: Sequence[Tensor], shape: torch.Size) -> list[Tensor]:
+    """A kernel on tensors that can be read. Only the entries that need it take the general form."""
+    if kernel.usual is None or not shape or not shape.numel():
+        return _whole(kernel.general(*blocks), shape)
+    usual, ranges = kernel.usual(*blocks)
+    results = _whole(usual, shape)
+    if not all(_within(*each) for each in ranges):
+        rare = (~_inside(ranges)).expand(shape).nonzero(as_tuple=True)
+        general = _several(kernel.general(*[x.expand(shape)[rare] for x in blocks]))
+        for result, entries in zip(results, general, strict=True):
+            result[rare] = entries
+    return results
+
+
+def _run(kernel: _Kernel, tensors: Sequence[Tensor]) -> list[Tensor]:
+    """A kernel's results, in the shape that its inputs broadcast to."""
+    x = torch.broadcast_tensors(*tensors)[0] if len(tensors) > 1 else tensors[0]
+    if not all(map(_can_read, tensors)):
+        return _whole(kernel.general(*tensors), x.shape)
+    if x.numel() < 2 * _BLOCK:
+        return _on_block(kernel, tensors, x.shape)
+    flat = [a.expand(x.shape).reshape(-1) if a.ndim else a for a in tensors]
+    results = [x.new_empty(x.shape) for _ in kernel.partials]
+    for start in range(0, x.numel(), _BLOCK):
+        part = slice(start, start + _BLOCK)
+        outputs = [result.view(-1)[part] for result in results]
+        found = _on_block(kernel, [a[part] if a.ndim else a for a in flat], outputs[0].shape)
+        for output, block in zip(outputs, found, strict=True):
+            output.copy_(block)
+    return results

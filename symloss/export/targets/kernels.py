@@ -1,0 +1,152 @@
+"""A program's kernels in Python: functions of ready arrays, and the table that lists them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+
+from symloss.export.definitions import DEFINITIONS
+from symloss.export.expr import Expr, call, constant, cost, named, ordered
+from symloss.export.program import ORDERS, Partial, Program, Range, Result, common_ranges
+from symloss.export.targets.layout import as_tuple, indented, listed, returning, several
+from symloss.export.targets.libraries import TARGETS
+from symloss.export.targets.statements import Statements, identifier
+
+# A branch stops XLA's fusion, so it must save this many additions, and half the work.
+_JAX_BRANCH = 60
+
+
+def all_inputs(program: Program) -> list[str]:
+    return [*program.inputs, *program.arguments]
+
+
+def groups(program: Program) -> dict[str, list[Partial]]:
+    """The partial derivatives that each public function computes together."""
+    gradient: list[Partial] = [(x,) for x in program.variables]
+    hessian: list[Partial] = [
+        pair for pair in product(program.variables, repeat=2) if pair in program.results
+    ]
+    return {
+        "value": [()],
+        "gradient": gradient,
+        "hessian": hessian,
+        "value_and_gradient": [(), *gradient],
+        "derivatives": [*gradient, *((x, x) for x in program.variables)],
+        "evaluate": [(), *gradient, *hessian],
+    }
+
+
+def _label(program: Program, partial: Partial) -> str:
+    """The name of a result within a kernel."""
+    if not partial or (len(program.variables) == 1 and set(partial) == set(program.variables)):
+        return ORDERS[len(partial)]
+    return f"_d{'_d'.join(map(identifier, partial))}"
+
+
+def kernel(
+    name: str,
+    inputs: Sequence[str],
+    results: Mapping[str, Expr],
+    target: str,
+    ranges: Sequence[Range] = (),
+) -> str:
+    """A function that returns some expressions. With `ranges` it returns those beside them."""
+    spec, exprs = TARGETS[target], list(results.values())
+    code = Statements(spec.language, inputs, [*exprs, *(span.key for span in ranges)])
+    if len(results) > 1 or ranges:
+        for label, expr in results.items():
+            code.name(expr, label)
+
+    def returned(position: int) -> str:
+        """A result as an array of its own."""
+        expr, spellings = exprs[position], spec.language.spellings
+        if expr.args and expr not in exprs[:position]:
+            return code.text(expr)
+        form = spellings["copy" if expr.number is None else "full"]
+        return form.format(code.text(expr), like=code.like)
+
+    texts, kind = list(map(returned, range(len(exprs)))), several(spec.lanes, len(exprs))
+    if ranges:
+        spans = [
+            as_tuple([code.text(each) for each in (key, constant(lowest), constant(highest))])
+            for key, lowest, highest in ranges
+        ]
+        last = [*listed("_ranges = [", spans, "]"), *returning([as_tuple(texts), "_ranges"])]
+        kind = f"tuple[tuple[{spec.lanes}, ...], Ranges]"
+    else:
+        last = returning(texts)
+    typed = [f"{identifier(each)}: {spec.lanes}" for each in inputs]
+    return "\n".join(listed(f"def {name}(", typed, f") -> {kind}:") + indented(code.take() + last))
+
+
+def _without_third_hyperbolic(results: Mapping[str, Result]) -> dict[str, Result]:
+    """A library computes sinh, cosh and tanh apart, though the first is the others' product."""
+    nodes = ordered(result.usual for result in results.values())
+    others = {n: [call(op, *n.args) for op in ("tanh", "cosh")] for n in nodes if n.op == "sinh"}
+    products = {n: a * b for n, (a, b) in others.items() if a in nodes and b in nodes}
+    return {name: result.substitute(products) for name, result in results.items()}
+
+
+def _signed(span: Range) -> Range:
+    """A bound on a size as bounds on the number itself."""
+    is_size = span.key.op == "abs" and span.lowest <= 0
+    return Range(span.key.args[0], -span.highest, span.highest) if is_size else span
+
+
+def _group(
+    program: Program, name: str, partials: Sequence[Partial], target: str
+) -> tuple[list[str], str]:
+    """The functions that compute some partials together, and their `_Kernel`."""
+    inputs = all_inputs(program)
+    results = {_label(program, partial): program.results[partial] for partial in partials}
+    if "sinh" in TARGETS[target].language.spellings:
+        results = _without_third_hyperbolic(results)
+    general = {label: result.general for label, result in results.items()}
+    usual = {label: result.usual for label, result in results.items()}
+    ranges = common_ranges(results.values())
+    if target == "jax" and cost(general.values()) < 2 * cost(usual.values()) + _JAX_BRANCH:
+        ranges = ()
+    if target == "torch":  # It finds both extremes in one pass.
+        ranges = tuple(map(_signed, ranges))
+    functions = {f"_{name}": kernel(f"_{name}", inputs, general, target)}
+    if ranges:
+        functions[f"_usual_{name}"] = kernel(f"_usual_{name}", inputs, usual, target, ranges)
+    positions = tuple(tuple(map(inputs.index, partial)) for partial in partials)
+    return list(functions.values()), f"_Kernel({positions}, {', '.join(functions)})"
+
+
+def kernel_name(name: str) -> str:
+    """The constant that holds the `_Kernel` of one of the loss's own groups."""
+    return f"_{name.upper()}"
+
+
+def programs(named_programs: Mapping[str, Program], target: str) -> str:
+    """Code after which `_partials(name, wanted, *arrays)` runs each program."""
+    functions, tables = [], []
+    for name, program in named_programs.items():
+        wanted, suffix = groups(program), "" if name == "loss" else f"_{name}"
+        # Autodiff may also ask for derivatives in the data and the arguments.
+        others = [p for p in program.results if p not in wanted["evaluate"]]
+        wanted |= {f"partial_{k}": [partial] for k, partial in enumerate(others, 1)}
+        constants = []
+        for group, partials in wanted.items():
+            texts, row = _group(program, group + suffix, partials, target)
+            functions += texts
+            constants.append(kernel_name(group + suffix))
+            tables.append(f"{constants[-1]} = {row}")
+        tables += listed(f'_PROGRAMS["{name}"] = (', constants, ")")
+    results = [result for each in named_programs.values() for result in each.results.values()]
+    used = [expr for result in results for expr in (result.general, result.usual)]
+    return "\n\n\n".join([*functions, *definitions(used, target), "\n".join(tables)])
+
+
+def definitions(exprs: Iterable[Expr], target: str) -> list[str]:
+    """The functions that the expressions use and the target lacks."""
+    spellings, found, pending = TARGETS[target].language.spellings, {}, list(exprs)
+    while pending:
+        nodes, pending = ordered(pending), []
+        for op in (node.op for node in nodes):
+            if op in DEFINITIONS and op not in spellings and op not in found:
+                pending.append(body := DEFINITIONS[op](named("x")))
+                found[op] = kernel(f"_{op}", ["x"], {op: body}, target)
+    return list(found.values())
