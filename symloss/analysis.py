@@ -63,7 +63,8 @@ class Analysis(VerdictAttributes):
             raise LossError(f"There is no property {name!r}.{hint}")
         if name not in self._verdicts:
             decide = self._decide_if_of_values if stops_a_variable(self.loss) else self._decide
-            self._verdicts[name] = decide(name)
+            found, symbols = decide(name), self.loss.sympy_symbols
+            self._verdicts[name] = found.in_symbols(symbols) if symbols else found
         return self._verdicts[name]
 
     if not TYPE_CHECKING:  # Or a type checker would accept any misspelling.
@@ -103,12 +104,12 @@ class Analysis(VerdictAttributes):
     def gradient(self) -> Expression | None:
         """In SymPy's syntax. None if the loss could not be cut into pieces."""
         node = self.derivative(1)
-        return Expression(node) if node else None
+        return Expression(node, self.loss.sympy_symbols) if node else None
 
     @property
     def hessian(self) -> Expression | None:
         node = self.derivative(2)
-        return Expression(node) if node else None
+        return Expression(node, self.loss.sympy_symbols) if node else None
 
     def derivative(self, order: int) -> Node | None:
         """The gradient (1) or the Hessian (2), as a tree."""

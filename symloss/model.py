@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
+from symloss.formula.expression import SymPySymbols
 from symloss.formula.latex import name_to_latex, to_latex
 from symloss.formula.printing import to_text
 from symloss.formula.tree import INFINITY, Node, apply, number, symbol
@@ -107,6 +108,7 @@ class Loss:
     notes: tuple[str, ...] = ()  # What was taken for granted in reading it, as sentences.
     arguments: tuple[Argument, ...] = ()  # Generated code takes these, if it came from a function.
     reduction: Reduction = "none"  # What generated code makes of the samples, unless told.
+    sympy_symbols: SymPySymbols = field(default=(), compare=False)
 
     @property
     def variable(self) -> Variable:
@@ -169,10 +171,10 @@ class Loss:
 
     @property
     def expression(self) -> Any:
-        """The formula in SymPy, in real symbols and with the values put in."""
+        """The formula in SymPy, with the values put in, in the caller's symbols or real ones."""
         from symloss.formula.symbolic import to_sympy
 
-        return to_sympy(self.formula.substitute(self.values))
+        return to_sympy(self.formula.substitute(self.values), self.sympy_symbols)
 
     def __str__(self) -> str:
         facts = [f"{v.name} in {v.domain}" for v in self.variables if v.domain != Domain()]

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from symloss.formula.expression import Expression, SymPySymbols
+
+T = TypeVar("T")
 
 # Text is a word such as "none", or an `Expression` such as "delta", "3*sqrt(3)/8" or "oo".
 Value = bool | int | str
@@ -51,6 +55,20 @@ class Verdict:
         elif not self.complete:
             parts.append(f"{'otherwise ' if parts else ''}unknown ({self.reason})")
         return "; ".join(parts)
+
+    def in_symbols(self, symbols: SymPySymbols) -> Verdict:
+        """The same verdict, whose formulas SymPy converts into these symbols."""
+
+        def bound(value: T) -> T | Expression:
+            return Expression(value.tree, symbols) if isinstance(value, Expression) else value
+
+        return replace(
+            self,
+            value=bound(self.value),
+            cases=tuple(replace(c, when=bound(c.when), value=bound(c.value)) for c in self.cases),
+            witness=tuple(map(bound, self.witness)),
+            at_defaults=None if self.at_defaults is None else self.at_defaults.in_symbols(symbols),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         optional = {

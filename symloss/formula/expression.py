@@ -7,6 +7,9 @@ from typing import Any
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node, number
 
+# For a loss that came from SymPy, the caller's own symbol for each name in its formula.
+SymPySymbols = tuple[tuple[str, Any], ...]
+
 
 class Expression(str):
     """A formula, a condition or a set. It prints and compares as its text in SymPy's syntax.
@@ -15,9 +18,9 @@ class Expression(str):
     """
 
     tree: Node
-    sympy_symbols: tuple[Any, ...]  # The caller's own, if the loss came from SymPy.
+    sympy_symbols: SymPySymbols
 
-    def __new__(cls, tree: Node, sympy_symbols: tuple[Any, ...] = ()) -> Expression:
+    def __new__(cls, tree: Node, sympy_symbols: SymPySymbols = ()) -> Expression:
         self = super().__new__(cls, to_text(tree))
         self.tree, self.sympy_symbols = tree, sympy_symbols
         return self
@@ -28,7 +31,7 @@ class Expression(str):
     def _sympy_(self) -> Any:
         from symloss.formula.symbolic import to_sympy
 
-        return to_sympy(self.tree)
+        return to_sympy(self.tree, self.sympy_symbols)
 
 
 def tree_of(value: object) -> Node | None:
