@@ -30,8 +30,10 @@ from symloss.algebra.terms import (
     Term,
     as_term,
     collect,
+    exp,
     log,
     merged,
+    product,
     symbol,
     total,
 )
@@ -94,6 +96,8 @@ def _solve_factor(f: Term, span: Span) -> Solutions:
         unknown, coefficients = shape
         if (values := _polynomial_roots(coefficients, span.region)) is not None:
             return _joined(_solve_power(unknown, value, span) for value in values)
+    if (exponentiated := _without_logarithms(f, span)) is not None:
+        return solve(exponentiated, span)
     multiple = _norm(f, span)
     if multiple is None or (points := solve(multiple, span)) is None:
         return None
@@ -161,10 +165,27 @@ def _real_roots(polynomial: fmpq_poly) -> list[Term]:
 
 
 def _has_logarithm(powers: dict[Atom, Exponent], span: Span) -> bool:
-    """Whether taking logarithms can leave an equation without exponentials."""
+    """Whether taking logarithms can leave an equation without exponentials, or without roots."""
     bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
     signed = all(a.is_positive(e) or evident_sign(a.term, bounds) for a, e in powers.items())
-    return signed and any(atom.head == "exp" for atom in powers)
+    size, *other_sizes = {abs(exponent) for exponent in powers.values()}
+    one_root = size.denominator != 1 and not other_sizes
+    return signed and (one_root or any(atom.head == "exp" for atom in powers))
+
+
+def _without_logarithms(f: Term, span: Span) -> Term | None:
+    """u/v - exp(-c/a) for a*log(u) - a*log(v) + c, and likewise for any number of logarithms."""
+    parts = collect(f, span.x)
+    constant = parts.pop(ONE, ZERO)
+    arguments = [part.atom.arg for part in parts if part.atom and part.atom.head == "log"]
+    if not 1 < len(arguments) == len(parts):
+        return None
+    scale = next(iter(parts.values()))
+    signs = [factor(coefficient / scale).term for coefficient in parts.values()]
+    if not set(signs) <= {ONE, -ONE} or not span.region.sign(scale):
+        return None
+    quotient = product(u if s is ONE else 1 / u for u, s in zip(arguments, signs, strict=True))
+    return quotient - exp(-constant / scale)
 
 
 def _solve_power(powers: dict[Atom, Exponent], value: Term, span: Span) -> Solutions:
