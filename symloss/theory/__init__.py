@@ -1,0 +1,95 @@
+"""What a loss makes a model predict. Each answer is derived from the formula, and proved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.display import tidy, to_node
+from symloss.algebra.terms import Term
+from symloss.formula.tree import Node
+from symloss.model import Loss
+from symloss.properties.cases import settled, writable
+from symloss.properties.finding import Finding
+from symloss.theory import links
+from symloss.theory.estimates import estimate
+from symloss.theory.statistics import Kind
+from symloss.theory.targets import Targets, explore_targets, is_of_residual, target_name
+from symloss.verdict import Verdict
+
+T = TypeVar("T")
+
+
+class Question(NamedTuple):
+    """A property that not every loss has. `decide` says so where it does not apply."""
+
+    decide: Callable[[Loss], Verdict]
+    title: str
+
+
+class Estimand(NamedTuple):
+    """What a regression loss estimates, for code that trains with it. What is unknown is None."""
+
+    kind: Kind | None
+    level: Node | None  # Of a quantile or an expectile.
+    weight: Node | None  # Of each target, up to a constant.
+    link: Node | None  # The best prediction for a known target, in the target.
+    inverse_link: Node | None  # The target for which a prediction is best, in the prediction.
+
+
+def estimates(loss: Loss) -> Verdict:
+    """The prediction with the least expected loss."""
+
+    def decide(targets: Targets) -> Finding:
+        found = estimate(targets)
+        return Finding(found.value, found.reason)
+
+    return _over_targets(loss, decide)
+
+
+def estimates_in_words(loss: Loss) -> Verdict:
+    """The same as a phrase to follow "estimates", or as a formula where that says it best."""
+
+    def decide(targets: Targets) -> Finding:
+        found = estimate(targets)
+        return Finding(links.in_words(found, targets) or found.value, found.reason)
+
+    return _over_targets(loss, decide)
+
+
+def estimand(loss: Loss) -> Estimand:
+    """For a loss whose parameters all have values, but for the target."""
+
+
+    def ask(question: Callable[[Targets], T]) -> T | None:
+        cells = explore_targets(loss, question)[0] if _has_target(loss) else []
+        return cells[0][1] if len(cells) == 1 and not isinstance(cells[0][1], Undecided) else None
+
+    def undone(targets: Targets) -> Term | None:
+        return scale and links.inverse_link(scale, targets.prediction)
+
+    def tree(term: Term | None) -> Node | None:
+        return term and to_node(tidy(term))
+
+    found, scale = ask(estimate), ask(links.link)
+    on_scale = tree(scale and scale.formula), tree(ask(undone))
+    if found is None:
+        return Estimand(None, None, None, *on_scale)
+    return Estimand(found.kind, tree(found.level), tree(found.weight), *on_scale)
+
+
+def _has_target(loss: Loss) -> bool:
+    return is_of_residual(loss) or target_name(loss) is not None
+
+
+def _over_targets(loss: Loss, decide: Callable[[Targets], Finding]) -> Verdict:
+    if not _has_target(loss):
+        reason = "it is a property of losses of the residual r, or of a prediction and a target y"
+        return Verdict(None, reason, applicable=False)
+    return settled(*explore_targets(loss, lambda each: writable(decide(each), each.region)))
+
+
+THEORY = {
+    "estimates": Question(estimates, "estimates"),
+}
