@@ -25,6 +25,7 @@ from symloss.properties.derivatives import Derivatives, derivatives, piecewise
 from symloss.properties.efficiency import efficient_scale, scale_parameter
 from symloss.properties.finding import Finding
 from symloss.reading import loss as read_loss
+from symloss.theory import THEORY, estimates_in_words
 from symloss.verdict import Verdict
 
 _KINDS = {"z": "margin z", "r": "residual r"}
@@ -50,7 +51,7 @@ class Analysis(VerdictAttributes):
     """`analysis.convex` and `analysis["convex"]` are the same `Verdict`."""
 
     core = tuple(CORE)
-    titles = {name: entry.title for name, entry in PROPERTIES.items()}
+    titles = {name: entry.title for name, entry in (PROPERTIES | THEORY).items()}
 
     def __init__(self, loss: Loss) -> None:
         forget()
@@ -128,6 +129,13 @@ class Analysis(VerdictAttributes):
         cases = (case for case in jumps.cases if case.value != "none")
         return tuple(f"If {case.when}: {case.reason}." for case in cases)
 
+    @lazy
+    def estimates_in_words(self) -> Verdict:
+        """`estimates`, with a phrase such as "the 0.9 quantile" for each value that has one."""
+        if stops_a_variable(self.loss):
+            return self._decide_if_of_values("estimates")
+        return self._beside_defaults(estimates_in_words)
+
     def scale_for_efficiency(self, efficiency: float) -> Verdict:
         """The scale that has a given efficiency under unit Gaussian noise.
 
@@ -173,6 +181,8 @@ class Analysis(VerdictAttributes):
     def _decide(self, name: str) -> Verdict:
         if name == "efficient_scale":
             return self.scale_for_efficiency(0.95)
+        if name in THEORY:
+            return self._beside_defaults(THEORY[name].decide)
         return self._verdict(PROPERTIES[name].decide, PROPERTIES[name].variable)
 
     @lazy
@@ -191,10 +201,14 @@ class Analysis(VerdictAttributes):
         if kind and (variable.name != kind or variable.domain != Domain()):
             reason = f"it is a property of losses of the {_KINDS[kind]}, on the whole line"
             return Verdict(None, reason, applicable=False)
-        found = verdict(self._family, decide)
+        return self._beside_defaults(lambda loss: verdict(family(loss), decide))
+
+    def _beside_defaults(self, decide: Callable[[Loss], Verdict]) -> Verdict:
+        """The verdict and, if that is incomplete, the one at the parameters' defaults."""
+        found = decide(self.loss)
         with suppress(LossError):  # What the user assumed may rule the defaults out.
             if not found.complete and (defaults := self.loss.at_defaults()) != self.loss:
-                return replace(found, at_defaults=verdict(family(defaults), decide))
+                return replace(found, at_defaults=decide(defaults))
         return found
 
 

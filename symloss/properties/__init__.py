@@ -56,7 +56,6 @@ MORE = {
     "minimisers": Property(landmarks.minimisers, "minimisers"),
     "strong_convexity": Property(forms.strong_convexity, "strong convexity"),
     "gradient_lipschitz": Property(partial(bounds.lipschitz, order=2), "gradient Lipschitz"),
-    "calibrated": Property(margins.calibrated, "calibrated", "z"),
     "bounds_zero_one": Property(margins.bounds_zero_one, "bounds the 0-1 loss", "z"),
     "noise_tolerant": Property(margins.noise_tolerant, "noise tolerant", "z"),
     "gaussian_efficiency": Property(efficiency.gaussian_efficiency, "Gaussian efficiency", "r"),

@@ -91,7 +91,7 @@ def may_vanish(f: Term, span: Span, point: Term) -> bool:
 
 
 def _solve_factor(f: Term, span: Span) -> Solutions:
-    shape = _as_polynomial(f, span.x)
+    shape = _as_polynomial(f, span.x) or _as_two_powers(f, span.x)
     if shape and (len(shape[0]) == 1 or _has_logarithm(shape[0], span)):
         unknown, coefficients = shape
         if (values := _polynomial_roots(coefficients, span.region)) is not None:
@@ -126,6 +126,17 @@ def _as_polynomial(f: Term, x: Atom) -> tuple[dict[Atom, Exponent], dict[int, Te
     return {a: e * step for a, e in direction.items()}, dict(
         zip(degrees, parts.values(), strict=True)
     )
+
+
+def _as_two_powers(f: Term, x: Atom) -> tuple[dict[Atom, Exponent], dict[int, Term]] | None:
+    """The same for a*u^q + b*v^q with a free q, whose a and b have been multiplied out."""
+    powers = [atom for atom in f.atoms() if atom.head == "exp" and x in atom.symbols]
+    if len(powers) != 2 or any("log" not in {a.head for a in p.arg.atoms()} for p in powers):
+        return None
+    first = coefficients_in(f, powers[0])
+    if not first or len(first) != 2:
+        return None
+    return _as_polynomial(total(factor(c).term * powers[0].term ** k for k, c in first.items()), x)
 
 
 def _polynomial_roots(coefficients: dict[int, Term], region: Region) -> Solutions:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from symloss.algebra.budget import Undecided
@@ -10,10 +11,15 @@ from symloss.algebra.display import tidy, to_node
 from symloss.algebra.terms import Term
 from symloss.formula.tree import Node
 from symloss.model import Loss
-from symloss.properties.cases import settled, writable
+from symloss.pieces import family
+from symloss.properties.cases import settled, verdict, writable
 from symloss.properties.finding import Finding
-from symloss.theory import links
+from symloss.theory import links, risk
+from symloss.theory.calibration import calibrated
 from symloss.theory.estimates import estimate
+from symloss.theory.exp_concavity import exp_concavity
+from symloss.theory.properness import proper
+from symloss.theory.scores import Scores, score_name
 from symloss.theory.statistics import Kind
 from symloss.theory.targets import Targets, explore_targets, is_of_residual, target_name
 from symloss.verdict import Verdict
@@ -61,7 +67,6 @@ def estimates_in_words(loss: Loss) -> Verdict:
 def estimand(loss: Loss) -> Estimand:
     """For a loss whose parameters all have values, but for the target."""
 
-
     def ask(question: Callable[[Targets], T]) -> T | None:
         cells = explore_targets(loss, question)[0] if _has_target(loss) else []
         return cells[0][1] if len(cells) == 1 and not isinstance(cells[0][1], Undecided) else None
@@ -90,6 +95,21 @@ def _over_targets(loss: Loss, decide: Callable[[Targets], Finding]) -> Verdict:
     return settled(*explore_targets(loss, lambda each: writable(decide(each), each.region)))
 
 
+def _of_scores(decide: Callable[[Scores], Finding], variables: str, loss: Loss) -> Verdict:
+    """A verdict on a classification loss whose variable is one of the `variables`."""
+    if score_name(loss) not in tuple(variables):
+        kinds = " or ".join(_SCORES[name] for name in variables)
+        return Verdict(None, f"it is a property of losses of {kinds}", applicable=False)
+    return verdict(family(loss), lambda curve: decide(Scores.of(curve)))
+
+
+_SCORES = {"z": "the margin z, on the whole line", "p": "the probability p, from 0 to 1"}
 THEORY = {
     "estimates": Question(estimates, "estimates"),
+    "calibrated": Question(partial(_of_scores, calibrated, "zp"), "calibrated"),
+    "proper": Question(partial(_of_scores, proper, "p"), "proper"),
+    "link": Question(partial(_of_scores, risk.link, "zp"), "link"),
+    "bayes_risk": Question(partial(_of_scores, risk.bayes_risk, "zp"), "Bayes risk"),
+    "psi": Question(partial(_of_scores, risk.psi, "zp"), "psi transform"),
+    "exp_concavity": Question(lambda loss: verdict(family(loss), exp_concavity), "exp-concavity"),
 }

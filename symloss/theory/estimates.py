@@ -76,5 +76,7 @@ def _on_each_domain(targets: Targets, cells: list[Cell]) -> Estimate | None:
         return None
     first, *others = (in_closed_form(targets, run) for run in runs)
     if others and first and not all(other and other.value == first.value for other in others):
-        raise Undecided(f"it depends on the range of {targets.y.name}, so assume one, such as y > 0")
+        raise Undecided(
+            f"it depends on the range of {targets.y.name}, so assume one, such as y > 0"
+        )
     return others[-1] if others and first else first

@@ -15,7 +15,7 @@ from symloss.prove.chart import is_zero
 from symloss.prove.limits import limit
 from symloss.prove.region import Span, Split
 from symloss.theory.statistics import Estimate
-from symloss.theory.sweep import Interval, inverse, is_analytic, merged, steady_sign
+from symloss.theory.sweep import Branch, inverse, is_analytic, merged, steady_sign
 from symloss.theory.targets import Targets
 
 
@@ -42,8 +42,8 @@ def link(targets: Targets) -> Link | None:
     if targets.of_residual:
         offset = best(targets.of_residual)
         return offset and Link(targets.y.term + offset, targets.line)
-    found = [Interval(i.lo, i.hi, i.answer) for i in targets.ask(best) if i.answer]
-    joined = merged([interval for interval in found if not interval.is_point], targets.line)
+    found = [Branch(i.lo, i.hi, i.answer) for i in targets.ask(best) if i.answer]
+    joined = merged([branch for branch in found if not branch.is_point], targets.line)
     if len(joined) != 1 or not is_analytic(joined[0].answer, targets.span(joined[0])):
         return None
     return Link(joined[0].answer, targets.span(joined[0]))
@@ -72,11 +72,13 @@ def in_words(found: Estimate, targets: Targets) -> str | None:
         raise
     except Undecided:
         return None
-    if scale is None:
+    if scale is None or found.is_clipped or (targets.of_residual and not scale.is_identity):
         return None
     y, weighted = targets.y, found.weight is None or targets.y in found.weight.symbols
-    if found.kind == "mean" and (weighted or not found.transform or not linear_in(found.transform, y)):
-        bias = _bias(found, scale.targets) if scale.is_identity else None
+    if found.kind == "mean" and (
+        weighted or not found.transform or not linear_in(found.transform, y)
+    ):
+        bias = _bias(found, targets) if scale.is_identity else None
         return bias and f"{'more' if bias > 0 else 'less'} than the mean"
     words = _statistic(found, targets)
     if weighted:
@@ -97,15 +99,23 @@ def _statistic(found: Estimate, targets: Targets) -> str:
     return words
 
 
-def _bias(found: Estimate, span: Span) -> int | None:
+def _bias(found: Estimate, targets: Targets) -> int | None:
     """The side of the mean on which t^-1(Mean(w t)/Mean(w)) lies, for a rising t.
 
     A falling weight lowers it, by Chebyshev's inequality, and so does a concave t, by Jensen's.
     """
-    weight, transform, y = found.weight, found.transform, span.x
-    if not weight or not transform or any(a.head == "abs" for a in (weight * transform).all_atoms()):
+    weight, transform, y = found.weight, found.transform, targets.y
+    cells = targets.ask(lambda curve: curve)
+    span = targets.line.part(cells[0].lo, cells[-1].hi)
+    if (
+        not weight
+        or not transform
+        or any(a.head == "abs" for a in (weight * transform).all_atoms())
+    ):
         return None
     if not is_analytic(weight, span) or not is_analytic(transform, span):
+        return None
+    if steady_sign(derivative(transform, y), span) != 1:
         return None
     pulls = derivative(weight, y), derivative(derivative(transform, y), y)
     signs = {steady_sign(pull, span) for pull in pulls} - {0}

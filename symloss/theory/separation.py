@@ -1,7 +1,5 @@
 """Separating the prediction from the target in a slope. Each result is an algebraic identity."""
 
-from collections.abc import Iterator
-
 from symloss.algebra.calculus import derivative, in_kernels
 from symloss.algebra.factoring import factor, fraction
 from symloss.algebra.identity import canonical
@@ -51,14 +49,13 @@ def is_finite(term: Term, region: Region) -> bool:
     return all(region.sign(atom.term) for atom in divisors if atom.symbols <= region.bounds.keys())
 
 
-def target_pairs(term: Term, f: Atom, y: Atom) -> Iterator[tuple[Term, Term]]:
+def target_pairs(term: Term, f: Atom, y: Atom) -> list[tuple[Term, Term]]:
     """Pairs of functions of y, of which the term may be a combination. Simple ones come first."""
     numerator, denominator = fraction(term)
     divisor, parts = factors_with(denominator, y), collect(numerator, f)
     if f in divisor.symbols or any(y in part.symbols for part in parts):
-        return
+        return []
     found = {factors_with(coefficient / divisor, y) for coefficient in parts.values()}
-    functions = sorted(found - {ONE}, key=lambda function: (function.size, function.key))
-    for first in (ONE, *functions):
-        if second := next((function for function in functions if function is not first), None):
-            yield first, second
+    functions = sorted(found, key=lambda function: (function.size, function.key))
+    pairs = {u: v for v in functions[::-1] for u in (ONE, *functions) if u is not v}
+    return sorted(pairs.items(), key=lambda p: (p[0] is not ONE, p[1] / p[0] is not y.term))

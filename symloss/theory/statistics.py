@@ -5,7 +5,7 @@ from negative to positive at one point, which has a closed form (Gneiting 2011 s
 
 - S = b(f) w(y) (g(f) - t(y)), with b, w >= 0 and g rising. Then g(f) is the w-weighted mean of t.
 - S is that above its zero, and a positive multiple of it below. This gives an expectile.
-- S = b(f) w(y) above a kink at f = k(y), and a negative multiple of it below. This gives a quantile.
+- S = b(f) w(y) above a kink at f = k(y), and a negative multiple below. This gives a quantile.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from symloss.theory.separation import (
     target_pairs,
     without,
 )
-from symloss.theory.sweep import Interval, inverse, is_analytic, merged, steady_sign
+from symloss.theory.sweep import Branch, inverse, is_analytic, merged, steady_sign
 from symloss.theory.targets import Cell, OfTarget, Targets, is_continuous
 
 Kind = Literal["mean", "quantile", "expectile", "implicit", "none"]
@@ -45,6 +45,7 @@ class Estimate:
     level: Term | None = None  # Of the target's quantile or expectile.
     weight: Term | None = ONE  # w(y), up to a constant. None if it takes several formulas.
     transform: Term | None = None  # t(y) of a mean, likewise.
+    is_clipped: bool = False  # Whether a closed end of the domain may stand in for the statistic.
 
 
 class _Kink(NamedTuple):
@@ -89,7 +90,7 @@ def _slope(targets: Targets, cells: list[Cell]) -> _Slope | None:
     ends = ((-1, 0), (1, -1))
     closed = {side: all(cell.answer.values[end] for cell in cells) for side, end in ends}
     slopes = [[slope(piece, y) for piece in cell.answer.pieces] for cell in cells]
-    above = [Interval(cell.lo, cell.hi, s[-1]) for cell, s in zip(cells, slopes, strict=True)]
+    above = [Branch(cell.lo, cell.hi, s[-1]) for cell, s in zip(cells, slopes, strict=True)]
     kinked = [index for index, both in enumerate(slopes) if len(both) == 2]
     if not kinked:
         return _Slope(targets, domain, closed, above)
@@ -100,6 +101,8 @@ def _slope(targets: Targets, cells: list[Cell]) -> _Slope | None:
     ratio, *others = {without(slopes[i][0] / slopes[i][1], domain.x, y) for i in kinked}
     if others or ratio is None or not is_finite(ratio, region) or not region.sign(ratio):
         return None
+    if ratio is ONE:
+        return _Slope(targets, domain, closed, above)
     if (kink := _kink(targets, cells[first : last + 1])) is None:
         return None
     # For these targets the kink has left by the domain's upper end, so the one piece is below it.
@@ -109,7 +112,7 @@ def _slope(targets: Targets, cells: list[Cell]) -> _Slope | None:
 
 
 def _kink(targets: Targets, cells: list[Cell]) -> _Kink | None:
-    joints = [Interval(cell.lo, cell.hi, cell.answer.joints[1].at) for cell in cells]
+    joints = [Branch(cell.lo, cell.hi, cell.answer.joints[1].at) for cell in cells]
     joint, *others = merged(joints, targets.line)
     if others or joint.is_point or not is_analytic(joint.answer, span := targets.span(joint)):
         return None
@@ -133,7 +136,7 @@ def _quantile(found: _Slope, kink: _Kink) -> Estimate | None:
     if not targets.region.sign(unit):
         return None
     weights = [
-        Interval(part.lo, part.hi, factor(part.answer / scale / unit).term) for part in found.above
+        Branch(part.lo, part.hi, factor(part.answer / scale / unit).term) for part in found.above
     ]
     if any(f in part.answer.symbols for part in weights) or not (sign := targets.sign(weights)):
         return None
@@ -156,7 +159,7 @@ def _quantile(found: _Slope, kink: _Kink) -> Estimate | None:
         f"the slope in {f.name} is {text(found.typical)} above {f.name} = {text(kink.at)}, "
         f"and {text(found.typical * found.ratio)} below"
     )
-    return Estimate("quantile", value, reason, level, weight)
+    return Estimate("quantile", value, reason, level, weight, is_clipped=bool(clips))
 
 
 def _level(ratio: Term, direction: int) -> Term:
@@ -175,8 +178,8 @@ def _mean_or_expectile(found: _Slope, pair: tuple[Term, Term]) -> Estimate | Non
         own = pair if part.answer is found.typical else None
         if not (own := own or coordinates(part.answer, of_prediction, f, region)):
             return None
-        weights.append(Interval(part.lo, part.hi, own[0]))
-        moments.append(Interval(part.lo, part.hi, own[1]))
+        weights.append(Branch(part.lo, part.hi, own[0]))
+        moments.append(Branch(part.lo, part.hi, own[1]))
     if not (weight_sign := targets.sign(weights)) or not is_analytic(of_prediction[1], domain):
         return None
     if not (moment_sign := steady_sign(-of_prediction[1], domain)):
@@ -208,7 +211,8 @@ def _mean_or_expectile(found: _Slope, pair: tuple[Term, Term]) -> Estimate | Non
     if found.kink is None:
         ratio, means = _ratio_of_means(targets, moments, weights)
         reason += f", whose mean changes sign only at this {f.name}"
-        return Estimate("mean", _put(outline, ratio, means, clips), reason, None, weight, transform)
+        value = _put(outline, ratio, means, clips)
+        return Estimate("mean", value, reason, None, weight, transform, bool(clips))
 
     if not weight or y in weight.symbols or not transform or not linear_in(transform, y):
         return None
@@ -216,7 +220,7 @@ def _mean_or_expectile(found: _Slope, pair: tuple[Term, Term]) -> Estimate | Non
     line = substitute(transform, {y: symbol("_expectile").term})
     value = _put(outline, line, {"_expectile": compound("Expectile", level)}, clips)
     reason += f" where it is positive, and {text(found.typical * found.ratio)} elsewhere"
-    return Estimate("expectile", value, reason, level)
+    return Estimate("expectile", value, reason, level, is_clipped=bool(clips))
 
 
 def _inverse_by_sign(found: _Slope, g: Term, values: Span, moments: OfTarget) -> Term | None:

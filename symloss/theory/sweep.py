@@ -27,7 +27,7 @@ _MOST_SPLITS = 6
 
 
 @dataclass(frozen=True)
-class Interval(Generic[T]):
+class Branch(Generic[T]):
     """The answer on an open interval, or at a point if the ends are the same."""
 
     lo: Term
@@ -46,31 +46,31 @@ def unused_symbol(name: str, region: Region, *taken: Atom) -> Atom:
     return symbol(next(spelling for spelling in spellings if spelling not in names))
 
 
-def sweep(span: Span, job: Callable[[Region], T], points: bool = True) -> list[Interval[T]]:
+def sweep(span: Span, job: Callable[[Region], T], points: bool = True) -> list[Branch[T]]:
     """The job's answers across a span, in order. Those at single points may be left out."""
     x, outer = span.x, span.region
 
-    def across(region: Region, splits: int) -> list[Interval[T]]:
+    def across(region: Region, splits: int) -> list[Branch[T]]:
         if x in region.fixed:
-            return [Interval(region.fixed[x], region.fixed[x], job(region))] if points else []
+            return [Branch(region.fixed[x], region.fixed[x], job(region))] if points else []
         try:
-            return [Interval(*region.bounds[x], job(region))]
+            return [Branch(*region.bounds[x], job(region))]
         except Split as split:
             if split.parameter is not x:
                 raise
             if splits == _MOST_SPLITS:
                 raise Undecided(str(split)) from None
             parts = region.split(x, split.points)
-        return [interval for part in parts for interval in across(part, splits + 1)]
+        return [branch for part in parts for branch in across(part, splits + 1)]
 
     whole = outer.remember((sweep, span, outer), lambda: outer.extended(x, span.lo, span.hi))
     return across(whole, 0)
 
 
-def merged(intervals: Sequence[Interval[Term]], span: Span) -> list[Interval[Term]]:
-    """The intervals, with neighbours joined where one formula serves for both."""
+def merged(branches: Sequence[Branch[Term]], span: Span) -> list[Branch[Term]]:
+    """The branches, with neighbours joined where one formula serves for both."""
 
-    def serves(general: Interval[Term], other: Interval[Term], side: int) -> bool:
+    def serves(general: Branch[Term], other: Branch[Term], side: int) -> bool:
         if general.answer is other.answer:
             return True
         if general.is_point or general.answer.is_infinite or other.answer.is_infinite:
@@ -82,24 +82,24 @@ def merged(intervals: Sequence[Interval[Term]], span: Span) -> list[Interval[Ter
         end = limit(general.answer, span.part(general.lo, general.hi), side)
         return end is not None and span.region.order(end, other.answer) == 0
 
-    joined = list(intervals[:1])
-    for interval in intervals[1:]:
-        if serves(joined[-1], interval, 1):
-            joined[-1] = Interval(joined[-1].lo, interval.hi, joined[-1].answer)
-        elif serves(interval, joined[-1], -1):
-            joined[-1] = Interval(joined[-1].lo, interval.hi, interval.answer)
+    joined = list(branches[:1])
+    for branch in branches[1:]:
+        if serves(joined[-1], branch, 1):
+            joined[-1] = Branch(joined[-1].lo, branch.hi, joined[-1].answer)
+        elif serves(branch, joined[-1], -1):
+            joined[-1] = Branch(joined[-1].lo, branch.hi, branch.answer)
         else:
-            joined.append(interval)
+            joined.append(branch)
     return joined
 
 
-def piecewise(intervals: Sequence[Interval[Term]], x: Atom) -> Part:
-    """One value for intervals that are in order."""
+def piecewise(branches: Sequence[Branch[Term]], x: Term) -> Part:
+    """One value for branches that are in order."""
     parts: list[Part] = []
-    for interval, following in zip(intervals, intervals[1:], strict=False):
+    for branch, following in zip(branches, branches[1:], strict=False):
         relation = "<" if following.is_point else "<="
-        parts += [interval.answer, compound(relation, x.term, interval.hi)]
-    last = intervals[-1].answer
+        parts += [branch.answer, compound(relation, x, branch.hi)]
+    last = branches[-1].answer
     return compound("piecewise", *parts, last, TRUE) if parts else last
 
 

@@ -17,11 +17,11 @@ from symloss.pieces.family import parameter_regions
 from symloss.properties.finding import ENDLESS, Part, break_at
 from symloss.prove.chart import is_zero
 from symloss.prove.region import Region, Span, explore
-from symloss.theory.sweep import Interval, merged, piecewise, steady_sign, sweep, unused_symbol
+from symloss.theory.sweep import Branch, merged, piecewise, steady_sign, sweep, unused_symbol
 
 T = TypeVar("T")
-Cell = Interval[Curve]
-OfTarget = Sequence[Interval[Term]]  # A function of the target, interval by interval.
+Cell = Branch[Curve]
+OfTarget = Sequence[Branch[Term]]  # A function of the target, interval by interval.
 _BUDGET = 4_000_000
 
 
@@ -43,7 +43,7 @@ class Targets:
     def region(self) -> Region:
         return self.line.region
 
-    def ask(self, question: Callable[[Curve], T]) -> list[Interval[T]]:
+    def ask(self, question: Callable[[Curve], T]) -> list[Branch[T]]:
         """The answer on each interval of the targets that are allowed."""
 
         def job(region: Region) -> list[T]:
@@ -53,7 +53,7 @@ class Targets:
             return [question(curve)] if curve else []
 
         found = sweep(self.line, job)
-        return [Interval(each.lo, each.hi, answer) for each in found for answer in each.answer]
+        return [Branch(each.lo, each.hi, answer) for each in found for answer in each.answer]
 
     def always(self, holds: Callable[[Curve], bool]) -> bool:
         """Whether something that no shift of the prediction changes holds for every target."""
@@ -61,7 +61,7 @@ class Targets:
             return holds(self.of_residual)
         return all(interval.answer for interval in self.ask(holds))
 
-    def span(self, interval: Interval[T]) -> Span:
+    def span(self, interval: Branch[T]) -> Span:
         return self.line.part(interval.lo, interval.hi)
 
     def sign(self, function: OfTarget) -> int | None:
@@ -86,7 +86,7 @@ class Targets:
         return None
 
     def written(self, function: OfTarget) -> Part:
-        return self.formula(function) or piecewise(merged(function, self.line), self.y)
+        return self.formula(function) or piecewise(merged(function, self.line), self.y.term)
 
 
 def is_continuous(curve: Curve, order: int = 0) -> bool:
@@ -128,7 +128,9 @@ def explore_targets(
         return None if isinstance(curve, LossError) else curve
 
     def job(region: Region) -> list[T]:
-        targets = Targets(symbol(loss.variable.name), Span(symbol(name), MINUS_OO, OO, region), curve_over)
+        targets = Targets(
+            symbol(loss.variable.name), Span(symbol(name), MINUS_OO, OO, region), curve_over
+        )
         with allowance(_BUDGET):
             return [question(targets)] if targets.ask(lambda curve: curve) else []
 

@@ -1,0 +1,45 @@
+"""The greatest a >= 0 for which exp(-a L) is concave, which sets the regret of online learning."""
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import OO, ZERO
+from symloss.pieces import Curve, Piece
+from symloss.properties.bounds import highest
+from symloss.properties.constancy import constant_value
+from symloss.properties.convexity import convex
+from symloss.properties.finding import ENDLESS, Finding, towards
+from symloss.properties.slopes import known, moves
+
+_RATIO = "L''/L'^2"
+
+
+def exp_concavity(curve: Curve) -> Finding:
+    """For a convex loss it is the infimum of L''/L'^2."""
+    if curve.domain.lo.is_infinite and curve.domain.hi.is_infinite:
+        if constant_value(curve):
+            return Finding(OO, "L is constant")
+        return Finding(ZERO, "on the whole line, only a constant is both positive and concave")
+    if curve.period:
+        raise Undecided(ENDLESS)
+    if not convex(curve).value:
+        return Finding(ZERO, "L is not convex")
+    ratios = []
+    for stretch, index in known(moves(curve)):
+        if index is not None and stretch.sign:
+            piece = curve.pieces[index]
+            ratio = factor(piece.term(2) / piece.term(1) ** 2).term
+            ratios.append(Piece(piece.span.part(stretch.lo, stretch.hi), ratio))
+    if not ratios:
+        return Finding(OO, "L is constant inside its domain")
+    for piece, side in ((piece, side) for piece in ratios for side in (-1, 1)):
+        if piece.limit(side) is ZERO:
+            return Finding(ZERO, f"{_RATIO} -> 0 {towards(piece, side)}")
+    lows = {
+        -low.value: low
+        for piece in ratios
+        for low in highest(Curve((piece,), (None, None)), 0, (-1,))
+    }
+    least = curve.region.sorted(lows)[0]
+    return Finding(
+        least, f"L is convex, and this is the infimum of {_RATIO}, {lows[least].where(curve)}"
+    )

@@ -1,0 +1,100 @@
+"""A loss of the margin z or of the probability p, as a classifier meets it.
+
+If the positive class has probability eta, the conditional risk of a score is
+C = eta L(z) + (1 - eta) L(-z), or C = eta L(p) + (1 - eta) L(1 - p).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from symloss.algebra.budget import Undecided
+from symloss.algebra.display import text
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term
+from symloss.formula.tree import number
+from symloss.lazy import lazy
+from symloss.model import Domain, Loss
+from symloss.pieces import Curve, Piece
+from symloss.properties.finding import ENDLESS, break_at
+from symloss.prove.region import Region, Span
+from symloss.theory.sweep import unused_symbol
+from symloss.theory.targets import target_name
+
+
+def score_name(loss: Loss) -> str | None:
+    """z or p, if the loss is one of the true class's margin or probability."""
+    if loss.is_multivariate or target_name(loss):
+        return None
+    name, domain = loss.variable.name, loss.variable.domain
+    ends = {"z": (Domain().lower, Domain().upper), "p": (number(0), number(1))}
+    return name if ends.get(name) == (domain.lower, domain.upper) else None
+
+
+@dataclass(frozen=True)
+class Scores:
+    curve: Curve  # On an open interval.
+    centre: Term  # The score that favours neither class.
+
+    @classmethod
+    def of(cls, curve: Curve) -> Scores:
+        if curve.period:
+            raise Undecided(ENDLESS)
+        ends = curve.domain.lo, curve.domain.hi
+        if ends != ((ZERO, ONE) if curve.x.name == "p" else (MINUS_OO, OO)):
+            raise Undecided("the formula is not real for every score")
+        if any(
+            end.value and break_at(curve, end, 0) for end in (curve.joints[0], curve.joints[-1])
+        ):
+            raise Undecided("L jumps at an end of its domain")
+        inside = replace(curve, values=(None, *curve.values[1:-1], None))
+        return cls(inside, ONE / 2 if curve.x.name == "p" else ZERO)
+
+    @property
+    def region(self) -> Region:
+        return self.curve.region
+
+    @property
+    def eta(self) -> Atom:
+        return unused_symbol("eta", self.region)
+
+    @property
+    def likely(self) -> Span:
+        """1/2 < eta < 1. The other half follows by symmetry."""
+        return Span(self.eta, ONE / 2, ONE, self.region)
+
+    def opposite(self, score: Term) -> Term:
+        """The score that the other class gets."""
+        return -score if score.is_infinite else 2 * self.centre - score
+
+    @property
+    def names(self) -> tuple[str, str, str]:
+        """The score, its opposite and the centre, for a sentence."""
+        x = self.curve.x
+        return x.name, text(self.opposite(x.term)), text(self.centre)
+
+    @lazy
+    def mirrored(self) -> Curve:
+        """L at the opposite score."""
+
+        def turned(piece: Piece) -> Piece:
+            span = piece.span.part(self.opposite(piece.span.hi), self.opposite(piece.span.lo))
+            formula = piece.at(self.opposite(span.x.term))
+            return Piece(span, formula, (piece.ends[1], piece.ends[0]))
+
+        return Curve(tuple(map(turned, self.curve.pieces[::-1])), self.curve.values[::-1])
+
+    @property
+    def right_side(self) -> Curve:
+        """L, from the centre upwards."""
+        return self.curve.beyond(self.centre)
+
+    @property
+    def wrong_side(self) -> Curve:
+        """L, from the centre downwards, as a function of the opposite score."""
+        return self.mirrored.beyond(self.centre)
+
+    def risk(self, eta: Term, region: Region) -> Curve:
+        """C, over a region that may have eta as a parameter."""
+        pieces = tuple(Piece(piece.span, eta * piece.formula) for piece in self.curve.pieces)
+        weighted = Curve(pieces, tuple(value and eta * value for value in self.curve.values))
+        return weighted.minus(self.mirrored, eta - 1).within(region)
