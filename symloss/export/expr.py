@@ -7,7 +7,8 @@ one applies only identities that change no rounding.
 |------------------------------|----------------------------------------------------|
 | input, constant              | none; `value` is a name or a float                 |
 | add, sub, mul, div, power    | two; the base of a power is not negative           |
-| neg, and each of `FUNCTIONS` | one; erfcx(u) is exp(u^2) erfc(u), for u >= 0      |
+| neg, abs, sign, rint, sqrt   | one                                                |
+| each of `export.functions`   | one                                                |
 | horner                       | one; `value` holds the coefficients, highest first |
 | octave                       | one; about log2 of its size: whole, and finite     |
 | ldexp                        | m and a whole e, not constant; it is m 2^e         |
@@ -25,34 +26,9 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from typing import ClassVar
 from weakref import WeakValueDictionary
 
-# Each function's parity (1 if even, -1 if odd) and its cost, in additions.
-FUNCTIONS = {
-    "abs": (1, 1),
-    "sign": (-1, 3),
-    "rint": (-1, 1),
-    "sqrt": (0, 5),
-    "exp": (0, 12),
-    "expm1": (0, 13),
-    "log": (0, 16),
-    "log1p": (0, 16),
-    "sin": (-1, 20),
-    "cos": (1, 20),
-    "arctan": (-1, 24),
-    "arcsin": (-1, 30),
-    "arccos": (0, 30),
-    "sinh": (-1, 16),
-    "cosh": (1, 15),
-    "tanh": (-1, 16),
-    "arcsinh": (-1, 28),
-    "erf": (-1, 56),
-    "erfc": (0, 46),
-    "erfcx": (0, 32),
-}
-_COSTS = {"input": 0, "constant": 0, "neg": 0.5, "div": 3, "where": 3, "power": 36}
-_COSTS |= {"octave": 4, "ldexp": 8}
-_COSTS |= {name: cost for name, (_, cost) in FUNCTIONS.items()}
-_FAMILIES = (("sinh", "cosh", "tanh"), ("sin", "cos"), ("exp", "expm1"), ("erf", "erfc"))
-_KIN = {op: [other for other in family if other != op] for family in _FAMILIES for op in family}
+# In additions. Each `Primitive` has its own, and any other operation counts as one.
+OPERATION_COSTS = {"input": 0, "constant": 0, "neg": 0.5, "div": 3, "where": 3, "sign": 3}
+OPERATION_COSTS |= {"sqrt": 5, "power": 36, "octave": 4, "ldexp": 8}
 CONDITIONS = ("<", "<=", ">", ">=", "==", "and", "or", "isnan")
 
 Payload = str | float | tuple[float, ...] | None
@@ -182,6 +158,11 @@ def where(condition: Expr, then: Expr | float, otherwise: Expr | float) -> Expr:
     return wrap(then) if same else call("where", condition, then, otherwise)
 
 
+def magnitude(x: Expr) -> Expr:
+    """abs(x), as one node for x and -x."""
+    return call("abs", x.args[0] if x.op in ("neg", "abs") else x)
+
+
 def horner(x: Expr, coefficients: Sequence[float]) -> Expr:
     """A polynomial, lowest coefficient first."""
     if len(coefficients) > 3:
@@ -207,18 +188,10 @@ def ordered(roots: Iterable[Expr], known: Container[Expr] = ()) -> list[Expr]:
     return order
 
 
-def cost(roots: Iterable[Expr], known: Container[Expr] = ()) -> float:
-    """About how many additions it takes to compute `roots` from `known`."""
-    total, done = 0.0, set()
-    for node in ordered(roots, known):
-        # Some functions of one argument share most of their work.
-        kin = (Expr(op, node.args) for op in _KIN.get(node.op, ()))
-        if node.op in _KIN and any(other in known or other in done for other in kin):
-            total += _COSTS["div"]
-        else:
-            total += len(node.value) if isinstance(node.value, tuple) else _COSTS.get(node.op, 1)
-        done.add(node)
-    return total
+def cost(roots: Iterable[Expr]) -> float:
+    from symloss.export import functions
+
+    return functions.cost(roots)
 
 
 ZERO, ONE, NAN = constant(0), constant(1), constant(math.nan)

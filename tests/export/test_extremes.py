@@ -10,7 +10,8 @@ from export.test_source import compiled
 
 import symloss
 from symloss.export import AccuracyWarning, source
-from symloss.export.expr import FUNCTIONS, call, horner, named
+from symloss.export.expr import call, horner, named
+from symloss.export.functions import spellings
 from symloss.export.stabilise.rounding import Floats
 from symloss.export.stabilise.wide import widened
 
@@ -115,7 +116,7 @@ def test_a_miss_at_a_large_argument_is_reported():
 @pytest.mark.parametrize(
     "expr",
     [
-        *(call(name, X) for name in FUNCTIONS),
+        *(call(name, X) for name in spellings("c")),
         call("power", X, 2.3),
         call("power", call("exp", X), X),
         call("log", call("exp", X) + 1e-30 * X),

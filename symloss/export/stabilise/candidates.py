@@ -13,7 +13,7 @@ from symloss.algebra.display import tidy
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_term, symbol, total
 from symloss.export.expr import Expr, call, horner, named, ordered
-from symloss.export.fitting import fit
+from symloss.export.functions.fitting import fit
 from symloss.export.stabilise.dominance import Probe, multiplied_out
 from symloss.export.stabilise.logarithms import named_ratios
 from symloss.export.stabilise.lowering import Style, lower

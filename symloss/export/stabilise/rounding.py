@@ -13,12 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from symloss.export.definitions import DEFINITIONS
-from symloss.export.expr import CONDITIONS, FUNCTIONS, Expr, ordered
+from symloss.export.expr import CONDITIONS, Expr, ordered
+from symloss.export.functions import PRIMITIVES
 from symloss.export.runtime.numpy_kernels import _ldexp, _octave
 
 Array = NDArray[Any]
 
+DEFINITIONS = {
+    n: p.definition for n, p in PRIMITIVES.items() if p.definition and "numpy" not in p.spellings
+}
 _RUNS = np.arange(12)[:, None]
 _EXAGGERATION = 4  # Half a unit in the last place is too little to add to a float.
 _EXACT = {
@@ -57,7 +60,7 @@ class Floats:
     def value(self, expr: Expr) -> Array:
         with np.errstate(all="ignore"):
             for node in _needed(expr, self._values):
-                if node.op.startswith("erf"):
+                if node.op in DEFINITIONS:
                     self._values[node] = self.value(DEFINITIONS[node.op](*node.args))
                 else:
                     found = self._compute(node, *(self._values[arg] for arg in node.args))
@@ -77,7 +80,7 @@ class Floats:
             # Seeded by structure, so that a node is disturbed alike whenever it is met.
             label = f"{node.op}{node.value}{[self._seeds[arg] for arg in node.args]}"
             self._seeds[node] = zlib.adler32(label.encode()) * 2654435761 % 2**32 >> 8
-            if node.op.startswith("erf"):
+            if node.op in DEFINITIONS:
                 self._runs[node] = self._disturbed(DEFINITIONS[node.op](*node.args))
                 continue
             args = [self._runs[arg] for arg in node.args]
@@ -93,7 +96,7 @@ class Floats:
         direction = ((self._seeds[node] >> _RUNS & 1) * 2 - 1).astype(self.dtype)
         if isinstance(node.value, tuple):
             size = np.polyval(np.abs(np.array(node.value, self.dtype)), np.abs(args[0]))
-        is_library = node.op == "power" or (node.op in FUNCTIONS and node.op != "sqrt")
+        is_library = node.op == "power" or node.op in PRIMITIVES
         is_scaling = node.op == "mul" and abs(math.frexp(node.args[0].number or 0)[0]) == 0.5
         units = 0 if is_scaling else 1 if is_library else 0.5
         moved = exact + direction * (_EXAGGERATION * info.eps * units) * size

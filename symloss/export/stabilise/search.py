@@ -15,7 +15,8 @@ import numpy as np
 
 from symloss.algebra.terms import ZERO, Term
 from symloss.export import expr
-from symloss.export.expr import Expr, constant, cost, ordered
+from symloss.export.expr import Expr, constant, ordered
+from symloss.export.functions import cost
 from symloss.export.program import CONTRACT
 from symloss.export.stabilise import candidates, points, reuse
 from symloss.export.stabilise.cover import cover, uncovered

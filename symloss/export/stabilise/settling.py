@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from symloss.export.expr import Expr, cost, ordered
+from symloss.export.expr import Expr, ordered
+from symloss.export.functions import cost
 from symloss.export.stabilise.search import Search
 
 _ROUNDS = 4

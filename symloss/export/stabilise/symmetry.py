@@ -2,7 +2,10 @@
 
 from functools import cache
 
-from symloss.export.expr import FUNCTIONS, ZERO, Expr, call, cost, ordered, where
+from symloss.export.expr import ZERO, Expr, call, ordered, where
+from symloss.export.functions import PRIMITIVES, cost
+
+_PARITIES = {"abs": 1, "sign": -1, "rint": -1} | {n: p.parity for n, p in PRIMITIVES.items()}
 
 
 def unfold(expr: Expr, x: Expr, odd: bool) -> Expr:
@@ -13,7 +16,7 @@ def unfold(expr: Expr, x: Expr, odd: bool) -> Expr:
     def even(node: Expr) -> Expr:
         if node is x:
             return size
-        loses_sign = node.op in ("mul", "div") or FUNCTIONS.get(node.op, (0,))[0] == 1
+        loses_sign = node.op in ("mul", "div") or _PARITIES.get(node.op) == 1
         forms = [all_odd(node.args) if loses_sign else None, [even(arg) for arg in node.args]]
         return min((node.with_args(f) for f in forms if f is not None), key=lambda e: cost([e]))
 
@@ -26,7 +29,7 @@ def unfold(expr: Expr, x: Expr, odd: bool) -> Expr:
         """The odd extension, if it needs no sign function."""
         if node in (x, ZERO):
             return node
-        if node.op in ("add", "sub", "neg") or FUNCTIONS.get(node.op, (0,))[0] == -1:
+        if node.op in ("add", "sub", "neg") or _PARITIES.get(node.op) == -1:
             found = all_odd(node.args)
             return node.with_args(found) if found else None
         if node.op in ("mul", "div"):

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 
-from symloss.export.definitions import DEFINITIONS
-from symloss.export.expr import FUNCTIONS, Expr, named, ordered
+from symloss.export.expr import Expr, named, ordered
+from symloss.export.functions import spelled_out, spellings
 from symloss.export.program import ORDERS, Program
 from symloss.export.signature import Signature
 from symloss.export.targets.header import header
@@ -13,10 +13,11 @@ from symloss.export.targets.layout import indented
 from symloss.export.targets.statements import Language, Statements, identifier
 
 _LANGUAGE = Language(
-    {name: f"{name.replace('arc', 'a')}({{0}})" for name in FUNCTIONS.keys() - {"erfcx"}}
+    spellings("c")
+    | {"sign": "sign({0})", "rint": "rint({0})", "sqrt": "sqrt({0})"}
     | {"abs": "fabs({0})", "isnan": "isnan({0})", "power": "pow({0}, {1})"}
     | {"minimum": "minimum({0}, {1})", "maximum": "maximum({0}, {1})"}
-    | {"clip": "minimum(maximum({0}, {1}), {2})", "erfcx": "scaled_erfc({0})"}
+    | {"clip": "minimum(maximum({0}, {1}), {2})"}
     | {"octave": "octave({0})", "ldexp": "scaled({0}, {1})"}
     | {"where": "{0} ? {1} : {2}", "and": "{0} && {1}", "or": "{0} || {1}"}
     | {"horner": "horner({0}, {2}, (const double[]){{\n{1}\n}})", "inf": "INFINITY", "nan": "NAN"},
@@ -42,7 +43,7 @@ _HELPERS = {
     double total = coefficients[0];
     for (int i = 1; i < count; i++) total = total * x + coefficients[i];
     return total;
-}""": {"horner", "erfcx"},
+}""": {"horner"},
 }
 
 
@@ -106,14 +107,14 @@ def module(program: Program, name: str, signature: Signature) -> str:
         inputs = [each for each, _ in slots if each]
         arrays += [each for each, default in slots if each and default is None]
     orders = {
-        order: [program.result(*each).general for each in product(program.variables, repeat=k)]
+        order: [
+            spelled_out(program.result(*each).general, "c")
+            for each in product(program.variables, repeat=k)
+        ]
         for k, order in enumerate(ORDERS)
     }
     used = {node.op for node in ordered(entry for each in orders.values() for entry in each)}
     helpers = [f"static {text}" for text, users in _HELPERS.items() if users & used]
-    if "erfcx" in used:
-        erfcx = DEFINITIONS["erfcx"](named("x"))
-        helpers.append("static " + _function("scaled_erfc", ["x"], "value", [erfcx]))
     notes = ["Compile without -ffast-math, which would undo the care taken here."]
     if len(program.variables) > 1:
         variables = ", ".join(map(identifier, program.variables))

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from symloss.export.definitions import DEFINITIONS
-from symloss.export.expr import FUNCTIONS
+from symloss.export.functions import spellings
 from symloss.export.targets.statements import Language
 
 
@@ -20,31 +18,30 @@ class Target:
     differentiable: bool = False  # Whether it attaches derivatives for autodiff.
 
 
-def _language(module: str, lacking: Iterable[str], **special: str) -> Language:
-    arities = dict.fromkeys({*FUNCTIONS, "isnan"} - set(lacking), 1)
+def _language(target: str, module: str, **special: str) -> Language:
+    arities = dict.fromkeys(("abs", "sign", "rint", "sqrt", "isnan"), 1)
     arities |= {"power": 2, "minimum": 2, "maximum": 2, "clip": 3, "where": 3}
     calls = {f: f"{module}{f}({', '.join(['{0}', '{1}', '{2}'][:n])})" for f, n in arities.items()}
     common = {"and": "{0} & {1}", "or": "{0} | {1}", "horner": "_horner({0}, (\n{1}\n))"}
     common |= {"inf": f"{module or 'math.'}inf", "nan": f"{module or 'math.'}nan"}
     common |= {"ldexp": "_ldexp({0}, {1})"}
     common |= {"full": f"{module}full_like({{like}}, {{0}})", "copy": "{0}"}
-    return Language(calls | common | special)
+    return Language(calls | spellings(target) | common | special)
 
 
 _SHARED = ("common", "kernels", "reductions", "axes", "entrywise")
 _ON_NUMPY = (*_SHARED, "on_numpy", "blocks", "numpy_calls")
 _COMPILER = ("lanes", "polynomials", "elementary", "loops", "threads")
-_SPECIAL = ("erf", "erfc", "erfcx")
 TARGETS = {
     "numpy": Target(
-        _language("np.", _SPECIAL, copy="{0}.copy()"),
+        _language("numpy", "np.", copy="{0}.copy()"),
         (*_ON_NUMPY, "numpy_kernels"),
         lanes="Array",
         array="Array",
         array_like="ArrayLike",
     ),
     "native": Target(
-        _language("", DEFINITIONS),
+        _language("native", ""),
         (*_ON_NUMPY, *_COMPILER, "native_kernels"),
         lanes="Lanes",
         array="Array",
@@ -52,9 +49,8 @@ TARGETS = {
     ),
     "torch": Target(
         _language(
+            "torch",
             "torch.",
-            (),
-            erfcx="torch.special.erfcx({0})",
             power="torch.pow({0}, {1})",
             minimum="torch.clamp({0}, max={1})",
             maximum="torch.clamp({0}, min={1})",
@@ -70,12 +66,7 @@ TARGETS = {
         differentiable=True,
     ),
     "jax": Target(
-        _language(
-            "jnp.",
-            ("erfcx", "sinh", "cosh", "exp", "log", "log1p"),
-            erf="jax.lax.erf({0})",
-            erfc="jax.lax.erfc({0})",
-        ),
+        _language("jax", "jnp."),
         (*_SHARED, "on_jax", "polynomials", "jax_kernels"),
         lanes="Array",
         array="Array",

@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from symloss.export.expr import CONDITIONS, FUNCTIONS, ONE, Expr, ordered
+from symloss.export.expr import CONDITIONS, ONE, Expr, ordered
+from symloss.export.functions import spellings
 
 CHOICE, OR, AND, RELATION, SUM, PRODUCT, SIGNED, ATOM = range(8)
 _INFIX = {"add": ("+", SUM), "sub": ("-", SUM), "mul": ("*", PRODUCT), "div": ("/", PRODUCT)}
@@ -22,13 +23,14 @@ _DEPTH = 40  # So has a deeper one, before it is printed, which bounds the recur
 _WORDS_OF_C = (
     "auto case char const default do double enum extern float goto inline int long register "
     "restrict short signed sizeof static struct switch typedef union unsigned void volatile bool "
-    "true false NULL NAN INFINITY size_t pow fabs horner scaled_erfc octave scaled count i"
+    "true false NULL NAN INFINITY size_t pow fabs horner octave scaled count i"
 )
 _WORDS_OF_MODULES = (
     "np jnp jax torch math value gradient hessian general weight reduction out size isnan clip "
     "where minimum maximum full_like power rint arctan Array ArrayLike Lanes Tensor Reduction"
 )
-_RESERVED = {*keyword.kwlist, *FUNCTIONS, *_WORDS_OF_C.split(), *_WORDS_OF_MODULES.split()}
+_FUNCTIONS = ("abs", "sign", "sqrt", *spellings("c"))
+_RESERVED = {*keyword.kwlist, *_FUNCTIONS, *_WORDS_OF_C.split(), *_WORDS_OF_MODULES.split()}
 
 
 def identifier(name: str) -> str:
