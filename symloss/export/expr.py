@@ -188,12 +188,6 @@ def ordered(roots: Iterable[Expr], known: Container[Expr] = ()) -> list[Expr]:
     return order
 
 
-def cost(roots: Iterable[Expr]) -> float:
-    from symloss.export import functions
-
-    return functions.cost(roots)
-
-
 ZERO, ONE, NAN = constant(0), constant(1), constant(math.nan)
 _BUILDERS: dict[str, Callable[..., Expr]] = {
     "add": Expr.__add__,

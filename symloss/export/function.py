@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import linecache
 import sys
@@ -33,10 +34,16 @@ class LossFunction:
     hvp: Callable[..., Any]
     derivatives: Callable[..., Any]  # Only for an entrywise loss.
 
-    def __init__(self, label: str, backend: str, source: str, accuracy: Accuracy) -> None:
+    def __init__(
+        self, label: str, backend: str, source: str, accuracy: Accuracy, loops: str = ""
+    ) -> None:
+        """`loops` is the source of native kernels, for PyTorch code to train with on a CPU."""
         self.label, self.backend, self.source, self.accuracy = label, backend, source, accuracy
+        self._loops = loops
         require(backend)
-        functions = vars(_module(source))
+        functions = vars(_imported(source))
+        if loops and not functions["_LOOPS"]:
+            functions["_LOOPS"].append(functools.cache(functools.partial(_if_importable, loops)))
         vars(self).update({n: functions[n] for n in type(self).__annotations__ if n in functions})
 
     def __call__(self, /, *inputs: Any, **options: Any) -> Any:
@@ -46,6 +53,7 @@ class LossFunction:
         accuracy = asdict(self.accuracy)
         accuracy["shortfalls"] = [tuple(shortfall) for shortfall in self.accuracy.shortfalls]
         texts = {"label": self.label, "backend": self.backend, "source": self.source}
+        texts["loops"] = self._loops
         return {"version": _VERSION, **texts, "accuracy": accuracy}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -55,13 +63,13 @@ class LossFunction:
         facts = {name: fact for name, fact in state["accuracy"].items() if name in known}
         facts["shortfalls"] = tuple(Shortfall(*each) for each in facts["shortfalls"])
         texts = state["label"], state["backend"], state["source"]
-        LossFunction.__init__(self, *texts, Accuracy(**facts))
+        LossFunction.__init__(self, *texts, Accuracy(**facts), state["loops"])
 
     def __repr__(self) -> str:
         return f"<LossFunction {self.label}, on {self.backend}>"
 
 
-def _module(source: str) -> ModuleType:
+def _imported(source: str) -> ModuleType:
     """The source as an imported module, which tracebacks and torch.compile can look up."""
     name = f"symloss_generated_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
     if name not in sys.modules:
@@ -70,6 +78,13 @@ def _module(source: str) -> ModuleType:
         exec(compile(source, path, "exec"), vars(module))
         sys.modules.setdefault(name, module)
     return sys.modules[name]
+
+
+def _if_importable(source: str) -> ModuleType | None:
+    try:
+        return _imported(source)
+    except ImportError:
+        return None
 
 
 def require(backend: str) -> None:

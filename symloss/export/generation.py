@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from symloss import reading
 from symloss.errors import LossError
@@ -21,41 +21,42 @@ BACKENDS = tuple(libraries.TARGETS)
 TARGETS = (*BACKENDS, "c")
 
 
+class _Code(NamedTuple):
+    source: str
+    accuracy: Accuracy
+    loops: str = ""  # See `LossFunction`.
+
+
 def _check_choice(kind: str, given: str, choices: Sequence[str]) -> None:
     if given not in choices:
         raise LossError(f"There is no {kind} {given!r}. Choose one of {', '.join(choices)}.")
 
 
-def _entrywise(
-    loss: Loss, target: str, form: str | None, arguments: tuple[str, ...]
-) -> tuple[str, Accuracy]:
+def _entrywise(loss: Loss, target: str, form: str | None, arguments: tuple[str, ...]) -> _Code:
     if loss.arguments:
         form = "variable"
     autodiff = target != "c" and libraries.TARGETS[target].differentiable
     program = build(loss, form, arguments, autodiff)
     signature = Signature.of(loss, program.inputs, program.arguments)
     if target == "c":
-        return c.module(program, loss.name or "loss", signature), program.accuracy
-    return python.module(program, target, signature), program.accuracy
+        return _Code(c.module(program, loss.name or "loss", signature), program.accuracy)
+    loops = python.loops({"loss": program}) if target == "torch" else ""
+    return _Code(python.module(program, target, signature), program.accuracy, loops)
 
 
-def _of_arrays(
-    loss: Loss, target: str, form: str | None, arguments: tuple[str, ...]
-) -> tuple[str, Accuracy]:
+def _of_arrays(loss: Loss, target: str, form: str | None, arguments: tuple[str, ...]) -> _Code:
     from symloss.export.batched.module import module
 
-    return module(loss, target, form, list(arguments))
+    return _Code(*module(loss, target, form, list(arguments)))
 
 
-def _with_own_arguments(
-    loss: Loss, target: str, form: str | None, asked: tuple[str, ...]
-) -> tuple[str, Accuracy]:
+def _with_own_arguments(loss: Loss, target: str, form: str | None, asked: tuple[str, ...]) -> _Code:
     """The code, in which the parameters that the loss's own function took stay arguments."""
     write = _of_arrays if loss.is_multivariate else _entrywise
     numbers = [p.name for p in loss.parameters if not p.is_data]
     own = [each for each in loss.arguments if each.stands_for in numbers]
 
-    def keeping(kept: Iterable[str | None]) -> tuple[str, Accuracy]:
+    def keeping(kept: Iterable[str | None]) -> _Code:
         return write(loss, target, form, tuple(dict.fromkeys([*filter(None, kept), *asked])))
 
     try:
@@ -67,22 +68,20 @@ def _with_own_arguments(
     return keeping(each.stands_for for each in own if not each.default)
 
 
-def _generated(
-    loss: Loss, target: str, form: str | None, arguments: Iterable[str]
-) -> tuple[str, Accuracy]:
+def _generated(loss: Loss, target: str, form: str | None, arguments: Iterable[str]) -> _Code:
     """The text of a module, and what was measured of it."""
     asked = (arguments,) if isinstance(arguments, str) else tuple(arguments)
     if form in ("prediction", "logit"):  # These take a target and a prediction, whatever the loss.
         loss = replace(loss, arguments=())
     try:
-        text, accuracy = _with_own_arguments(loss, target, form, asked)
+        code = _with_own_arguments(loss, target, form, asked)
     except RecursionError:
         raise LossError(f"{quoted(loss.title)} is nested too deeply to export.") from None
-    if accuracy.shortfalls:
-        misses = "; ".join(map(str, accuracy.shortfalls))
+    if code.accuracy.shortfalls:
+        misses = "; ".join(map(str, code.accuracy.shortfalls))
         message = f"The code for {quoted(loss.label)} misses the accuracy contract: {misses}."
         warnings.warn(message, AccuracyWarning, stacklevel=3)
-    return text, accuracy
+    return code
 
 
 def source(
@@ -90,7 +89,7 @@ def source(
 ) -> str:
     """The text of a standalone module for one of `TARGETS`. The options are those of `lambdify`."""
     _check_choice("target", target, TARGETS)
-    return _generated(reading.loss(loss), target, form, arguments)[0]
+    return _generated(reading.loss(loss), target, form, arguments).source
 
 
 def lambdify(

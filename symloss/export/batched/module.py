@@ -10,6 +10,7 @@ from symloss.errors import LossError
 from symloss.export.batched.arrays import Lines
 from symloss.export.batched.plan import Plan
 from symloss.export.expr import Expr
+from symloss.export.functions import spelled_out
 from symloss.export.program import ORDERS, Accuracy, Program
 from symloss.export.targets import kernels, libraries
 from symloss.export.targets.bundle import bundle
@@ -132,8 +133,5 @@ def _scalar_functions(programs: list[Program], target: str) -> Iterator[str]:
     for number, program in enumerate(programs, 1):
         names = [f"_{order}_{number}" for order in ORDERS]
         for name, (order, result) in zip(names, program.orders.items(), strict=True):
-            yield kernels.kernel(name, ["t"], {order: result.general}, target)
+            yield kernels.kernel(name, ["t"], {order: spelled_out(result.general, target)}, target)
         yield _KERNELS.format(number, program.description[0], ", ".join(names))
-    yield from kernels.definitions(
-        (r.general for p in programs for r in p.results.values()), target
-    )

@@ -19,7 +19,7 @@ class _Kernel(NamedTuple):
     usual: Callable[..., tuple[Any, Ranges]] | None = None
 
 
-_PROGRAMS: dict[str, tuple[_Kernel, ...]] = {}  # Each generated module adds its own.
+_PROGRAMS: dict[str, list[_Kernel]] = {}  # Each generated module adds its own.
 
 
 def _several(found: Any) -> tuple[Any, ...]:

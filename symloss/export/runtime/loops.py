@@ -81,32 +81,37 @@ def _write_loop(vector: Lanes, kernel: _Kernel, span: Any, operands: list[Any]) 
 
 
 @functools.cache
-def _loops(kernel: _Kernel) -> tuple[Any, Any]:
-    """A loop and a threaded one, over flat arrays of one type or floats: inputs, then outputs."""
+def _loops(kernel: _Kernel, itemsize: int) -> tuple[Any, Any]:
+    """A loop over so many floats, and one that gives each thread a stretch of a length.
+
+    The operands are the inputs and then the outputs. Each is a flat array or its address, or else
+    a float that stands for all of one.
+    """
+    dtype = numba.float64 if itemsize == 8 else numba.float32
 
     @numba.extending.intrinsic  # type: ignore[untyped-decorator]
     def body(_: Any, start: Any, stop: Any, operands: Any) -> Any:
-        dtype = operands[-1].dtype
-
         def write(context: Any, builder: Any, _: Any, args: Any) -> None:
+            vector = Lanes(builder, np.finfo(dtype.name), _VECTOR_BYTES // itemsize)
+
             def opened(kind: Any, value: Any) -> Any:
                 if isinstance(kind, numba.types.Array):
                     return context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, numba.types.Integer):
+                    return builder.inttoptr(value, vector.type.element.as_pointer())
                 return context.cast(builder, value, kind, dtype)
 
-            vector = Lanes(builder, np.finfo(dtype.name), 8 * _VECTOR_BYTES // dtype.bitwidth)
             values = cgutils.unpack_tuple(builder, args[2])
             _write_loop(vector, kernel, args[:2], list(map(opened, operands, values)))
 
         return numba.void(numba.intp, numba.intp, operands), write
 
-    def loop(*operands: Any) -> None:
-        body(0, operands[-1].size, operands)
+    def loop(size: int, *operands: Any) -> None:
+        body(0, size, operands)
 
-    def threaded(step: int, *operands: Any) -> None:
-        size = operands[-1].size
-        for i in numba.prange((size + step - 1) // step):
-            body(i * step, min(size, (i + 1) * step), operands)
+    def threaded(size: int, length: int, *operands: Any) -> None:
+        for i in numba.prange((size + length - 1) // length):
+            body(i * length, min(size, (i + 1) * length), operands)
 
     return numba.njit(loop, nogil=True, _nrt=False), numba.njit(threaded, nogil=True, parallel=True)
 
@@ -115,4 +120,4 @@ def _loops(kernel: _Kernel) -> tuple[Any, Any]:
 def _typed_loop(kernel: _Kernel, inputs: int, dtype: np.dtype[Any]) -> Any:
     """The loop for a tuple of vectors of one type, without Numba's search for their types."""
     operands = numba.types.UniTuple(numba.from_dtype(dtype)[::1], inputs + len(kernel.partials))
-    return _loops(kernel)[0].compile((operands,))
+    return _loops(kernel, dtype.itemsize)[0].compile((numba.intp, operands))

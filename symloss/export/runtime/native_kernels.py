@@ -41,13 +41,15 @@ def _are_flat(arrays: Sequence[Array], like: Array) -> bool:
 
 def _fill(kernel: _Kernel, arrays: Sequence[Array], results: Sequence[Array]) -> None:
     operands = [a.ravel() if a.ndim else float(a) for a in arrays]
-    _shared_out(*_loops(kernel), [*operands, *[result.ravel() for result in results]])
+    operands += [result.ravel() for result in results]
+    _shared_out(_loops(kernel, results[0].itemsize), results[0].size, operands)
 
 
 def _run(kernel: _Kernel, arrays: Sequence[Array]) -> Sequence[Array]:
     largest = max(arrays, key=np.ndim)
     if not _are_flat(arrays, largest):
-        return _blockwise(_loops(kernel)[0], arrays, len(kernel.partials))
+        loop = _loops(kernel, largest.itemsize)[0]
+        return _blockwise(lambda *parts: loop(parts[0].size, *parts), arrays, len(kernel.partials))
     results = [_allocate(largest) for _ in kernel.partials]
     _fill(kernel, arrays, results)
     return results
@@ -99,7 +101,7 @@ def _native_call(
         # For short vectors a call costs as much as the loop, so they have a path of their own.
         size, dtype = x.size, x.dtype
         results = [np.empty(size, dtype) for _ in kernel.partials]
-        _typed_loop(kernel, len(given), dtype)((*[a.ravel() for a in given], *results))
+        _typed_loop(kernel, len(given), dtype)(size, (*[a.ravel() for a in given], *results))
         return results
     if is_direct:
         results = _checked(out, [x.shape] * len(kernel.partials))

@@ -4,7 +4,7 @@ import functools
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +28,14 @@ def _may_use_threads(process: int) -> bool:
     return not int(status.rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC
 
 
-def _shared_out(
-    loop: Callable[..., None], threaded: Callable[..., None], operands: Sequence[Any]
-) -> None:
-    """Run a loop, with a stretch for each thread if it is long."""
-    size = operands[-1].size
-    threads = min(numba.config.NUMBA_NUM_THREADS, 2 * size // _LARGE)
+def _shared_out(loops: Any, size: int, operands: Sequence[Any], most: int | None = None) -> None:
+    """Run one of a kernel's `_loops`: on several threads if it is long, but on `most` at most."""
+    loop, threaded = loops
+    threads = min(2 * size // _LARGE, numba.config.NUMBA_NUM_THREADS, most or size)
     if threads < 2 or not _may_use_threads(os.getpid()) or not _TURN.acquire(blocking=False):
-        loop(*operands)
+        loop(size, *operands)
         return
     try:
-        threaded((size // (64 * threads) + 1) * 64, *operands)
+        threaded(size, (size // (64 * threads) + 1) * 64, *operands)
     finally:
         _TURN.release()

@@ -1,7 +1,7 @@
 """Kernels as operations that PyTorch differentiates by running the next kernels."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -11,8 +11,12 @@ from torch.autograd import forward_ad
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.entrywise import _Inputs, _results
 from symloss.export.runtime.kernels import Partial, _computed, _further, _Kernel, _listed
+from symloss.export.runtime.on_torch import _can_read
 from symloss.export.runtime.reductions import _scaled
 from symloss.export.runtime.torch_kernels import _run
+
+# For training on a CPU, symloss.lambdify adds a function that gives compiled loops, or None.
+_LOOPS: list[Callable[[], Any]] = []
 
 
 def _slopes(
@@ -85,29 +89,44 @@ class _Derivatives(torch.autograd.Function):
         return _traced_whole(program, wanted.partials, *aligned), (0,) * len(wanted.partials)
 
 
+def _loops_for(tensors: Sequence[Tensor]) -> Any:
+    """The compiled loops, if there are any and nothing is watching the tensors' operations."""
+    if not _LOOPS or torch.overrides.has_torch_function(tensors):
+        return None
+    is_working_type = tensors[0].dtype in (torch.float32, torch.float64)
+    return _LOOPS[0]() if is_working_type and all(map(_can_read, tensors)) else None
+
+
 class _Training(torch.autograd.Function):
     """The value in plain eager training, where the slopes are cheapest computed along with it."""
 
     jvp = staticmethod(_forward_mode)
 
     @staticmethod
-    def forward(ctx: Any, program: str, slopes: tuple[Partial, ...], *tensors: Tensor) -> Any:
-        value, *found = _computed(_run, program, ((), *slopes), tensors)
-        ctx.program, ctx.wanted, ctx.slopes = program, ((),), slopes
+    def forward(ctx: Any, program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> Any:
+        if loops := _loops_for(tensors):
+            value, *slopes = loops.partials(program, wanted, tensors)
+        else:
+            value, *slopes = _computed(_run, program, wanted, tensors)
+        ctx.program, ctx.wanted, ctx.slopes = program, ((),), wanted[1:]
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*tensors, *found)
+        ctx.save_for_backward(*tensors, *slopes)
         ctx.save_for_forward(*tensors)
         return (value,)
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor | None) -> Any:
-        saved, count = ctx.saved_tensors, len(ctx.slopes)
-        if torch.is_grad_enabled() or outer[0] is None:
-            return _backward(ctx, saved[:-count], outer)
-        found: list[Tensor | None] = [None] * (len(saved) - count)
-        for (position,), slope in zip(ctx.slopes, saved[-count:], strict=True):
-            # In one pass, this makes the product 0 wherever the outer factor is.
-            found[position] = torch.ops.aten.hardshrink_backward(slope * outer[0], outer[0], 0.0)
+        saved, count, factor = ctx.saved_tensors, len(ctx.slopes), outer[0]
+        tensors, slopes = saved[:-count], saved[-count:]
+        if torch.is_grad_enabled() or factor is None:
+            return _backward(ctx, tensors, outer)
+        if loops := _loops_for([factor, slopes[0]]):
+            products = loops.scaled(slopes, factor)
+        else:  # In one pass, this operator puts 0 wherever the factor is 0.
+            products = [torch.ops.aten.hardshrink_backward(x * factor, factor, 0.0) for x in slopes]
+        found: list[Tensor | None] = [None] * len(tensors)
+        for (position,), product in zip(ctx.slopes, products, strict=True):
+            found[position] = product
         return None, None, *found
 
 
@@ -120,10 +139,10 @@ def _traced_whole(program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -
 def _partials(program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> Any:
     """Some of a program's partial derivatives, in the shape that its inputs broadcast to."""
     if wanted == ((),) and not torch.compiler.is_compiling() and torch.is_grad_enabled():
-        slopes = tuple([(i,) for i, x in enumerate(tensors) if x.requires_grad])
+        slopes = [(i,) for i, x in enumerate(tensors) if x.requires_grad]
         try:
             if slopes:
-                return _Training.apply(program, slopes, *tensors)
+                return _Training.apply(program, ((), *slopes), *tensors)
         except RuntimeError:  # torch.func refuses this kind of function. Any other error recurs.
             pass
     return _traced_whole(program, wanted, *tensors)

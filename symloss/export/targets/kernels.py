@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from itertools import product
 
-from symloss.export.definitions import DEFINITIONS
-from symloss.export.expr import Expr, call, constant, cost, named, ordered
+from symloss.export.expr import Expr, call, constant, ordered
+from symloss.export.functions import cost, spelled_out
 from symloss.export.program import ORDERS, Partial, Program, Range, Result, common_ranges
 from symloss.export.targets.layout import as_tuple, indented, listed, returning, several
 from symloss.export.targets.libraries import TARGETS
@@ -101,6 +102,8 @@ def _group(
     results = {_label(program, partial): program.results[partial] for partial in partials}
     if "sinh" in TARGETS[target].language.spellings:
         results = _without_third_hyperbolic(results)
+    spell = functools.partial(spelled_out, target=target)
+    results = {label: result.map(spell) for label, result in results.items()}
     general = {label: result.general for label, result in results.items()}
     usual = {label: result.usual for label, result in results.items()}
     ranges = common_ranges(results.values())
@@ -120,33 +123,26 @@ def kernel_name(name: str) -> str:
     return f"_{name.upper()}"
 
 
+def _all_groups(program: Program) -> dict[str, list[Partial]]:
+    """Those of `groups` that the program has, and then one for each partial that they leave out."""
+    found = {
+        name: partials
+        for name, partials in groups(program).items()
+        if partials and all(partial in program.results for partial in partials)
+    }
+    others = [p for p in program.results if not any(p in partials for partials in found.values())]
+    return found | {f"partial_{k}": [partial] for k, partial in enumerate(others, 1)}
+
+
 def programs(named_programs: Mapping[str, Program], target: str) -> str:
     """Code after which `_partials(name, wanted, *arrays)` runs each program."""
     functions, tables = [], []
     for name, program in named_programs.items():
-        wanted, suffix = groups(program), "" if name == "loss" else f"_{name}"
-        # Autodiff may also ask for derivatives in the data and the arguments.
-        others = [p for p in program.results if p not in wanted["evaluate"]]
-        wanted |= {f"partial_{k}": [partial] for k, partial in enumerate(others, 1)}
-        constants = []
-        for group, partials in wanted.items():
+        suffix, constants = "" if name == "loss" else f"_{name}", []
+        for group, partials in _all_groups(program).items():
             texts, row = _group(program, group + suffix, partials, target)
             functions += texts
             constants.append(kernel_name(group + suffix))
             tables.append(f"{constants[-1]} = {row}")
-        tables += listed(f'_PROGRAMS["{name}"] = (', constants, ")")
-    results = [result for each in named_programs.values() for result in each.results.values()]
-    used = [expr for result in results for expr in (result.general, result.usual)]
-    return "\n\n\n".join([*functions, *definitions(used, target), "\n".join(tables)])
-
-
-def definitions(exprs: Iterable[Expr], target: str) -> list[str]:
-    """The functions that the expressions use and the target lacks."""
-    spellings, found, pending = TARGETS[target].language.spellings, {}, list(exprs)
-    while pending:
-        nodes, pending = ordered(pending), []
-        for op in (node.op for node in nodes):
-            if op in DEFINITIONS and op not in spellings and op not in found:
-                pending.append(body := DEFINITIONS[op](named("x")))
-                found[op] = kernel(f"_{op}", ["x"], {op: body}, target)
-    return list(found.values())
+        tables += listed(f'_PROGRAMS["{name}"] = [', constants, "]")
+    return "\n\n\n".join([*functions, "\n".join(tables)])

@@ -32,6 +32,7 @@ def _language(target: str, module: str, **special: str) -> Language:
 _SHARED = ("common", "kernels", "reductions", "axes", "entrywise")
 _ON_NUMPY = (*_SHARED, "on_numpy", "blocks", "numpy_calls")
 _COMPILER = ("lanes", "polynomials", "elementary", "loops", "threads")
+TENSOR_LOOPS = ("kernels", *_COMPILER, "native_tensors")
 TARGETS = {
     "numpy": Target(
         _language("numpy", "np.", copy="{0}.copy()"),

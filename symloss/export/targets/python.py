@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from symloss.export.program import Partial, Program
 from symloss.export.signature import Signature
@@ -10,7 +11,7 @@ from symloss.export.targets.bundle import bundle
 from symloss.export.targets.header import header
 from symloss.export.targets.kernels import all_inputs, groups, kernel_name, programs
 from symloss.export.targets.layout import as_tuple, listed, returning, several
-from symloss.export.targets.libraries import TARGETS
+from symloss.export.targets.libraries import TARGETS, TENSOR_LOOPS
 
 # Each public function: the results it returns, and its docstring.
 _FUNCTIONS = {
@@ -104,6 +105,17 @@ def code(program: Program, target: str, signature: Signature | None = None) -> s
     public = [_public(program, signature, name, target) for name in _FUNCTIONS]
     parts = [*public, _hvp(program, signature, target), _inputs(program, signature)]
     return "\n\n\n".join([programs({"loss": program}, target), *parts])
+
+
+def loops(named_programs: Mapping[str, Program]) -> str:
+    """A module that computes the programs' values and slopes on CPU tensors, with Numba."""
+    for_training = {
+        name: replace(program, results={p: r for p, r in program.results.items() if len(p) < 2})
+        for name, program in named_programs.items()
+    }
+    code = programs(for_training, "native")
+    code += "\npartials, scaled = _tensor_partials, _scaled_tensors"
+    return bundle('"""Compiled loops for a PyTorch module."""', code, TENSOR_LOOPS)
 
 
 def module(program: Program, target: str, signature: Signature | None = None) -> str:
