@@ -11,9 +11,9 @@ from symloss.algebra.calculus import derivative
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ONE, ZERO, symbol
 from symloss.errors import LossError
-from symloss.export import expr
-from symloss.export.expr import NAN, Expr, call, named, where
-from symloss.export.program import Accuracy, Partial, Program, Range, Result, combine
+from symloss.export import expr, labels
+from symloss.export.expr import Expr, call, named, where
+from symloss.export.program import Accuracy, Partial, Program, Result, combine
 from symloss.export.stabilise import curves, defaults, stabilise
 from symloss.formula import tree
 from symloss.formula.constants import truth
@@ -26,7 +26,6 @@ TARGET, PREDICTION = named("target"), named("prediction")
 
 Results = dict[Partial, Result]
 _P = tree.symbol("p")
-_LABELS = "The target is 1 for the positive class, and 0 or -1 for the other."
 
 
 def build(
@@ -51,18 +50,9 @@ def build(
         raise LossError(f"An argument cannot be called {clash.pop()} in this form.")
     method, meaning, has_labels = _pair_form(loss, form)
     results = method(builder, loss)
-    description = (f"{loss}.", f"{meaning} {_LABELS}" if has_labels else meaning)
-    if has_labels and autodiff:
-        results = {partial: _for_labels_only(result) for partial, result in results.items()}
+    description = (f"{loss}.", f"{meaning} {labels.MEANING}" if has_labels else meaning)
     pair, variables = ("target", "prediction"), ("prediction",)
     return Program(description, pair, variables, results, builder.accuracy, keywords, has_labels)
-
-
-def _for_labels_only(result: Result) -> Result:
-    """Traced code cannot raise an error about its inputs, so it gives NaN."""
-    fault = TARGET * (TARGET * TARGET - 1)
-    general = where(call("==", fault, 0), result.general, NAN)
-    return Result(general, result.usual, (*result.ranges, Range(fault, 0, 0)))
 
 
 def _bound(loss: Loss, arguments: Sequence[str], has_target: bool) -> Loss:
@@ -152,6 +142,16 @@ def depends_on_difference(loss: Loss) -> bool:
     return True
 
 
+def _through(results: Results, loss: Loss, inner: Expr, slope: Expr) -> Results:
+    """The derivatives of L(inner) in the prediction, where inner's slope is 1 or -1."""
+    x, found = loss.variable.name, {}
+    for partial, result in results.items():
+        result = result.substitute({named(x): inner})
+        renamed = tuple("prediction" if name == x else name for name in partial)
+        found[renamed] = combine(slope.__mul__, result) if partial.count(x) == 1 else result
+    return found
+
+
 class _Builder:
     def __init__(self, arguments: tuple[str, ...], autodiff: bool) -> None:
         self.arguments, self.autodiff, self.accuracy = arguments, autodiff, Accuracy()
@@ -163,17 +163,8 @@ class _Builder:
         self.accuracy += accuracy
         return results
 
-    def _through(self, loss: Loss, inner: Expr, slope: Expr) -> Results:
-        """The derivatives of L(inner) in the prediction, where inner's slope is 1 or -1."""
-        x, found = loss.variable.name, {}
-        for partial, result in self.derivatives(loss).items():
-            result = result.substitute({named(x): inner})
-            renamed = tuple("prediction" if name == x else name for name in partial)
-            found[renamed] = combine(slope.__mul__, result) if partial.count(x) == 1 else result
-        return found
-
     def residual(self, loss: Loss) -> Results:
-        found = self._through(loss, PREDICTION - TARGET, expr.ONE)
+        found = _through(self.derivatives(loss), loss, PREDICTION - TARGET, expr.ONE)
         for partial, result in list(found.items()) if self.autodiff else ():
             for k in range(1, partial.count("prediction") + 1):
                 found[("target",) * k + partial[k:]] = (
@@ -183,7 +174,12 @@ class _Builder:
 
     def margin(self, loss: Loss) -> Results:
         label = call("sign", TARGET - 0.5)
-        return self._through(loss, label * PREDICTION, label)
+        results = self.derivatives(loss)
+        hard, positive, negative = (
+            _through(results, loss, sign * PREDICTION, sign)
+            for sign in (label, expr.ONE, -expr.ONE)
+        )
+        return labels.with_soft_labels(hard, positive, negative, self.autodiff)
 
     def logit(self, loss: Loss) -> Results:
         sigmoid = apply("div", number(1), _one_plus(apply("exp", apply("neg", _P))))
@@ -199,16 +195,18 @@ class _Builder:
         span = loss.variable.domain
         lower, upper = _complement(span.upper), _complement(span.lower)
         domain = Domain(lower, upper, span.upper_closed, span.lower_closed)
-        positive = self._through(loss, PREDICTION, expr.ONE)
-        negative = self._through(_composed(loss, _complement(_P), domain), PREDICTION, expr.ONE)
+        positive = _through(self.derivatives(loss), loss, PREDICTION, expr.ONE)
+        other = _composed(loss, _complement(_P), domain)
+        negative = _through(self.derivatives(other), other, PREDICTION, expr.ONE)
         choose = functools.partial(where, call(">", TARGET, 0))
-        return {p: combine(choose, positive[p], negative[p]) for p in positive}
+        hard = {p: combine(choose, positive[p], negative[p]) for p in positive}
+        return labels.with_soft_labels(hard, positive, negative, self.autodiff)
 
     def explicit(self, loss: Loss) -> Results:
         if depends_on_difference(loss):
             fixed = (replace(p, value=number(0)) if p.name == "y" else p for p in loss.parameters)
             return self.residual(replace(loss, parameters=tuple(fixed)))
-        found = self._through(loss, PREDICTION, expr.ONE)
+        found = _through(self.derivatives(loss), loss, PREDICTION, expr.ONE)
         return {
             tuple("target" if name == "y" else name for name in partial): result.substitute(
                 {named("y"): TARGET}

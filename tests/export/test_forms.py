@@ -34,6 +34,21 @@ def test_margins_and_logits_give_cross_entropy(loss, form, labels, backend):
 
 
 @on_all
+@pytest.mark.parametrize(("loss", "form"), [("logistic", "prediction"), ("logarithmic", "logit")])
+def test_a_soft_label_mixes_the_classes(loss, form, backend):
+    p = 1 / (1 + np.exp(-SCORES))
+    want = np.logaddexp(0, SCORES) - WEIGHTS * SCORES, p - WEIGHTS, p * (1 - p)
+    np.testing.assert_allclose(evaluate(loss, backend, WEIGHTS, SCORES, form=form), want, rtol=1e-9)
+
+
+@on_all
+def test_a_class_with_no_share_adds_nothing(backend):
+    labels, p = np.array([0, 1, -1, 0.25]), np.array([0, 1, 0, 0.5])
+    value = evaluate("logarithmic", backend, labels, p, form="prediction")[0]
+    np.testing.assert_allclose(value, [0, 0, 0, np.log(2)])
+
+
+@on_all
 def test_a_small_probability_of_the_wrong_class_is_not_lost(backend):
     got = evaluate("logarithmic", backend, np.array([0, 1]), np.full(2, 1e-30), form="prediction")
     np.testing.assert_allclose(got, [[1e-30, 30 * np.log(10)], [1, -1e30], [1, 1e60]], rtol=1e-14)

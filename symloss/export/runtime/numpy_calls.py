@@ -31,6 +31,7 @@ def _call(
 
 def _check_labels(target: Any) -> None:
     labels = np.asarray(target)
-    wrong = labels[(labels != 1) & (labels != 0) & (labels != -1)]
-    if wrong.size:
-        raise ValueError(f"a label must be 0 or 1, or -1 or 1, but one is {wrong[0]:g}")
+    if labels.size and not (labels.min() >= 0 and labels.max() <= 1):
+        wrong = labels[~((labels >= 0) & (labels <= 1) | (labels == -1))]
+        if wrong.size:
+            raise ValueError(f"a label must be from 0 to 1, or be -1, but one is {wrong[0]:g}")
