@@ -1,6 +1,6 @@
 """Time analyses of the catalogue and of other losses, beside SymPy alone.
 
-    python benchmarks/analysis.py [--sympy-limit SECONDS]
+    python benchmarks/analysis.py [--sympy-limit SECONDS] [--no-sympy]
 
 symloss reads the formula and decides twelve properties, with derivatives and reasons. SymPy is
 asked for six of them, and is stopped at the limit on each, which can only flatter it.
@@ -18,7 +18,10 @@ from sympy.calculus.util import is_convex, maximum, minimum
 
 import symloss
 from symloss import catalog
+from symloss.analysis import Analysis
 from symloss.formula.symbolic import to_sympy
+from symloss.pieces.family import _family
+from symloss.theory import THEORY
 
 
 class Late(BaseException):
@@ -37,6 +40,21 @@ def seconds(job, *args):
 
 def with_symloss(source, values):
     symloss.analyze(source, **values).to_dict()
+
+
+def theory_and_core(source, values):
+    """The time of the verdicts on what a loss estimates, and that of the core twelve."""
+
+    def decide(analysis, names):
+        return seconds(lambda: [analysis[name] for name in names])
+
+    # Each starts from a loss that is not yet cut into pieces, and reuses nothing of the other's.
+    times = []
+    for names in (THEORY, Analysis.core):
+        loss = symloss.loss(source, **values)
+        _family.cache_clear()
+        times.append(decide(symloss.analyze(loss), names))
+    return times
 
 
 def with_sympy(loss, limit):
@@ -76,10 +94,22 @@ def literature():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sympy-limit", type=float, default=2)
-    limit = parser.parse_args().sympy_limit
+    parser.add_argument("--no-sympy", action="store_true", help="stop before the comparison")
+    options = parser.parse_args()
+    limit = options.sympy_limit
     signal.signal(signal.SIGPROF, stop)
     with_symloss("r^2 + abs(r)", {})
 
+    free = [(name, {}) for name, _ in valued_catalogue()]
+    for title, losses in (("catalogue, parameters free", free), ("others", literature())):
+        new, core = zip(*(theory_and_core(*loss) for loss in losses), strict=True)
+        a, b = statistics.median(new), statistics.median(core)
+        print(
+            f"what it estimates, {title} ({len(new)}): median {1000 * a:.1f} ms, "
+            f"slowest {1000 * max(new):.0f} ms; core twelve {1000 * b:.1f} ms; {a / b:.2f}x"
+        )
+    if options.no_sympy:
+        return
     for title, losses in (("catalogue", list(valued_catalogue())), ("others", literature())):
         ours = [seconds(with_symloss, *loss) for loss in losses]
         theirs = [seconds(with_sympy, symloss.loss(s, **values), limit) for s, values in losses]

@@ -11,7 +11,7 @@ from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding
 from symloss.prove.region import Region, settled
 from symloss.prove.zeros import zeros
-from symloss.theory.risk import least_risks
+from symloss.theory.least_risk import least_risks
 from symloss.theory.scores import Scores
 from symloss.theory.sweep import sweep
 from symloss.theory.targets import is_continuous

@@ -1,12 +1,13 @@
 """What a loss estimates: the prediction with the least expected loss."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import groupby, pairwise
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
-from symloss.algebra.terms import symbol
+from symloss.algebra.terms import Atom, Term, symbol
 from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.prove.limits import side_sign
@@ -15,19 +16,19 @@ from symloss.theory.statistics import Estimate, in_closed_form
 from symloss.theory.targets import Cell, Targets, is_continuous
 
 _LOGARITHM = symbol("_logarithm")
+_LARGEST_SHOWN = 150  # The size of a term that is worth trying to write.
 _LONGEST_EQUATION = 60
 
 
 def estimate(targets: Targets) -> Estimate:
     """What minimises the expected loss, for any distribution under which something does."""
-    for side in (-1, 1):
+    for side, direction in ((-1, "lower"), (1, "higher")):
         if targets.always(partial(_end_is_best, side=side)):
-            direction = "higher" if side > 0 else "lower"
             reason = f"whatever the target, no prediction does better than ever {direction} ones"
             return Estimate("none", "none", reason)
     if not targets.always(is_continuous):
         raise Undecided("L jumps, so its slope does not tell where the expected loss is least")
-    cells = targets.ask(lambda curve: curve)
+    cells = targets.cells()
     return _on_each_domain(targets, cells) or _implicit(targets, cells)
 
 
@@ -38,45 +39,74 @@ def _end_is_best(curve: Curve, side: int) -> bool:
     return end.is_infinite or lowest_sign(curve, end) >= 0
 
 
-def _implicit(targets: Targets, cells: list[Cell]) -> Estimate:
-    targets.always(_separate_special_powers)
-    curve = cells[-1].answer
-    slopes = {piece.term(1) for cell in cells if not cell.is_point for piece in cell.answer.pieces}
-    shown = text(*slopes) if len(slopes) == 1 and next(iter(slopes)).size < 150 else ""
-    if not 0 < len(shown) <= _LONGEST_EQUATION:
-        residual = f"L'({curve.x.name} - {targets.y.name})"
-        shown = residual if targets.of_residual else f"dL/d{curve.x.name}"
-    if targets.always(partial(is_continuous, order=1)):
-        return Estimate("implicit", "implicit", f"it solves Mean({shown}) = 0")
-    return Estimate("implicit", "implicit", f"it is where Mean({shown}) passes through 0")
-
-
-def _separate_special_powers(curve: Curve) -> bool:
-    """Split the region where a free power is 1 or 2, since those may have a closed form."""
-    for piece in curve.pieces:
-        for atom in piece.formula.all_atoms():
-            if atom.head == "log" and curve.x in atom.symbols:
-                for summand in piece.formula.summands():
-                    growth = derivative(substitute(summand, {atom: _LOGARITHM.term}), _LOGARITHM)
-                    power = without(substitute(growth, {_LOGARITHM: atom.term}) / summand, curve.x)
-                    for special in (1, 2) if power and power.symbols else ():
-                        curve.region.sign(power - special)
-    return True
-
-
 def _on_each_domain(targets: Targets, cells: list[Cell]) -> Estimate | None:
-    """Targets for which the predictions' domains differ, as in log(f/y), are taken separately."""
-    if any(len(cell.answer.pieces) > 2 for cell in cells):
-        return None
+    """Targets that no one prediction can meet, as 1 and -1 in log(f/y), are taken separately."""
     runs = [list(run) for _, run in groupby(cells, lambda cell: cell.answer.domain)]
     domains = [run[0].answer.domain for run in runs]
     if any(targets.y in domain.lo.symbols | domain.hi.symbols for domain in domains):
         return None
     if any(targets.region.compare(a.hi, b.lo) > 0 for a, b in pairwise(domains)):
         return None
-    first, *others = (in_closed_form(targets, run) for run in runs)
-    if others and first and not all(other and other.value == first.value for other in others):
-        raise Undecided(
-            f"it depends on the range of {targets.y.name}, so assume one, such as y > 0"
-        )
-    return others[-1] if others and first else first
+    *others, last = (in_closed_form(targets, run) or _between_joints(targets, run) for run in runs)
+    if last and not all(other and other.value == last.value for other in others):
+        y = targets.y.name
+        raise Undecided(f"it depends on the range of {y}, so assume one, such as {y} > 0")
+    return last
+
+
+def _between_joints(targets: Targets, cells: list[Cell]) -> Estimate | None:
+    """Joints that stay where they are, as that of abs(f)^3 does, cut the domain into parts.
+
+    If on each the expected slope has the sign of f less one statistic, it has that sign throughout.
+    """
+    shared = set.intersection(*({joint.at for joint in cell.answer.joints} for cell in cells))
+    cuts = [
+        j.at for j in cells[0].answer.joints if j.at in shared and targets.y not in j.at.symbols
+    ]
+    if len(cuts) <= 2:
+        return None
+    found = [
+        in_closed_form(targets, [replace(c, answer=_part(c.answer, lo, hi)) for c in cells])
+        for lo, hi in pairwise(cuts)
+    ]
+    last = found[-1]
+    agree = last and all(each and each.is_direct and each.value == last.value for each in found)
+    return last if agree else None
+
+
+def _part(curve: Curve, lo: Term, hi: Term) -> Curve:
+    """The pieces between two joints. Only an end of the whole domain stays closed."""
+    points = [joint.at for joint in curve.joints]
+    start, stop = points.index(lo), points.index(hi)
+    first = curve.values[start] if lo is curve.domain.lo else None
+    last = curve.values[stop] if hi is curve.domain.hi else None
+    return Curve(curve.pieces[start:stop], (first, *curve.values[start + 1 : stop], last))
+
+
+def _implicit(targets: Targets, cells: list[Cell]) -> Estimate:
+    targets.always(_split_at_special_powers)
+    f, y = targets.prediction.name, targets.y.name
+    slopes = {piece.term(1) for cell in cells if not cell.is_point for piece in cell.answer.pieces}
+    shown = f"L'({f} - {y})" if targets.of_residual else f"dL/d{f}"
+    if len(slopes) == 1 and (slope := slopes.pop()).size < _LARGEST_SHOWN:
+        shown = text(slope) if len(text(slope)) <= _LONGEST_EQUATION else shown
+    if targets.always(partial(is_continuous, order=1)):
+        return Estimate("implicit", "implicit", f"it solves Mean({shown}) = 0")
+    return Estimate("implicit", "implicit", f"it is where Mean({shown}) passes through 0")
+
+
+def _split_at_special_powers(curve: Curve) -> bool:
+    """Split the region where a free power is 1 or 2, since those may have a closed form."""
+    for summand in (summand for piece in curve.pieces for summand in piece.formula.summands()):
+        for atom in summand.all_atoms():
+            if atom.head == "log" and curve.x in atom.symbols:
+                power = _power_of(atom, summand, curve.x)
+                if power and power.symbols:
+                    curve.region.sign((power - 1) * (power - 2))
+    return True
+
+
+def _power_of(logarithm: Atom, summand: Term, x: Atom) -> Term | None:
+    """The q in a summand c*exp(q*log(u))."""
+    rate = derivative(substitute(summand, {logarithm: _LOGARITHM.term}), _LOGARITHM)
+    return without(substitute(rate, {_LOGARITHM: logarithm.term}) / summand, x)

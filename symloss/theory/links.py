@@ -105,7 +105,7 @@ def _bias(found: Estimate, targets: Targets) -> int | None:
     A falling weight lowers it, by Chebyshev's inequality, and so does a concave t, by Jensen's.
     """
     weight, transform, y = found.weight, found.transform, targets.y
-    cells = targets.ask(lambda curve: curve)
+    cells = targets.cells()
     span = targets.line.part(cells[0].lo, cells[-1].hi)
     if (
         not weight

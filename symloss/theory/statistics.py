@@ -46,6 +46,7 @@ class Estimate:
     weight: Term | None = ONE  # w(y), up to a constant. None if it takes several formulas.
     transform: Term | None = None  # t(y) of a mean, likewise.
     is_clipped: bool = False  # Whether a closed end of the domain may stand in for the statistic.
+    is_direct: bool = False  # Whether the prediction is the mean or quantile itself.
 
 
 class _Kink(NamedTuple):
@@ -71,7 +72,7 @@ class _Slope(NamedTuple):
 
 
 def in_closed_form(targets: Targets, cells: list[Cell]) -> Estimate | None:
-    """For a continuous loss, whose cells have one domain and one or two pieces each."""
+    """For a continuous loss, whose cells all have one domain."""
     if (found := _slope(targets, cells)) is None:
         return None
     if found.kink and targets.region.sign(found.ratio) < 0:
@@ -83,7 +84,7 @@ def in_closed_form(targets: Targets, cells: list[Cell]) -> Estimate | None:
 
 
 def _slope(targets: Targets, cells: list[Cell]) -> _Slope | None:
-    if all(cell.is_point for cell in cells):
+    if all(cell.is_point for cell in cells) or any(len(c.answer.pieces) > 2 for c in cells):
         return None
     y, region = targets.y, targets.region
     domain = replace(cells[0].answer.domain, region=region)
@@ -122,9 +123,10 @@ def _kink(targets: Targets, cells: list[Cell]) -> _Kink | None:
 
 def _bends_where_level(curve: Curve) -> bool:
     """Whether the slope is continuous, and changes sign only at a joint."""
-    if len(curve.pieces) == 2:
-        return is_continuous(curve, order=1)
-    return len(curve.pieces[0].chart(1)) == 1 and curve.pieces[0].chart(1)[0].sign is not None
+    piece, *others = curve.pieces
+    if others:
+        return len(others) == 1 and is_continuous(curve, order=1)
+    return steady_sign(piece.term(1), piece.span) is not None
 
 
 def _quantile(found: _Slope, kink: _Kink) -> Estimate | None:
@@ -159,7 +161,7 @@ def _quantile(found: _Slope, kink: _Kink) -> Estimate | None:
         f"the slope in {f.name} is {text(found.typical)} above {f.name} = {text(kink.at)}, "
         f"and {text(found.typical * found.ratio)} below"
     )
-    return Estimate("quantile", value, reason, level, weight, is_clipped=bool(clips))
+    return Estimate("quantile", value, reason, level, weight, None, bool(clips), kink.at is y.term)
 
 
 def _level(ratio: Term, direction: int) -> Term:
@@ -212,7 +214,7 @@ def _mean_or_expectile(found: _Slope, pair: tuple[Term, Term]) -> Estimate | Non
         ratio, means = _ratio_of_means(targets, moments, weights)
         reason += f", whose mean changes sign only at this {f.name}"
         value = _put(outline, ratio, means, clips)
-        return Estimate("mean", value, reason, None, weight, transform, bool(clips))
+        return Estimate("mean", value, reason, None, weight, transform, bool(clips), g is f.term)
 
     if not weight or y in weight.symbols or not transform or not linear_in(transform, y):
         return None

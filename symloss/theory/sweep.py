@@ -10,10 +10,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.calculus import guards, in_kernels
-from symloss.algebra.factoring import factor
-from symloss.algebra.terms import Atom, Term, has_root, symbol
+from symloss.algebra.budget import Undecided, allowance, optional
+from symloss.algebra.calculus import guards, in_kernels, rewrite
+from symloss.algebra.display import has_closed_form, text, tidy
+from symloss.algebra.factoring import factor, fraction
+from symloss.algebra.identity import canonical
+from symloss.algebra.terms import (
+    Atom,
+    Exponent,
+    Term,
+    distribute,
+    has_root,
+    monomial,
+    symbol,
+    total,
+)
 from symloss.formula.tree import TRUE
 from symloss.properties.finding import Part, compound
 from symloss.prove.chart import chart, is_zero
@@ -24,6 +35,7 @@ from symloss.prove.zeros import zeros
 
 T = TypeVar("T")
 _MOST_SPLITS = 6
+_TIDYING = 50_000  # The budget of `shortest`.
 
 
 @dataclass(frozen=True)
@@ -101,6 +113,29 @@ def piecewise(branches: Sequence[Branch[Term]], x: Term) -> Part:
         parts += [branch.answer, compound(relation, x, branch.hi)]
     last = branches[-1].answer
     return compound("piecewise", *parts, last, TRUE) if parts else last
+
+
+def shortest(term: Term, span: Span) -> Term:
+    """Of a few equal forms of a function on a span, the one that is shortest to write."""
+
+    def regrouped(whole: Term) -> Term:
+        """With the summands that hold the same logarithms, roots and so on taken together."""
+        alike: dict[Term, list[Term]] = {}
+        for summand in rewrite(whole, inside).summands():
+            functions = {a: e for a, e in summand.powers if a.args and span.x in a.symbols}
+            alike.setdefault(monomial(functions), []).append(summand)
+        return total(tidy(total(summands)) for summands in alike.values())
+
+    def inside(atom: Atom, exponent: Exponent) -> Term | None:
+        return regrouped(atom.arg) ** exponent if atom.head == "group" else None
+
+    forms = [term]
+    if not term.is_infinite and has_closed_form(term):
+        with optional(), allowance(_TIDYING):
+            forms.append(normal := canonical(in_kernels(term), span.sign))
+            numerator, denominator = fraction(normal)
+            forms += [regrouped(normal), regrouped(distribute(numerator, denominator**-1))]
+    return min(forms, key=lambda form: len(text(form)))
 
 
 def steady_sign(term: Term, span: Span) -> int | None:

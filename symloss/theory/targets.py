@@ -55,6 +55,10 @@ class Targets:
         found = sweep(self.line, job)
         return [Branch(each.lo, each.hi, answer) for each in found for answer in each.answer]
 
+    def cells(self) -> list[Cell]:
+        """The loss in the prediction, on each interval of the targets where it has one form."""
+        return self.ask(lambda curve: curve)
+
     def always(self, holds: Callable[[Curve], bool]) -> bool:
         """Whether something that no shift of the prediction changes holds for every target."""
         if self.of_residual:
@@ -132,7 +136,7 @@ def explore_targets(
             symbol(loss.variable.name), Span(symbol(name), MINUS_OO, OO, region), curve_over
         )
         with allowance(_BUDGET):
-            return [question(targets)] if targets.ask(lambda curve: curve) else []
+            return [question(targets)] if targets.cells() else []
 
     others = tuple(p for p in loss.parameters if p.name != name)
     given = parameter_regions(replace(loss, parameters=others))
