@@ -16,11 +16,15 @@ from .integrations.linear_models import LinearRegressor as LinearRegressor
 from .integrations.robust_norm import robust_norm as robust_norm
 from .model import Loss as Loss
 from .multivariate.slices import slice_of as slice_of
-from .proximal import proximal_operator as proximal_operator
 from .reading import load_losses as load_losses
 from .reading import loss as loss
 from .report.comparison import compare as compare
 from .report.plots import plot as plot
 from .report.table import Table as Table
 from .report.table import table as table
+from .transforms.integration import from_gradient as from_gradient
+from .transforms.legendre import conjugate as conjugate
+from .transforms.legendre import envelope as envelope
+from .transforms.proximal import proximal_operator as proximal_operator
+from .transforms.smoothing import smooth as smooth
 from .verdict import Verdict as Verdict

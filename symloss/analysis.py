@@ -85,9 +85,9 @@ class Analysis(VerdictAttributes):
         return f"<Analysis of {self.loss}>"
 
     def _repr_markdown_(self) -> str:
-        from symloss.report.notebook import markdown
+        from symloss.report.summary.markdown import notebook
 
-        return markdown(self)
+        return notebook(self)
 
     def __str__(self) -> str:
         return "\n".join([str(self.loss), *(f"{self.titles[n]}: {self[n]}" for n in self.core)])
@@ -154,6 +154,16 @@ class Analysis(VerdictAttributes):
         `orthonormal` names a matrix whose columns are taken to be so. The verdict is never false.
         """
         raise LossError("This is for several variables. For one, there is symloss.equivalent.")
+
+    def to_latex(self, everything: bool = False) -> str:
+        """The formula, its derivatives and the verdicts, for the packages amsmath and booktabs.
+
+        Args:
+            everything: Whether to add the further properties, as `--all` does.
+        """
+        from symloss.report.summary import latex, summarise
+
+        return latex.document(summarise(self, everything))
 
     def to_dict(self, properties: Iterable[str] | None = None) -> dict[str, Any]:
         """What `--format json` prints. `properties` defaults to the core ones."""

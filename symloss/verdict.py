@@ -6,11 +6,34 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from symloss.formula.expression import Expression, SymPySymbols
+from symloss.formula.printing import condition_text
+from symloss.formula.tree import Node
 
 T = TypeVar("T")
+_MOST_REASONS = 3
 
 # Text is a word such as "none", or an `Expression` such as "delta", "3*sqrt(3)/8" or "oo".
 Value = bool | int | str
+
+
+class Reasons(str):
+    """Arguments that differ between ranges of the parameters, as one sentence.
+
+    `parts` holds each range and its argument, the most general first.
+    """
+
+    parts: tuple[tuple[Node, str], ...]
+
+    def __new__(cls, parts: tuple[tuple[Node, str], ...]) -> Reasons:
+        said = [f"for {condition_text(when)}, {why}" for when, why in parts[:_MOST_REASONS]]
+        if len(parts) > _MOST_REASONS:
+            said.append("the other cases are proved one by one")
+        self = super().__new__(cls, "; ".join(said))
+        self.parts = parts
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reasons, (self.parts,)
 
 
 @dataclass(frozen=True)
@@ -76,7 +99,7 @@ class Verdict:
             "witness": list(map(str, self.witness)),
             "at_defaults": None if self.at_defaults is None else self.at_defaults.to_dict(),
         }
-        found: dict[str, Any] = {"value": _plain(self.value), "reason": self.reason}
+        found: dict[str, Any] = {"value": _plain(self.value), "reason": str(self.reason)}
         found |= {key: item for key, item in optional.items() if item}
         return found if self.applicable else found | {"applicable": False}
 

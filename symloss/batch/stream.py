@@ -7,28 +7,28 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from time import monotonic
 
-from symloss.batch.crew import Crew
+from symloss.batch.pool import WorkerPool
 from symloss.batch.rows import Item, Job, Row
 
 _LARGEST_CHUNK = 32
 _CHUNKS_AHEAD = 32  # For each worker: enough to keep it busy while another has a slow formula.
-_PATIENCE = 0.05  # Seconds to spend filling a chunk from a slow source.
+_CHUNK_SECONDS = 0.05  # Seconds to spend filling a chunk from a slow source.
 
 
 def stream(
     job: Job, items: Iterable[Item], executor: Executor | None, jobs: int, timeout: float
 ) -> Generator[Row, None, None]:
-    crew, pool = Crew(), executor or ThreadPoolExecutor(jobs)
+    workers, submitter = WorkerPool(), executor or ThreadPoolExecutor(jobs)
     pending: deque[Future[list[Row]]] = deque()
     try:
         for chunk in _chunks(items, jobs):
-            pending.append(pool.submit(crew.run, job, chunk, timeout))
+            pending.append(submitter.submit(workers.run, job, chunk, timeout))
             while pending and (pending[0].done() or len(pending) > _CHUNKS_AHEAD * jobs):
                 yield from _oldest(pending)
         while pending:
             yield from _oldest(pending)
     except KeyboardInterrupt:
-        crew.dismiss()
+        workers.close()
         started = [future for future in pending if not future.cancel()]
         done = wait(started, timeout=1).done
         for future in started:
@@ -38,9 +38,9 @@ def stream(
     finally:
         for future in pending:
             future.cancel()
-        crew.dismiss()
+        workers.close()
         if executor is None:
-            pool.shutdown()
+            submitter.shutdown()
 
 
 def _oldest(pending: deque[Future[list[Row]]]) -> list[Row]:
@@ -52,11 +52,11 @@ def _oldest(pending: deque[Future[list[Row]]]) -> list[Row]:
 def _chunks(items: Iterable[Item], jobs: int) -> Iterator[list[Item]]:
     """Chunks start small, so that a short input is shared out too and the first rows come soon."""
     chunk: list[Item] = []
-    deadline = monotonic() + _PATIENCE
+    deadline = monotonic() + _CHUNK_SECONDS
     for count, item in enumerate(items):
         chunk.append(item)
         if len(chunk) >= min(_LARGEST_CHUNK, count // (8 * jobs)) or monotonic() > deadline:
             yield chunk
-            chunk, deadline = [], monotonic() + _PATIENCE
+            chunk, deadline = [], monotonic() + _CHUNK_SECONDS
     if chunk:
         yield chunk

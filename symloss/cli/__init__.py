@@ -1,4 +1,4 @@
-"""The command line. Each command is the function `command` of the module with its name.
+"""The command line. Most commands are the function `command` of the module with their name.
 
 A command imports the engine inside its body, so that `--help` and `list` start at once.
 """
@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from symloss.cli import transforms
 from symloss.cli.running import Command, run
 
 COMMANDS = [
@@ -29,8 +30,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name in COMMANDS:
-    command = import_module(f"symloss.cli.{name}").command
+_functions = {name: import_module(f"symloss.cli.{name}").command for name in COMMANDS}
+for name, command in (_functions | transforms.COMMANDS).items():
     app.command(name, cls=Command, short_help=command.__doc__)(command)  # So it is never cut short.
 
 

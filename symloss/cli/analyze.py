@@ -26,12 +26,12 @@ from symloss.report.files import format_of, write
 
 if TYPE_CHECKING:
     from symloss.model import Loss
-    from symloss.report.summary_formats import Styled
+    from symloss.report.summary.terminal import Styled
     from symloss.verdict import Verdict
 
-Format = StrEnum("Format", "text markdown json")
+Format = StrEnum("Format", "text markdown latex json")
 
-_ALL = "Also the further properties, such as kinks, minimisers and calibration."
+_ALL = "Also the further properties, such as kinks, minimisers and the Bayes risk."
 _EFFICIENCY = "Also the scale at which the loss has this Gaussian efficiency, such as 0.9."
 
 
@@ -50,13 +50,14 @@ def command(
     """Differentiate a loss, and prove its properties."""
     read = read_loss(loss, param, assume, var, domain, form)
     from symloss.analysis import analyze
-    from symloss.report import summary_formats
-    from symloss.report.summary import summarise
+    from symloss.report.summary import latex, markdown, summarise, terminal
     from symloss.report.wrapping import terminal_width
 
     style = format or format_of(output)
     if style not in Format.__members__:
-        raise LossError(f"An analysis is text, Markdown or JSON. For {style}, use symloss table.")
+        raise LossError(
+            f"An analysis is text, Markdown, LaTeX or JSON. For {style}, use symloss table."
+        )
     analysis, scale = analyze(read), None
     if efficiency is not None:
         scale = efficiency, analysis.scale_for_efficiency(efficiency)
@@ -68,10 +69,10 @@ def command(
         write(output, json.dumps(found, indent=2) + "\n")
         return
     summary = summarise(analysis, everything, scale, _lookalikes(read))
-    if style == "markdown":
-        write(output, "\n\n".join(summary_formats.markdown(summary)) + "\n")
+    if style in ("markdown", "latex"):
+        write(output, (latex if style == "latex" else markdown).document(summary))
         return
-    lines = summary_formats.screen(summary, terminal_width(), everything)
+    lines = terminal.styled_lines(summary, terminal_width(), everything)
     if output is None and sys.stdout.isatty():
         _print_in_colour(lines)
     else:

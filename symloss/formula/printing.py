@@ -24,6 +24,22 @@ def to_text(node: Node, caret: bool = False) -> str:
     return _print(node.with_definitions(), caret)[0]
 
 
+def body_text(node: Node) -> str:
+    """As a person would type it, with each named part by its name alone."""
+    return _print(node, caret=True)[0]
+
+
+def condition_text(condition: Node) -> str:
+    """For a sentence, where an equation has one equals sign. Inside a formula it needs two."""
+
+    def with_equations(node: Node) -> Node:
+        if node.op in ("and", "or"):
+            return apply(node.op, *map(with_equations, node.args))
+        return apply("equation", *node.args) if node.op == "==" else node
+
+    return to_text(with_equations(condition), caret=True)
+
+
 def number_text(value: Fraction, decimals: bool) -> str:
     """A number as an integer or p/q or, if `decimals` and that is about as short, a decimal."""
     # Decimal prints integers of any length, which str does not.
@@ -35,7 +51,8 @@ def number_text(value: Fraction, decimals: bool) -> str:
         return ratio
     digits = f"{Decimal(int(abs(value) * 10**places)):f}"
     kept = digits.rstrip("0")
-    exact = Decimal(f"{'-' * (value < 0)}{kept}e{len(digits) - len(kept) - places}")
+    sign = "-" if value < 0 else ""
+    exact = Decimal(f"{sign}{kept}e{len(digits) - len(kept) - places}")
     plain, scientific = f"{exact:f}", f"{exact:e}".replace("+", "")
     decimal = plain if len(plain) <= len(scientific) + 2 else scientific
     return decimal if len(decimal) <= len(ratio) + 2 else ratio
@@ -182,6 +199,6 @@ _SYNTAX: dict[str, Callable[[Node, _At], Printed]] = {
     "tuple": lambda n, at: (f"({_listed(n.args, at)})", ATOM),
     "interval": _interval,
     "union": lambda n, at: (_listed(n.args, at) or "none", CHOICE),
-    "equation": lambda n, at: (" = ".join(at(SUM, side) for side in n.args), CHOICE),
+    "equation": lambda n, at: (" = ".join(at(SUM, side) for side in n.args), RELATION),
     "phrase": _phrase,
 }

@@ -1,21 +1,17 @@
 """From findings on many regions to one verdict, with its cases in their simplest form."""
 
-import re
 from collections.abc import Callable, Mapping
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import has_closed_form, simplest, to_node
 from symloss.algebra.terms import ZERO, Atom, Term, has_root
 from symloss.formula.expression import Expression
-from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.pieces import Curve, Family
 from symloss.pieces.conditions import describe, merge, same_term
 from symloss.properties.finding import Finding, Part, Template
 from symloss.prove.region import Region
-from symloss.verdict import Case, Value, Verdict
-
-_MOST_REASONS = 3
+from symloss.verdict import Case, Reasons, Value, Verdict
 
 
 def verdict(family: Family, decide: Callable[[Curve], Finding]) -> Verdict:
@@ -107,24 +103,7 @@ def _reason(cells: list[tuple[Region, Finding]], given: list[Region]) -> str:
     """One reason if it holds throughout, and otherwise each with its condition."""
     regions: dict[str, list[Region]] = {}
     for region, finding in sorted(cells, key=lambda cell: len(cell[0].fixed)):
-        general = (reason for reason in regions if _covers(reason, finding.reason, region))
-        regions.setdefault(next(general, finding.reason), []).append(region)
+        regions.setdefault(finding.reason, []).append(region)
     if len(regions) == 1:
         return next(iter(regions))
-    parts = [
-        f"for {to_text(describe(where, given), caret=True).replace('==', '=')}, {reason}"
-        for reason, where in list(regions.items())[:_MOST_REASONS]
-    ]
-    rest = ["the other cases are proved one by one"] * (len(regions) > _MOST_REASONS)
-    return "; ".join(parts + rest)
-
-
-def _covers(general: str, special: str, region: Region) -> bool:
-    """Whether two reasons are one sentence, with a parameter's name and with its value."""
-    names = {p.name for p in (*region.fixed, *region.bounds)}
-    one, other = (re.findall(r"\b[A-Za-z]\w*\b(?!\()|[<>]=?", text) for text in (general, special))
-    divides = any(f"/{p.name}" in general for p, value in region.fixed.items() if value is ZERO)
-    mentions_fixed = any(p.name in one for p in region.fixed) and not divides
-    return mentions_fixed and [w for w in one if w not in names] == [
-        w for w in other if w not in names
-    ]
+    return Reasons(tuple((describe(where, given), reason) for reason, where in regions.items()))

@@ -6,10 +6,11 @@ import re
 from itertools import groupby
 
 from symloss.formula.latex import name_to_latex, to_latex
-from symloss.formula.names import GREEK
-from symloss.formula.tree import Node
+from symloss.formula.names import GREEK, GREEK_NAMES
+from symloss.formula.tree import Node, apply, number
 from symloss.report.words import Words, plain
 
+LATEX_LINE = 62  # The `width` that fits a line of the article class.
 _LATEX = {
     **{character: rf"\{character}" for character in "#$%&_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # After \\ they would be options.
@@ -45,11 +46,29 @@ def markdown(words: Words, typeset: bool = False) -> str:
 def latex(words: Words) -> str:
     """For text mode, with amsmath."""
     text = "".join(
-        f"${to_latex(word)}$" if isinstance(word, Node) else _latex_prose(word)
+        f"${_breakable(word)}$" if isinstance(word, Node) else _latex_prose(word)
         for word in _joined(words)
     )
     text = re.sub(r"^\\textasciitilde\{\}([-+\d.e]+)$", r"$\\approx \1$", text)
     return re.sub(r"\bC\(\$([^$]*)\$\)", r"$C^{\1}$", text)
+
+
+def width(node: Node) -> float:
+    """About how many characters it takes across, where fractions and cases are stacked."""
+    widths = [width(arg) for arg in node.args]
+    if node.op == "piecewise":
+        return max(widths[::2]) + max(widths[1::2]) + 6
+    if node.op == "div":
+        return max(widths)
+    if node.op == "pow":
+        return widths[0] + 0.7 * widths[1] + (2 if node.args[0].args else 0)
+    if node.op == "mul":
+        return sum(widths) + 3 * sum(arg.op == "add" for arg in node.args)
+    if node.op in ("add", "neg"):
+        return sum(widths) + 1.5 * len(widths) - 1
+    if node.op == "symbol" and node.value in GREEK_NAMES:
+        return 1
+    return sum(widths) + len(node.op) + 2 if widths else len(plain((node,)))
 
 
 def spreadsheet(text: str) -> str:
@@ -58,6 +77,21 @@ def spreadsheet(text: str) -> str:
     is_number = re.fullmatch(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?", text)
     is_fraction = re.fullmatch(r"[0-9]+/[0-9]+", text)  # 1/2 would become a date.
     return f"'{text}" if is_fraction or (text.startswith(tuple("=+-@")) and not is_number) else text
+
+
+def _breakable(node: Node) -> str:
+    """TeX breaks a line neither in a fraction nor between stretchy brackets."""
+
+    def unstacked(part: Node) -> Node:
+        args = tuple(map(unstacked, part.args))
+        if part.op == "div" and width(part) > LATEX_LINE:
+            return apply("mul", args[0], apply("pow", args[1], number(-1)))
+        return Node(part.op, args, part.value)
+
+    if width(node) <= LATEX_LINE:
+        return to_latex(node)
+    text = re.sub(r"\\(left|right)(?=[()\[\]])", r"\\big", to_latex(unstacked(node)))
+    return text.replace(", ", r",\allowbreak ")
 
 
 def _joined(words: Words) -> list[str | Node]:

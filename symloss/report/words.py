@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from symloss.formula.expression import tree_of
-from symloss.formula.printing import to_text
+from symloss.formula.printing import condition_text, to_text
 from symloss.formula.tree import Node
 from symloss.verdict import Case, Value, Verdict
 
@@ -83,13 +83,7 @@ def joined(parts: Iterable[Words], separator: str = ", ") -> Words:
 
 def plain(words: Words) -> str:
     """As a person would type it."""
-    return "".join(word if isinstance(word, str) else _typed(word) for word in words)
-
-
-def _typed(node: Node) -> str:
-    """A condition that stands in a sentence has one equals sign. Inside a formula it needs two."""
-    text = to_text(node, caret=True)
-    return text.replace(" == ", " = ") if node.op in ("==", "and", "or") else text
+    return "".join(word if isinstance(word, str) else condition_text(word) for word in words)
 
 
 def _case_clauses(name: str, case: Case) -> list[Clause]:

@@ -18,6 +18,8 @@ from symloss.theory.statistics import Estimate
 from symloss.theory.sweep import Branch, inverse, is_analytic, merged, steady_sign
 from symloss.theory.targets import Targets
 
+NO_CLOSED_FORM = "a statistic with no closed form"
+
 
 class Link(NamedTuple):
     """The best prediction for a target that is known, where there is one."""
@@ -65,7 +67,7 @@ def in_words(found: Estimate, targets: Targets) -> str | None:
     if found.kind == "none":
         return "nothing, since ever more extreme predictions do no worse"
     if found.kind == "implicit":
-        return "a statistic with no closed form"
+        return NO_CLOSED_FORM
     try:
         scale = link(targets)
     except Split:

@@ -9,14 +9,15 @@ from symloss import Verdict, catalog
 from symloss.formula.expression import Expression
 from symloss.formula.tree import apply, number, symbol
 from symloss.report.summary import summarise
-from symloss.report.summary_formats import markdown, screen
+from symloss.report.summary.markdown import document
+from symloss.report.summary.terminal import styled_lines
 from symloss.report.words import plain, verdict_words
 from symloss.report.wrapping import wrap
 from symloss.verdict import Case
 
 
 def lines(summary, width=80, everything=False):
-    return ["".join(text for text, _ in line) for line in screen(summary, width, everything)]
+    return ["".join(text for text, _ in line) for line in styled_lines(summary, width, everything)]
 
 
 def flowed(source, everything=False):
@@ -81,7 +82,7 @@ def test_many_pieces_are_cut_short_unless_everything_is_asked_for():
 
 def test_a_users_text_stays_text_in_markdown():
     loss = replace(symloss.loss("r^2"), name="<b>", notes=("[a](b) *c*",))
-    page = "\n".join(markdown(summarise(symloss.analyze(loss))))
+    page = document(summarise(symloss.analyze(loss)))
     assert "<b>" not in page
     assert r"\[a\](b) \*c\*" in page
 

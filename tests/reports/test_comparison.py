@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 import symloss
 from symloss.cli.compare import swept
-from symloss.growth import rankings
+from symloss.report.comparison.growth import rankings
 
 MARKUP = r"<script>alert(1)</script> *a* [b](c) `d` $e$ | \input{f} %_&#"
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from symloss.equivalence import equivalent
 from symloss.formula.tree import INFINITY, apply, symbol
-from symloss.growth import Ranking, rankings
 from symloss.report.comparison.entries import Entry, Name
+from symloss.report.comparison.growth import Ranking, rankings
 from symloss.report.words import Words, verdict_words
 
 _INFINITIES = {apply("neg", INFINITY): "−∞", INFINITY: "∞"}

@@ -11,7 +11,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markupsafe import Markup, escape
 
 from symloss.formula.latex import to_latex
-from symloss.formula.names import GREEK_NAMES
 from symloss.formula.printing import chains
 from symloss.formula.tree import Node, apply
 from symloss.report import markup
@@ -57,7 +56,7 @@ def html(words: Words | str | Node, large: bool = False) -> Markup:
         if isinstance(word, Node) and word.op == "let":
             lines = Markup(",<br>").join(map(printed, word.args[:-1]))
             return printed(word.args[-1]) + Markup(", where<br>") + lines
-        if isinstance(word, Node) and _width(word) > _LONGEST_LINE:  # MathML never wraps.
+        if isinstance(word, Node) and markup.width(word) > _LONGEST_LINE:  # MathML never wraps.
             return Markup("<code>{}</code>").format(plain((word,)))
         if isinstance(word, Node):
             return _mathml(word, large)
@@ -110,27 +109,11 @@ def _printable(words: Words | str | Node) -> Words:
     )
 
 
-def _width(node: Node) -> float:
-    """About how many characters it takes across, where fractions and cases are stacked."""
-    widths = [_width(arg) for arg in node.args]
-    if node.op == "piecewise":
-        return max(widths[::2]) + max(widths[1::2]) + 6
-    if node.op == "div":
-        return max(widths)
-    if node.op == "pow":
-        return widths[0] + 0.7 * widths[1] + 2 * bool(node.args[0].args)
-    if node.op == "mul":
-        return sum(widths) + 3 * sum(arg.op == "add" for arg in node.args)
-    if node.op in ("add", "neg"):
-        return sum(widths) + 1.5 * len(widths) - 1
-    if node.op == "symbol" and node.value in GREEK_NAMES:
-        return 1
-    return sum(widths) + len(node.op) + 2 if widths else len(plain((node,)))
-
-
 def _layout(table: Pieces) -> str:
     """Whether a table's rows are stacked on any screen, on a narrow one, or never."""
-    cells = ([sum(_width(w) for w in c if isinstance(w, Node)) for c in row] for row in table.rows)
+    cells = (
+        [sum(markup.width(w) for w in c if isinstance(w, Node)) for c in row] for row in table.rows
+    )
     width = sum(map(max, zip(*cells, strict=True)))
     return "stacked" if width > 0.65 * _LONGEST_LINE else "stacks" if width > _SHORT_LINE else ""
 
@@ -150,7 +133,7 @@ def _mathml(node: Node, large: bool) -> Markup:
     text = re.sub(r"(?<=</mo>)<mo>(?=&#x02212;)", '<mo form="prefix">', text)
     text = text.replace("<mo>&#x0221E;</mo>", "<mn>&#x0221E;</mn>")
     text = re.sub(r"<(m[io])>([A-Za-z]{2,})</\1>", r'<mi class="function">\2</mi>', text)
-    return Markup(text.replace("<math", '<math displaystyle="true"', large))
+    return Markup(text.replace("<math", '<math displaystyle="true"', 1) if large else text)
 
 
 def _smoothness_class(match: re.Match[str]) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from symloss.proximal import Floats
 from symloss.report.plots.style import FAINT, INK, dress, legend_below, pen
 from symloss.report.reproduction.pages import Files, page
+from symloss.transforms.proximal import Floats
 
 LOSSES = ("hinge", "square")
 DISTANCES = (0, 6, 12)  # How far some of the positive points are moved, away from the boundary.

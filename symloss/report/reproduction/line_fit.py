@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from symloss.proximal import Floats
 from symloss.report.plots.style import FAINT, GRID, dress, legend_below, pen
 from symloss.report.reproduction.lowrank import LOSSES, SCHEDULES, approximate, outliers
 from symloss.report.reproduction.pages import Files, page
+from symloss.transforms.proximal import Floats
 
 PERCENTS, SIZES = (10, 20), (0.1, 0.5, 1, 2)
 POINTS, SLOPE, NOISE, SEEDS = 100, 0.2, 0.05, 5

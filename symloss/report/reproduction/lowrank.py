@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symloss.proximal import Floats, proximal_operator
+from symloss.transforms.proximal import Floats, proximal_operator
 
 
 class Schedule(NamedTuple):

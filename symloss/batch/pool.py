@@ -1,8 +1,8 @@
 """Worker processes under watch, so that a formula that hangs or crashes costs only its row.
 
-A process pool would lose the whole chunk, and only a pool of our own could be given time limits.
-Here the task that an executor runs merely waits on a child process, which it can kill and replace.
-So threads, process pools and clusters are all protected alike, and no script needs a main guard.
+The task that an executor runs only waits on a child process, which it can kill and replace. So
+threads, process pools and clusters are all protected alike. A pool built on `multiprocessing`, such
+as Pebble's, would need a main guard in every script, and could not start in a Dask worker.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from typing import Any
 
 from symloss.batch.rows import Item, Job, Row
 
-_ROWS_IN_A_LIFE = 500  # Then a fresh process takes over, which bounds what caches can hold.
+_ROWS_PER_PROCESS = 500  # Then a fresh process takes over, which bounds what caches can hold.
 _SECONDS_TO_START = 120
 
 
@@ -71,23 +71,23 @@ class Worker:
         self._replies.put(EOFError())
 
 
-class Crew:
+class WorkerPool:
     """A worker for each thread that is in `run`, started when it is first needed."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._idle: list[Worker] = []
         self._all: set[Worker] = set()
-        self._dismissed = False
+        self._closed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _resident_crew, ()
+        return _resident_pool, ()
 
     def run(self, job: Job, items: Sequence[Item], timeout: float) -> list[Row]:
-        """A row for each item, or for the first ones if the crew is dismissed meanwhile."""
+        """A row for each item, or for the first ones if the pool is closed meanwhile."""
         rows: list[Row] = []
         suspect = -1  # A worker may be killed from outside, so an item gets a second chance.
-        while len(rows) < len(items) and (worker := self._hire()):
+        while len(rows) < len(items) and (worker := self._acquire()):
             try:
                 worker.send(job, items[len(rows) :])
                 while len(rows) < len(items):
@@ -96,14 +96,14 @@ class Crew:
                 late = f"It was stopped at the time limit of {timeout:g} s."
                 rows.append(items[len(rows)].failed(late))
             except (EOFError, ChildProcessError) as error:
-                if suspect == len(rows) and not self._dismissed:
+                if suspect == len(rows) and not self._closed:
                     if isinstance(error, ChildProcessError):
                         raise
                     rows.append(items[suspect].failed("It crashed the process that analysed it."))
                 else:
                     suspect = len(rows)
             else:
-                if worker.rows < _ROWS_IN_A_LIFE:
+                if worker.rows < _ROWS_PER_PROCESS:
                     self._idle.append(worker)
                     worker = None
             finally:
@@ -111,15 +111,15 @@ class Crew:
                     self._retire(worker)
         return rows
 
-    def dismiss(self) -> None:
+    def close(self) -> None:
         with self._lock:
-            self._dismissed = True
+            self._closed = True
         for worker in self._all.copy():
             self._retire(worker)
 
-    def _hire(self) -> Worker | None:
+    def _acquire(self) -> Worker | None:
         with self._lock:
-            if self._dismissed:
+            if self._closed:
                 return None
             worker = self._idle.pop() if self._idle else Worker()
             self._all.add(worker)
@@ -130,11 +130,11 @@ class Crew:
         self._all.discard(worker)
 
 
-def _resident_crew() -> Crew:
-    """What a crew becomes in another process. Its workers end when that process does."""
-    return _crew_of(os.getpid())
+def _resident_pool() -> WorkerPool:
+    """What a pool becomes in another process. Its workers end when that process does."""
+    return _pool_of(os.getpid())
 
 
 @cache
-def _crew_of(_process: int) -> Crew:
-    return Crew()
+def _pool_of(_process: int) -> WorkerPool:
+    return WorkerPool()

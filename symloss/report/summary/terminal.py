@@ -1,17 +1,15 @@
-"""A summary laid out for a terminal, or as Markdown."""
+"""An analysis laid out for a terminal."""
 
 from __future__ import annotations
 
-import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
-from symloss.formula.printing import to_text
-from symloss.model import Domain, Loss
-from symloss.report import markup
+from symloss.formula import printing
 from symloss.report.summary import Line, Pieces, Summary
 from symloss.report.words import Clause, Words, as_words, plain
 from symloss.report.wrapping import wrap
+from symloss.verdict import Reasons
 
 # A line of the screen: pieces of text, each with the name of a Rich style.
 Styled = list[tuple[str, str]]
@@ -20,21 +18,23 @@ _WIDEST_PAGE = 110
 _NARROWEST_VALUE, _WIDEST_VALUE = 9, 17
 _LONGEST_WITNESS = 30  # The JSON has every one.
 # Unless everything is asked for:
-_MOST_RANGES, _MOST_PIECES, _LONGEST_FORMULA, _LONGEST_REASON = 4, 8, 400, 120
+_MOST_RANGES, _MOST_PIECES, _LONGEST_FORMULA, _LONGEST_REASON = 4, 8, 400, 90
 _REMARK_STYLES = {"Warning": "bold yellow", "Note": "bold", "Equivalent": "bold cyan"}
 
 
-def screen(summary: Summary, width: int, everything: bool = False) -> Iterator[Styled]:
+def styled_lines(summary: Summary, width: int, everything: bool = False) -> Iterator[Styled]:
     width = min(width, _WIDEST_PAGE)
-    loss = summary.loss
-    yield from ([(line, "bold")] for line in _definition(loss, width))
-    if domains := _domains(loss):
-        yield from _paragraph(f"for {domains}", width, margin="  ")
-    if about := _about(loss):
-        yield from _paragraph(about, width, "dim", margin="  ")
-    if headline := _headline(summary, plain):
-        yield from ([], *_paragraph(headline, width, "bold"))
-    yield from [[]] * bool(summary.remarks)
+    yield from ([(line, "bold")] for line in _definition(summary, width))
+    if summary.domains:
+        yield from _paragraph(f"for {summary.domains}", width, margin="  ")
+    if summary.source:
+        yield from _paragraph(summary.source, width, "dim", margin="  ")
+    if summary.headline:
+        yield []
+    for sentence in summary.headline:
+        yield from _paragraph(plain(sentence), width, "bold")
+    if summary.remarks:
+        yield []
     for label, words in summary.remarks:
         first, *later = wrap(f"{label}: {plain(words)}", width, "  ")
         yield [(f"{label}:", _REMARK_STYLES[label]), (first[len(label) + 1 :], "")]
@@ -54,69 +54,27 @@ def screen(summary: Summary, width: int, everything: bool = False) -> Iterator[S
     value_width = max(n for n in [_NARROWEST_VALUE, *values] if n <= _WIDEST_VALUE)
     for heading, section in summary.sections.items():
         yield from ([], [(heading, "bold")])
-        for line in section:
-            yield from _verdict(line, title_width, value_width, width, everything)
+        for line, said in zip(section, [set(), *map(_arguments, section)], strict=False):
+            yield from _verdict(line, said, title_width, value_width, width, everything)
     if summary.footnote:
         yield from ([], *_paragraph(plain(summary.footnote), width))
 
 
-def markdown(summary: Summary) -> Iterator[str]:
-    def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-        return "\n".join(f"| {' | '.join(r)} |" for r in [headings, ["---"] * len(headings), *rows])
-
-    loss, text = summary.loss, markup.markdown
-    domains = _domains(loss)
-    yield f"# {text((loss.name or loss.formula,))}"
-    yield text((f"{_left_side(loss)} = ", loss.formula, f", for {domains}" * bool(domains)))
-    yield from filter(None, [text((_about(loss),)), _headline(summary, text)])
-    yield from (f"**{label}:** {text(words)}" for label, words in summary.remarks)
-    yield "## Derivatives"
-    for when, headings, rows, kinks in summary.pieces:
-        yield from [f"{text(when)}:"] * bool(when)
-        cells = [[text(row[0]) or "everywhere", *map(text, row[1:])] for row in rows]
-        yield table(["where", *headings], cells)
-        yield from map(text, kinks)
-    for heading, section in summary.sections.items():
-        yield f"## {heading}"
-        cells = [
-            [text((line.title,)), text(clause.words), text((clause.reason,))]
-            for line in section
-            for clause in line.clauses
-        ]
-        yield table(["property", "verdict", "reason"], cells)
-    yield from [text(summary.footnote)] * bool(summary.footnote)
-
-
-def _about(loss: Loss) -> str:
-    return " ".join(filter(None, [loss.family, loss.citation and f"({loss.citation})"]))
-
-
-def _left_side(loss: Loss) -> str:
-    return f"{loss.name or 'L'}({loss.signature})"
-
-
-def _domains(loss: Loss) -> str:
-    return ", ".join(f"{v.name} in {v.domain}" for v in loss.variables if v.domain != Domain())
-
-
-def _headline(summary: Summary, spell: Callable[[Words], str]) -> str:
-    sentence = ": ".join(spell(part) for part in (summary.scope, summary.headline) if part)
-    return sentence and f"{sentence[0].upper()}{sentence[1:]}."
-
-
-def _definition(loss: Loss, width: int) -> list[str]:
+def _definition(summary: Summary, width: int) -> list[str]:
     """A formula too long for one line breaks between its cases. Its named parts come after it."""
-    start = f"{_left_side(loss)} = "
-    formula, *named = re.split(r"(?: where|,) (?=\w+ = )", to_text(loss.formula, caret=True))
+    start, formula = f"{summary.left_side} = ", summary.loss.formula.with_definitions()
+    *definitions, body = formula.args if formula.op == "let" else [formula]
     margin = " " * (len(start) if len(start) <= width // 3 else 4)
-    if len(start + formula) <= width or loss.formula.op != "piecewise":
-        lines = wrap(start + formula, width, margin)
+    text = start + printing.body_text(body)
+    if len(text) <= width or body.op != "piecewise":
+        lines = wrap(text, width, margin)
     else:
-        first, *others = formula.split(" else ")
-        parts = [start + first, *(f"{margin}else {part}" for part in others)]
+        first, *others = text.split(" else ")
+        parts = [first, *(f"{margin}else {part}" for part in others)]
         lines = [line for part in parts for line in wrap(part, width, f"{margin}     ")]
-    for place, part in enumerate(named):
-        lines += wrap(f"  {'  and' if place else 'where'} {part}", width, " " * 12)
+    for place, part in enumerate(definitions):
+        word = "  and" if place else "where"
+        lines += wrap(f"  {word} {printing.body_text(part)}", width, " " * 12)
     return lines
 
 
@@ -125,7 +83,7 @@ def _paragraph(text: str, width: int, style: str = "", margin: str = "") -> list
 
 
 def _left_out(count: int, what: str) -> list[Styled]:
-    return [[(f"  ... and {count} more {what}, which --all shows", "dim")]] * (count > 0)
+    return [[(f"  ... and {count} more {what}, which --all shows", "dim")]] if count else []
 
 
 def _pieces(pieces: Pieces, width: int, everything: bool) -> Iterator[Styled]:
@@ -163,14 +121,21 @@ def _blocks(rows: list[list[str]], margin: str, width: int) -> Iterator[str]:
     (_, *headings), *pieces = rows
     size = max(map(len, headings))
     for where, *formulas in pieces:
-        yield from wrap(f"{margin}for {where}", width, margin * 2) if where else ()
-        inner = margin + "  " * bool(where)
+        inner = margin
+        if where:
+            yield from wrap(f"{margin}for {where}", width, margin * 2)
+            inner += "  "
         for heading, formula in zip(headings, formulas, strict=True):
             yield from wrap(f"{inner}{heading:{size}} = {formula}", width, inner + " " * (size + 3))
 
 
 def _verdict(
-    line: Line, title_width: int, value_width: int, width: int, everything: bool
+    line: Line,
+    said: Collection[str],
+    title_width: int,
+    value_width: int,
+    width: int,
+    everything: bool,
 ) -> Iterator[Styled]:
     """Title, value and reason in columns. A value too long for its column has its own line."""
     value_at = title_width + 4
@@ -179,7 +144,7 @@ def _verdict(
     reason = None
     for clause in line.clauses:
         values = wrap(plain(clause.words), max(width - value_at, 12), "  ")
-        earlier, reason = reason, clause.reason if everything else _cut(_brief(clause.reason))
+        earlier, reason = reason, clause.reason if everything else _cut(_brief(clause.reason, said))
         if everything and clause.witness and len("".join(clause.witness)) <= _LONGEST_WITNESS:
             reason += f" (witness: {'; '.join(plain(as_words(point)) for point in clause.witness)})"
         reasons = [] if reason == earlier else wrap(reason, width - reason_at)
@@ -192,14 +157,30 @@ def _verdict(
         yield from ([(" " * reason_at + part, "dim")] for part in reasons)
 
 
-def _brief(reason: str) -> str:
-    """Without what the line above has said, and with only the first of many long cases."""
-    reason = re.sub(r"(?<=L is not convex): [^;]*", "", reason)
-    first, *others = cases = reason.split("; for ")
-    if others and len(alike := {case.partition(", ")[2] for case in cases}) == 1:
-        return alike.pop() if first.startswith("for ") else reason
-    long = others and len(reason) > _LONGEST_REASON
-    return f"{first}; --all shows the other cases" if long else reason
+def _brief(reason: str, said: Collection[str]) -> str:
+    """Without what the line above has `said`, and with only the most general of long cases."""
+
+    def unrepeated(text: str) -> str:
+        return next((text.removesuffix(f": {s}") for s in said if text.endswith(f": {s}")), text)
+
+    if not isinstance(reason, Reasons):
+        return unrepeated(reason)
+    parts = tuple((when, unrepeated(why)) for when, why in reason.parts)
+    if len({why for _, why in parts}) == 1:
+        return parts[0][1]
+    # Single values of a parameter mostly repeat the argument for the range beside them.
+    ranges = tuple(part for part in parts if all(node.op != "==" for node in part[0].walk()))
+    parts = ranges or parts
+    whole = Reasons(parts)
+    return whole if len(whole) <= _LONGEST_REASON else f"{Reasons(parts[:1])}; --all shows more"
+
+
+def _arguments(line: Line) -> set[str]:
+    """Its reasons, each without its range of the parameters."""
+    found: set[str] = set()
+    for reason in (clause.reason for clause in line.clauses):
+        found |= {why for _, why in reason.parts} if isinstance(reason, Reasons) else {reason}
+    return found
 
 
 def _cut(reason: str) -> str:

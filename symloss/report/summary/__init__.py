@@ -1,4 +1,4 @@
-"""What `symloss analyze` says of one loss, before it is laid out as text or as Markdown."""
+"""What `symloss analyze` says of one loss, before it is laid out in any format."""
 
 from __future__ import annotations
 
@@ -12,11 +12,14 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, symbol
 from symloss.model import Domain, Loss
 from symloss.properties.derivatives import Kink, Row
-from symloss.report.words import Clause, Words, clauses, condition_words, joined, value_words
+from symloss.report.predictions import prediction_words
+from symloss.report.words import Clause, Words, clauses, condition_words, joined, plain, value_words
 from symloss.verdict import Verdict
 
 _MOST_LOOKALIKES, _MOST_VARIABLES = 3, 4
+_LONGEST_SENTENCE = 160
 _ROBUST = ("bounded", "bounded_influence")
+_STATISTICAL = ("estimates", "proper", "calibrated", "link")
 
 
 class Line(NamedTuple):
@@ -37,11 +40,25 @@ class Pieces(NamedTuple):
 class Summary:
     loss: Loss
     scope: Words  # Such as "for every delta > 0".
-    headline: Words
+    headline: list[Words]  # Its sentences.
     remarks: list[tuple[str, Words]]  # Each has a label, such as "Note".
     pieces: list[Pieces]
     sections: dict[str, list[Line]]
     footnote: Words
+
+    @property
+    def left_side(self) -> str:
+        return f"{self.loss.name or 'L'}({self.loss.signature})"
+
+    @property
+    def domains(self) -> str:
+        bounded = (variable for variable in self.loss.variables if variable.domain != Domain())
+        return ", ".join(f"{variable.name} in {variable.domain}" for variable in bounded)
+
+    @property
+    def source(self) -> str:
+        citation = self.loss.citation and f"({self.loss.citation})"
+        return " ".join(filter(None, [self.loss.family, citation]))
 
 
 def summarise(
@@ -56,18 +73,17 @@ def summarise(
     loss = analysis.loss
     # With a few variables, convexity in each belongs with convexity in all.
     each = [name for name in analysis.titles if name.startswith("convex_in_")]
-    each *= len(each) <= _MOST_VARIABLES
-    main = [n for name in analysis.core for n in [name, *each * (name == "convex")]]
-    further = [name for name in analysis.titles if everything and name not in main]
+    convex, *others = analysis.core
+    main = [convex, *(each if len(each) <= _MOST_VARIABLES else []), *others]
+    shown = (name for name in main if everything or analysis[name].applicable)
     sections = {
-        "Properties": lines(
-            name
-            for name in main
-            if name not in _ROBUST and (everything or analysis[name].applicable)
-        ),
+        "Properties": lines(name for name in shown if name not in _ROBUST),
         "Robustness": _robustness(analysis),
-        "Further properties": lines(name for name in further if name not in _ROBUST),
+        "Statistics": _statistics(analysis, everything),
     }
+    if everything:
+        above = {*main, *_ROBUST, *_STATISTICAL}
+        sections["Further properties"] = lines(n for n in analysis.titles if n not in above)
     if efficiency:
         wanted, scale = efficiency
         sections["Efficiency"] = [Line(f"scale for {100 * wanted:.10g}%", clauses("", scale))]
@@ -104,13 +120,32 @@ def _scope(loss: Loss) -> Words:
     return ("For ", *joined(parts, ", ")) if parts else ()
 
 
-def _headline(analysis: Analysis) -> Words:
+def _headline(analysis: Analysis) -> list[Words]:
+    """A sentence on the loss's shape, and one on what it makes a model predict."""
+    shape = joined(filter(None, [_scope(analysis.loss), _shape(analysis)]), ": ")
+    sentences = [(str(shape[0])[0].upper() + str(shape[0])[1:], *shape[1:], ".")] if shape else []
+    if (predicts := prediction_words(analysis)) and len(plain(predicts)) <= _LONGEST_SENTENCE:
+        sentences.append(("It ", *predicts, "."))
+    return sentences
+
+
+def _statistics(analysis: Analysis, everything: bool) -> list[Line]:
+    """What a model that minimises the loss will predict."""
+    names = [name for name in _STATISTICAL if name in analysis.titles]
+    if not everything:
+        names = [name for name in names if analysis[name].applicable] or names[:1]
+        if "link" in names and analysis["link"].value in (None, "implicit"):
+            names.remove("link")
+    return [Line(analysis.titles[name], clauses(name, analysis[name])) for name in names]
+
+
+def _shape(analysis: Analysis) -> Words:
     """Convexity with its cases, then whatever else is true throughout."""
     values = {name: analysis[name].value for name in analysis.core}
     cases: list[Words] = []
     for clause in clauses("convex", analysis["convex"]):
         if clause.kind == "proved":
-            strictly = "strictly " * (values.get("strictly_convex") is True)
+            strictly = "strictly " if values.get("strictly_convex") else ""
             cases.append((f"{strictly}convex" if clause.value else "not convex", *clause.words[1:]))
     parts = [joined(cases)] if cases else []
     if (smoothness := values.get("smoothness")) is not None:
@@ -147,7 +182,7 @@ def _lookalike(other: Loss, verdict: Verdict) -> Words:
     """The reason calls the other loss M."""
     shared = [p.name for p in other.parameters if p.value == symbol(p.name)]
     rest = replace(other, parameters=tuple(p for p in other.parameters if p.name not in shared))
-    same = f" with the same {' and '.join(shared)}" * bool(shared)
+    same = f" with the same {' and '.join(shared)}" if shared else ""
     return (re.sub(r"\bM\b", lambda _: rest.label, verdict.reason), same, ", from the catalogue.")
 
 

@@ -1,0 +1,103 @@
+"""An analysis in LaTeX, to put into a paper."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from symloss.formula.latex import name_to_latex, to_latex
+from symloss.formula.tree import Node, apply, cases, symbol
+from symloss.model import Domain
+from symloss.report import markup
+from symloss.report.summary import Line, Pieces, Summary
+from symloss.report.words import Words, condition_words
+
+_TABLE = r"""\begin{center}\small
+\begin{tabular}{@{}l p{0.62\linewidth}@{}}
+\toprule
+%s\bottomrule
+\end{tabular}
+\end{center}"""
+_MOST_ROWS = 30  # A tabular cannot break across pages.
+
+
+def document(summary: Summary) -> str:
+    """A fragment for the packages amsmath and booktabs. Reasons are left out."""
+    heading = "% Needs the packages amsmath and booktabs.\n"
+    return heading + "\n\n".join(filter(None, _blocks(summary))) + "\n"
+
+
+def _blocks(summary: Summary) -> Iterator[str]:
+    loss = summary.loss
+    inputs = ", ".join(name_to_latex(variable.name) for variable in loss.variables)
+    called: Words = (
+        (f"The loss {loss.name.replace('_', ' ')} is",) if loss.name else ("The loss is",)
+    )
+    ranges = [
+        rf"{name_to_latex(variable.name)} \in {variable.domain.latex}"
+        for variable in loss.variables
+        if variable.domain != Domain()
+    ]
+    where = f"for ${', '.join(ranges)}$. " if ranges else ""
+    formula = _equation(f"L({inputs})", loss.formula.with_definitions())
+    headline = " ".join(map(markup.latex, summary.headline))
+    yield f"{markup.latex(called)}\n{formula}\n{where}{headline}"
+    for pieces in summary.pieces:
+        yield "\n".join(_derivatives(pieces, inputs))
+    yield from _tables(summary.sections)
+    yield markup.latex(summary.footnote)
+
+
+def _derivatives(pieces: Pieces, inputs: str) -> Iterator[str]:
+    start = (*pieces.when, ", its") if pieces.when else ("Its",)
+    yield markup.latex((*start, " derivatives are"))
+    names = {"L'": "L'", "L''": "L''", "gradient": r"\nabla L", "Hessian": r"\nabla^2 L"}
+    for column, heading in enumerate(pieces.headings, start=1):
+        if heading in names:
+            branches = [(row[column][0], row[0]) for row in pieces.rows]
+            yield _equation(f"{names[heading]}({inputs})", _piecewise(branches))
+    yield from map(markup.latex, pieces.kinks)
+
+
+def _piecewise(branches: list[tuple[str | Node, Words]]) -> Node:
+    nodes = [
+        part for value, where in branches for part in (value, *where) if isinstance(part, Node)
+    ]
+    return apply("piecewise", *nodes) if nodes[1:] else nodes[0]
+
+
+def _equation(left: str, formula: Node) -> str:
+    """Displayed if it fits a line. Otherwise it is set as text, which TeX can break."""
+    if markup.width(formula) <= markup.LATEX_LINE:
+        return f"\\[ {left} = {to_latex(formula)} \\]"
+    lines = " \\\\[1ex]\n".join(map(markup.latex, _lines(formula)))
+    return f"\\begin{{flushleft}}\n${left} ={{}}${lines}\n\\end{{flushleft}}"
+
+
+def _lines(formula: Node) -> Iterator[Words]:
+    """One for each case, definition or entry."""
+    if formula.op == "piecewise":
+        for value, condition in cases(formula):
+            when = (
+                (" otherwise",) if condition.op == "true" else (" if ", *condition_words(condition))
+            )
+            yield (value, *when)
+    elif formula.op == "let":
+        *definitions, body = formula.args
+        yield from _lines(body)
+        yield from (("where ", symbol(str(d.value)), " = ", d.args[0]) for d in definitions)
+    else:
+        yield (formula,)
+
+
+def _tables(sections: dict[str, list[Line]]) -> Iterator[str]:
+    rows = [
+        f"{markup.latex(('' if place else line.title,))} & \\raggedright "
+        f"{markup.latex(clause.words)} \\tabularnewline\n"
+        for section in sections.values()
+        for line in section
+        for place, clause in enumerate(line.clauses)
+        if clause.kind != "inapplicable"
+    ]
+    for start in range(0, len(rows), _MOST_ROWS):
+        heading = "property & verdict \\\\\n\\midrule\n"
+        yield _TABLE % "".join([heading, *rows[start : start + _MOST_ROWS]])
