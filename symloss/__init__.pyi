@@ -7,6 +7,7 @@ from .equivalence import equivalent as equivalent
 from .equivalence import lookalikes as lookalikes
 from .errors import LossError as LossError
 from .export import lambdify as lambdify
+from .export.criterion import module as module
 from .integrations.boosted_models import with_loss as with_loss
 from .integrations.criterion import TrainingWarning as TrainingWarning
 from .integrations.least_squares import least_squares_loss as least_squares_loss
