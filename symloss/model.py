@@ -40,6 +40,7 @@ DEFAULT_DOMAINS = {"p": Domain(number(0), number(1), upper_closed=True)}
 # The length of each axis: a number, or a name that stands for any length. A scalar has none.
 Shape = tuple[int | str, ...]
 Reduction = Literal["none", "sum", "mean"]
+Presumption = Literal["real", "positive", "nonnegative", "probability"]
 
 
 def declaration(name: str, shape: Shape) -> str:
@@ -61,11 +62,20 @@ class Parameter:
     name: str
     value: Node | None = None
     default: Node | None = None
-    presumed_positive: bool = False  # Nothing was said of it, so `name > 0` is an assumption.
+    presumed: Presumption | None = None  # The range that it is given, if none was stated.
     shape: Shape = ()
     label_of: int | str | None = None  # If it is a label, the length of the axis that it indexes.
     per_sample: bool = False  # Each sample has its own, as with a target or a mask.
     is_coordinate: bool = False  # A number that is analysed as an entry, such as a box's corner.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("presumed_positive", False):  # As release 0.1.0 pickled it.
+            state["presumed"] = "positive"
+        vars(self).update(state)
+
+    @property
+    def presumed_positive(self) -> bool:
+        return self.presumed == "positive"
 
     @property
     def is_data(self) -> bool:
@@ -94,6 +104,7 @@ class Argument:
     # The array's axes in the order that the formula takes them, the batch first, if that differs.
     # None is a new axis of length 1, and an axis that is left out has length 1.
     layout: tuple[int | None, ...] | None = None
+    is_fixed: bool = False  # A `reduction` that does more than reduce, and so keeps its default.
 
 
 @dataclass(frozen=True)
@@ -227,6 +238,7 @@ class Loss:
             variables=tuple(replace(v, name=names.get(v.name, v.name)) for v in loss.variables),
             parameters=tuple(replace(p, name=names.get(p.name, p.name)) for p in loss.parameters),
             arguments=tuple(arguments),
+            sympy_symbols=tuple((names.get(name, name), s) for name, s in loss.sympy_symbols),
         )
 
     def at_defaults(self) -> Loss:

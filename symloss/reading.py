@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -16,9 +17,24 @@ from symloss.parse.logit import in_form
 from symloss.parse.messages import quoted, within
 from symloss.parse.roles import assumed_names, could_be_variable, given_names, new_loss, refined
 from symloss.parse.stop_gradient import without_stop_gradient
-from symloss.parse.tokens import PREFIX, ascii_name
+from symloss.parse.tokens import ascii_name
 
 _FILE = re.compile(r"(?P<path>.*\.toml)(?::(?P<name>.*))?", re.IGNORECASE)
+_TORCH_CLASS = re.compile(
+    r"(?:(?:torch\.)?nn\.|(?=(?:BCE|BCEWithLogits|CrossEntropy|NLL|SmoothL1|KLDiv)Loss))"
+    r"(?P<name>\w+Loss)(?P<options>\([^()]*+\))?"
+)
+# The classes that are, with no other options than their parameters, a loss of the catalogue.
+_TORCH_CLASSES = {
+    "L1Loss": "absolute",
+    "MSELoss": "square",
+    "HuberLoss": "huber",
+    "SmoothL1Loss": "smooth_l1",
+    "BCELoss": "logarithmic",
+    "BCEWithLogitsLoss": "sigmoid_cross_entropy",
+    "SoftMarginLoss": "sigmoid_cross_entropy",
+    "CrossEntropyLoss": "softmax_cross_entropy",
+}
 _NAME = re.compile(r"(?P<name>\w[\w '’–-]*+)(?P<arguments>\([^()]*+(?:\([^()]*+\)[^()]*+)*+\))?")
 
 
@@ -49,10 +65,14 @@ def loss(
     assumptions = list(assume)
     if isinstance(source, str):
         limits.check_length(source)
-        source = source.strip()
+        source = textwrap.dedent(source).strip()
+        if match := _TORCH_CLASS.fullmatch(source):
+            source = f"nn.{match['name']}{match['options'] or '()'}"
     if (found := _look_up(source, var)) is None:
         declared = {*assumed_names(assumptions), *given_names(values)}
-        parsed = parse_formula(source, catalog.builtin(), declared)
+        listed = re.findall(r"\w+", str(var).partition(";")[2])
+        parsed = parse_formula(source, catalog.builtin(), {*declared, *listed}, values)
+        values = {name: value for name, value in values.items() if name not in parsed.settled}
         found, var = new_loss(parsed, var, declared, given_names(values)), None
     found = _validated(refined(found, var, domain, assumptions, values))
     return found if form is None else _validated(in_form(found, form))
@@ -74,10 +94,8 @@ def _validated(found: Loss) -> Loss:
     forget()
     if not found.is_multivariate:
         return replace(validate(without_stop_gradient(found)), formula=found.formula)
-    from symloss.parse.several import completed
     from symloss.pieces.family import parameter_regions
 
-    found = completed(found)
     parameter_regions(found)  # Refuses values that are out of range.
     return found
 
@@ -94,7 +112,8 @@ def _look_up(source: object, var: str | None) -> Loss | None:
         return None
     if file := _FILE.fullmatch(source):
         return _from_file(file["path"], file["name"])
-    source = re.sub(rf"\A{PREFIX}(?=\w+Loss\b)", "", source)  # As in nn.HuberLoss(delta=2).
+    if found := _TORCH_CLASS.fullmatch(source):
+        return _torch_class(found["name"], found["options"])
     match = _NAME.fullmatch(source)
     if match is None or re.search(r"\s[-–]|[-–]\s", match["name"]):
         return None
@@ -108,6 +127,18 @@ def _look_up(source: object, var: str | None) -> Loss | None:
         return None
     hint = losses.suggestion(name) or " `symloss list` shows them all."
     raise LossError(f"There is no loss called {quoted(name)} in the catalogue.{hint}")
+
+
+def _torch_class(name: str, options: str) -> Loss | None:
+    """The catalogue's loss, at PyTorch's defaults, or None if the options make it another."""
+    if name not in _TORCH_CLASSES:
+        return None
+    named = catalog.builtin()[_TORCH_CLASSES[name]]
+    given = [option.partition("=")[0].strip() for option in options[1:-1].split(",")]
+    if not set(given) <= {"", *(parameter.name for parameter in named.parameters)}:
+        return None
+    found = _with_settings(named, options, 0)
+    return found and refined(found, values=found.at_defaults().values)
 
 
 def _from_file(path: str, wanted: str | None) -> Loss:

@@ -1,5 +1,7 @@
 """Names with a meaning of their own: Greek letters, and the usual names of variables."""
 
+import re
+
 _SMALL = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega"
@@ -12,3 +14,38 @@ GREEK_NAMES = frozenset(GREEK.values())
 USUAL_VARIABLES = ("r", "z", "f", "x", "p")
 PREDICTIONS = ("y_hat", "yhat", "y_pred", "ypred", "y_predicted", "pred", "preds", "prediction")
 TARGETS = ("y", "y_true", "ytrue", "target", "targets", "label", "labels")
+
+_PREDICTION = re.compile(r"(\w+_)?(pred(s|icted|ictions?)?|outputs?|inputs?|logits?|hat)(_\w+)?")
+_TARGET = re.compile(
+    r"(\w+_)?(targets?|labels?|true|truth|gt|actuals?|obs|observed|tgt)(_\w+)?|ytrue|y|Y|y_i"
+)
+_WEIGHT = re.compile(r"(\w+_)?masks?|(sample_)?weights?|valid")
+_SPREAD = re.compile(r"(\w+_)?(log_?)?(var|variance|std|sigma|scale)s?")
+_SETTING = re.compile(
+    r"(\w+_)?(eps|epsilon|lam|lamb|lmbda|margin|smooth|smoothing|temp|temperature|threshold|thresh"
+    r"|quantile|level|scale|coeff?|factor|power|clip|ratio|num_classes|alpha|beta|gamma|delta|tau"
+    r"|kappa|lambda|nu|omega|rho|eta|sigma)_?\d?|(lambda|lam|clip|num|n)_\w+|[ckqT]"
+)
+
+
+def is_prediction(name: str) -> bool:
+    return name in PREDICTIONS or bool(_PREDICTION.fullmatch(name) and not is_target(name))
+
+
+def is_target(name: str) -> bool:
+    return bool(_TARGET.fullmatch(name)) and not is_weight(name) and "smooth" not in name
+
+
+def is_weight(name: str) -> bool:
+    """Whether it says how much each sample counts, as a mask does."""
+    return bool(_WEIGHT.fullmatch(name))
+
+
+def is_spread(name: str) -> bool:
+    """Whether it is a scale, such as a model predicts beside a mean."""
+    return bool(_SPREAD.fullmatch(name))
+
+
+def is_setting(name: str) -> bool:
+    """Whether code would use it for a hyperparameter."""
+    return bool(_SETTING.fullmatch(name))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import sys
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational, Real
+from typing import TYPE_CHECKING
 
 from symloss.errors import LossError
 from symloss.formula.constants import rational, truth
@@ -16,41 +18,95 @@ from symloss.formula.tree import INFINITY, TRUE, Node, apply, number
 from symloss.model import Domain, Loss
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls, Parsed
-from symloss.parse.messages import error_at, quoted
+from symloss.parse.messages import error_at, quoted, within
+from symloss.parse.tokens import QUALIFIED, plain
 from symloss.parse.typed import Parser
+from symloss.parse.values import text
+
+if TYPE_CHECKING:
+    from symloss.parse.symbolic import FromSympy
 
 # What \frac, \beta, \tau and \right become where a backslash starts an escape.
 _LOST_BACKSLASH = re.compile(
     r"[\a\b\f\v](?=[a-z])|\t(?:au|ext|anh?|heta|imes|frac|ilde)(?![a-z(])|\r(?:ight|ho|[vV]ert)"
 )
+_DEFINITION = re.compile(r"^[ \t\ufeff\xa0]*+(?:def|class)[ \xa0]++\w++ *+[(:]", re.MULTILINE)
+_CODE = re.compile(rf"\b{QUALIFIED}|[\w)\]]\.[a-z]\w*\(|\.shape\b|\Alambda [\w ,=.-]++:")
+_FENCE = re.compile(r"^[ \t]*+```\w*+$", re.MULTILINE)
 
 
 def parse_formula(
-    source: object, losses: Mapping[str, Loss] | None = None, declared: Collection[str] = ()
+    source: object,
+    losses: Mapping[str, Loss] | None = None,
+    declared: Collection[str] = (),
+    values: Mapping[str, object] | None = None,
 ) -> Parsed:
-    """Read typed text, LaTeX or a SymPy expression, in which any of `losses` may be called."""
+    """Read typed text, Python, LaTeX or a SymPy expression, which may call any of `losses`.
+
+    `declared` names have a value or a range. Python is read at the `values`, not its defaults.
+    """
     calls = Calls(losses if losses is not None else {}, declared)
-    arguments: tuple[str, ...] = ()
-    signs: tuple[Node, ...] = ()
     if not isinstance(source, str):
-        formula, signs = _from_sympy(source, "A loss is a name, a formula or a SymPy expression")
+        read = _from_sympy(source, "A loss is a name, a formula or a SymPy expression")
+        parsed = replace(calls.parsed(read.tree), signs=read.signs, sympy_symbols=read.symbols)
     elif not source.strip():
         raise LossError("The formula is empty.")
-    elif _is_latex(source):
+    else:
+        limits.check_length(source)
+        calls.array_library = _array_library(source)
+        parsed = _from_python(source, calls, values or {}) or _from_text(source, calls)
+    if functions.is_condition(parsed.formula):
+        raise LossError(functions.NUMBER_NEEDED)
+    for node in (parsed.formula, *parsed.signs):
+        _check_finite(node, "To rule out part of the line, give a domain.")
+    return parsed
+
+
+def _from_text(source: str, calls: Calls) -> Parsed:
+    if _is_latex(source):
         from symloss.parse.latex import read_formula
 
         formula, arguments, signs = read_formula(source, calls)
-    else:
-        parser = Parser(source, calls)
-        arguments = parser.heading()
-        formula = parser.formula()
-        parser.finish()
-    if functions.is_condition(formula):
-        raise LossError(functions.NUMBER_NEEDED)
-    parsed = calls.parsed(formula, arguments)
-    for node in (formula, *signs):
-        _check_finite(node, "To rule out part of the line, give a domain.")
-    return replace(parsed, signs=signs)
+        return replace(calls.parsed(formula, arguments), signs=signs)
+    parser = Parser(source, calls)
+    arguments = parser.heading()
+    formula = parser.formula()
+    parser.finish()
+    return calls.parsed(formula, arguments)
+
+
+def _from_python(source: str, calls: Calls, values: Mapping[str, object]) -> Parsed | None:
+    """None, unless the text defines a function or a class, or is plainly a line of a script."""
+    defines = _DEFINITION.search(source)
+    if not defines and not (source.isascii() and "^" not in source and _CODE.search(source)):
+        return None
+    from symloss.parse.python import read_python, syntax_tree
+
+    source = textwrap.dedent(_FENCE.sub("", "\n".join(plain(source).splitlines())))
+    try:
+        module = syntax_tree(source := source.strip())
+    except LossError:
+        if defines:
+            raise
+        return None
+    given = {name: _setting(name, value) for name, value in values.items()}
+    return read_python(source, module, calls, given)
+
+
+def _setting(name: str, value: object) -> Node:
+    """A value for an argument of code, which may also be a flag, a word or None."""
+    if value is None or isinstance(value, bool):
+        return {None: functions.NONE, True: TRUE, False: functions.FALSE}[value]
+    if isinstance(value, str) and value.isalpha() and value not in functions.CONSTANTS:
+        return text(value)
+    with within(f"In the value of {name}"):
+        return parse_value(value)
+
+
+def _array_library(source: str) -> str | None:
+    if re.search(r"\b(?:torch|F|nn)\.|\bTensor\b", source) and "jax" not in source:
+        return "torch"
+    return "numpy" if re.search(r"\b(?:j?np|numpy)\.", source) else None
 
 
 def parse_settings(text: str, bracket: int, loss: Loss) -> dict[str, Node] | None:
@@ -77,7 +133,7 @@ def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]
     """The conditions in text such as "0 < a < b, c real", and the names that it speaks of."""
     names: list[str] = []
     if not isinstance(source, str):
-        condition, _ = _from_sympy(source, "An assumption is text such as 'q > 0'")
+        condition = _from_sympy(source, "An assumption is text such as 'q > 0'").tree
     elif _is_latex(source):
         from symloss.parse.latex import read_conditions
 
@@ -91,8 +147,9 @@ def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]
                 parser.take()
                 parts.append(TRUE)
             else:
-                if parser.next.kind == "name" and parser.next.text not in functions.CONSTANTS:
-                    names += [parser.next.text] * (parser.ahead(1).kind != "(")
+                is_name = parser.next.kind == "name" and parser.ahead(1).kind != "("
+                if is_name and parser.next.text not in functions.CONSTANTS:
+                    names.append(parser.next.text)
                 parts.append(parser.condition())
         parser.finish()
         condition = functions.logical("and", *parts)
@@ -120,6 +177,10 @@ def parse_domain(source: object, variable: str) -> Domain:
 
 
 def _read_domain(source: object, variable: str) -> Domain:
+    if _is_sympy(source):
+        from symloss.parse.symbolic import interval_from_sympy
+
+        return interval_from_sympy(source) or domain_between(parse_assumptions(source)[0], variable)
     if not isinstance(source, str):
         raise LossError("A domain is text such as '(0, 1]', which says which ends belong to it.")
     source = re.sub(r"\\(?=infty|pi)", " ", source)
@@ -202,7 +263,7 @@ def _checked_sympy(source: object, expected: str) -> object:
     return source
 
 
-def _from_sympy(source: object, expected: str) -> tuple[Node, tuple[Node, ...]]:
+def _from_sympy(source: object, expected: str) -> FromSympy:
     _checked_sympy(source, expected)
     from symloss.parse.symbolic import from_sympy
 

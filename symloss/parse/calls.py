@@ -7,16 +7,29 @@ from dataclasses import dataclass, field
 from inspect import Parameter, Signature
 from itertools import zip_longest
 from keyword import iskeyword
+from typing import Any, NamedTuple
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
 from symloss.formula.names import PREDICTIONS, TARGETS
 from symloss.formula.printing import to_text
-from symloss.formula.tree import Node, symbol
-from symloss.model import Loss
+from symloss.formula.tree import REDUCTIONS, Node, symbol
+from symloss.model import Argument, Loss
 from symloss.parse import arrays, functions, limits
+from symloss.parse.messages import suggestion
+from symloss.parse.tokens import is_letter
+from symloss.parse.values import is_numeric, kind_of
 
-_FLOATS = ("float", "double", "float32", "float64")
+_CALLABLE = (*functions.FUNCTIONS, *arrays.FUNCTIONS, "Piecewise")
+_SUBSCRIPTS = ("none", "slice", "ellipsis")
+
+
+class RankNeed(NamedTuple):
+    """The ranks that an array in code must have, for the formula to mean what the code does."""
+
+    array: Node
+    ranks: tuple[int, ...]
+    is_flattening: bool  # Any rank would do, if every input were flattened.
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,15 @@ class Parsed:
     assumptions: tuple[Node, ...] = ()  # The parameter ranges of the losses that it calls.
     notes: tuple[str, ...] = ()
     signs: tuple[Node, ...] = ()  # What is said of the names beside the formula, such as x > 0.
+    mentions_e: bool = False  # It has a bare e, which was read as the constant.
+    sympy_symbols: tuple[tuple[str, Any], ...] = ()
+    # The rest is what code says of its names.
+    signature: tuple[Argument, ...] = ()  # Of a function, or of a call of a library's loss.
+    values: Mapping[str, Node] = field(default_factory=dict)  # The defaults that are numbers.
+    numbers: frozenset[str] = frozenset()  # The names that are no arrays.
+    targets: frozenset[str] = frozenset()  # Those that a library's loss takes as its target.
+    settled: frozenset[str] = frozenset()  # Settings that were used up in reading it.
+    rank_needs: tuple[RankNeed, ...] = ()
 
 
 @dataclass
@@ -37,14 +59,35 @@ class Calls:
     assumptions: list[Node] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     conventions: dict[str, str] = field(default_factory=dict)  # By the name that each uses up.
+    namesakes: set[str] = field(default_factory=set)  # Called, though they may also be names.
     written: int = 0  # The size of all that calls have written out so far.
+    array_library: str | None = None  # Whose methods the text calls, numpy or torch, if it shows.
+    mentions_e: bool = False
+    has_library_calls: bool = False
+    loss_inputs: dict[str, bool] = field(default_factory=dict)  # Of libraries' losses: is a target?
 
     def knows(self, name: str) -> bool:
         return name in functions.FUNCTIONS or name in arrays.FUNCTIONS or name in self.losses
 
+    def check_function(self, name: str) -> None:
+        """Refuse a call of what is no function, with the likeliest cause."""
+        if self.knows(name) and not (name in self.declared and is_letter(name)):
+            return
+        if is_letter(name) or name in functions.CONSTANTS or name in self.declared:
+            hint = f" To multiply, write {name}*(...)."
+            if name == "sigma":
+                hint += " For the logistic function, write sigmoid(...)."
+        elif not (hint := suggestion(name, [*_CALLABLE, *self.losses])):
+            hint = (
+                " Write out its formula, or paste its definition too. docs/formulas.md lists the "
+                "functions. A parameter needs a * before the bracket."
+            )
+        raise LossError(f"There is no function called {name}.{hint}")
+
     def check_name(self, name: str) -> None:
         """Refuse a name that cannot be a parameter or a variable."""
-        if name in functions.FUNCTIONS:
+        self.mentions_e |= name == "e"
+        if name in functions.RESERVED:
             raise LossError(f"{name} is a function and needs brackets, as in {name}(r).")
         if name in ("nan", "NaN", "None", "zoo"):
             raise LossError(f"{name} is not a real number.")
@@ -77,6 +120,8 @@ class Calls:
         if any(arg.op == "for" for arg in args):
             raise LossError(arrays.MISPLACED_FOR)
         if name in functions.FUNCTIONS:
+            if name not in functions.RESERVED:
+                self.namesakes.add(name)
             return functions.call(name, args, named)
         loss = self.losses[name]
         for p, arg in zip_longest(loss.parameters, args[len(loss.variables) :]):
@@ -107,23 +152,56 @@ class Calls:
                 self.assumptions.append(assumption)
         return self._written_out(loss.formula, values)
 
+    def member(self, name: str) -> Node:
+        """What a library's full name stands for."""
+        from symloss.parse import libraries  # Its tables are not worth building for plain formulas.
+
+        self.has_library_calls = True
+        return libraries.member(name)
+
+    def library(self, callee: Node, args: Sequence[Node], named: Mapping[str, Node]) -> Node:
+        """A call of a library's function or class, or of an instance of that class."""
+        from symloss.parse import libraries
+
+        self.has_library_calls = True
+        result, inputs = libraries.call(callee, args, named)
+        self.loss_inputs |= inputs
+        return result
+
     def method(self, name: str, x: Node, args: Sequence[Node], named: Mapping[str, Node]) -> Node:
-        """`x.name(...)` of NumPy and PyTorch, which is mostly `name(x, ...)`."""
-        kinds = [str(arg.value) for arg in args] if name in ("astype", "to") else [name]
-        if len(kinds) == 1 and kinds[0] in _FLOATS:
-            return functions.call("indicator", [x]) if functions.is_condition(x) else x
-        if name in ("max", "min") and args:  # PyTorch takes an axis or a tensor here.
-            raise LossError(f"Write {name}imum(a, b) for two numbers, or .{name}(axis=...).")
-        if name == "where" or not (name in functions.FUNCTIONS or name in arrays.FUNCTIONS):
-            raise LossError(f"The method .{name}() has no meaning in a loss's formula.")
-        return self.expand(name, [x, *args], named)
+        from symloss.parse.libraries import methods
+
+        self.has_library_calls = True
+        return methods.call(name, x, args, named, self.array_library)
 
     def parsed(self, formula: Node, arguments: tuple[str, ...] = ()) -> Parsed:
         limits.check_tree(formula)
+        rank_needs: tuple[RankNeed, ...] = ()
+        if self.has_library_calls:
+            from symloss.parse.libraries.layout import unmarked
+
+            formula, rank_needs = unmarked(formula)
+            _check_parts(formula)
         for name in set(self.conventions).intersection(formula.symbols()):
             raise LossError(f"{self.conventions[name]}, so {name} cannot also stand alone.")
         notes = dict.fromkeys([*self.notes, *(f"{c}." for c in self.conventions.values())])
-        return Parsed(formula, arguments, tuple(dict.fromkeys(self.assumptions)), tuple(notes))
+        for name in self.namesakes.intersection(formula.symbols()):
+            raise LossError(f"{name} is both called and a name. To multiply, write {name}*(...).")
+        return Parsed(
+            formula,
+            arguments,
+            tuple(dict.fromkeys(self.assumptions)),
+            tuple(notes),
+            mentions_e=self.mentions_e,
+            signature=self._signature_of_call(formula),
+            targets=frozenset(name for name, is_target in self.loss_inputs.items() if is_target),
+            rank_needs=rank_needs,
+        )
+
+    def _signature_of_call(self, formula: Node) -> tuple[Argument, ...]:
+        """Code for `F.mse_loss(x, t)` takes x and t in that order."""
+        names = [*self.loss_inputs, *formula.symbols()] if self.loss_inputs else []
+        return tuple(Argument(n, n) for n in dict.fromkeys(names) if n in formula.symbols())
 
     def _written_out(self, node: Node, values: Mapping[str, Node]) -> Node:
         node = node.substitute(values)
@@ -139,6 +217,16 @@ class Calls:
         required = [Parameter(_keyword(v.name), kind) for v in loss.variables]
         optional = [Parameter(_keyword(p.name), kind, default=None) for p in loss.parameters]
         return Signature(required + optional)
+
+
+def _check_parts(node: Node, parent: str | None = None) -> None:
+    """Refuse what code passed to an operation that has no use for it."""
+    if node.op == "for" and parent not in REDUCTIONS:
+        raise LossError(arrays.MISPLACED_FOR)
+    if not is_numeric(node) and not (parent in ("index", "slice") and node.op in _SUBSCRIPTS):
+        raise LossError(f"A number or an array is needed, not {kind_of(node)}.")
+    for arg in node.args:
+        _check_parts(arg, node.op)
 
 
 def _keyword(name: str) -> str:

@@ -108,7 +108,15 @@ def square(x: Node) -> Node:
 
 
 add, mul, div = (partial(apply, op) for op in ("add", "mul", "div"))
-exp, log, sqrt = (partial(apply, op) for op in ("exp", "log", "sqrt"))
+exp, log, sqrt, lgamma = (partial(apply, op) for op in ("exp", "log", "sqrt", "lgamma"))
+
+
+def _logarithm(x: Node) -> Node:
+    return lgamma(*x.args) if x.op == "gamma" else log(x)
+
+
+def _normal_cdf(x: Node) -> Node:
+    return div(apply("erfc", div(negative(x), sqrt(TWO))), TWO)
 
 
 def _unary(op: str) -> Callable[[Node], Node]:
@@ -128,18 +136,20 @@ def _comparison(op: str) -> Callable[[Node, Node], Node]:
 
 FUNCTIONS: dict[str, Callable[..., Node]] = {
     **{op: _unary(op) for op in ("abs", "sign", "sqrt")},
-    **{
-        spelling: _unary(name)
-        for name, function in DEFINED.items()
-        for spelling in (name, *function.aliases)
-        if function.has_own_name and name != "gamma"
-    },
+    **{word: _unary(name) for name, f in DEFINED.items() for word in (name, *f.aliases)},
     "polygamma": lambda k, x: _of_order("polygamma", k, x),
     "besseli": lambda n, x: _of_order("besseli", n, x),
     "max": lambda x, y, *more: apply("max", x, y, *more),
     "min": lambda x, y, *more: apply("min", x, y, *more),
-    "log": lambda x, base=E: log(x) if base.op == "e" else div(log(x), log(base)),
-    "ln": _unary("log"),
+    "log": lambda x, base=E: _logarithm(x) if base.op == "e" else div(log(x), log(base)),
+    "ln": _logarithm,
+    "lbeta": lambda a, b: add(lgamma(a), lgamma(b), negative(lgamma(add(a, b)))),
+    "normal_cdf": _normal_cdf,
+    "log_normal_cdf": lambda x: log(_normal_cdf(x)),
+    "log1mexp": lambda x: log(minus(ONE, exp(negative(apply("abs", x))))),
+    "erfcx": lambda x: mul(exp(square(x)), apply("erfc", x)),
+    "i0e": lambda x: mul(exp(negative(apply("abs", x))), apply("i0", x)),
+    "i1e": lambda x: mul(exp(negative(apply("abs", x))), apply("i1", x)),
     "log1p": log1p,
     "log2": lambda x: div(log(x), log(TWO)),
     "log10": lambda x: div(log(x), log(number(10))),
@@ -200,6 +210,9 @@ _SPELLINGS = {
     "sigmoid": "expit",
     "logsigmoid": "log_sigmoid log_expit",
     "relu": "ReLU",
+    "lbeta": "betaln",
+    "normal_cdf": "ndtr",
+    "log_normal_cdf": "log_ndtr",
     "log2": "log_2",
     "log10": "log_10",
     "Heaviside": "heaviside",
@@ -210,6 +223,9 @@ _SPELLINGS = {
     "atanh": "arctanh",
 }
 FUNCTIONS |= {other: FUNCTIONS[name] for name in _SPELLINGS for other in _SPELLINGS[name].split()}
+
+# Without a bracket these are no names. Others, such as gamma and i0, are then parameters.
+RESERVED = FUNCTIONS.keys() - {"gamma", *(f.name for f in indexed("besseli").values())}
 
 _KEYWORDS = {"a_min": "min", "a_max": "max"}
 

@@ -64,7 +64,7 @@ def guess_ranks(
             need(args[0], lowest)
             visit(args[0], max(inner, lowest))
         else:
-            fixed = {"outer": 1, "onehot": 0, "arange": 0}.get(node.op, rank)
+            fixed = {"outer": 1, "onehot": max(rank - 1, 0), "arange": 0}.get(node.op, rank)
             for position, arg in enumerate(args):
                 visit(arg, 0 if position and node.op in ("pow", "for") else fixed)
 

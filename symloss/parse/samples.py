@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from symloss.formula.constants import rational
-from symloss.formula.names import PREDICTIONS, TARGETS
+from symloss.formula.names import PREDICTIONS, is_prediction, is_target
 from symloss.formula.tree import (
     ARRAY_OPERATIONS,
     REDUCTIONS,
@@ -50,12 +51,22 @@ def per_sample(loss: Loss) -> Loss:
     >>> one, one.reduction
     (<Loss L(f) = abs(y - f)>, 'mean')
     """
+    one = one_sample(loss)
+    if one is None:
+        return loss
+    return one if one.is_multivariate else with_usual_names(one)
+
+
+def one_sample(loss: Loss, only_vectors: bool = False) -> Loss | None:
+    """As `per_sample`, under the same names. `only_vectors` refuses a sum of a whole matrix."""
     try:
         batch = _Batch(loss)
         reduction, formula = batch.total(loss.formula)
         assumptions = tuple(batch.row(assumption).tree for assumption in loss.assumptions)
+        if only_vectors and batch.row(loss.formula.args[0]).rank != 1:
+            return None
     except _Coupled:
-        return loss
+        return None
     parameters = (
         replace(batch.shortened(p), per_sample=True) if p.name in batch.names else p
         for p in loss.parameters
@@ -69,19 +80,31 @@ def per_sample(loss: Loss) -> Loss:
         notes=tuple(n for n in loss.notes if not n.startswith((WHOLE_BATCH, INFERRED_SHAPE))),
         reduction=reduction,
     )
-    return one if one.is_multivariate else with_usual_names(replace(one, formula=formula.unnamed()))
+    return one if one.is_multivariate else replace(one, formula=formula.unnamed())
 
 
-def with_usual_names(loss: Loss) -> Loss:
-    """A loss of one prediction, such as y_pred, in f, and in y if it has one target."""
+def with_usual_names(loss: Loss, kept: Collection[str] = ()) -> Loss:
+    """A loss of one prediction, such as y_pred, in f, and in y if it has one target.
+
+    It is left alone if that would change one of the `kept` names.
+    """
     variable, names = loss.variable.name, [p.name for p in loss.parameters]
-    targets = [name for name in names if name in TARGETS]
-    if variable not in ("f", *PREDICTIONS) or len(targets) > 1 or {"f", "r", "z"} & set(names):
-        return loss
+    targets = [name for name in loss.data if is_target(name) or (name == "t" and loss.arguments)]
+    is_beside_target = bool(loss.arguments and targets) and variable not in ("r", "z", "p")
+    is_predicted = variable == "f" or is_prediction(variable) or is_beside_target
     renamed = {variable: "f", **dict.fromkeys(targets, "y")}
+    renamed = {old: new for old, new in renamed.items() if old != new}
+    clashes = {"r", "z", *renamed.values()} & set(names) or renamed.keys() & kept
+    if (
+        not is_predicted
+        or len(targets) > 1
+        or clashes
+        or (variable not in ("f", *PREDICTIONS) and not targets)
+    ):
+        return loss
     meanings = {"f": "the prediction f", "y": "the target y"}
-    notes = (f"{old} is read as {meanings[new]}." for old, new in renamed.items() if old != new)
-    return replace(loss.renamed(renamed), notes=(*notes, *loss.notes))
+    notes = (f"{old} is read as {meanings[new]}." for old, new in renamed.items())
+    return replace(loss.renamed(renamed), notes=(*loss.notes, *notes))
 
 
 class _Batch:
@@ -167,7 +190,7 @@ class _Batch:
             )
         if node.op == "transpose" and not rows[0].is_batch:
             return rows[0]._replace(tree=tree)
-        if node.op in ARRAY_OPERATIONS:
+        if node.op in (*ARRAY_OPERATIONS, "arange"):
             raise _Coupled
         rank = max((row.rank for row in rows), default=0)
         is_batch = any(row.is_batch for row in rows)
@@ -190,6 +213,9 @@ class _Batch:
             if node.op not in ("sum", "mean"):
                 raise _Coupled
             return row._replace(rank=rank)
+        match node.op, row.rank, row.tree:
+            case "sum", 2, Node("mul", (Node("onehot", (label,)), scores)):
+                return _Row(apply("index", scores, label), rank, True, True)
         options["axis"] = number(axis - 1)
         if row.rank == 2:
             options = {"ord": options["ord"]} if "ord" in options else {}
@@ -201,6 +227,9 @@ class _Batch:
         row, subscripts = self.row(node.args[0]), list(node.args[1:])
         kinds = [subscript.op for subscript in subscripts]
         picks = [s for s in subscripts if s.op not in ("none", "slice", "ellipsis")]
+        if not row.is_batch and row.rank == 1 and len(subscripts) == len(picks) == 1:  # As w[y].
+            labels = self.row(picks[0])
+            return labels._replace(tree=apply("index", row.tree, labels.tree))
         if not all(map(self._is_shared, picks)):
             raise _Coupled
         rank = row.rank + kinds.count("none") - len(picks)

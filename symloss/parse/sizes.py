@@ -32,7 +32,7 @@ class Spelled(NamedTuple):
 def infer_shapes(
     formula: Node,
     variables: Collection[str],
-    declared: Mapping[str, Shape],
+    declared: Mapping[str, Shape | int],
     data: Collection[str],
     scalars: Collection[str],
 ) -> Inferred:
@@ -51,6 +51,12 @@ def infer_shapes(
     shapes = {n: tuple(axis.size or 0 for axis in axes) for n, axes in sizes.shapes.items()}
     labels = {name: axis.size for name, axis in sizes.labels.items()}
     return Inferred(shapes, labels, set(sizes.named), notes)
+
+
+def rank_of(node: Node, inferred: Inferred) -> int:
+    """The number of axes of a part of the formula."""
+    sizes = _sizes(node, inferred.shapes, inferred.labels)
+    return len(Scalariser(sizes).array(node).shape)
 
 
 def spelled(loss: Loss) -> Spelled:

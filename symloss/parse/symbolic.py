@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 from sympy.core.function import AppliedUndef
@@ -13,6 +13,7 @@ from sympy.core.function import AppliedUndef
 from symloss.errors import LossError
 from symloss.formula.printing import negated
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, number, symbol
+from symloss.model import Domain
 from symloss.parse import functions, limits
 from symloss.parse.functions import ONE, ZERO, joined, negative
 from symloss.parse.messages import quoted
@@ -35,15 +36,30 @@ _SIGNS = {
 }
 
 
-def from_sympy(expression: Any) -> tuple[Node, tuple[Node, ...]]:
-    """The tree, and the signs that its symbols were declared with, which SymPy has relied on."""
+class FromSympy(NamedTuple):
+    tree: Node
+    signs: tuple[Node, ...]  # Those that its symbols were declared with, which SymPy has relied on.
+    symbols: tuple[tuple[str, Any], ...]  # The symbol of each name.
+
+
+def interval_from_sympy(domain: Any) -> Domain | None:
+    """None if it is no set, but perhaps a condition."""
+    if not isinstance(domain, sympy.Set):
+        return None
+    if not isinstance(domain, sympy.Interval):
+        raise LossError(f"A domain is one interval, not {quoted(str(domain))}.")
+    lower, upper = (from_sympy(end).tree for end in (domain.start, domain.end))
+    return Domain(lower, upper, not domain.left_open, not domain.right_open)
+
+
+def from_sympy(expression: Any) -> FromSympy:
     reader = _Reader()
     node = reader.read(expression, 0)
     signs = []
     for name, declared in reader.symbols.items():
         ops = [op for fact, op in _SIGNS.items() if declared.assumptions0.get(fact)]
         signs += [apply(op, symbol(name), ZERO) for op in ops[:1]]
-    return node, tuple(signs)
+    return FromSympy(node, tuple(signs), tuple(reader.symbols.items()))
 
 
 class _Reader:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from symloss.errors import LossError
 from symloss.formula.names import GREEK, GREEK_NAMES
 from symloss.parse import limits
-from symloss.parse.functions import CONSTANTS, FUNCTIONS
+from symloss.parse.functions import CONSTANTS, RESERVED
 from symloss.parse.messages import error_at, pointing_at, quoted
 
 _SIGNS = {
@@ -46,8 +46,25 @@ _OPERATORS = {
     "¬": "not",
 }
 _KEYWORDS = {"if", "else", "and", "or", "not", "in", "for"}
-_LIBRARIES = r"np|numpy|torch|nn|functional|F|math|jnp|jax|lax|tf|K|scipy|special|linalg|sp|sympy"
-PREFIX = rf"(?:(?:{_LIBRARIES}|self)\.)+(?=[A-Za-z])(?!T\b)"
+# What each prefix stands for, in code that does not import it.
+MODULES = {
+    **{name: name for name in ("math", "numpy", "scipy", "sympy", "torch", "jax", "optax")},
+    **{name: name for name in ("tensorflow", "keras", "torchvision", "sklearn")},
+    "np": "numpy",
+    "jnp": "jax.numpy",
+    "lax": "jax.lax",
+    "sp": "sympy",
+    "special": "scipy.special",
+    "linalg": "numpy.linalg",
+    "nn": "torch.nn",
+    "F": "torch.nn.functional",
+    "functional": "torch.nn.functional",
+    "tf": "tensorflow",
+    "K": "keras.backend",
+}
+_MEMBER = r"\.(?!T\b)[A-Za-z][A-Za-z0-9_]*+"
+QUALIFIED = rf"(?:(?:{'|'.join(MODULES)})(?:{_MEMBER})+|self{_MEMBER})"
+_UNDERSCORE = r"_(?!\+)|_(?=\+\s*[\w.(|√])"  # r_+ is a positive part, but lambda_+r is a sum.
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\\\r?\n|\#.*)
@@ -55,9 +72,9 @@ _TOKEN = re.compile(
     | (?P<fraction>[¼-¾⅐-⅞])
     | (?P<superscript>[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱʰʲʳʷʸˡˢˣᵃᵇᵈᵉᵍᵏᵐᵒᵖᵗᵘᵛᵝᵞᵟᶜᶠᶻ]+)
     | (?P<where>where\b(?=\s+\w+\s*=(?!=)))
-    | (?P<library>{PREFIX})
+    | (?P<qualified>{QUALIFIED})
     | \.(?P<method>[a-z][a-z0-9_]*)(?=\()
-    | (?P<name>(?:ŷ|y\u0302|∞|[{"".join(GREEK)}]|[A-Za-z](?:[A-Za-z0-9]|_(?!\+))*)
+    | (?P<name>(?:ŷ|y\u0302|∞|[{"".join(GREEK)}]|[A-Za-z](?:[A-Za-z0-9]|{_UNDERSCORE})*)
         (?:_?[₀-₉]+|(?<=[^\x00-\x7f])(?:_[A-Za-z0-9]+|[0-9]+)|(?<=_)[{"".join(GREEK)}])?)
     | (?P<operator>\^\+(?![\w.(])
         |\*\*|//|[<>=!:]=|&&|_\+|\.T\b|\.\.\.|[-+*/@^<>=()\[\]{{}},;:|&~√≤≥≠₊∈∧∨¬])""",
@@ -106,7 +123,7 @@ def ascii_name(name: str) -> str:
 def checked_name(text: str) -> str:
     """A name from outside a formula, if a formula could hold it."""
     name = ascii_name(text.strip())
-    reserved = name in CONSTANTS or name in FUNCTIONS or name in _KEYWORDS
+    reserved = name in CONSTANTS or name in RESERVED or name in _KEYWORDS
     if reserved or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise LossError(f"{quoted(name)} cannot be the name of a variable or a parameter.")
     return name
@@ -145,6 +162,8 @@ def tokenize(text: str) -> list[Token]:
             tokens.append(Token("_+" if lowered == "+" else "superscript", lowered, start, end))
         elif kind == "method":
             tokens.append(Token(kind, word[1:], start, end))
+        elif kind == "qualified":
+            tokens.append(Token("name", word, start, end))
         elif kind == "name":
             tokens.append(Token(word if word in _KEYWORDS else kind, ascii_name(word), start, end))
         elif kind in ("operator", "where"):

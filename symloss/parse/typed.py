@@ -6,17 +6,17 @@ import re
 
 from symloss.formula.tree import INFINITY, RELATIONS, Node, apply, number, symbol
 from symloss.model import Domain
-from symloss.parse import arrays, functions, limits
+from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
 from symloss.parse.cursor import CLOSING
 from symloss.parse.functions import CONSTANTS, is_condition, joined, logical, negative, relation
 from symloss.parse.headings import Headings
-from symloss.parse.messages import pointing_at, suggestion
-from symloss.parse.tokens import Token, ascii_name, is_letter, read_number
+from symloss.parse.messages import pointing_at
+from symloss.parse.tokens import MODULES, Token, ascii_name, is_letter, read_number
+from symloss.parse.values import is_numeric, kind_of
 
 _CHOICE, _OR, _AND, _NOT, _RELATION, _SUM = range(6)
 _PAIRS = {"/": "div", "@": "matmul"}
-_CALLABLE = (*functions.FUNCTIONS, *arrays.FUNCTIONS, "Piecewise")
 _REALS = ("R", "real", "reals", "Reals")
 
 
@@ -246,13 +246,15 @@ class Parser(Headings):
         name = token.text
         if name in self.definitions and self.next.kind != "(":
             return self.definitions[name]
+        if "." in name:
+            return self._qualified(token)
         one_word = (self.next.kind, self.ahead(2).kind) == ("(", ")")
         if one_word and (prediction := self.calls.prediction(name, self.ahead(1).text)):
             self.index += 3
             return prediction
-        if self.next.kind == "(" or (self.next.kind in ("{", "[") and name in functions.FUNCTIONS):
+        if self.next.kind == "(" or (self.next.kind in ("{", "[") and name in functions.RESERVED):
             return self._piecewise() if name == "Piecewise" else self._call(token)
-        if name in functions.FUNCTIONS and self.next.kind in ("^", "superscript"):
+        if name in functions.RESERVED and self.next.kind in ("^", "superscript"):
             raise self.error(token, f"Put the power after the argument, as in {name}(r)^2.")
         whole = f"{name}_{self.ahead(1).text}"
         hyphenated = len(name) > 2 and (self.next.kind, self.ahead(2).kind) == ("-", "(")
@@ -262,20 +264,33 @@ class Parser(Headings):
             self.calls.check_name(name)
         return CONSTANTS.get(name) or symbol(name)
 
+    def _qualified(self, token: Token) -> Node:
+        """A library's constant or call, such as np.pi or F.softplus(r), or `self.delta`."""
+        prefix, *path = token.text.split(".")
+        if prefix == "self":
+            if self.next.kind == "(" or path[0] in CONSTANTS:
+                raise self.error(token, f"To say what {token.text} is, paste the whole class.")
+            return symbol(path[0])
+        found = self.calls.member(".".join([MODULES[prefix], *path]))
+        while self.next.kind == "(" and not is_numeric(found):
+            args, named = self.arguments(token.text)
+            with pointing_at(self.text, token.start):
+                found = self.calls.library(found, args, named)
+        return found
+
     def _call(self, token: Token) -> Node:
         name = token.text
-        if not self.calls.knows(name):
-            hint = suggestion(name, [*_CALLABLE, *self.calls.losses])
-            if is_letter(name) or name in CONSTANTS or not hint:
-                hint = f" To multiply, write {name}*(...)."
-                hint += " For the logistic function, write sigmoid(...)." * (name == "sigma")
-            raise self.error(token, f"There is no function called {name}.{hint}")
+        if name not in functions.RESERVED and is_letter(name) and token.end < self.next.start:
+            advice = f"To multiply, write {name}*(...)."
+            raise self.error(token, f"Is this a product or a call of {name}? {advice}")
+        with pointing_at(self.text, token.start):
+            self.calls.check_function(name)
         args, named = self.arguments(name)
         with pointing_at(self.text, token.start):
             return self.calls.expand(name, args, named)
 
     def method(self, token: Token, receiver: Node) -> Node:
-        args, named = self.arguments(token.text)
+        args, named = self.arguments(f".{token.text}")
         with pointing_at(self.text, token.start):
             return self.calls.method(token.text, receiver, args, named)
 
@@ -310,7 +325,7 @@ class Parser(Headings):
         return True
 
     def _argument(self, function: str) -> Node:
-        if self.next.text == "None" and function in ("clip", "clamp"):
+        if self.next.text == "None" and ("." in function or function in ("clip", "clamp")):
             self.take()
             if self.next.kind not in (",", ")"):
                 raise self.unexpected("',' or ')'")
@@ -349,6 +364,8 @@ class Parser(Headings):
     def _as_number(self, start: Token, node: Node) -> Node:
         if is_condition(node):
             raise self.error(start, functions.NUMBER_NEEDED)
+        if not is_numeric(node):
+            raise self.error(start, f"A number is needed here, not {kind_of(node)}.")
         return node
 
     def _as_condition(self, start: Token, node: Node) -> Node:

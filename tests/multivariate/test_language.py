@@ -26,7 +26,7 @@ from symloss.formula.printing import to_text
         ("sum(max(0, margin + f[j] - f[y]) for j in range(K) if j != y)/K", None, "f[K]; y"),
         ("sum((x[:, None] - x[None, :])^2)", None, "x[N]"),
         ("L(a, b) = norm(a - b)", None, "a[N], b[N]"),
-        ("(y - mean)^2/std^2 + log(std)", ["mean", "std"], "mean, std"),
+        ("(y - mean)^2/std^2 + log(std)", ["mean", "std"], "mean, std; y"),
         ("sum((x - mu)^2)", "mu[]", "mu; x[N]"),
     ],
 )

@@ -86,7 +86,7 @@ def test_a_case_that_cannot_hold_is_left_out_of_the_expression():
     "expression",
     [
         sympy.I * sympy.Symbol("r"),
-        sympy.gamma(sympy.Symbol("r")),
+        sympy.zeta(sympy.Symbol("r")),
         sympy.Function("exp")(sympy.Symbol("r")),
         sympy.Symbol("r") + sympy.Symbol("r", real=True),
         sympy.Symbol("r") * sympy.Symbol("e"),

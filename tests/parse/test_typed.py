@@ -36,8 +36,6 @@ SAME = [
      "(2r - 1)*(r > 0) + indicator(r < 1)"),
     ("return self.c*np.clip(r, a_min=0, a_max=1)  # Capped.", "c*min(max(r, 0), 1)"),
     ("d = r - 1  # Shifted.\nloss = d**2 \\\n  + d", "(r - 1)^2 + r - 1"),
-    ("def f(self, r: Tensor, c: float = -2.0) -> torch.Tensor:\n  a = F.softplus(r,\n  beta=3)\n"
-     "  return c*a", "-2*log(1 + exp(3r))/3"),
     ("F.leaky_relu(r, 0.1) + F.elu(r) + np.cbrt(r^3)", "3r if r > 0 else 1.1r + exp(r) - 1"),
     ("max{0, 1 − z}", "max(0, 1 - z)"),
     ("L(r) = r^2", "r^2"),
@@ -83,23 +81,19 @@ REFUSED = [
     ("1 if r else 2", "condition", "r else"),
     ("r > 0", "A number is needed", "r > 0"),
     ("max()", "Wrong arguments", "max"),
-    ("r.detach()", "no meaning", ".detach"),
     ("r.astype(int)", "no meaning", ".astype"),
     ("r.max(0)", "maximum", ".max"),
-    ("r.where(r > 0, 1)", "no meaning", ".where"),
     ("2. r^2", "number of an item", "r^2"),
     ("r^T r", "transpose", "r"),
     ("(1 - z)^(3/2)_+", "base or the exponent", "_+"),
     ("r^- + r", "negative part", "- +"),
     ("return r\nreturn r^2", "Only definitions", " return r^2"),
-    ("def f(e, c): return c*e", "cannot be the name", "e, c"),
     ("quantile(0.9)", "gamma=0.9", "0.9"),
-    ("F.mse_loss(f, y)", r"mse_loss\(f - y\)", "mse_loss"),
     ("2j*r", "number or a product", "j*r"),
     ("pseudo-huber(r)", "pseudo_huber", "-huber"),
     ("huber + r", "is a loss", "huber"),
     ("1 + huber(r, delta=-1)", "needs delta > 0", "huber"),
-    ("F.huber_loss(y_pred, y_true)", "takes one variable", "huber_loss"),
+    ("huber_loss(y_pred, y_true)", "takes one variable", "huber_loss"),
     ("__import__('os')", "no meaning", "__import__"),
     ("r + \tau", "backslash", " au"),
 ]
@@ -193,6 +187,7 @@ def test_a_keyword_or_a_loss_can_name_a_parameter():
         (" ", {}, "empty"),
         (3.5, {}, "not float"),
         ("a*u", {}, "Which of a, u"),
+        ("abs(err)^p", {}, "Which of err, p"),
         ("r2 + r", {}, "power or a name"),
         ("r + oo", {}, "Infinity"),
         ("a*r", {"var": "x"}, "not in the formula"),
@@ -221,10 +216,6 @@ def test_a_librarys_class_names_a_loss():
 
 def test_an_assumption_may_have_one_equals_sign():
     assert symloss.loss("a*r", assume="a = 2") == symloss.loss("a*r", assume="a == 2")
-
-
-def test_an_exponent_that_is_taken_as_the_variable_is_noted():
-    assert "If it is err" in symloss.loss("abs(err)^p").notes[0]
 
 
 def test_a_chain_of_methods_counts_as_nesting():

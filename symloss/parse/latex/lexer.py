@@ -11,12 +11,13 @@ from symloss.errors import LossError
 from symloss.formula.names import GREEK_NAMES
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
-from symloss.parse.latex.vocabulary import ADVICE, CLOSERS, FONTS, INVISIBLE, TERMINALS
+from symloss.parse.latex.vocabulary import ADVICE, CLOSERS, FONTS, INVISIBLE, SYMBOLS, TERMINALS
 from symloss.parse.messages import error_at, quoted, suggestion
 from symloss.parse.tokens import ascii_name
 
 BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 _LETTER = rf"(?:{FONTS}\s*+\{{\s*+\\?[A-Za-z]++\s*+\}}|\\[A-Za-z]++|[^\W\d_])"
+_BRACKET = r"\s*+(?:\\!)?(?:\\left\s*+|\\[bB]igg?l?)?\("
 _TABLE = r"\{(?:array|aligned|matrix|gathered)\}"
 _TOKEN = re.compile(
     rf"""(?P<invisible>{INVISIBLE})
@@ -28,6 +29,7 @@ _TOKEN = re.compile(
     | (?P<NUMBER>(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]++(?![A-Za-z]))?)
     | (?P<REALS>\\mathbb\s*+\{{?R\}}?)
     | (?P<indicator>\\math(?:bbm?|ds|bf)\s*+(?:\{{[1I]\}}|[1I]))
+    | (?P<special>\\(?:Gamma|Phi)|I_(?:\d|\{{\d++\}})|\\psi\^\{{\(\d++\)\}})(?={_BRACKET})
     | (?P<POSITIVE_PART>[_^]\s*+(?:\+|\{{\s*+\+\s*+\}}))
     | (?P<subscript>_\s*+(?:{BRACED}|{_LETTER}|[0-9]))
     | \\(?:wide)?(?P<accent>hat|bar|tilde)(?![A-Za-z])\s*+(?:{BRACED}|{_LETTER})
@@ -74,6 +76,8 @@ class _Lexer:
             yield self._number(word)
         elif kind == "indicator":
             yield "FUNCTION", "indicator"
+        elif kind == "special":
+            yield "FUNCTION", SYMBOLS.get(re.sub("[{}]", "", word)) or self._unknown(word)[1]
         elif kind == "subscript":
             yield self._subscript(word)
         elif kind == "accent":
@@ -95,9 +99,9 @@ class _Lexer:
             return TERMINALS[word]
         name = word.removeprefix("\\")
         for spelling in (name, name.lower()):
-            if spelling in functions.FUNCTIONS:
+            if spelling in functions.RESERVED:
                 return "FUNCTION", spelling
-        called = re.compile(r"\s*+(?:\\left\s*+|\\big+l?)?\(").match(self.visible, self.position)
+        called = re.compile(_BRACKET).match(self.visible, self.position)
         return ("FUNCTION", name) if called and len(name) > 2 and self.calls.knows(name) else None
 
     def _unknown(self, word: str) -> tuple[str, str]:

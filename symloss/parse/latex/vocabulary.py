@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from symloss.formula.names import GREEK, GREEK_NAMES
+from symloss.functions import FUNCTIONS
 from symloss.parse.functions import ONE_SAMPLE
 
 VARIANTS = ("epsilon", "phi", "theta", "rho")  # Each also has a \var form.
@@ -56,6 +59,9 @@ TERMINALS = {
     **{rf"\{name}": ("NAME", name) for name in GREEK_NAMES},
     **{rf"\var{name}": ("NAME", name) for name in VARIANTS},
 }
+# The functions that are written with a letter, as Γ(x) is. The keys have no braces.
+SYMBOLS = {re.sub("[{}]", "", f.latex): name for name, f in FUNCTIONS.items() if f.latex}
+SYMBOLS[r"\Phi"] = "normal_cdf"
 CLOSERS = {
     "LPAR": "RPAR",
     "LSQUARE": "RSQUARE",

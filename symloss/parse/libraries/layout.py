@@ -1,0 +1,156 @@
+"""Reshaping, subscripts and masks, which mean different things for arrays of different ranks.
+
+Ranks are not known while code is read, so these leave marks in the tree: `ranked`, whose argument
+must have one of the ranks in `value`; `flat`, for an array made a vector; and `selected`, for the
+entries where a condition holds. `unmarked` takes them out again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from symloss.errors import LossError
+from symloss.formula.constants import rational
+from symloss.formula.names import is_target, is_weight
+from symloss.formula.tree import Node, apply, number
+from symloss.parse import operations as ops
+from symloss.parse.calls import RankNeed
+from symloss.parse.functions import NONE, ONE, ZERO, div, is_condition
+from symloss.parse.libraries.binding import numeric, single, whole
+from symloss.parse.values import number_type
+
+_INFERRED = number(-1)
+
+
+def ranked(x: Node, *ranks: int) -> Node:
+    return Node("ranked", (x,), "".join(map(str, ranks)))
+
+
+def bare(x: Node) -> Node:
+    """Without the marks of rank around it."""
+    return bare(x.args[0]) if x.op in ("ranked", "flat") else x
+
+
+def flatten(x: Node) -> Node:
+    return apply("flat", _before_new_axis(x) or x)
+
+
+def reshape(x: Node, shape: Sequence[Node]) -> Node:
+    """Only to a vector, a column, a matrix of the same rows or classes, or another's shape."""
+    if len(shape) == 1 and shape[0].op == "tuple":
+        shape = shape[0].args
+    match [_INFERRED if size.op in ("size", "len") and len(shape) == 1 else size for size in shape]:
+        case [size] if size == _INFERRED or size.op == "shape":
+            return flatten(x)
+        case [rows, columns] if columns == ONE and (
+            rows == _INFERRED or rows.op in ("size", "len")
+        ):
+            return ops.expand_dims(flatten(x), 1)
+        case [rows, columns] if rows == _INFERRED and _is_size(columns, 1, -1):
+            return ranked(x, 2)
+        case [rows, columns] if columns == _INFERRED and _is_size(rows, 0):
+            return ranked(x, 2)
+    raise LossError("This reshape cannot be followed. Reshape before calling the loss.")
+
+
+def _is_size(node: Node, *axes: int) -> bool:
+    if node.op == "len":
+        return 0 in axes
+    return node.op == "size" and any(node == ops.count(node.args[0], axis) for axis in axes)
+
+
+def squeeze(x: Node, axis: ops.Axes = None) -> Node:
+    if axis in (None, 1, -1) and (vector := _before_new_axis(x)):
+        return vector
+    return flatten(x)
+
+
+def _before_new_axis(x: Node) -> Node | None:
+    """The u of u[:, None] or u[..., None]."""
+    x = bare(x)
+    if x.op == "index" and x == ops.expand_dims(x.args[0], 1):
+        return ranked(x.args[0], 1)
+    return x.args[0] if x.op == "index" and x == ops.expand_dims(x.args[0], -1) else None
+
+
+def gather(x: Node, index: Node, axis: ops.Axes) -> Node:
+    labels = _before_new_axis(index)
+    if labels is None or axis not in (1, -1):
+        raise LossError("Only one class of each row can be gathered, by labels[..., None].")
+    return ops.expand_dims(ops.pick(x if axis == -1 else ranked(x, 2), labels), single(axis))
+
+
+def cast(x: Node, dtype: Node) -> Node:
+    """`x` is still a condition here, if it was one."""
+    kind = number_type(dtype)
+    if kind == "bool":
+        return ops.as_condition(x)
+    is_whole = is_condition(ops.as_condition(x)) and ops.as_number(ops.as_condition(x)) == x
+    is_label = bare(x).op == "symbol" and is_target(str(bare(x).value))
+    if kind == "float" or (kind == "int" and (is_whole or is_label)):
+        return x
+    raise LossError("Rounding to whole numbers has no meaning in a loss's formula.")
+
+
+def subscript(x: Node, subscripts: Sequence[Node]) -> Node:
+    """`x[...]`, for an array, a tuple or a shape."""
+    first = subscripts[0]
+    if x.op == "shape" and len(subscripts) == 1:
+        return ops.count(x.args[0], whole(first))
+    if x.op == "extremes" and rational(first) == 0:
+        return x.args[0]
+    if x.op == "tuple" and len(subscripts) == 1 and -len(x.args) <= whole(first) < len(x.args):
+        return x.args[whole(first)]
+    if len(subscripts) == 1 and (mask := as_mask(first)):
+        return apply("selected", numeric(x), mask)
+    if first.op == "arange" and len(subscripts) == 2 and subscripts[1].op == "symbol":
+        return ops.pick(ranked(numeric(x), 2), numeric(subscripts[1]))
+    for each in subscripts:
+        if each.op not in ("slice", "ellipsis") and each != NONE and is_condition(numeric(each)):
+            raise LossError("A mask must be the only subscript.")
+    return apply("index", ops.as_number(numeric(x)), *subscripts)
+
+
+def as_mask(index: Node) -> Node | None:
+    """The condition that a subscript stands for, unless it is a position."""
+    is_named_so = index.op == "symbol" and is_weight(str(index.value))
+    return ops.as_condition(index) if is_condition(index) or is_named_so else None
+
+
+def unselected(x: Node, mask: Node) -> Node:
+    """An expression in `a[mask]` and `b[mask]`, as the same expression in a and b."""
+    if x.op == "selected" and x.args[1] == mask:
+        return x.args[0]
+    if x.op in ("sum", "mean", "size", "len"):  # It has its own selection, if any.
+        return x
+    return Node(x.op, tuple(unselected(arg, mask) for arg in x.args), x.value)
+
+
+def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
+    """The formula in the array language alone, and the ranks for which that is right."""
+    needs: list[RankNeed] = []
+
+    def visit(node: Node) -> Node:
+        node = Node(node.op, tuple(map(visit, node.args)), node.value)
+        if node.op in ("ranked", "flat"):
+            ranks = tuple(map(int, str(node.value or 1)))
+            needs.append(RankNeed(node.args[0], ranks, node.op == "flat"))
+            return node.args[0]
+        if node.op in ("sum", "mean", "size", "len") and len(node.args) == 1:
+            return _over_selection(node)
+        return node
+
+    formula = visit(formula)
+    if any(node.op == "selected" for node in formula.walk()):
+        raise LossError("Entries chosen by a mask can only be summed or averaged. Use where.")
+    kept = (need for need in needs if all(n.op != "selected" for n in need.array.walk()))
+    return formula, tuple(dict.fromkeys(kept))
+
+
+def _over_selection(total: Node) -> Node:
+    mask = next((node.args[1] for node in total.walk() if node.op == "selected"), None)
+    if mask is None:
+        return total
+    chosen = ops.reduce("sum", ops.where(mask, unselected(total.args[0], mask), ZERO))
+    how_many = ops.reduce("sum", mask)
+    return {"sum": chosen, "mean": div(chosen, how_many)}.get(total.op, how_many)

@@ -1,0 +1,198 @@
+"""The names of math, NumPy, SciPy, JAX and Optax."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from symloss.errors import LossError
+from symloss.formula.tree import Node, apply, number
+from symloss.parse import library_losses as losses
+from symloss.parse import operations as ops
+from symloss.parse.functions import (
+    FUNCTIONS,
+    NONE,
+    ONE,
+    TWO,
+    ZERO,
+    E,
+    add,
+    div,
+    exp,
+    log,
+    minus,
+    mul,
+    negative,
+    sqrt,
+    square,
+)
+from symloss.parse.libraries import common, layout
+from symloss.parse.libraries.binding import Rows, single, spelled, unary
+from symloss.parse.values import text
+
+
+def norm(x: Node, ord: Node = NONE, axis: ops.Axes = None, keepdims: bool = False) -> Node:
+    """Of a matrix, any order but the default is an operator norm, which formulas lack."""
+    if ord in (NONE, text("fro")):
+        return ops.vector_norm(x, TWO, axis, keepdims)
+    if ord.op == "text" or isinstance(axis, tuple):
+        raise LossError("Of a matrix's norms, only Frobenius's is known.")
+    return ops.vector_norm(layout.ranked(x, 1) if axis is None else x, ord, axis, keepdims)
+
+
+def _average(x: Node, /, axis: ops.Axes = None, weights: Node | None = None) -> Node:
+    if weights is None:
+        return ops.reduce("mean", x, axis)
+    if axis is not None:
+        raise LossError("Write a weighted average along an axis as a quotient of two sums.")
+    return div(ops.reduce("sum", mul(weights, x)), ops.reduce("sum", weights))
+
+
+def _logsumexp(
+    x: Node, /, axis: ops.Axes = None, b: Node | None = None, keepdims: bool = False
+) -> Node:
+    if b is None:
+        return ops.reduce("logsumexp", x, axis, keepdims)
+    return log(ops.reduce("sum", mul(b, exp(x)), axis, keepdims))
+
+
+def _log_softmax(x: Node, /, axis: ops.Axes = None) -> Node:
+    if axis is None:
+        return minus(x, ops.reduce("logsumexp", x))
+    return ops.log_softmax(x, single(axis))
+
+
+def _softmax(x: Node, /, axis: ops.Axes = None) -> Node:
+    return exp(_log_softmax(x)) if axis is None else ops.softmax(x, single(axis))
+
+
+def _difference(predictions: Node, targets: Node | None) -> Node:
+    return predictions if targets is None else minus(predictions, targets)
+
+
+_CIRCULAR = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
+
+_MATH: Rows = {
+    **unary(f"{_CIRCULAR} fabs sqrt cbrt exp exp2 expm1 log1p log2 log10"),
+    "log": lambda x, base=E, /: FUNCTIONS["log"](x, base),
+    "pow": common.ENTRYWISE["pow"],
+    "hypot": lambda x, y, /: FUNCTIONS["hypot"](x, y),
+}
+_NUMPY: Rows = {
+    **common.ENTRYWISE,
+    **unary(f"{_CIRCULAR} arcsin arccos arctan arcsinh arccosh arctanh abs fabs absolute sign"),
+    **unary("sqrt cbrt square reciprocal exp exp2 expm1 log log1p log2 log10"),
+    "power float_power": common.ENTRYWISE["pow"],
+    "true_divide": common.ENTRYWISE["divide"],
+    "fmax": common.binary("max"),
+    "fmin": common.binary("min"),
+    "equal": common.comparison("=="),
+    "hypot": _MATH["hypot"],
+    "logaddexp": lambda x, y, /: FUNCTIONS["logaddexp"](x, y),
+    "heaviside": lambda x, at_zero, /: FUNCTIONS["Heaviside"](x, at_zero),
+    "clip": lambda x, /, a_min=None, a_max=None, *, min=None, max=None: ops.clamp(
+        x, a_min or min, a_max or max
+    ),
+    "sum": common.reduction("sum"),
+    "mean": common.reduction("mean"),
+    "prod": common.reduction("prod"),
+    "max amax": common.reduction("amax"),
+    "min amin": common.reduction("amin"),
+    "average": _average,
+    "var": lambda x, /, axis=None, *, ddof=ZERO, keepdims=False: ops.variance(
+        x, axis, keepdims, ddof
+    ),
+    "std": lambda x, /, axis=None, *, ddof=ZERO, keepdims=False: sqrt(
+        ops.variance(x, axis, keepdims, ddof)
+    ),
+    "linalg.norm": norm,
+    "dot": common.binary("dot"),
+    "inner vdot": common.vector_product,
+    "outer": common.binary("outer"),
+    "transpose": lambda x, /: apply("transpose", x),
+    "diag": lambda x, /: apply("diag", x),
+    "trace": lambda x, /: apply("sum", apply("diag", layout.ranked(x, 2))),
+    "size": lambda x, /, axis=None: ops.count(x, axis),
+    "shape": lambda x, /: apply("shape", x),
+    "arange": lambda stop, /: apply("arange", stop),
+    "expand_dims": lambda x, /, axis: ops.expand_dims(x, single(axis)),
+    "squeeze": lambda x, /, axis=None: layout.squeeze(x, axis),
+    "ravel": lambda x, /: layout.flatten(x),
+    "reshape": lambda x, /, shape: layout.reshape(x, [shape]),
+    "take_along_axis": lambda x, indices, /, axis: layout.gather(x, indices, axis),
+    "asarray": common.converted,
+    "array": lambda x, /, dtype=None: common.copied(common.converted(x, dtype)),
+    "copy": common.copied,
+    "float32 float64": common.same,
+    "zeros": common.filled(ZERO),
+    "ones": common.filled(ONE),
+    "full_like": lambda x, /, fill_value: fill_value,
+}
+_SPECIAL: Rows = {
+    **unary("expit logit ndtr log_ndtr i0e i1e"),
+    "betaln": lambda a, b, /: FUNCTIONS["lbeta"](a, b),
+    "polygamma": lambda n, x, /: FUNCTIONS["polygamma"](n, x),
+    "xlogy": lambda x, y, /: ops.xlogy(x, y),
+    "xlog1py": lambda x, y, /: ops.xlogy(x, add(ONE, y)),
+    "entr": lambda x, /: negative(ops.xlogy(x, x)),
+    "rel_entr": lambda x, y, /: ops.xlogy(x, div(x, y)),
+    "kl_div": lambda x, y, /: add(ops.xlogy(x, div(x, y)), minus(y, x)),
+    "logsumexp": _logsumexp,
+    "softmax": _softmax,
+    "log_softmax": _log_softmax,
+}
+_SCIPY: Rows = {
+    **spelled(unary("erfcx log_expit log1p expm1 exp2 cbrt"), "special"),
+    "special.softplus": lambda x, /: FUNCTIONS["softplus"](x),
+    "special.huber": lambda delta, r, /: losses.huber(r, delta),
+    "special.pseudo_huber": lambda delta, r, /: mul(
+        square(delta), minus(sqrt(add(ONE, square(div(r, delta)))), ONE)
+    ),
+    "linalg.norm": norm,
+}
+_JAX: Rows = {
+    **spelled(unary("relu sigmoid log_sigmoid softplus tanh"), "nn"),
+    **spelled(unary("abs exp expm1 log log1p sqrt rsqrt square sign tanh"), "lax"),
+    "nn.elu": lambda x, alpha=ONE: FUNCTIONS["elu"](x, alpha),
+    "nn.leaky_relu": lambda x, negative_slope=None: FUNCTIONS["leaky_relu"](
+        x, negative_slope or number(Fraction(1, 100))
+    ),
+    "nn.silu nn.swish": lambda x: mul(x, FUNCTIONS["sigmoid"](x)),
+    "nn.softmax": lambda x, axis=-1: _softmax(x, axis),
+    "nn.log_softmax": lambda x, axis=-1: _log_softmax(x, axis),
+    "nn.logsumexp": _logsumexp,
+    "nn.log1mexp": lambda x: log(minus(ONE, exp(negative(x)))),
+    "nn.one_hot": lambda x, num_classes: ops.one_hot(x),
+    "lax.max": common.binary("max"),
+    "lax.min": common.binary("min"),
+    "lax.select": common.ENTRYWISE["where"],
+    "lax.stop_gradient": lambda x, /: ops.stop_gradient(x),
+}
+_OPTAX: Rows = {
+    "squared_error": lambda predictions, targets=None: square(_difference(predictions, targets)),
+    "l2_loss": lambda predictions, targets=None: div(
+        square(_difference(predictions, targets)), TWO
+    ),
+    "huber_loss": lambda predictions, targets=None, *, delta=ONE: losses.huber(
+        _difference(predictions, targets), delta
+    ),
+    "log_cosh": lambda predictions, targets=None: log(
+        apply("cosh", _difference(predictions, targets))
+    ),
+    "hinge_loss": lambda predictions, targets, /: losses.hinge(
+        minus(ONE, mul(predictions, targets))
+    ),
+    "sigmoid_binary_cross_entropy": lambda logits, labels: losses.logistic(logits, labels),
+    "softmax_cross_entropy": lambda logits, labels: losses.soft_cross_entropy(logits, labels),
+    "softmax_cross_entropy_with_integer_labels": lambda logits, labels: losses.cross_entropy(
+        logits, labels
+    ),
+}
+
+FUNCTION_ROWS = {
+    **spelled(_MATH, "math"),
+    **spelled(_NUMPY, "numpy", "jax.numpy"),
+    **spelled(_SPECIAL, "scipy.special", "jax.scipy.special"),
+    **spelled(_SCIPY, "scipy"),
+    **spelled(_JAX, "jax"),
+}
+LOSS_ROWS = spelled(_OPTAX, "optax", "optax.losses")
