@@ -28,9 +28,9 @@ def _results(
 ) -> Sequence[Any]:
     """Some partial derivatives of the weighted and reduced loss."""
     arrays, dtype = _converted(given, needs_float64=inputs.needs_float64)
-    shapes = [x.shape for x in arrays[: len(inputs.batch)]]
-    if any(shape != shapes[0] for shape in shapes[1:]):
-        _batch(inputs.batch, shapes)
+    for x in arrays[1 : len(inputs.batch)]:
+        if x.shape != arrays[0].shape:
+            _batch(inputs.batch, [each.shape for each in arrays[: len(inputs.batch)]])
     found = _partials("loss", wanted, *arrays)
     if weight is None and reduction == "none":
         return [_cast(x, dtype) for x in found]

@@ -74,5 +74,7 @@ def _computed(
 ) -> tuple[Any, ...]:
     """Some partial derivatives, given the target's way to run a kernel."""
     kernels, places = _chosen(program, wanted)
+    if kernels[0].partials == wanted:
+        return tuple(run(kernels[0], inputs))
     found = [result for kernel in kernels for result in run(kernel, inputs)]
     return tuple([found[place] for place in places])

@@ -19,37 +19,53 @@ from symloss.export.runtime.threads import _LARGE, _shared_out
 
 def _run_on_tensors(kernel: _Kernel, tensors: Sequence[Tensor]) -> list[Tensor]:
     """A kernel's results, in the shape that its inputs broadcast to."""
-    first = tensors[0]
-    if any(x.shape != first.shape for x in tensors[1:]):
-        tensors = torch.broadcast_tensors(*tensors)
-        first = tensors[0]
-    size, shape, dtype = first.numel(), first.shape, first.dtype
-    # Kept in this list, the copies outlive the loop that reads them.
-    inputs = [_operand(x, dtype) for x in tensors]
-    results = [torch.empty(shape, dtype=dtype) for _ in kernel.partials]
-    operands = [x if type(x) is float else x.data_ptr() for x in (*inputs, *results)]
+    first, operands = tensors[0], []
+    shape, dtype = first.shape, first.dtype
+    for x in tensors:
+        if x.shape != shape or not _is_flat(x, dtype):
+            return _run_on_any_layout(kernel, tensors)
+        operands.append(x.data_ptr())
+    return _filled(kernel, operands, torch.empty_like(first))
+
+
+def _is_flat(x: Tensor, dtype: torch.dtype) -> bool:
+    """Whether its memory holds just its entries, in order and in a type."""
+    return x.dtype is dtype and x.is_contiguous() and not x.is_neg()
+
+
+def _run_on_any_layout(kernel: _Kernel, tensors: Sequence[Tensor]) -> list[Tensor]:
+    dtype, whole = tensors[0].dtype, torch.broadcast_tensors(*tensors)
+    operands: list[int | float] = []
+    copies = []  # They must outlive the loop that reads them.
+    for x in whole:
+        if x.numel() and not any(x.stride()):
+            operands.append(float(x.as_strided((), ())))
+        else:
+            copies.append(x.resolve_neg().to(dtype).contiguous())
+            operands.append(copies[-1].data_ptr())
+    return _filled(kernel, operands, whole[0].new_empty(whole[0].shape))
+
+
+def _filled(kernel: _Kernel, operands: list[Any], first: Tensor) -> list[Tensor]:
+    """A kernel's results on some addresses or numbers, given an empty tensor for the first."""
+    results, size = [first], first.numel()
+    operands.append(first.data_ptr())
+    for _ in kernel.partials[1:]:
+        results.append(torch.empty_like(first))
+        operands.append(results[-1].data_ptr())
     loops = _loops(kernel, first.element_size())
     if size < _LARGE:
         loops[0](size, *operands)
-    else:
-        threads = torch.get_num_threads()
-        _shared_out(loops, size, operands, threads)
-        if torch.get_num_threads() != threads:  # Numba sets OpenMP's count as it starts.
-            torch.set_num_threads(threads)
+        return results
+    threads = torch.get_num_threads()
+    _shared_out(loops, size, operands, threads)
+    if torch.get_num_threads() != threads:  # Numba sets OpenMP's count as it starts.
+        torch.set_num_threads(threads)
     return results
 
 
 def _tensor_partials(program: str, wanted: tuple[Partial, ...], tensors: Sequence[Tensor]) -> Any:
     return _computed(_run_on_tensors, program, wanted, tensors)
-
-
-def _operand(x: Tensor, dtype: torch.dtype) -> Any:
-    """A tensor whose entries lie in order in memory, or the one number that it repeats."""
-    if x.is_contiguous() and x.dtype is dtype and not x.is_neg():
-        return x
-    if x.numel() and not any(x.stride()):
-        return float(x.as_strided((), ()))
-    return x.resolve_neg().to(dtype).contiguous()
 
 
 @functools.cache

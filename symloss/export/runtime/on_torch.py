@@ -16,17 +16,24 @@ def _array(x: Any) -> Tensor:
     return x if isinstance(x, Tensor) else torch.as_tensor(x)
 
 
+def _are_ready(inputs: Sequence[Any], needs_float64: bool) -> bool:
+    """Whether they are tensors on one device, in one type that serves for computing."""
+    first = inputs[0]
+    if not isinstance(first, Tensor):
+        return False
+    dtype = first.dtype
+    for x in inputs[1:]:
+        if not isinstance(x, Tensor) or x.dtype is not dtype or x.is_cpu != first.is_cpu:
+            return False
+    return dtype is torch.float64 or (dtype is torch.float32 and not needs_float64)
+
+
 def _converted(
     inputs: Sequence[Any], labels: tuple[int, ...] = (), needs_float64: bool = False
 ) -> tuple[list[Any], Any]:
     """The inputs in the type to compute in, and the results' type. `labels` stay whole numbers."""
-    first = inputs[0]
-    if isinstance(first, Tensor) and not labels:
-        dtype, device = first.dtype, first.device
-        if (dtype is torch.float64 or (dtype is torch.float32 and not needs_float64)) and all(
-            isinstance(x, Tensor) and x.dtype is dtype and x.device == device for x in inputs[1:]
-        ):
-            return list(inputs), dtype
+    if not labels and _are_ready(inputs, needs_float64):
+        return list(inputs), inputs[0].dtype
     # Python's numbers and lists take the type and the device of the tensors.
     given = [x if isinstance(x, (int, float, list, tuple)) else _array(x) for x in inputs]
     tensors = [x for x in given if isinstance(x, Tensor)]

@@ -11,12 +11,13 @@ from torch.autograd import forward_ad
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.entrywise import _Inputs, _results
 from symloss.export.runtime.kernels import Partial, _computed, _further, _Kernel, _listed
-from symloss.export.runtime.on_torch import _can_read
 from symloss.export.runtime.reductions import _scaled
 from symloss.export.runtime.torch_kernels import _run
 
 # For training on a CPU, symloss.lambdify adds a function that gives compiled loops, or None.
 _LOOPS: list[Callable[[], Any]] = []
+_PLAIN = (Tensor, torch.nn.Parameter)
+_WORKING_TYPES = (torch.float32, torch.float64)
 
 
 def _slopes(
@@ -28,13 +29,15 @@ def _slopes(
     return {(p, i): found[_listed(program, (*p, i))] for p in partials for i in moving}
 
 
-def _backward(ctx: Any, tensors: Sequence[Tensor], outer: Sequence[Tensor | None]) -> Any:
-    used = {p: each for p, each in zip(ctx.wanted, outer, strict=True) if each is not None}
-    moving = [i for i, is_needed in enumerate(ctx.needs_input_grad[2:]) if is_needed and used]
-    slopes = _slopes(ctx.program, list(used), moving, tensors) if moving else {}
+def _backward(
+    program: str, outer: dict[Partial, Tensor], needed: Sequence[bool], tensors: Sequence[Tensor]
+) -> tuple[Tensor | None, ...]:
+    """The gradients that are needed, given those in some partials. They can be differentiated."""
+    moving = [i for i, is_needed in enumerate(needed) if is_needed and outer]
+    slopes = _slopes(program, list(outer), moving, tensors) if moving else {}
     found: list[Tensor | None] = [None] * len(tensors)
     for i in moving:
-        terms = [_scaled(slopes[partial, i], each) for partial, each in used.items()]
+        terms = [_scaled(slopes[partial, i], factor) for partial, factor in outer.items()]
         found[i] = functools.reduce(torch.add, terms).sum_to_size(tensors[i].shape)
     return None, None, *found
 
@@ -78,7 +81,8 @@ class _Derivatives(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor | None) -> Any:
-        return _backward(ctx, ctx.saved_tensors, outer)
+        used = {p: each for p, each in zip(ctx.wanted, outer, strict=True) if each is not None}
+        return _backward(ctx.program, used, ctx.needs_input_grad[2:], ctx.saved_tensors)
 
     @staticmethod
     def vmap(info: Any, dims: Any, program: str, wanted: _Wanted, *tensors: Tensor) -> Any:
@@ -89,43 +93,47 @@ class _Derivatives(torch.autograd.Function):
         return _traced_whole(program, wanted.partials, *aligned), (0,) * len(wanted.partials)
 
 
-def _loops_for(tensors: Sequence[Tensor]) -> Any:
-    """The compiled loops, if there are any and nothing is watching the tensors' operations."""
-    if not _LOOPS or torch.overrides.has_torch_function(tensors):
-        return None
-    is_working_type = tensors[0].dtype in (torch.float32, torch.float64)
-    return _LOOPS[0]() if is_working_type and all(map(_can_read, tensors)) else None
+def _are_plain(tensors: Sequence[Tensor]) -> bool:
+    """Whether a compiled loop may read them: nothing else then needs to see their operations."""
+    for x in tensors:
+        if type(x) not in _PLAIN or not x.is_cpu or x.dtype not in _WORKING_TYPES:
+            return False
+    return not torch.overrides.has_torch_function(tensors) and not torch.jit.is_tracing()
+
+
+def _products(loops: Any, slopes: Sequence[Tensor], factor: Tensor) -> Any:
+    """Each slope times a factor, where 0 times anything is 0."""
+    if loops and _are_plain([factor]):
+        try:
+            return loops.scaled(slopes, factor)
+        except RuntimeError:  # A batch of factors has no storage.
+            pass
+    # In one pass, this operator puts 0 wherever the factor is 0.
+    return [torch.ops.aten.hardshrink_backward(slope * factor, factor, 0.0) for slope in slopes]
 
 
 class _Training(torch.autograd.Function):
     """The value in plain eager training, where the slopes are cheapest computed along with it."""
 
-    jvp = staticmethod(_forward_mode)
-
     @staticmethod
     def forward(ctx: Any, program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> Any:
-        if loops := _loops_for(tensors):
+        loops = _LOOPS[0]() if _LOOPS and _are_plain(tensors) else None
+        if loops:
             value, *slopes = loops.partials(program, wanted, tensors)
         else:
             value, *slopes = _computed(_run, program, wanted, tensors)
-        ctx.program, ctx.wanted, ctx.slopes = program, ((),), wanted[1:]
-        ctx.set_materialize_grads(False)
+        ctx.facts = program, wanted[1:], loops
         ctx.save_for_backward(*tensors, *slopes)
-        ctx.save_for_forward(*tensors)
-        return (value,)
+        return value
 
     @staticmethod
-    def backward(ctx: Any, *outer: Tensor | None) -> Any:
-        saved, count, factor = ctx.saved_tensors, len(ctx.slopes), outer[0]
-        tensors, slopes = saved[:-count], saved[-count:]
-        if torch.is_grad_enabled() or factor is None:
-            return _backward(ctx, tensors, outer)
-        if loops := _loops_for([factor, slopes[0]]):
-            products = loops.scaled(slopes, factor)
-        else:  # In one pass, this operator puts 0 wherever the factor is 0.
-            products = [torch.ops.aten.hardshrink_backward(x * factor, factor, 0.0) for x in slopes]
+    def backward(ctx: Any, *outer: Tensor) -> Any:
+        (program, firsts, loops), saved = ctx.facts, ctx.saved_tensors
+        tensors, slopes = saved[: -len(firsts)], saved[-len(firsts) :]
+        if torch.is_grad_enabled():
+            return _backward(program, {(): outer[0]}, ctx.needs_input_grad[2:], tensors)
         found: list[Tensor | None] = [None] * len(tensors)
-        for (position,), product in zip(ctx.slopes, products, strict=True):
+        for (position,), product in zip(firsts, _products(loops, slopes, outer[0]), strict=True):
             found[position] = product
         return None, None, *found
 
@@ -142,8 +150,8 @@ def _partials(program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> An
         slopes = [(i,) for i, x in enumerate(tensors) if x.requires_grad]
         try:
             if slopes:
-                return _Training.apply(program, ((), *slopes), *tensors)
-        except RuntimeError:  # torch.func refuses this kind of function. Any other error recurs.
+                return (_Training.apply(program, ((), *slopes), *tensors),)
+        except RuntimeError:  # It serves neither torch.func nor forward mode. Other errors recur.
             pass
     return _traced_whole(program, wanted, *tensors)
 
