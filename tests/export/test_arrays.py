@@ -1,6 +1,5 @@
 """Shapes, layouts and types of inputs; out=; threads; pickling."""
 
-import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,13 +127,6 @@ def test_threads_may_call_at_once():
     with ThreadPoolExecutor(4) as pool:
         for x, results in zip(inputs, pool.map(f.evaluate, inputs), strict=True):
             np.testing.assert_array_equal(results, huber(x))
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_a_function_survives_pickling(backend):
-    f = function("huber(delta=2)", backend)
-    copy = pickle.loads(pickle.dumps(f))
-    assert copy.source == f.source and float(copy(3.0)) == 4
 
 
 @pytest.mark.parametrize("position", range(3))

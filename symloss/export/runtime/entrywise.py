@@ -1,11 +1,10 @@
 """From the arguments of an entrywise loss to its results, in any library."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.kernels import Partial
-from symloss.export.runtime.numpy_kernels import _partials
 from symloss.export.runtime.on_numpy import _broadcast_shapes, _cast, _converted
 from symloss.export.runtime.reductions import _batch, _finished
 
@@ -20,18 +19,19 @@ class _Inputs(NamedTuple):
 
 
 def _results(
+    partials: Callable[..., Sequence[Any]],
     inputs: _Inputs,
     wanted: tuple[Partial, ...],
     given: Sequence[Any],
     weight: Any,
     reduction: Reduction,
 ) -> Sequence[Any]:
-    """Some partial derivatives of the weighted and reduced loss."""
+    """Some derivatives of the weighted and reduced loss, given the target's `_partials`."""
     arrays, dtype = _converted(given, needs_float64=inputs.needs_float64)
     for x in arrays[1 : len(inputs.batch)]:
         if x.shape != arrays[0].shape:
             _batch(inputs.batch, [each.shape for each in arrays[: len(inputs.batch)]])
-    found = _partials("loss", wanted, *arrays)
+    found = partials("loss", wanted, *arrays)
     if weight is None and reduction == "none":
         return [_cast(x, dtype) for x in found]
     batch = tuple(found[0].shape)

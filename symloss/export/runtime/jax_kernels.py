@@ -89,15 +89,20 @@ def _run(kernel: _Kernel, arrays: Sequence[Array]) -> Sequence[Array]:
 
 
 def _tangents(
-    program: str, wanted: tuple[Partial, ...], arrays: Sequence[Array], tangents: Sequence[Any]
+    program: str, wanted: tuple[Partial, ...], primals: Sequence[Any], tangents: Sequence[Any]
 ) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
     """Some partials and their changes, from one pass that also gives the next derivatives."""
+    (weight, *arrays), tangents = primals, tangents[1:]
     moving = [i for i, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
     needed = tuple(dict.fromkeys([*wanted, *_further(program, wanted, moving)]))
-    found = dict(zip(needed, _partials(program, needed, *arrays), strict=True))
+    found = dict(zip(needed, _partials(program, needed, *arrays, weight=weight), strict=True))
+
+    def slope(partial: Partial, position: int) -> Array:
+        x = found[_listed(program, (*partial, position))]
+        return x if weight is None else jnp.where(jnp.logical_not(weight) & ~jnp.isfinite(x), 0, x)
 
     def change(partial: Partial) -> Array:
-        terms = [found[_listed(program, (*partial, i))] * tangents[i] for i in moving]
+        terms = [slope(partial, i) * tangents[i] for i in moving]
         return functools.reduce(jnp.add, terms) if terms else jnp.zeros_like(found[partial])
 
     return tuple(found[partial] for partial in wanted), tuple(map(change, wanted))
@@ -105,21 +110,27 @@ def _tangents(
 
 @functools.cache
 def _differentiable(program: str, wanted: tuple[Partial, ...]) -> Any:
-    function = jax.custom_jvp(lambda *arrays: _computed(_run, program, wanted, arrays))
+    function = jax.custom_jvp(lambda _, *arrays: _computed(_run, program, wanted, arrays))
     function.defjvp(functools.partial(_tangents, program, wanted), symbolic_zeros=True)
     return function
 
 
-def _partials(program: str, wanted: tuple[Partial, ...], *arrays: Array) -> tuple[Array, ...]:
-    """Some of a program's partial derivatives. Their own derivatives are the next kernels."""
-    return tuple(_differentiable(program, wanted)(*arrays))
+def _partials(
+    program: str, wanted: tuple[Partial, ...], *arrays: Array, weight: Any = None
+) -> tuple[Array, ...]:
+    """Some of a program's partial derivatives. Their own derivatives are the next kernels.
+
+    Where `weight` is 0, autodiff passes over a slope that is not finite.
+    """
+    return tuple(_differentiable(program, wanted)(weight, *arrays))
 
 
 @functools.partial(jax.jit, static_argnames=("inputs", "wanted", "reduction"))
 def _jitted(
     inputs: _Inputs, wanted: tuple[Partial, ...], given: Any, weight: Any, reduction: Reduction
 ) -> Sequence[Array]:
-    return _results(inputs, wanted, given, weight, reduction)
+    partials = functools.partial(_partials, weight=weight)
+    return _results(partials, inputs, wanted, given, weight, reduction)
 
 
 def _call(

@@ -9,6 +9,7 @@ import numpy as np
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.entrywise import _Inputs, _results
 from symloss.export.runtime.kernels import _Kernel
+from symloss.export.runtime.numpy_kernels import _partials
 
 
 def _call(
@@ -16,7 +17,7 @@ def _call(
 ) -> Sequence[Any]:
     """A kernel's results. A masked entry has no weight, and its results are masked."""
     if not any(isinstance(x, np.ma.MaskedArray) for x in (*given, weight)):
-        found = _results(inputs, kernel.partials, given, weight, reduction)
+        found = _results(_partials, inputs, kernel.partials, given, weight, reduction)
         if inputs.has_labels:
             _check_labels(given[0])
         return found

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 xp: Any = torch
 _broadcast_shapes = torch.broadcast_shapes
@@ -90,6 +91,8 @@ def _can_read(x: Tensor) -> bool:
     if torch.compiler.is_compiling() or torch.jit.is_tracing():
         return False
     if not x.is_cpu or type(x) not in (Tensor, torch.nn.Parameter):
+        return False
+    if torch.overrides.has_torch_function((x,)) and get_proxy_mode():
         return False
     try:
         x.data_ptr()

@@ -159,4 +159,4 @@ def _partials(program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> An
 def _call(
     inputs: _Inputs, kernel: _Kernel, given: Sequence[Any], weight: Any, reduction: Reduction
 ) -> Sequence[Tensor]:
-    return _results(inputs, kernel.partials, given, weight, reduction)
+    return _results(_partials, inputs, kernel.partials, given, weight, reduction)
