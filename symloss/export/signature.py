@@ -33,7 +33,7 @@ class Slot:
 
     def declared(self, kind: str) -> str:
         if self.argument.stands_for is None:
-            kind = "Reduction" if self.name == "reduction" else "object"
+            kind = "Reduction" if _is_reduction(self.argument) else "object"
         return f"{self.name}: {kind}" + ("" if self.default is None else f" = {self.default}")
 
 
@@ -71,7 +71,7 @@ class Signature:
 
     def option(self, name: str) -> str:
         """What one of generated code's own arguments is called, beside those of the loss."""
-        taken = {s.name for s in self.slots if s.name != "reduction" or s.argument.stands_for}
+        taken = {s.name for s in self.slots if not _is_reduction(s.argument)}
         while name in taken:
             name += "_"
         return name
@@ -135,6 +135,11 @@ class Signature:
         return "\n".join(heading + indented([f'"""{docstring}"""', *checks, *body]))
 
 
+def _is_reduction(argument: Argument) -> bool:
+    """Whether a function's argument means what generated code's own `reduction` does."""
+    return argument.name == "reduction" and argument.stands_for is None and not argument.is_fixed
+
+
 def _distinct(slots: Sequence[Slot]) -> tuple[Slot, ...]:
     names = [slot.name for slot in slots]
     for name in names:
@@ -166,7 +171,7 @@ def _own_slots(
         value = keywords.get(argument.stands_for or "")
         may_be_left_out = all(later.default for later in loss.arguments[position + 1 :])
         default: str | None
-        if argument.name == "reduction" and argument.stands_for is None:
+        if _is_reduction(argument):
             default = f'"{loss.reduction}"' if argument.default or may_be_left_out else None
         elif value is not None and (argument.default or may_be_left_out):
             default = _number(value)

@@ -74,7 +74,7 @@ def module(
         dim=_usual_dim(loss) if dim is None else dim,
         has_classes=has_classes,
         keywords={name: signature.name(name) for name in ranges},
-        weight_keyword=signature.weight,
+        options=(signature.weight, signature.reduction),
     )
     return LossModule(
         lambdify(loss, "torch", form=form, arguments=list(ranges)),

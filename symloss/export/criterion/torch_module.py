@@ -24,7 +24,7 @@ class Convention(NamedTuple):
     dim: int | None  # Where that axis is. With None it must be plain from the shape.
     has_classes: bool
     keywords: Mapping[str, str]  # Of the learned parameters.
-    weight_keyword: str
+    options: tuple[str, str]  # The keywords of the weight and the reduction.
 
 
 def _unconstrained(start: float, lowest: float, highest: float) -> float:
@@ -176,10 +176,12 @@ class LossModule(torch.nn.Module):
     ) -> Any:
         """The loss. A mean divides by `count`, or by the total weight if that is None."""
         ordered = given[::-1] if self._convention.target_first else given
-        options = {**data, self._convention.weight_keyword: weight}
-        if reduction == "mean" and count is not None:
-            return self.function(*ordered, **options, reduction="sum") / count
-        return self.function(*ordered, **options, reduction=reduction)
+        divides = reduction == "mean" and count is not None
+        options = zip(
+            self._convention.options, (weight, "sum" if divides else reduction), strict=True
+        )
+        value = self.function(*ordered, **data, **dict(options))
+        return value / count if divides else value
 
 
 def _product(one: Tensor | None, other: Tensor | None) -> Tensor | None:
