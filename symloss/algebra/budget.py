@@ -48,6 +48,10 @@ def spend(units: int) -> None:
         raise OutOfBudget
 
 
+def remaining() -> float:
+    return _meter.left
+
+
 def is_spent() -> bool:
     return _meter.left < 0
 

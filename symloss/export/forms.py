@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 from symloss.algebra.calculus import derivative
 from symloss.algebra.factoring import factor
@@ -32,31 +32,36 @@ def build(
     loss: Loss, form: str | None = None, arguments: tuple[str, ...] = (), autodiff: bool = False
 ) -> Program:
     """The program of a loss. For `autodiff` it has derivatives in every input, not just one."""
-    if len(loss.variables) != 1:
-        raise LossError(f"{quoted(loss.title)} has several variables.")
-    has_target = loss.variable.name == "f" and "y" in loss.free_parameters and "y" not in arguments
-    form = form or ("prediction" if has_target else "variable")
+    arguments = tuple(dict.fromkeys(arguments))
+    variables = tuple(variable.name for variable in loss.variables)
+    data = tuple(name for name in loss.data if name not in arguments)
+    has_target = variables == ("f",) and "y" in loss.free_parameters and "y" not in arguments
+    form = form or ("prediction" if has_target and set(data) <= {"y"} else "variable")
     if form not in FORMS:
         raise LossError(f"There is no form {form!r}. Choose one of {', '.join(FORMS)}.")
-    arguments = tuple(dict.fromkeys(arguments))
-    loss = _bound(loss, arguments, has_target and form != "variable")
+    has_target &= form != "variable"
+    loss = _bound(loss, arguments, (*data, "y") if has_target else data)
     keywords = {name: defaults(loss).get(name) for name in arguments}
-    builder = _Builder(arguments, autodiff)
     if form == "variable":
+        builder = _Builder((*data, *arguments), autodiff)
         results = builder.derivatives(loss)
-        inputs = (loss.variable.name,)
-        return Program((f"{loss}.",), inputs, inputs, results, builder.accuracy, keywords)
-    if clash := {"target", "prediction"} & set(arguments):
+        inputs = (*variables, *data)
+        return Program((f"{loss}.",), inputs, variables, results, builder.accuracy, keywords)
+    if len(variables) > 1:
+        raise LossError(f"{quoted(loss.title)} has several variables, so it has no {form} form.")
+    if clash := {"target", "prediction"} & {*arguments, *data}:
         raise LossError(f"An argument cannot be called {clash.pop()} in this form.")
+    data = tuple(name for name in data if not (has_target and name == "y"))
+    builder = _Builder(("y", *data, *arguments) if has_target else (*data, *arguments), autodiff)
     method, meaning, has_labels = _pair_form(loss, form)
     results = method(builder, loss)
     description = (f"{loss}.", f"{meaning} {labels.MEANING}" if has_labels else meaning)
-    pair, variables = ("target", "prediction"), ("prediction",)
-    return Program(description, pair, variables, results, builder.accuracy, keywords, has_labels)
+    inputs, variables = ("target", "prediction", *data), ("prediction",)
+    return Program(description, inputs, variables, results, builder.accuracy, keywords, has_labels)
 
 
-def _bound(loss: Loss, arguments: Sequence[str], has_target: bool) -> Loss:
-    """The loss with only its arguments and its target left free."""
+def _bound(loss: Loss, arguments: Sequence[str], data: Sequence[str]) -> Loss:
+    """The loss with only its arguments and its data left free."""
     loss, names = loss.at_defaults(), [p.name for p in loss.parameters]
     for name in arguments:
         if name not in names:
@@ -64,7 +69,7 @@ def _bound(loss: Loss, arguments: Sequence[str], has_target: bool) -> Loss:
             title = loss.name or quoted(loss.title)
             raise LossError(f"{name} is not a parameter of {title}. {known}")
     for name in loss.free_parameters:
-        if name not in arguments and not (has_target and name == "y"):
+        if name not in arguments and name not in data:
             raise LossError(
                 f"{name} has no value. Give it one (--param {name}=VALUE), "
                 f"or keep it as an argument (--argument {name})."
@@ -78,7 +83,7 @@ def _bound(loss: Loss, arguments: Sequence[str], has_target: bool) -> Loss:
 
 def _pair_form(loss: Loss, form: str) -> tuple[Callable[[_Builder, Loss], Results], str, bool]:
     """How the form is built, what its variable means, and whether its target is a label."""
-    match loss.variable.name, form:
+    match loss.variables[0].name, form:
         case "r", "prediction":
             return _Builder.residual, "Here r = prediction - target.", False
         case "z", "prediction":
@@ -144,7 +149,7 @@ def depends_on_difference(loss: Loss) -> bool:
 
 def _through(results: Results, loss: Loss, inner: Expr, slope: Expr) -> Results:
     """The derivatives of L(inner) in the prediction, where inner's slope is 1 or -1."""
-    x, found = loss.variable.name, {}
+    x, found = loss.variables[0].name, {}
     for partial, result in results.items():
         result = result.substitute({named(x): inner})
         renamed = tuple("prediction" if name == x else name for name in partial)
@@ -153,12 +158,16 @@ def _through(results: Results, loss: Loss, inner: Expr, slope: Expr) -> Results:
 
 
 class _Builder:
-    def __init__(self, arguments: tuple[str, ...], autodiff: bool) -> None:
-        self.arguments, self.autodiff, self.accuracy = arguments, autodiff, Accuracy()
+    def __init__(self, others: tuple[str, ...], autodiff: bool) -> None:
+        self.others, self.autodiff, self.accuracy = others, autodiff, Accuracy()
 
     def derivatives(self, loss: Loss) -> Results:
-        names = [loss.variable.name, *loss.free_parameters * self.autodiff]
+        names = [variable.name for variable in loss.variables]
+        if self.autodiff:
+            names += [name for name in self.others if name not in loss.values]
         partials = [p for k in range(3) for p in combinations_with_replacement(names, k)]
+        if any(node.op == "stop_gradient" for node in loss.formula.walk()):
+            partials += [(second, first) for first, second in combinations(names, 2)]
         results, accuracy = stabilise(loss, tuple(partials))
         self.accuracy += accuracy
         return results

@@ -12,7 +12,7 @@ import symloss
 from symloss.export import AccuracyWarning, source
 from symloss.export.expr import call, horner, named
 from symloss.export.functions import spellings
-from symloss.export.stabilise.rounding import Floats
+from symloss.export.stabilise.one_input.rounding import Floats
 from symloss.export.stabilise.wide import widened
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -169,7 +169,6 @@ def test_the_limit_at_an_end_follows_the_argument(backend):
     ("loss", "options", "message"),
     [
         ("abs(r)^q", {}, "q has no value"),
-        ("poisson", {"form": "variable"}, "y has no value"),
         ("huber", {"arguments": ["c"]}, "c is not a parameter of huber. Its parameters are delta"),
         ("huber", {"backend": "cupy"}, "no back end 'cupy'"),
         ("huber", {"form": "pair"}, "no form 'pair'"),

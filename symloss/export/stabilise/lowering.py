@@ -1,290 +1,221 @@
-"""From an exact `Term` to floating-point operations, in one of a few styles."""
+"""From an exact term to floating-point operations."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from enum import IntEnum
+from collections.abc import Callable, Iterable
 from functools import reduce
+from typing import Any
+
+import numpy as np
 
 from symloss.algebra import terms
-from symloss.algebra.budget import remembered
-from symloss.algebra.display import tidy
-from symloss.algebra.factoring import common_step, factor
-from symloss.algebra.terms import (
-    HALF,
-    Atom,
-    Exponent,
-    Term,
-    collect,
-    distribute,
-    monomial,
-    total,
-)
-from symloss.export.expr import ONE, ZERO, Expr, call, constant, named, where
-from symloss.export.stabilise.dominance import multiplied_out
-from symloss.export.stabilise.products import (
-    MAX_PRODUCT,
-    balanced_horner,
-    guarded_product,
-    magnitude,
-    plain_product,
-)
-from symloss.pieces.floats import to_float
+from symloss.algebra.budget import spend
+from symloss.algebra.terms import HALF, Atom, Exponent, Term, monomial, symbol, total
+from symloss.export.expr import ONE, Expr, call, constant, magnitude, named, where
+from symloss.export.functions import PRIMITIVES
+from symloss.export.functions.primitive import Region
+from symloss.export.stabilise.balls import to_float
+from symloss.export.stabilise.normal_forms import factored
+from symloss.export.stabilise.signs import Signs
 
-Powers = dict[Atom, Exponent]
+Factor = tuple[Expr, Exponent]
 
-_NAMES = {"atan": "arctan", "asin": "arcsin", "acos": "arccos", "asinh": "arcsinh"}
-_MAX_PLAIN = 1000  # Factoring clears denominators, and larger coefficients are divided out again.
+_MAX_PRODUCT = 12  # A higher power is not multiplied out.
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
+_X = symbol("_x")
 
 
-class Style(IntEnum):
-    """A later style takes more precautions, and more operations."""
-
-    PLAIN = 0
-    CAREFUL = 1  # Against cancellation: expm1, log1p, conjugates, half angles and erfcx.
-    GUARDED = 2  # Against overflow inside a product, and against the rounding of exponents.
-
-
-@remembered
-def lower(term: Term, x: Atom, style: Style = Style.PLAIN) -> Expr:
-    """The term's operations. What multiplies the same function of `x` is added up first."""
-    if not term.symbols:
-        return constant(to_float(term))
-    lowering = _Lowering(x, style)
-    if len(term.terms) == 1:
-        m, c = term.terms[0]
-        return lowering.product(dict(m), terms.as_term(c))
-    return lowering.sum(term)
-
-
-class _Lowering:
-    def __init__(self, x: Atom, style: Style) -> None:
-        self.x, self.style = x, style
-
-    def __call__(self, term: Term) -> Expr:
-        return lower(term, self.x, self.style)
-
-    def sum(self, term: Term) -> Expr:
-        varying = [self.x] if self.x in term.symbols else term.symbols
-        parts = collect(term, *varying)
-        if len(parts) == 1:
-            ((part, coefficient),) = parts.items()
-            return self.scaled(part, coefficient)
-        if polynomial := self.polynomial(parts):
-            return polynomial
-        if self.style >= Style.CAREFUL:
-            if self.style == Style.CAREFUL and (common := _common_powers(parts)):
-                rest = total(part / monomial(common) for part in term.summands())
-                return self.product(common, terms.ONE) * self(rest)
-            if cancelled := self.without_ones(parts):
-                return cancelled
-        return _added(self.scaled(part, coefficient) for part, coefficient in parts.items())
-
-    def scaled(self, part: Term, coefficient: Term) -> Expr:
-        if coefficient.symbols and len(coefficient.terms) > 1:
-            return self.unless_zero([self(coefficient)], self(coefficient) * self(part))
-        m, c = coefficient.terms[0] if len(coefficient.terms) == 1 else ((), None)
-        scale = coefficient if c is None else terms.as_term(c)
-        return self.product(dict(part.terms[0][0] + m), scale)
-
-    def polynomial(self, parts: dict[Term, Term]) -> Expr | None:
-        """Horner's rule, for the most summands that differ only in the power of one atom."""
-        families: dict[tuple[Atom, Term, int], dict[Exponent, Term]] = {}
-        for part, coefficient in parts.items():
-            for atom, exponent in part.terms[0][0]:
-                key = atom, part / atom.term**exponent, 1 if exponent > 0 else -1
-                families.setdefault(key, {0: parts[key[1]]} if key[1] in parts else {})
-                families[key][exponent] = coefficient
-        (atom, shared, sign), members = max(families.items(), key=lambda family: len(family[1]))
-        if len(members) < 3:
-            return None
-        first, *_, last = sorted(members, key=magnitude)
-        step = sign * common_step(exponent - first for exponent in members)
-        if (count := (last - first) // step + 1) > 3 * len(members):
-            return None
-        base = self(atom.term**step)
-        coefficients = [members.get(first + k * step, terms.ZERO) for k in range(count)]
-        if any(coefficient.symbols for coefficient in coefficients):
-            inner = reduce(lambda high, low: low + base * high, map(self, reversed(coefficients)))
-        else:
-            inner = balanced_horner(base, coefficients)
-        taken = {shared * atom.term**exponent for exponent in members}
-        rest = total(distribute(c, part) for part, c in parts.items() if part not in taken)
-        return _added([self(shared * atom.term**first) * inner, self(rest)])
-
-    def without_ones(self, parts: dict[Term, Term]) -> Expr | None:
-        """A sum such as exp(u) - 1, with the constants cancelled before anything is rounded."""
-        heads, tails = [], []
-        for part, coefficient in parts.items():
-            if split := self.near_constant(dict(part.terms[0][0])):
-                heads.append(coefficient * split[0])
-                tails.append(self(heads[-1]) * split[1] if split[1] is not ZERO else ZERO)
-            else:
-                tails.append(self.scaled(part, coefficient))
-        rest = total(heads)
-        if rest.symbols:
-            cancels = self.style == Style.CAREFUL or not factor(rest).coefficient
-            return _added([*tails, self(rest)]) if cancels else None
-        nearly = any(abs(to_float(rest)) < abs(to_float(h)) / 8 for h in heads if not h.symbols)
-        return _added([*tails, self(rest)]) if heads and (nearly or not to_float(rest)) else None
-
-    def near_constant(self, powers: Powers) -> tuple[Term, Expr] | None:
-        """c and t such that a product is c (1 + t), where t is accurate however small it is."""
-        match list(powers.items()):
-            case []:
-                return terms.ONE, ZERO
-            case [(atom, 1)] if atom.head == "cosh" and self.style == Style.GUARDED:
-                sinh = call("sinh", self(atom.arg))
-                return terms.ONE, sinh * (sinh / (1 + self.atom(atom)))
-            case [(atom, 1)] if atom.head in ("cos", "cosh"):
-                half = call(atom.head.replace("cos", "sin"), self(atom.arg / 2))
-                return terms.ONE, (-2 if atom.head == "cos" else 2) * (half * half)
-            case [(atom, 1)] if atom.head == "erfc":
-                return terms.ONE, -call("erf", self(atom.arg))
-            case [(atom, e)] if e == HALF and (split := self.one_plus(atom)):
-                root = self(atom.term**HALF / split[0] ** HALF)
-                return split[0] ** HALF, split[1] / (1 + root)
-        head, logarithms = terms.ONE, []
-        for atom, exponent in powers.items():
-            if atom.head == "exp":
-                logarithms.append(self(atom.arg * exponent))
-            elif split := self.one_plus(atom):
-                head *= split[0] ** exponent
-                logarithms.append(float(exponent) * call("log1p", split[1]))
-            elif exponent.denominator != 1:
-                logarithms.append(float(exponent) * call("log", self.atom(atom)))
-            else:
-                return None
-        return head, call("expm1", _added(logarithms))
-
-    def one_plus(self, atom: Atom) -> tuple[Term, Expr] | None:
-        """c > 0 and u such that a group is c (1 + u)."""
-        head = collect(atom.arg, self.x).get(terms.ONE) if atom.head == "group" else None
-        if head is None or head.symbols or to_float(head) <= 0:
-            return None
-        return head, self(total(part / head for part in (atom.arg - head).summands()))
-
-    def product(self, powers: Powers, scale: Term) -> Expr:
-        factors = self.paired(powers)
-        factors += self.exponentials(powers)
-        scale *= monomial({atom: powers.pop(atom) for atom in list(powers) if not atom.symbols})
-        for atom, exponent in powers.items():
-            if magnitude(exponent) > MAX_PRODUCT and self.style and (split := self.one_plus(atom)):
-                scale *= split[0] ** exponent
-                factors.append((call("exp", float(exponent) * call("log1p", split[1])), 1))
-            elif atom.head == "group" and abs(lead := atom.arg.terms[0][1]) > _MAX_PLAIN:
-                scale *= terms.as_term(abs(lead)) ** exponent
-                factors.append((self(atom.arg / abs(lead)), exponent))
-            else:
-                factors.append((self.atom(atom), exponent))
-        factors.sort(key=lambda factor: factor[0].op == "exp")
-        multiplied = guarded_product if self.style == Style.GUARDED else plain_product
-        result = multiplied(to_float(scale), factors)
-        has_pole = self.style == Style.GUARDED and any(e < 0 for _, e in factors)
-        if not has_pole and not any(base.op in ("exp", "power") for base, _ in factors):
-            return result
-        weights = [a for a, e in powers.items() if e > 0 and self.x not in a.symbols]
-        return self.unless_zero(map(self.atom, weights), result)
-
-    def unless_zero(self, weights: Iterable[Expr], product: Expr) -> Expr:
-        """A parameter that is zero wins against a factor that has overflowed."""
-        for weight in weights if self.style else ():
-            product = where(call("==", weight, 0), 0, product)
-        return product
-
-    def paired(self, powers: Powers) -> list[tuple[Expr, Exponent]]:
-        """Take out sinh/cosh as tanh, and erfc with the exponential that levels it as erfcx."""
-        found: list[tuple[Expr, Exponent]] = []
-        for atom, exponent in list(powers.items()):
-            if atom.head == "sinh" and exponent.denominator == 1:
-                partner = Atom("cosh", atom.arg)
-                if (count := min(exponent, -powers.get(partner, 0))) > 0:
-                    powers[atom], powers[partner] = exponent - count, powers[partner] + count
-                    found.append((call("tanh", self(atom.arg)), count))
-            elif atom.head == "erfc" and atom.symbols and self.style:
-                square = distribute(atom.arg, atom.arg)
-                # Off centre, the constant part of the square is kept out of the rounded exponent.
-                opened = multiplied_out(square) if self.style == Style.GUARDED else square
-                is_off_centre = opened is not square and len(opened.terms) > 1
-                level = terms.exp((opened if is_off_centre else square) * exponent).terms[0][0]
-                if is_off_centre or any(a.symbols and powers.get(a, 0) * e > 0 for a, e in level):
-                    del powers[atom]
-                    powers.update({a: powers.get(a, 0) - e for a, e in level})
-                    found.append((call("erfcx", self(atom.arg)), exponent))
-        for atom in [atom for atom, exponent in powers.items() if not exponent]:
-            del powers[atom]
-        return found
-
-    def exponentials(self, powers: Powers) -> list[tuple[Expr, Exponent]]:
-        """Take out the exponentials as one exp, and exp(q log(u))/u as the power u^(q - 1)."""
-        atoms = [atom for atom in powers if atom.head == "exp"]
-        if not any(atom.symbols for atom in atoms):
-            return []
-        constant_part = monomial({atom: powers[atom] for atom in atoms if not atom.symbols})
-        if self.style == Style.GUARDED and 1e-250 < to_float(constant_part) < 1e250:
-            atoms = [atom for atom in atoms if atom.symbols]
-        argument, exponents = terms.ZERO, dict[Term, Term]()
-        for atom in atoms:
-            part = atom.arg * powers.pop(atom)
-            logs = [a for a, e in part.terms[0][0] if a.head == "log" and e == 1]
-            if len(logs := [a for a in logs if self.x in a.symbols]) == 1 and (
-                self.x not in (exponent := part / logs[0].term).symbols
-            ):
-                exponents[logs[0].arg] = exponents.get(logs[0].arg, terms.ZERO) + exponent
-            else:
-                argument += part
-        # In two halves, an exponential that underflows can still meet a factor that is huge.
-        halves = 2 if self.style == Style.GUARDED and any(a.symbols for a in powers) else 1
-        found: list[tuple[Expr, Exponent]] = []
-        if argument is not terms.ZERO:
-            found.append((call("exp", self(tidy(argument / halves))), halves))
-        for base, exponent in exponents.items():
-            if self.style != Style.GUARDED:
-                exponent += powers.pop(base.atom or Atom("group", base), 0)
-            if self.style and _opens_with_one(base) and base.terms[-1][1] > 0:
-                found.append((call("exp", self(exponent) * call("log1p", self(base - 1))), 1))
-            else:
-                found.append((call("power", self(base), self(exponent)), 1))
-        return found
-
-    def atom(self, atom: Atom) -> Expr:
-        if atom.head == "symbol":
-            return named(atom.name)
-        if atom.head == "group":
-            return self(atom.arg)
-        if atom.head == "log" and _opens_with_one(atom.arg):
-            return call("log1p", self(atom.arg - 1))
-        if atom.head == "log" and self.style:
-            parts = collect(atom.arg - 1, self.x)
-            if len(parts) > 1 and (rise := self.without_ones(parts)):
-                return call("log1p", rise)
-        if atom.head in ("sin", "cos") and self.style == Style.GUARDED:
-            turns = atom.arg / terms.PI
-            if turns.atoms() == [self.x] and len(turns.terms) == 1 and turns.terms[0][0][0][1] == 1:
-                return _wave(atom.head, to_float(turns / self.x.term), named(self.x.name))
-        return call(_NAMES.get(atom.head, atom.head), self(atom.arg))
-
-
-def _opens_with_one(term: Term) -> bool:
-    return next(term.summands()) is terms.ONE
-
-
-def _wave(name: str, frequency: float, x: Expr) -> Expr:
-    """A sine or cosine of pi frequency x, with the whole half turns taken off exactly."""
-    turns = frequency * call("clip", x, -(2.0**100), 2.0**100)
-    whole = call("rint", turns)
-    sign = 1 - 2 * call("abs", whole - 2 * call("rint", 0.5 * whole))
-    return sign * call(name, math.pi * (turns - whole))
-
-
-def _common_powers(parts: Iterable[Term]) -> Powers:
-    first, *rows = (dict(part.terms[0][0]) for part in parts)
-    shared = (a for a, e in first.items() if all(row.get(a, 0) * e > 0 for row in rows))
-    return {atom: min((row[atom] for row in (first, *rows)), key=magnitude) for atom in shared}
+def raised(base: Expr, exponent: Exponent) -> Expr:
+    """A positive power."""
+    if exponent.denominator == 1 and (exponent <= _MAX_PRODUCT or exponent % 2):
+        if exponent == 1:
+            return base
+        lesser = raised(base, exponent - 1 if exponent % 2 else exponent // 2)
+        return lesser * (base if exponent % 2 else lesser)
+    if exponent.denominator == 1:
+        return call("power", call("abs", base), float(exponent))
+    if exponent.denominator in (2, 4):
+        return raised(call("sqrt", base), 2 * exponent)
+    return call("power", base, float(exponent))
 
 
 def _added(summands: Iterable[Expr]) -> Expr:
     """A sum in the order a person would write it: 1 + u, but u - 0.5."""
     listed = sorted(summands, key=lambda e: (e.number is not None) * (-1 if e is ONE else 1))
     return reduce(Expr.__add__, listed)
+
+
+class Lowering:
+    """The plain way, in which each product is as few operations as it can be."""
+
+    def __init__(self, signs: Signs) -> None:
+        self.signs = signs
+        self._known: dict[Term, Expr] = {}
+
+    def __call__(self, term: Term) -> Expr:
+        if term not in self._known:
+            spend(20 * len(term.terms))
+            self._known[term] = self._lowered(term)
+        return self._known[term]
+
+    def condition(self, region: Region) -> Expr:
+        key, lowest, highest = region
+        if lowest == highest:
+            return self.compared("==", key)
+        if lowest == -highest:
+            return call("<", magnitude(self._signed(key)), highest)
+        if lowest == 0:
+            return self.compared(">", key)
+        return call(">", self(key), lowest) if lowest > -math.inf else call("<", self(key), highest)
+
+    def compared(self, relation: str, u: Term) -> Expr:
+        """A relation of u to 0, as one between the summands of either sign."""
+        left = total(part for part in u.summands() if part.coefficient > 0)
+        if not left.symbols:
+            return call(relation.replace(">", "<"), self(left - u), self(left))
+        return call(relation, self(left), self(left - u))
+
+    def _lowered(self, term: Term) -> Expr:
+        if not term.symbols:
+            return constant(to_float(term))
+        if len(term.terms) == 1:
+            powers = {atom: exponent for atom, exponent in term.powers if atom.symbols}
+            scale = to_float(
+                monomial({a: e for a, e in term.powers if not a.symbols}, term.coefficient)
+            )
+            return self.product(scale, powers)
+        parts = [part for part in term.summands() if part.symbols]
+        sizes = {abs(part.coefficient) for part in parts}
+        if len(parts) > 1 and len(sizes) == 1 and (size := sizes.pop()) != 1:
+            return self(terms.as_term(size)) * self(term / size)
+        return _added([*map(self, parts), self(term - total(parts))])
+
+    def product(self, scale: float, powers: dict[Atom, Exponent]) -> Expr:
+        """Factors above the line are divided by those below before they are raised to a power."""
+        factors = [(self.atom(atom), exponent) for atom, exponent in powers.items()]
+        above = sorted(((b, e) for b, e in factors if e > 0), key=lambda factor: -factor[1])
+        below = sorted(((b, -e) for b, e in factors if e < 0), key=lambda factor: -factor[1])
+        parts: list[Factor] = []
+        while above and below:
+            (top, m), (bottom, n) = above.pop(0), below.pop(0)
+            shared = min(m, n)
+            if m % 1 or n % 1:
+                parts.append((raised(top, m) / raised(bottom, n), 1))
+                continue
+            parts.append((top / bottom, shared))
+            if m > shared:
+                above.append((top, m - shared))
+            if n > shared:
+                below.append((bottom, n - shared))
+        found = reduce(Expr.__mul__, (raised(*factor) for factor in parts + above), ONE)
+        if found is ONE:
+            found, scale = constant(scale), 1
+        for base, exponent in below:
+            found = found / raised(base, exponent)
+        return scale * found
+
+    def atom(self, atom: Atom) -> Expr:
+        if atom.head == "symbol":
+            return named(atom.name)
+        u = atom.arg
+        match atom.head:
+            case "group" | "held":
+                return self(u)
+            case "choice":
+                return self._choice(atom.name, *atom.args)
+            case "side":
+                return where(self.compared(">", u), 1, -1)
+            case "mean_slope":
+                return self._mean_slope(atom.name, *atom.args)
+            case "exp":
+                return call("exp", self(u))
+            case "log" if u.constant_part == 1 and self.signs.sign(u - 1) > 0:
+                return call("log1p", self(u - 1))
+            case "log1p":
+                return self._log1p(u)
+        return call(atom.head, self._signed(u))
+
+    def _signed(self, u: Term) -> Expr:
+        """An argument, such that f(u) and f(-u) can share their work."""
+        return Expr("neg", (self(-u),)) if u.leading_sign < 0 else self(u)
+
+    def _log1p(self, u: Term) -> Expr:
+        """Where 1 + u is a quotient that may be small, the quotient is turned to be above 1."""
+        if len(u.terms) > 1 or self.signs.bounds(u)[0] >= -0.5 or all(e > 0 for _, e in u.powers):
+            return call("log1p", self(u))
+        bottom = monomial({atom: -exponent for atom, exponent in u.powers if exponent < 0})
+        rise = u * bottom
+        top = factored(rise + bottom)
+        if self.signs.sign(top) <= 0 or self.signs.sign(bottom) <= 0:
+            return call("log1p", self(u))
+        if self.signs.sign(rise) < 0:
+            return -call("log1p", self(-rise / top))
+        lesser = call(
+            "minimum", *(self(t) for t in sorted((top, bottom), key=lambda t: not t.symbols))
+        )
+        return call("sign", self(rise)) * call("log1p", magnitude(self(rise)) / lesser)
+
+    def _choice(self, relation: str, u: Term, then: Term, otherwise: Term) -> Expr:
+        branches = [self(t) for t in sorted((then, otherwise), key=lambda t: not t.symbols)]
+        if relation != "==" and u in (then - otherwise, otherwise - then):
+            return call("maximum" if u is then - otherwise else "minimum", *branches)
+        return where(self.compared(relation, u), self(then), self(otherwise))
+
+    def _mean_slope(self, name: str, u: Term, step: Term) -> Expr:
+        """By Gauss's quadrature, which is exact to the last digit over a small step."""
+        slope, x = self(PRIMITIVES[name].derivative(_X.term)), named(_X.name)
+        places = (self(u) + float(node + 1) / 2 * self(step) for node in _NODES)
+        values = (slope.substitute({x: place}) for place in places)
+        return _added(float(weight) / 2 * v for weight, v in zip(_WEIGHTS, values, strict=True))
+
+
+class GuardedLowering(Lowering):
+    """Products that neither overflow nor underflow on the way, as seen in some `values`."""
+
+    def __init__(self, signs: Signs, values: Callable[[Expr], Any]) -> None:
+        super().__init__(signs)
+        self._values = values
+
+    def product(self, scale: float, powers: dict[Atom, Exponent]) -> Expr:
+        if len(powers) < 2:
+            return super().product(scale, powers)
+        steps = self._steps(powers)
+        with np.errstate(all="ignore"):
+            sizes = [
+                np.nan_to_num(np.log2(np.abs(self._values(b))), posinf=2e3, neginf=-2e3) * s
+                for b, s in steps
+            ]
+        matters = np.abs(sum(sizes)) < 120
+        sizes = [size[matters] for size in sizes]
+        found, reached, left = constant(scale), np.zeros(matters.sum()), list(range(len(steps)))
+        while left:
+            k = min(left, key=lambda k: float(np.sum((reached + sizes[k]) ** 4)))
+            (base, side), reached = steps[k], reached + sizes[k]
+            found = found * base if side > 0 else found / base
+            left.remove(k)
+        # A factor that is zero wins against one that has overflowed.
+        for base in dict.fromkeys(base for base, side in steps if side > 0):
+            if np.any(np.isnan(self._values(found)) & (self._values(base) == 0)):
+                found = where(call("==", base, 0), 0, found)
+        return found
+
+    def _steps(self, powers: dict[Atom, Exponent]) -> list[tuple[Expr, int]]:
+        """What is multiplied (1) and divided by (-1), one at a time."""
+        steps, powers = [], dict(powers)
+        for atom in [atom for atom in powers if atom.head == "exp"]:
+            exponent = atom.arg * powers.pop(atom)
+            bases = [a for a in exponent.atoms() if a.head == "log" and len(exponent.terms) == 1]
+            if len(bases) == 1 and (bases[0], 1) in exponent.powers:
+                base = bases[0].arg
+                degree = exponent / bases[0].term + powers.pop(base.atom or Atom("group", base), 0)
+                steps.append((call("power", self(base), self(degree)), 1))
+            else:
+                steps += 2 * [(call("exp", self(exponent * HALF)), 1)]
+        for atom, exponent in powers.items():
+            size, side = max(exponent, -exponent), 1 if exponent > 0 else -1
+            whole = int(size) if size <= _MAX_PRODUCT else 0
+            steps += whole * [(self.atom(atom), side)]
+            if size != whole:
+                steps.append((raised(self.atom(atom), size - whole), side))
+        return steps

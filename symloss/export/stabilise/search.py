@@ -1,225 +1,261 @@
-"""Finding accurate expressions for smooth terms on one interval.
+"""The search for an accurate form of one term.
 
-Candidates are made only for the inputs that the earlier ones leave uncovered. Whatever is chosen
-is then checked on points that it was not chosen on, and those it fails on join the search.
+It is greedy. It takes the branch with the most error, measures the rewrites that bear on its
+failing points, and keeps the best: in place of the old form, or beside it under a condition.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Container, Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from symloss.algebra.terms import ZERO, Term
-from symloss.export import expr
-from symloss.export.expr import Expr, constant, ordered
+from symloss.algebra.budget import OutOfBudget, spend, unless_stuck
+from symloss.algebra.terms import Term
+from symloss.export.expr import Expr, call, magnitude, ordered
 from symloss.export.functions import cost
-from symloss.export.program import CONTRACT
-from symloss.export.stabilise import candidates, points, reuse
-from symloss.export.stabilise.cover import cover, uncovered
-from symloss.export.stabilise.rounding import Array
-from symloss.export.stabilise.sample import Row, Sample
-from symloss.pieces.floats import to_float
+from symloss.export.functions.primitive import Region, positive, small
+from symloss.export.stabilise.atoms import functions_in
+from symloss.export.stabilise.branches import Branch
+from symloss.export.stabilise.floats import Array
+from symloss.export.stabilise.lowering import GuardedLowering, Lowering
+from symloss.export.stabilise.normal_forms import normal
+from symloss.export.stabilise.rewrites import Rewrite, arrangements, rewrites, series_of
+from symloss.export.stabilise.sample import Sample
 
-_FRESH_POINTS = 48
-_MAX_RUNS = 6  # Uncovered runs that are worked on at a time.
-_MAX_PROBES = 24  # For each term and kind of candidate.
-_EFFORT = 2000  # Probes times size, so that a larger term gets fewer.
-_MAX_FITS = 10
-_MAX_SHARED = 12  # Candidates that get variants.
-# In operations: what an exact formula, and accuracy beyond the contract, are worth.
-_APPROXIMATION_COST, _LOOSENESS_COST = 12, 50
+LIMIT = 28  # The error that is sought, well within the contract since other points will be worse.
+_MAX_SIZE = 4000  # Of a term that is worth lowering.
+_PROBES = 2
+_SECOND_STEPS = 8  # The rewrites that are taken further, when none is much good by itself.
+_GOOD_ENOUGH = 0.6  # Of the most that the remaining rewrites could gain.
+_COST_SCALE = 200  # A step that adds this many operations must gain twice as much.
+_BRANCH_COST = 10
 
 
-class Stretch(NamedTuple):
-    """An expression, and how far up it is used."""
+def penalty(errors: Array) -> Array:
+    """A miss counts for much, and a wide one for more, so that a partial cure shows."""
+    excess = np.log2(np.clip(errors / LIMIT, 0.25, 2.0**40))
+    return np.asarray(np.where(errors > LIMIT, 1 + excess / 20, (excess + 2) / 20))
 
+
+class Step(NamedTuple):
+    score: float
+    gain: float
+    term: Term
     expr: Expr
-    end: float
-    is_common: bool
+    regions: tuple[Region, ...] = ()
+    tests: tuple[Expr, ...] = ()  # Where it is used. With none, it replaces the old form.
 
 
 class Search:
-    """The search on one sample. Each term is the sum of its `parts`, which may be rewritten apart.
-
-    Series may be taken about the `origins`. Most inputs are expected in the `common` interval.
-    """
+    """`starts` are equal terms. The first is the one that the sample knows."""
 
     def __init__(
-        self,
-        sample: Sample,
-        parts: Sequence[Sequence[Term]],
-        origins: Iterable[Term],
-        common: tuple[float, float],
+        self, starts: Sequence[Term], sample: Sample, lower: Lowering, known: set[Expr]
     ) -> None:
-        self.sample, self.x, self._common = sample, sample.x, common
-        self._parts = parts
-        self._origins = {to_float(point): point for point in origins}
-        self._variants: set[Expr] = set()
-        self.approximations: set[Expr] = set()
-        self._rng = np.random.default_rng(0)
-        self._tried: list[dict[str, set[object]]] = [{} for _ in sample.terms]
-        self.chosen: list[list[Stretch]] = [[] for _ in sample.terms]
-        self._prices: list[dict[Expr, float]] = [{} for _ in sample.terms]
-        for k, term in enumerate(sample.terms):
-            self._offer(k, candidates.spellings(parts[k], self.x))
-            # For where the term has underflowed or overflowed.
-            self._offer(k, [expr.ZERO, constant(math.inf), constant(-math.inf)], 1)
-            if self.x in term.symbols and any(atom.args for atom in term.atoms()):
-                for i in {self._common_gaps().start, self._common_gaps().stop}:
-                    self._try_rewrites(k, i)
+        self.starts, self.sample, self.lower, self.known = starts, sample, lower, known
+        self.signs = sample.inputs.signs
+        self.root = Branch(starts[0], lower(starts[0]))
 
-    def _offer(self, k: int, found: Iterable[Expr], penalty: float = 0) -> None:
-        for candidate in found:
-            if self.sample.lo >= 0:
-                variable = expr.named(self.x.name)
-                candidate = candidate.substitute({expr.call("abs", variable): variable})
-            if candidate not in self._prices[k]:
-                # A quarter of its work counts even if shared, and odd numbers read badly.
-                sizes = [abs(node.number) for node in ordered([candidate]) if node.number]
-                oddness = sum(not 1e-6 < size < 1e6 for size in sizes) / 2
-                looseness = _LOOSENESS_COST * self.sample.looseness(candidate, k)
-                self._prices[k][candidate] = cost([candidate]) / 4 + oddness + looseness + penalty
-                self.approximations.update([candidate] if penalty else [])
+    def errors(self, expr: Expr) -> Array:
+        spend(60)
+        return self.sample.errors(expr, self.starts[0])
 
-    def prefer(self, k: int, candidate: Expr) -> None:
-        """Offer a candidate that is to be used wherever it serves."""
-        self._prices[k][candidate] = -0.75 * cost([candidate])
+    def begin(self) -> None:
+        """Take the best of the plain forms. The formula as typed is one of them."""
+        forms = {self.lower(start): start for start in self.starts}
+        with suppress(OutOfBudget):
+            for term in self.arranged(self.starts[0]):
+                forms.setdefault(self.lower(term), term)
+        self.root.alternatives = list(forms)
+        passing = [expr for expr in forms if self.errors(expr).max(initial=0) <= LIMIT]
+        if passing:
+            self.root.expr = min(passing, key=lambda expr: cost([expr], self.known))
+            self.root.term = forms[self.root.expr]
 
-    def candidates(self, k: int) -> list[Expr]:
-        """All that were tried, the cheapest first."""
-        return sorted(self._prices[k], key=self._prices[k].__getitem__)
+    def arranged(self, term: Term) -> Iterator[Term]:
+        seen = set()
+        for arrange in arrangements(term, self.signs):
+            found = None
+            with unless_stuck():
+                found = (found := arrange()) and normal(found, self.signs)
+            if found and found not in seen and found.size < _MAX_SIZE:
+                seen.add(found)
+                yield found
 
-    def _common_gaps(self) -> range:
-        first, last = np.searchsorted(self.sample.xs, self._common).clip(0, len(self.sample.xs) - 1)
-        return range(first, last)
+    def improve(self) -> None:
+        """Go on until no point fails, nothing helps, or the budget is spent."""
+        exhausted: set[Branch] = set()
+        everywhere = np.ones((2, self.sample.points.shape[1]), bool)
+        with suppress(OutOfBudget):
+            while True:
+                failing = []
+                for leaf, reached in self.root.leaves(everywhere, self.sample.mask):
+                    errors = np.where(reached, self.errors(leaf.expr), 0)
+                    if leaf not in exhausted and errors.max(initial=0) > LIMIT:
+                        failing.append(_Round(self, leaf, reached, errors))
+                if not failing:
+                    return
+                worst = max(failing, key=lambda each: each.potential(()))
+                try:
+                    worst.run()
+                finally:
+                    if not worst.apply():
+                        exhausted.add(worst.leaf)
 
-    def _errors(self, k: int) -> Array:
-        return np.array([self.sample.errors(candidate, k) for candidate in self._prices[k]])
 
-    def _is_new(self, k: int, kind: str, key: object) -> bool:
-        tried = self._tried[k].setdefault(kind, set())
-        most = min(_MAX_PROBES, 4 + _EFFORT // (1 + self.sample.terms[k].size))
-        if is_new := key not in tried and len(tried) < most:
-            tried.add(key)
-        return is_new
+class _Round:
+    """The choice of one step for one branch."""
 
-    def _hardest_row(self, k: int, i: int) -> Row:
-        sample = self.sample
-        rows = [j for j, row in enumerate(sample.rows) if row[0] == sample.xs[i]]
-        if len(rows) > 1:
-            least = np.min([sample.row_errors(c, k).max(axis=0) for c in self._prices[k]], 0)
-            rows.sort(key=lambda j: -least[j])
-        return sample.rows[rows[0]]
+    def __init__(self, search: Search, leaf: Branch, reached: Array, errors: Array) -> None:
+        self.search, self.leaf, self.reached = search, leaf, reached
+        self.sample, self.lower = search.sample, search.lower
+        self.failing, self.penalty = errors > LIMIT, penalty(errors)
+        self.best: Step | None = None
+        self._tried: set[tuple[Term, tuple[Region, ...]]] = set()
+        self._partial_cures: list[tuple[float, Term, Rewrite]] = []
+        self._rng = np.random.default_rng(int(self.failing.sum()))
 
-    def _try_rewrites(self, k: int, i: int) -> bool:
-        row = self._hardest_row(k, i)
-        if is_new := row[0] != 0 and self._is_new(k, "rewrites", row):
-            self._offer(k, candidates.rewrites(self._parts[k], self.x, self.sample.point(row)))
-        return is_new
+    def _within(self, regions: Iterable[Region]) -> Array:
+        masks = (self.sample.mask(self.lower.condition(region)) for region in regions)
+        return reduce(np.logical_and, masks, self.reached)
 
-    def _try_series(self, k: int, i: int) -> bool:
-        row = self._hardest_row(k, i)
-        near = [x for x in self._origins if 0 < abs(x - row[0]) < abs(row[0]) / 2]
-        origins = [self._origins[min(near, key=lambda x: abs(x - row[0]))]] if near else []
-        if is_new := row[0] != 0 and self._is_new(k, "series", row):
-            term, point = self.sample.terms[k], self.sample.point(row)
-            for origin in (ZERO, *origins):
-                for found in candidates.series(term, self.x, point, origin):
-                    self._offer(k, [found], min(_APPROXIMATION_COST, cost([found])))
-        return is_new
+    def potential(self, regions: Iterable[Region]) -> float:
+        """The most that a step in some regions could gain."""
+        return float(self.penalty[self.failing & self._within(regions)].sum())
 
-    def _fits(self, k: int, first: int, last: int, most: int) -> list[Expr] | None:
-        """At most so many polynomials that together serve a run."""
-        sample, stop = self.sample, last
-        while stop > first and most:
-            span = sample.xs[[first, stop]].tolist()
-            for found in candidates.fitted(sample.terms[k], self.x, *span):
-                if not uncovered(sample.errors(found, k)[None, :, first : stop + 1]):
-                    rest = self._fits(k, stop, last, most - 1)
-                    return None if rest is None else [found, *rest]
-            stop = first + (stop - first) * 2 // 3
-        return [] if first == last else None
+    def _probe(self, among: Array) -> Callable[[Region], bool]:
+        kinds, columns = np.nonzero(among)
+        k = self._rng.integers(len(columns))
+        return lambda region: bool(self._within([region])[kinds[k], columns[k]])
 
-    def _gaps(self, k: int) -> list[tuple[int, int]]:
-        """The uncovered runs, the most common inputs first."""
-        centre = self._common_gaps().start + len(self._common_gaps()) / 2
-        runs = sorted(uncovered(self._errors(k)), key=lambda run: abs(sum(run) / 2 - centre))
-        return runs[:_MAX_RUNS]
+    def _gains(self, share: float, potential: float) -> bool:
+        return self.best is not None and self.best.gain >= share * potential
 
-    def shorten_tails(self) -> None:
-        """Beyond the common inputs a series is often one term, and cheaper than any exact form."""
-        for k, stretches in enumerate(self.chosen):
-            for inner, outer in pairwise(stretches):
-                if not (inner.is_common and outer.is_common):
-                    self._try_series(k, int(np.abs(self.sample.xs / 2 - inner.end / 2).argmin()))
+    def run(self) -> None:
+        term, total = self.leaf.term, self.potential(())
+        others = [Rewrite(partial(_same, start)) for start in self.search.starts]
+        for _ in range(_PROBES):
+            found = rewrites(term, self.sample.inputs, self._probe(self.failing))
+            self._try_all([*_until_stuck(found), *others])
+            if self._gains(0.25, total):
+                return
+        self._partial_cures.sort(key=lambda cure: -cure[0])
+        for _, found_term, first in self._partial_cures[:_SECOND_STEPS]:
+            new = [atom for atom in functions_in(found_term) if atom not in term.all_atoms()]
+            at_probe = self._probe(self.failing & self._within(first.needs + first.helps))
+            self._try_all(
+                second._replace(needs=first.needs + second.needs, helps=first.helps)
+                for second in series_of(found_term, new, at_probe)
+            )
 
-    def extend(self) -> None:
-        """Make candidates for whatever is uncovered, for as long as there is something to try."""
-        for k in range(len(self.sample.terms)):
-            for attempt in (self._try_rewrites, self._try_series):
-                while sum(attempt(k, i) for i in self._probes(k)):
-                    pass
+    def _try_all(self, found: Iterable[Rewrite]) -> None:
+        ranked = [(self.potential(each.needs + each.helps), each) for each in found]
+        for potential, rewrite in sorted(ranked, key=lambda pair: -pair[0]):
+            if not potential or self._gains(_GOOD_ENOUGH, potential):
+                return
+            with unless_stuck():
+                self._try(rewrite, potential)
 
-    def _probes(self, k: int) -> list[int]:
-        """The ends of each uncovered run, a little way in from them, and its middle."""
-        found = []
-        for first, last in self._gaps(k):
-            step = min(6, (last - first) // 2)
-            found += [first, last, first + step, last - step, (first + last) // 2]
-        return found
+    def _try(self, rewrite: Rewrite, potential: float) -> None:
+        signs = self.search.signs
+        start = normal(rewrite.result(), signs)
+        needs = tuple(r for r in rewrite.needs if r not in self.leaf.regions and not signs.holds(r))
+        if (start, needs + rewrite.helps) in self._tried or start.size > _MAX_SIZE:
+            return
+        self._tried.add((start, needs + rewrite.helps))
+        old, cures = set(self.leaf.term.all_atoms()), []
+        for term in self.search.arranged(start):
+            errors = self.search.errors(expr := self.lower(term))
+            gain = self._offer(term, expr, errors, needs, rewrite.helps)
+            is_wild = (errors > 1e4) & ((errors[0] < LIMIT) | np.isinf(errors))
+            if (is_wild & self._within(needs)).any() and (
+                start is self.leaf.term or gain > 0.3 * potential
+            ):
+                expr = GuardedLowering(signs, self.sample.values)(term)
+                self._offer(term, expr, self.search.errors(expr), needs, rewrite.helps)
+            new = [atom for atom in functions_in(term) if atom not in old]
+            if new and not (needs and all(atom.head.count("_from") for atom in new)):
+                cures.append((gain + potential / 10 + len(cures) / 1000, term, rewrite))
+        self._partial_cures += sorted(cures, key=lambda cure: -cure[0])[:2]
 
-    def patch(self) -> None:
-        """Divide the gaps at the edges of what is uncovered. If that is not enough, fit."""
-        for _ in range(2):
-            xs, runs = self.sample.xs.tolist(), map(self._gaps, range(len(self.sample.terms)))
-            edges = {i for each in runs for a, b in each for i in (a, b - 1)}
-            if self.sample.add(x for i in edges for x in points.between(xs[i], xs[i + 1])):
-                self.extend()
-        for k in range(len(self.sample.terms)) if len(self.sample.symbols) == 1 else ():
-            for first, last in self._gaps(k):
-                # Where only float32 fails, computing in float64 beats a heap of polynomials.
-                is_needed = uncovered(self._errors(k)[:, :1, first : last + 1])
-                found = self._fits(k, first, last, _MAX_FITS if is_needed else 1)
-                self._offer(k, found or [], _APPROXIMATION_COST)
+    def _offer(
+        self,
+        term: Term,
+        expr: Expr,
+        errors: Array,
+        needs: tuple[Region, ...],
+        helps: tuple[Region, ...],
+    ) -> float:
+        """Keep a form if, under some condition, it makes the best step so far."""
+        gains = np.where(self._within(needs), self.penalty - penalty(errors), 0)
+        cured = float(gains[self.failing & (gains > 0)].sum())
+        if cured < 0.04 or (self.best and cured < self.best.score / 1.5):
+            return cured
+        gains = np.where(gains > 0, np.where(self.failing, gains, 0), 1.5 * gains)
+        gains[(errors <= LIMIT) & (gains < 0)] *= 0.1
+        tests = tuple(map(self.lower.condition, needs))
+        self._keep(Step(0, gains.sum(), term, expr, needs, tests))
+        if gains.sum() < 0.9 * cured:
+            for regions, more, trust in self._further_tests(term, helps):
+                inside = reduce(np.logical_and, map(self.sample.mask, more))
+                gain = trust * gains[inside].sum()
+                self._keep(Step(0, gain, term, expr, needs + regions, tests + more))
+        return cured
 
-    def share(self, k: int, computed: Sequence[Expr]) -> None:
-        """Offer variants that reuse what is computed anyway, of the candidates worth having."""
-        gaps, prices = self._common_gaps(), self._prices[k]
-        serving = np.mean(self._errors(k)[:, :, gaps.start : gaps.stop + 1] <= CONTRACT, (1, 2))
-        shares = {c: share for c, share in zip(prices, serving, strict=True) if share > 0.25}
-        originals = [candidate for candidate in shares if candidate not in self._variants]
-        originals.sort(key=lambda candidate: prices[candidate] / shares[candidate] ** 4)
-        for candidate in originals[:_MAX_SHARED]:
-            found = reuse.variants(candidate, computed, self.sample.at_ordinary_rows)
-            self._variants.update(set(found) - prices.keys())
-            self.approximations.update(found if candidate in self.approximations else [])
-            self._offer(k, found)
+    def _further_tests(
+        self, term: Term, helps: tuple[Region, ...]
+    ) -> Iterator[tuple[tuple[Region, ...], tuple[Expr, ...], float]]:
+        """Where else a form might be confined, and how far each is trusted to generalise."""
+        if helps:
+            yield helps, tuple(map(self.lower.condition, helps)), 1
+        yield (), (call("isnan", self.leaf.expr),), 0.9
+        atoms = [*functions_in(self.leaf.term), *functions_in(term)]
+        atoms += [a for a in self.leaf.term.all_atoms() if a.head in ("symbol", "held")]
+        for u in dict.fromkeys(a.arg.leading_sign * a.arg if a.args else a.term for a in atoms):
+            for region in (positive(u), positive(-u), small(u)):
+                yield (region,), (self.lower.condition(region),), 0.8
+            yield (), (call(">", magnitude(self.lower(u)), 1),), 0.8
 
-    def choose(self, k: int, computed: Container[Expr]) -> None:
-        """Cover the interval for one term, given what is computed anyway."""
-        listed, common, xs = list(self._prices[k]), self._common_gaps(), self.sample.xs
-        costs = [
-            max(0, price + 0.75 * cost([each], computed)) for each, price in self._prices[k].items()
-        ]
-        self.chosen[k] = [
-            Stretch(listed[candidate], points.shortest(xs[last].item()), is_common)
-            for candidate, last, is_common in cover(self._errors(k), costs, common)
-        ]
-        self.chosen[k][-1] = self.chosen[k][-1]._replace(end=self.sample.hi)
+    def _keep(self, step: Step) -> None:
+        if step.gain < 0.04 or (self.best and 1.5 * step.gain < self.best.score):
+            return
+        known = self.search.known
+        if step.tests:
+            added = (
+                cost([step.expr, *step.tests], known | set(ordered([self.leaf.expr])))
+                + _BRANCH_COST
+            )
+        else:
+            added = cost([step.expr], known) - cost([self.leaf.expr], known)
+        score = step.gain / max(2 / 3, 1 + added / _COST_SCALE)
+        if not self.best or score > self.best.score:
+            self.best = step._replace(score=score)
 
-    def holds_elsewhere(self) -> bool:
-        """Check the choice on new points, and say whether nothing more could be done for it."""
-        sample, before = self.sample, set(self.sample.xs.tolist())
-        edges = [x for each in self.chosen for s in each for x in sample.overflow_edges(s.expr)]
-        sample.add(edges + points.scattered(sample.xs, _FRESH_POINTS, self._rng))
-        new = np.array([x not in before for x in sample.xs.tolist()])
-        for k, stretches in enumerate(self.chosen):
-            used = np.searchsorted([stretch.end for stretch in stretches], sample.xs[new])
-            errors = np.array([sample.errors(s.expr, k).max(axis=0)[new] for s in stretches])
-            if np.any(errors[used, np.arange(len(used))] > CONTRACT):
-                return False
+    def apply(self) -> bool:
+        """Take the best step, if there is one."""
+        leaf, step = self.leaf, self.best
+        if step is None:
+            return False
+        if step.tests:
+            leaf.condition = reduce(partial(call, "and"), step.tests)
+            inside = Branch(step.term, step.expr, leaf.regions | set(step.regions))
+            leaf.children = inside, Branch(leaf.term, leaf.expr, leaf.regions)
+        else:
+            leaf.alternatives.append(leaf.expr)
+            leaf.term, leaf.expr = step.term, step.expr
         return True
+
+
+def _same(term: Term) -> Term:
+    return term
+
+
+def _until_stuck(found: Iterator[Rewrite]) -> list[Rewrite]:
+    listed: list[Rewrite] = []
+    with unless_stuck():
+        listed.extend(found)
+    return listed

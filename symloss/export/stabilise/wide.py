@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symloss.export.expr import CONDITIONS, ONE, ZERO, Expr, call, constant, horner, ordered, where
-from symloss.export.stabilise.rounding import Floats
+from symloss.export.stabilise.one_input.rounding import Floats
 
 _LN2 = math.log(2)
 _SMALL, _LARGE = 1e-18, 1e18  # Beyond these a function is its leading term, in either float type.

@@ -16,10 +16,10 @@ from symloss.algebra.terms import Atom, Term, as_term, symbol
 from symloss.errors import LossError
 from symloss.export.expr import NAN, Expr, call, named, where
 from symloss.export.program import Range, Result
-from symloss.export.stabilise.lowering import lower
-from symloss.export.stabilise.points import narrowed
-from symloss.export.stabilise.ranges import up_to, within
-from symloss.export.stabilise.sample import rational
+from symloss.export.stabilise.one_input.lowering import lower
+from symloss.export.stabilise.one_input.points import narrowed
+from symloss.export.stabilise.one_input.ranges import up_to, within
+from symloss.export.stabilise.one_input.sample import rational
 from symloss.export.stabilise.wide import widened
 from symloss.pieces.conditions import Box
 from symloss.pieces.floats import to_float

@@ -23,15 +23,15 @@ from symloss.export.program import (
     Shortfall,
     combine,
 )
-from symloss.export.stabilise import extremes, points
-from symloss.export.stabilise.keys import Key, best_key, separated
-from symloss.export.stabilise.landmarks import add_landmarks
-from symloss.export.stabilise.lowering import lower
-from symloss.export.stabilise.parameters import Draw, Draws, value_at
-from symloss.export.stabilise.ranges import within
-from symloss.export.stabilise.sample import Row, Sample, rational
-from symloss.export.stabilise.search import Search, Stretch
-from symloss.export.stabilise.settling import settle
+from symloss.export.stabilise.one_input import extremes, points
+from symloss.export.stabilise.one_input.keys import Key, best_key, separated
+from symloss.export.stabilise.one_input.landmarks import add_landmarks
+from symloss.export.stabilise.one_input.lowering import lower
+from symloss.export.stabilise.one_input.parameters import Draw, Draws, value_at
+from symloss.export.stabilise.one_input.ranges import within
+from symloss.export.stabilise.one_input.sample import Row, Sample, rational
+from symloss.export.stabilise.one_input.search import Search, Stretch
+from symloss.export.stabilise.one_input.settling import settle
 from symloss.export.stabilise.wide import widened
 from symloss.pieces import Piece
 from symloss.pieces.floats import to_float

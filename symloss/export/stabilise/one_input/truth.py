@@ -13,7 +13,7 @@ from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import derivative
 from symloss.algebra.terms import Atom, Term
 from symloss.export.program import CONTRACT
-from symloss.export.stabilise.dominance import Probe
+from symloss.export.stabilise.one_input.dominance import Probe
 
 Point = Mapping[Atom, fmpq]
 

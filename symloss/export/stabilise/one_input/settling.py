@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from symloss.export.expr import Expr, ordered
 from symloss.export.functions import cost
-from symloss.export.stabilise.search import Search
+from symloss.export.stabilise.one_input.search import Search
 
 _ROUNDS = 4
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from symloss.export.stabilise.rounding import Array
+from symloss.export.stabilise.one_input.rounding import Array
 
 ALLOWED = 44  # Units, for an error and its spread together. The contract allows 64.
 _COMFORTABLE = 12

@@ -12,13 +12,13 @@ from symloss.algebra.terms import ZERO, Atom, Term
 from symloss.errors import LossError
 from symloss.export.expr import NAN, Expr, call, named, ordered, where
 from symloss.export.program import Accuracy, Partial, Range, Result, combine
-from symloss.export.stabilise.joints import Requirement
-from symloss.export.stabilise.parameters import Draws, value_at
-from symloss.export.stabilise.piece import StablePiece, differentiated
-from symloss.export.stabilise.ranges import up_to
-from symloss.export.stabilise.rounding import Floats
-from symloss.export.stabilise.settling import settle
-from symloss.export.stabilise.symmetry import unfold
+from symloss.export.stabilise.one_input.joints import Requirement
+from symloss.export.stabilise.one_input.parameters import Draws, value_at
+from symloss.export.stabilise.one_input.piece import StablePiece, differentiated
+from symloss.export.stabilise.one_input.ranges import up_to
+from symloss.export.stabilise.one_input.rounding import Floats
+from symloss.export.stabilise.one_input.settling import settle
+from symloss.export.stabilise.one_input.symmetry import unfold
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.conditions import Box, same_term
 from symloss.pieces.floats import to_float

@@ -12,13 +12,13 @@ import numpy as np
 
 from symloss.export.expr import Expr, call, named, where
 from symloss.export.program import CONTRACT, Range
-from symloss.export.stabilise import points
-from symloss.export.stabilise.keys import Key
-from symloss.export.stabilise.parameters import Draw, Draws
-from symloss.export.stabilise.ranges import within
-from symloss.export.stabilise.rounding import Array
-from symloss.export.stabilise.sample import Sample
-from symloss.export.stabilise.search import Search, Stretch
+from symloss.export.stabilise.one_input import points
+from symloss.export.stabilise.one_input.keys import Key
+from symloss.export.stabilise.one_input.parameters import Draw, Draws
+from symloss.export.stabilise.one_input.ranges import within
+from symloss.export.stabilise.one_input.rounding import Array
+from symloss.export.stabilise.one_input.sample import Sample
+from symloss.export.stabilise.one_input.search import Search, Stretch
 from symloss.export.stabilise.wide import widened
 
 _REACHES = (1e12, 1e6, 1e3, 10.0)  # How far from 1 the usual parameters may lie, at best.

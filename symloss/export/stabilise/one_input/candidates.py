@@ -14,11 +14,11 @@ from symloss.algebra.factoring import factor
 from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_term, symbol, total
 from symloss.export.expr import Expr, call, horner, named, ordered
 from symloss.export.functions.fitting import fit
-from symloss.export.stabilise.dominance import Probe, multiplied_out
-from symloss.export.stabilise.logarithms import named_ratios
-from symloss.export.stabilise.lowering import Style, lower
-from symloss.export.stabilise.sample import rational
-from symloss.export.stabilise.series import expand
+from symloss.export.stabilise.one_input.dominance import Probe, multiplied_out
+from symloss.export.stabilise.one_input.logarithms import named_ratios
+from symloss.export.stabilise.one_input.lowering import Style, lower
+from symloss.export.stabilise.one_input.sample import rational
+from symloss.export.stabilise.one_input.series import expand
 from symloss.pieces.floats import to_float
 
 Point = Mapping[Atom, fmpq]

@@ -14,10 +14,10 @@ from symloss.algebra.calculus import substitute
 from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, call, constant, named, ordered, where
 from symloss.export.program import Partial
-from symloss.export.stabilise.parameters import Draws, lowered, selected
-from symloss.export.stabilise.piece import differentiated
-from symloss.export.stabilise.rounding import Floats
-from symloss.export.stabilise.sample import DTYPES
+from symloss.export.stabilise.one_input.parameters import Draws, lowered, selected
+from symloss.export.stabilise.one_input.piece import differentiated
+from symloss.export.stabilise.one_input.rounding import Floats
+from symloss.export.stabilise.one_input.sample import DTYPES
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.conditions import Box, merge, same_term
 from symloss.prove.limits import limit

@@ -10,8 +10,8 @@ import numpy as np
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.terms import BOUND, Atom, Term, as_term
-from symloss.export.stabilise import points
-from symloss.export.stabilise.sample import Sample, rational
+from symloss.export.stabilise.one_input import points
+from symloss.export.stabilise.one_input.sample import Sample, rational
 from symloss.pieces.floats import to_float
 from symloss.prove.region import Region, Span
 from symloss.prove.zeros import zeros

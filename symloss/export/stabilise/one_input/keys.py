@@ -25,7 +25,7 @@ from symloss.algebra.terms import (
 )
 from symloss.export.expr import Expr
 from symloss.export.program import Partial
-from symloss.export.stabilise.lowering import lower
+from symloss.export.stabilise.one_input.lowering import lower
 from symloss.pieces import Piece
 from symloss.prove.region import Region
 

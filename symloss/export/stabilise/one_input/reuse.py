@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from symloss.export.expr import ONE, Expr, call, ordered
-from symloss.export.stabilise.products import raised
-from symloss.export.stabilise.rounding import Array
+from symloss.export.stabilise.one_input.products import raised
+from symloss.export.stabilise.one_input.rounding import Array
 
 _MOST_BASES = 4
 _MOST_DEGREE = 8

@@ -6,7 +6,7 @@ from symloss.algebra.calculus import rewrite
 from symloss.algebra.factoring import linear_in
 from symloss.algebra.terms import ZERO, Atom, Exponent, Term, monomial, symbol
 from symloss.export.expr import Expr, call, named, where
-from symloss.export.stabilise.lowering import lower
+from symloss.export.stabilise.one_input.lowering import lower
 
 
 def _log_of_ratio(a: Term, b: Term, x: Atom) -> Expr:

@@ -1,0 +1,87 @@
+"""Expressions in floating point, at many points at once."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symloss.algebra.budget import spend
+from symloss.export.expr import Expr, ordered
+from symloss.export.functions import PRIMITIVES
+from symloss.export.runtime.numpy_kernels import _ldexp, _octave
+
+Array = NDArray[Any]
+TYPES = (np.float64, np.float32)
+
+_MAX_BYTES = 30_000_000  # Of the values that are kept.
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "octave": _octave,
+    "ldexp": _ldexp,
+    "sign": lambda x: np.sign(np.where(np.isnan(x), 0, x)),  # Not every library's passes NaN on.
+}
+
+
+@lru_cache(4096)
+def _definition(node: Expr) -> Expr | None:
+    primitive = PRIMITIVES.get(node.op)
+    if primitive and primitive.definition and "numpy" not in primitive.spellings:
+        return primitive.definition(*node.args)
+    return None
+
+
+class Floats:
+    """The values of expressions in one float type, as the least careful target has them."""
+
+    def __init__(self, inputs: Mapping[Expr, Any], dtype: type[np.floating[Any]]) -> None:
+        self.dtype, self._tiny = dtype, np.finfo(dtype).tiny
+        with np.errstate(all="ignore"):
+            self._inputs = {name: np.asarray(a).astype(dtype) for name, a in inputs.items()}
+        self._shape = np.broadcast_shapes(*(a.shape for a in self._inputs.values()))
+        self._count = max(1, int(np.prod(self._shape)))
+        self._values: dict[Expr, Any] = dict(self._inputs)
+
+    def value(self, expr: Expr) -> Array:
+        if expr not in self._values:
+            if 8 * self._count * len(self._values) > _MAX_BYTES:
+                self._values = dict(self._inputs)
+            with np.errstate(all="ignore"):
+                self._fill(expr)
+        found = self._values[expr]
+        return found if np.shape(found) == self._shape else np.broadcast_to(found, self._shape)
+
+    def _fill(self, expr: Expr) -> Any:
+        nodes = ordered([expr], self._values)
+        spend(len(nodes) * (3 + self._count // 1000))
+        for node in nodes:
+            if node.op in PRIMITIVES and (definition := _definition(node)):
+                self._values[node] = self._fill(definition)
+            else:
+                self._values[node] = self._compute(node, *(self._values[a] for a in node.args))
+        return self._values[expr]
+
+    def _compute(self, node: Expr, *args: Any) -> Any:
+        if node.number is not None:
+            return self.dtype(node.number)
+        if isinstance(node.value, tuple):
+            total = np.full(np.shape(args[0]), node.value[0], self.dtype)
+            for coefficient in node.value[1:]:
+                total *= args[0]
+                total += coefficient
+            return total
+        found = (_OPERATIONS.get(node.op) or getattr(np, node.op))(*args)
+        if node.op in ("exp", "power"):  # Some libraries flush these to zero.
+            return found * ~(found < self._tiny)
+        return found

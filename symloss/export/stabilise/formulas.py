@@ -1,0 +1,118 @@
+"""From a formula's tree to a term, as it was typed."""
+
+from fractions import Fraction
+from functools import reduce
+
+from symloss.algebra.factoring import linear_in
+from symloss.algebra.terms import (
+    HALF,
+    OO,
+    PI,
+    ZERO,
+    Term,
+    as_exponent,
+    as_term,
+    product,
+    symbol,
+    total,
+)
+from symloss.export.functions import PRIMITIVES, SYNONYMS
+from symloss.export.stabilise.atoms import applied, choice, exp, log, replaced
+from symloss.formula.tree import Node, cases
+from symloss.functions import FUNCTIONS
+
+NOT_A_NUMBER = log(as_term(-1))
+_CONSTANTS = {"pi": PI, "e": exp(as_term(1)), "oo": OO}
+_PLACEHOLDER = symbol("_held")
+
+
+def term_of(node: Node) -> Term:
+    if isinstance(node.value, Fraction):
+        return as_term(node.value)
+    if node.op == "symbol":
+        return symbol(str(node.value)).term
+    if node.op in _CONSTANTS:
+        return _CONSTANTS[node.op]
+    if node.op == "piecewise":
+        found = NOT_A_NUMBER
+        for value, condition in reversed(cases(node)):
+            found = chosen(condition, term_of(value), found)
+        return found
+    u, *others = map(term_of, node.args)
+    match node.op:
+        case "named":
+            return u
+        case "add":
+            return total([u, *others])
+        case "mul":
+            return product([u, *others])
+        case "neg":
+            return -u
+        case "div":
+            return u / others[0]
+        case "sqrt":
+            return u**HALF
+        case "pow":
+            exponent = others[0].rational
+            return exp(others[0] * log(u)) if exponent is None else u ** as_exponent(exponent)
+        case "max":
+            return reduce(lambda a, b: choice(">", b - a, b, a), others, u)
+        case "min":
+            return reduce(lambda a, b: choice(">", a - b, b, a), others, u)
+    return _function(node.op, u)
+
+
+def _function(name: str, u: Term) -> Term:
+    if name in SYNONYMS:
+        return SYNONYMS[name](u)
+    if name in PRIMITIVES or name not in FUNCTIONS:
+        return applied(name, u)
+    function = FUNCTIONS[name]
+    if function.quotient:
+        numerator, denominator = function.quotient
+        return (_function(numerator, u) if numerator else 1) / _function(denominator, u)
+    if function.exponential_of:
+        return exp(_function(function.exponential_of, u))
+    raise NotImplementedError(name)
+
+
+def chosen(condition: Node, then: Term, otherwise: Term) -> Term:
+    """One of two terms, by a condition."""
+    match condition.op, condition.args:
+        case "true", _:
+            return then
+        case "false", _:
+            return otherwise
+        case "not", (inner,):
+            return chosen(inner, otherwise, then)
+        case "and", parts:
+            return reduce(lambda rest, part: chosen(part, rest, otherwise), reversed(parts), then)
+        case "or", parts:
+            return reduce(lambda rest, part: chosen(part, then, rest), reversed(parts), otherwise)
+    left, right = map(term_of, condition.args)
+    gap = right - left if condition.op in ("<", "<=") else left - right
+    if left.is_infinite or right.is_infinite:
+        gap = as_term((left if left.is_infinite else right).leading_sign)
+        gap = -gap if left.is_infinite == (condition.op in ("<", "<=")) else gap
+    if condition.op == "!=":
+        return choice("==", gap, otherwise, then)
+    return choice(condition.op.replace("<", ">"), gap, then, otherwise)
+
+
+def with_inner_variables(term: Term) -> Term:
+    """Hold whole each sum such as y - mu that is all that the term needs of one of its symbols."""
+    sums = {arg for atom in term.all_atoms() if atom.head != "held" for arg in atom.args}
+    for each in sorted(sums, key=lambda each: (each.size, each.key)):
+        inner = total(part for part in each.summands() if part.symbols)
+        if len(inner.terms) < 2 or any(atom.head == "held" for atom in inner.all_atoms()):
+            continue
+        for x in (atom for atom in inner.atoms() if atom.head == "symbol"):
+            slope, rest = linear_in(inner, x) or (ZERO, ZERO)
+            if not slope.rational:
+                continue
+            images = {atom: atom.term for atom in term.all_atoms() if atom.head == "held"}
+            shorter = replaced(term, images | {x: (_PLACEHOLDER.term - rest / slope)})
+            if shorter.size < term.size:
+                held = applied("held", inner / slope)
+                return with_inner_variables(replaced(shorter, {_PLACEHOLDER: held}))
+    return term

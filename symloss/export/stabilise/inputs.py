@@ -1,0 +1,153 @@
+"""The inputs of a loss: where they may lie, where they mostly do, and points to measure at."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from symloss.algebra.factoring import linear_in
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, symbol
+from symloss.export.stabilise.balls import to_float
+from symloss.export.stabilise.floats import Array
+from symloss.export.stabilise.formulas import chosen
+from symloss.export.stabilise.signs import Signs
+from symloss.formula.tree import Node, apply
+from symloss.formula.tree import symbol as name_of
+from symloss.model import Loss
+
+DECADES = 9  # Sizes are drawn from 10^-9 to 10^9.
+
+
+class Input(NamedTuple):
+    symbol: Atom
+    lowest: float = -math.inf
+    highest: float = math.inf
+    closed_ends: tuple[float, ...] = ()
+
+    def at_distance(self, size: Array, side: Array) -> Array:
+        """The values that lie so far from an end, or from 0. `side` picks one of two."""
+        lo, hi = self.lowest, self.highest
+        if math.isfinite(hi - lo):
+            step = (hi - lo) * size / (1 + size)
+            return np.where(side > 0, lo + step, hi - step)
+        if math.isfinite(lo) or math.isfinite(hi):
+            return lo + size if math.isfinite(lo) else hi - size
+        return side * size
+
+    def within(self, nearest: float, farthest: float) -> tuple[float, float]:
+        """The values up to a size that keep a distance from any open end."""
+        lo, hi = self.lowest, self.highest
+        margin = nearest * min(1, (hi - lo) / 16)
+        least = lo if lo in self.closed_ends else lo + margin
+        most = hi if hi in self.closed_ends else hi - margin
+        if math.isinf(lo):
+            least = min(hi, 0) - farthest
+        if math.isinf(hi):
+            most = max(lo, 0) + farthest
+        return least, most
+
+    @property
+    def ordinary(self) -> tuple[float, float]:
+        """Where nearly all data lies. What may be exactly 0 is taken to be a count."""
+        return self.within(1 / 32, 1024 if self.closed_ends else 16)
+
+
+def _conditions(loss: Loss) -> Iterator[Node]:
+    for variable in loss.variables:
+        x, domain = name_of(variable.name), variable.domain
+        yield apply(">=" if domain.lower_closed else ">", x, domain.lower)
+        yield apply("<=" if domain.upper_closed else "<", x, domain.upper)
+    pending = list(loss.assumptions)
+    while pending:
+        condition = pending.pop(0)
+        if condition.op == "and":
+            pending += condition.args
+        else:
+            yield condition
+
+
+class Inputs:
+    """Each input's interval, and the other `constraints`: terms that must not be negative."""
+
+    def __init__(self, loss: Loss, names: list[str]) -> None:
+        self._by_symbol = {symbol(name): Input(symbol(name)) for name in names}
+        self.constraints: list[Term] = []
+        positives = set()
+        for condition in _conditions(loss):
+            test = chosen(condition.substitute(loss.values), ONE, -ONE)
+            if not test.symbols or not test.symbols <= self._by_symbol.keys():
+                continue
+            atom = test.atom
+            if not atom or atom.name == "==" or {*atom.args[1:]} != {ONE, -ONE}:
+                self.constraints.append(test)
+                continue
+            margin = atom.arg * atom.args[1]
+            is_closed = (atom.name == ">=") == (atom.args[1] is ONE)
+            if not is_closed:
+                positives.add(margin)
+            if not self._narrow(margin, is_closed):
+                self.constraints.append(margin)
+        ranges = {x.symbol: (x.lowest, x.highest) for x in self}
+        self.signs = Signs(ranges, frozenset(positives))
+
+    def __iter__(self) -> Iterator[Input]:
+        return iter(self._by_symbol.values())
+
+    def _narrow(self, margin: Term, is_closed: bool) -> bool:
+        """Apply a bound on one input, if that is what the margin is."""
+        x, *others = margin.symbols
+        slope, intercept = linear_in(margin, x) or (ZERO, ZERO)
+        if others or slope is ZERO:
+            return False
+        known, end = self._by_symbol[x], to_float(-intercept / slope)
+        if to_float(slope) > 0:
+            known = known._replace(lowest=max(known.lowest, end))
+        else:
+            known = known._replace(highest=min(known.highest, end))
+        ends = {*known.closed_ends, end} if is_closed else {*known.closed_ends} - {end}
+        closed = tuple(sorted(ends & {known.lowest, known.highest}))
+        self._by_symbol[x] = known._replace(closed_ends=closed)
+        return True
+
+    def draw(self, count: int, rng: np.random.Generator, decades: float = DECADES) -> Array:
+        """A row for each input. Both float types hold every value."""
+        rows = np.array([_draw(x, count, rng, decades) for x in self])
+        pairs = list(combinations(range(len(rows)), 2))
+        if pairs:  # In some columns two inputs are close, or equal, in size.
+            columns = np.flatnonzero(rng.random(count) < 0.25)
+            first, second = rng.permuted(rng.choice(pairs, len(columns)), axis=1).T
+            rows[first, columns] = rows[second, columns] * _near_one(len(columns), rng)
+        rows = rows.astype(np.float32).astype(float)
+        is_inside = [
+            ((x.lowest < row) & (row < x.highest)) | np.isin(row, x.closed_ends)
+            for x, row in zip(self, rows, strict=True)
+        ]
+        return rows[:, np.all(is_inside, axis=0)]
+
+
+def _near_one(count: int, rng: np.random.Generator) -> Array:
+    gaps = rng.choice([-1, 1], count) * 10 ** rng.uniform(-7, -0.5, count)
+    return 1 + np.where(rng.random(count) < 0.06, 0, gaps)
+
+
+def _draw(x: Input, count: int, rng: np.random.Generator, decades: float) -> Array:
+    """Sizes are ordinary, or of any order. Some values are whole, near 1, or at a closed end."""
+    spread = rng.choice([0.5, 1.5], count, p=[0.7, 0.3])
+    orders = np.where(
+        rng.random(count) < 0.5,
+        spread * rng.normal(size=count),
+        rng.uniform(-decades, decades, count),
+    )
+    kind = rng.random(count)
+    sizes = np.where(kind < 0.04, _near_one(count, rng), 10**orders)
+    values = x.at_distance(sizes, rng.choice([-1, 1], count))
+    if x.closed_ends:
+        values = np.where(kind > 0.75, np.rint(values), values)
+        values = np.where(kind > 0.88, rng.choice(x.closed_ends, count), values)
+    elif x.lowest < 0 < x.highest:
+        values = np.where(kind > 0.99, 0, values)
+    return values

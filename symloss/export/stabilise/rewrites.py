@@ -1,0 +1,240 @@
+"""The exact rewrites that the search chooses from. Each sets apart something that may cancel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, distribute, total
+from symloss.export.functions import PRIMITIVES
+from symloss.export.functions.primitive import Identity, Region, positive, small
+from symloss.export.stabilise import normal_forms as forms
+from symloss.export.stabilise import series
+from symloss.export.stabilise.atoms import (
+    applied,
+    exp,
+    functions_in,
+    log,
+    log1p,
+    mapped,
+    replaced,
+    without,
+)
+from symloss.export.stabilise.exponentials import as_product, has_exponentials
+from symloss.export.stabilise.inputs import Inputs
+from symloss.export.stabilise.signs import Signs
+
+Test = Callable[[Region], bool]
+
+_MAX_SUMMANDS = 3  # Of a sum that is divided through by each of them.
+_SERIES_ORDERS = (2, 4)
+
+
+class Rewrite(NamedTuple):
+    result: Callable[[], Term]
+    needs: tuple[Region, ...] = ()  # It can be computed only in all of these.
+    helps: tuple[Region, ...] = ()  # It is meant for the inputs in all of these.
+
+
+def _substituted(term: Term, images: dict[Atom, Term]) -> Term:
+    """Atoms are replaced within the images too, where they came from the arguments."""
+
+    def rule(atom: Atom) -> Term | None:
+        if atom not in images:
+            return None
+        inner = {a: images[a] for arg in atom.args for a in arg.all_atoms() if a in images}
+        return _substituted(images[atom], inner) if inner else images[atom]
+
+    return mapped(term, rule)
+
+
+def arrangements(term: Term, signs: Signs) -> Iterator[Callable[[], Term | None]]:
+    """The term itself and its normal forms, each computed only when it is called."""
+    atoms = term.all_atoms()
+    yield lambda: term
+    if len(term.terms) < 2 and all(atom.head != "group" for atom in term.atoms()):
+        return
+    yield partial(forms.collected, term, signs)
+    if sum(atom.head in ("log", "log1p") for atom in atoms) > 1:
+        yield partial(forms.with_logarithms_combined, term, signs)
+    yield partial(forms.factored, term)
+    if has_exponentials(term):
+        yield partial(as_product, term, signs, True)
+        yield partial(forms.in_both_sigmoids, term)
+    if forms.roots_in(term):
+        yield partial(forms.rationalised, term)
+
+
+def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
+    """`at_probe` tells whether a region holds one of the points where the term loses digits."""
+    atoms = functions_in(term)
+    yield Rewrite(lambda: term)
+    yield from _inner_arrangements(term, inputs.signs)
+    yield from _identities(term, atoms, inputs.signs, at_probe)
+    yield from series_of(term, atoms, at_probe)
+    yield from _differences(term, atoms)
+    yield from _leading_summands(term, inputs.signs)
+    yield from _close_variables(term, inputs.signs)
+    yield from _special_cases(term, inputs)
+
+
+def _inner_arrangements(term: Term, signs: Signs) -> Iterator[Rewrite]:
+    opened = without("held", term)
+    for each in dict.fromkeys([term, opened]):
+        if any(len(atom.arg.terms) > 1 or atom.arg.size > 8 for atom in functions_in(each)):
+            for arrange in (forms.factored, partial(forms.with_logarithms_combined, signs=signs)):
+                yield Rewrite(partial(forms.in_arguments, each, arrange))
+    if opened is not term:
+        yield Rewrite(lambda: opened)
+
+
+def _together(term: Term, chosen: dict[Atom, Identity]) -> Rewrite:
+    regions = [(i.region, i.holds_everywhere) for i in chosen.values() if i.region]
+    return Rewrite(
+        partial(_substituted, term, {atom: identity.term for atom, identity in chosen.items()}),
+        tuple(dict.fromkeys(region for region, everywhere in regions if not everywhere)),
+        tuple(dict.fromkeys(region for region, everywhere in regions if everywhere)),
+    )
+
+
+def _identities(
+    term: Term, atoms: Sequence[Atom], signs: Signs, at_probe: Test
+) -> Iterator[Rewrite]:
+    """Those of one kind, for one region, for the probe, and for all inputs."""
+    groups: dict[object, dict[Atom, Identity]] = {}
+    for atom in atoms:
+        for k, identity in enumerate(PRIMITIVES[atom.head].identities(atom.arg)):
+            kind, _, region, _ = identity
+            groups.setdefault((kind, region or (atom, k)), {}).setdefault(atom, identity)
+            if not region or at_probe(region):
+                groups.setdefault((kind, "at the probe"), {}).setdefault(atom, identity)
+            if not region or signs.holds(region):
+                groups.setdefault((kind, "everywhere"), {}).setdefault(atom, identity)
+    for chosen in {tuple(group.items()): group for group in groups.values()}.values():
+        yield _together(term, chosen)
+
+
+def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rewrite]:
+    """Taylor series, for multiples of one argument and for all that are small at the probe."""
+    groups: dict[Term | None, dict[Atom, Region]] = {}
+    for atom in atoms:
+        if radius := PRIMITIVES[atom.head].radius:
+            scale = atom.arg.terms[-1][1]
+            region = small(atom.arg / scale, radius / abs(float(scale)))
+            groups.setdefault(region.key, {})[atom] = region
+            if at_probe(region):
+                groups.setdefault(None, {})[atom] = region
+
+    def result(chosen: dict[Atom, Region], order: int) -> Term:
+        return _substituted(term, {a: series.expanded(a.head, a.arg, order) for a in chosen})
+
+    for chosen in {tuple(group): group for group in groups.values()}.values():
+        widest_first = sorted(chosen.values(), key=lambda region: region.lowest)
+        needs = tuple({region.key: region for region in widest_first}.values())
+        for order in _SERIES_ORDERS:
+            yield Rewrite(partial(result, chosen, order), needs)
+
+
+def _differences(term: Term, atoms: Sequence[Atom]) -> Iterator[Rewrite]:
+    """Where a function has two arguments that are close, one value as the other plus a step."""
+    pairs: dict[tuple[Term, Term], None] = {}
+    for one, other in combinations(sorted(atoms, key=lambda atom: atom.key), 2):
+        primitive = PRIMITIVES[one.head]
+        if one.head == other.head and primitive.small_step and one.arg is not -other.arg:
+            is_two_sided = primitive.domain[0] == -primitive.domain[1] and one.head != "exp"
+            for side in (1, -1) if is_two_sided else (1,):
+                turn = other.arg.leading_sign
+                pairs[turn * side * one.arg, turn * other.arg] = None
+
+    def result(moved: dict[Atom, int], start: Term, end: Term) -> Term:
+        step = forms.factored(without("held", end - start) if start.size < 12 else end - start)
+        images = {
+            a: _stepped(a.head, side * start, side * step, atoms) for a, side in moved.items()
+        }
+        return replaced(term, images)
+
+    for start, end in pairs:
+        moved, needs = {}, {}
+        for atom in atoms:
+            small_step = PRIMITIVES[atom.head].small_step
+            if small_step and atom.arg in (end, -end):
+                moved[atom] = 1 if atom.arg is end else -1
+                needs[small((end - start) / small_step(moved[atom] * start))] = None
+        yield Rewrite(partial(result, moved, start, end), tuple(needs))
+
+
+def _stepped(name: str, u: Term, step: Term, atoms: Sequence[Atom]) -> Term:
+    primitive = PRIMITIVES[name]
+    start = primitive(u)
+    if start.atom not in atoms:  # Its mirror image is, and must be seen to cancel.
+        complements = (i.term for i in primitive.identities(u) if i.kind == "complement")
+        start = next((c for c in complements if primitive(-u).atom in c.atoms()), start)
+    if primitive.difference:
+        return start + primitive.difference(u, step)
+    return start + step * applied("mean_slope", u, step, name=name)
+
+
+def _leading_summands(term: Term, signs: Signs) -> Iterator[Rewrite]:
+    """A sum under a logarithm, a root or a line, divided through by its largest summand."""
+    roots = forms.roots_in(term)
+    for atom in term.all_atoms():
+        whole = 1 + atom.arg if atom.head == "log1p" else atom.arg if atom.args else ZERO
+        is_log = atom.head in ("log", "log1p")
+        if not atom.symbols or not 1 < len(whole.terms) <= _MAX_SUMMANDS:
+            continue
+        if not (is_log or atom in roots or (atom.head == "group" and has_exponentials(whole))):
+            continue
+        for lead in whole.summands():
+            if (is_log or atom in roots) and (signs.sign(lead) < 0 or (is_log and lead is ONE)):
+                continue
+            rest = forms.normal(distribute(whole - lead, 1 / lead), signs)
+            if is_log:
+                image = log(lead) + log1p(rest)
+            else:
+                image = lead * (exp(log1p(rest)) if atom in roots else 1 + rest)
+            needs = (positive(lead),) if is_log or atom in roots else ()
+            yield Rewrite(partial(replaced, term, {atom: image}), needs, (small(rest),))
+
+
+def _close_variables(term: Term, signs: Signs) -> Iterator[Rewrite]:
+    """The coefficients in terms of the gap between two variables, or between one and 1."""
+
+    def result(x: Atom, other: Term) -> Term:
+        images = {x: other + applied("held", x.term - other)}
+        images |= {a: a.term for a in term.all_atoms() if a.head == "held" and a is not x}
+        parts = forms.by_functions(term, signs).items()
+        return total(functions * forms.factored(replaced(c, images)) for functions, c in parts)
+
+    variables = [a for a in term.all_atoms() if a.head in ("symbol", "held")]
+    for k, x in enumerate(variables):
+        for other in (ONE, *(each.term for each in variables[:k])):
+            yield Rewrite(partial(result, x, other), helps=(small(x.term / other - 1, 0.5),))
+
+
+def _special_cases(term: Term, inputs: Inputs) -> Iterator[Rewrite]:
+    """The term at a closed end of a range, where a variable is 0, and on each side of a switch."""
+    atoms = term.all_atoms()
+    places = [(x.symbol, end) for x in inputs for end in {*x.closed_ends, 0} if x.symbol in atoms]
+    for atom, end in [*places, *((a, 0) for a in atoms if a.head == "held")]:
+        value = as_term(Fraction(end))
+        yield Rewrite(partial(replaced, term, {atom: value}), (Region(atom.term - value, 0, 0),))
+    for u in dict.fromkeys(a.arg for a in atoms if a.head in ("choice", "abs", "side", "sign")):
+        for side in (1, -1):
+            yield Rewrite(partial(on_side, term, u, side), (positive(side * u),))
+
+
+def on_side(term: Term, switch: Term, side: int) -> Term:
+    """The term where a switch has one sign."""
+
+    def rule(atom: Atom) -> Term | None:
+        if atom.head not in ("choice", "abs", "side", "sign") or atom.arg is not switch:
+            return None
+        if atom.head == "abs":
+            return side * switch
+        branches = (on_side(branch, switch, side) for branch in atom.args[1:])
+        return applied(atom.head, as_term(side), *branches, name=atom.name)
+
+    return mapped(term, rule)
