@@ -10,11 +10,11 @@ from itertools import count, pairwise
 
 from symloss.algebra.budget import remembered
 from symloss.algebra.factoring import linear_in
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, symbol, total
 from symloss.lazy import lazy
 from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import compare, entry, name_of
-from symloss.multivariate.problem import Range
 from symloss.multivariate.samples import Instance, Point, is_within
 from symloss.prove.region import Region
 
@@ -33,7 +33,7 @@ class Line:
     instance: Instance
     origin: Point
     direction: Point
-    span: Range
+    span: Interval
 
     def at(self, t: Term) -> Point:
         return {**self.origin, **{x: self.origin[x] + t * d for x, d in self.direction.items()}}
@@ -64,9 +64,8 @@ class Line:
     def grid(self) -> list[Term]:
         """Some values of t near 0, in order, with the ends if they are allowed."""
         lo, hi, lo_closed, hi_closed = self.span
-        return (
-            [lo] * lo_closed + [t for t in _GRID if is_within(t, Range(lo, hi))] + [hi] * hi_closed
-        )
+        inside = [t for t in _GRID if is_within(t, Interval(lo, hi))]
+        return [*([lo] if lo_closed else []), *inside, *([hi] if hi_closed else [])]
 
     @property
     def is_uniform(self) -> bool:
@@ -75,7 +74,7 @@ class Line:
         return len(courses) == len(self.instance.entries)
 
     def from_start(self) -> Line:
-        """The same line with t = 0 at its lower end, from where the engine finds waves easiest."""
+        """The same line with t = 0 at its lower end, which suits the prover on a sinusoid."""
         lo, hi = self.span.lo, self.span.hi
         if lo.is_infinite or hi.is_infinite:
             return self
@@ -88,7 +87,7 @@ class Line:
 
     @property
     def letter(self) -> str:
-        """What t is called, which is not what an array is."""
+        """The name of t in a sentence, which is not that of any array."""
         return next(n for k in count() if (n := f"t{k or ''}") not in self.instance.entries)
 
     def __str__(self) -> str:
@@ -143,14 +142,15 @@ def line_through(instance: Instance, origin: Point, direction: Point) -> Line | 
 
 
 @remembered
-def _solved(floors: tuple[tuple[Term, bool], ...]) -> Range | None:
-    span, region = Range(), Region()
+def _solved(floors: tuple[tuple[Term, bool], ...]) -> Interval | None:
+    span, region = Interval(), Region()
     for gap, closed in floors:
         if gap.symbols != {T} or not (line := linear_in(gap, T)):
             return None
         slope, end = region.compare(line[0], ZERO), -line[1] / line[0]
-        if slope > 0 and region.compare(end, span.lo) >= closed:
+        least = 1 if closed else 0  # An open end also replaces an equal one.
+        if slope > 0 and region.compare(end, span.lo) >= least:
             span = span._replace(lo=end, lo_closed=closed)
-        elif slope < 0 and region.compare(span.hi, end) >= closed:
+        elif slope < 0 and region.compare(span.hi, end) >= least:
             span = span._replace(hi=end, hi_closed=closed)
     return span if region.compare(span.lo, span.hi) < 0 else None

@@ -11,13 +11,14 @@ from itertools import product, tee
 from math import prod
 
 from symloss.algebra.budget import remembered
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, Atom, Term, as_term, exp, log, symbol, total
 from symloss.lazy import lazy
 from symloss.multivariate.building import build, renamed, replaced
 from symloss.multivariate.evaluation import Values, holds
 from symloss.multivariate.indexed import REDUCTIONS, bound, entry, name_of, size_of
 from symloss.multivariate.notation import text
-from symloss.multivariate.problem import Problem, Range
+from symloss.multivariate.problem import Problem
 from symloss.prove.region import Region
 
 Point = Mapping[Atom, Term]  # A value for each entry of each array.
@@ -112,20 +113,18 @@ class Instance:
 
     def _points(self, parameters: Values, interior: bool) -> Iterator[Point]:
         problem, chance, seen = self.problem, random.Random(0), set()
-        palettes = {
-            name: _palette(span, with_ends=not (interior and name in problem.variables))
+        pools = {
+            name: _simple_values(span, with_ends=not (interior and name in problem.variables))
             for name, span in problem.ranges.items()
         }
 
         def drawn(name: str, turn: int, before: Point) -> dict[Atom, Term]:
             """With entries for one more array, which meet its constraints if that is soon done."""
-            xs, palette, known = self.entries[name], palettes[name], {name, *map(name_of, before)}
+            xs, pool, known = self.entries[name], pools[name], {name, *map(name_of, before)}
             own = [c for c in self.constraints if {name} <= _arrays_in(c, problem) <= known]
             for draw in range(_DRAWS):
                 uniform = turn < _UNIFORM and draw < 2
-                choices = (
-                    palette[turn : turn + 1] if uniform else palette[: max(turn, 3) + draw // 4]
-                )
+                choices = pool[turn : turn + 1] if uniform else pool[: max(turn, 3) + draw // 4]
                 values = [chance.choice(choices) for _ in xs]
                 if draw % 2 and len(xs) > 1:  # For probabilities, which add up to 1.
                     values[-1] = 1 - total(values[:-1])
@@ -185,12 +184,12 @@ _shown = remembered(text)
 
 
 @remembered
-def is_within(value: Term, span: Range) -> bool:
+def is_within(value: Term, span: Interval) -> bool:
     above, below = Region().compare(value, span.lo), Region().compare(span.hi, value)
-    return above + span.lo_closed > 0 and below + span.hi_closed > 0
+    return above >= (0 if span.lo_closed else 1) and below >= (0 if span.hi_closed else 1)
 
 
-def _palette(span: Range, with_ends: bool) -> list[Term]:
+def _simple_values(span: Interval, with_ends: bool) -> list[Term]:
     """Simple values in a range, which binary floats hold exactly if its ends are such."""
     lo, hi, lo_closed, hi_closed = span
     if lo.is_infinite and hi.is_infinite:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from numbers import Integral
 
 from symloss import reading
-from symloss.algebra.budget import LOCK, Undecided
+from symloss.algebra.budget import LOCK, optional
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number
@@ -40,6 +39,9 @@ def slice_of(
             Or a direction for each variable that moves, such as `{"f": [1, -1]}`.
         at: Values for the arrays and labels, such as `{"f": [0, 2], "y": 0}`. What is left out is
             given simple values. The slice's notes say which.
+
+    >>> print(slice_of("softmax_cross_entropy", along="f[0]", at={"f": [0, 0, 0], "y": 0}))
+    softmax_cross_entropy(t) = log(exp(t) + 2) - t
     """
     loss = reading.loss(source)
     if not loss.is_multivariate:
@@ -52,7 +54,7 @@ def slice_of(
         instance = _instance(problem(loss), [*given.items(), *steps.items()])
         parameters = {symbol(name): lower(v) for name, v in loss.at_defaults().values.items()}
         for line in _lines(instance, along, _entries(instance, given), parameters):
-            with suppress(ZeroDivisionError, Undecided):
+            with optional():
                 return reading.loss(_restricted(loss, line))
     raise LossError(f"{loss.title} has no value on that line, or the line is outside its domain.")
 
@@ -146,12 +148,12 @@ def _lines(
             raise LossError("A direction must move the variables, and only them.")
     term = instance.written_out(instance.problem.term)
 
-    def dullness(point: Point) -> tuple[bool, bool]:
+    def is_flat_or_uniform(point: Point) -> tuple[bool, bool]:
         a, b, c = (ball(term, point, parameters, (ONE * k / 16, direction)) for k in (-1, 0, 1))
         return not b.is_finite() or (a.overlaps(b) and b.overlaps(c)), len(set(point.values())) < 2
 
     points = [{**point, **given} for point in instance.points(parameters, interior=True)]
-    for point in sorted(points, key=dullness):
+    for point in sorted(points, key=is_flat_or_uniform):
         line = line_through(instance, {**point, **start}, direction)
         if line and instance.allows(point, parameters):
             yield line

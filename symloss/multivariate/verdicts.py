@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.budget import Undecided, allowance, optional
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import symbol
 from symloss.errors import LossError
 from symloss.formula.tree import Node, number
@@ -14,13 +15,13 @@ from symloss.model import Loss
 from symloss.multivariate.building import replaced
 from symloss.multivariate.derivatives import derivative_node
 from symloss.multivariate.notation import text
-from symloss.multivariate.problem import Range, problem
+from symloss.multivariate.problem import problem
+from symloss.multivariate.proof_context import ProofContext
 from symloss.multivariate.properties import Property, properties
 from symloss.multivariate.properties.search import Inapplicable
 from symloss.multivariate.properties.smoothness import without_value
 from symloss.multivariate.rules.identities import expanded
 from symloss.multivariate.rules.regularity import check_powers
-from symloss.multivariate.setting import Setting
 from symloss.multivariate.slices import in_cosines
 from symloss.pieces.family import parameter_regions
 from symloss.properties.cases import settled, writable
@@ -38,7 +39,7 @@ class Verdicts:
         self.loss, self.properties = loss, properties(problem(loss))
         self.derivative = cache(self._derivative)
         self._regions = cache(parameter_regions)
-        self._setting = cache(lambda loss, region: Setting(problem(loss), region))
+        self._context = cache(lambda loss, region: ProofContext(problem(loss), region))
 
     def decide(self, name: str) -> Verdict:
         if obstacle := problem(self.loss).obstacle:
@@ -57,9 +58,9 @@ class Verdicts:
 
     def _over_parameters(self, loss: Loss, chosen: Property, remark: str) -> Verdict:
         def job(region: Region) -> Finding:
-            check_powers(setting := self._setting(loss, region))
-            found = chosen.decide(setting)
-            return writable(found._replace(reason=found.reason + remark), setting.region)
+            check_powers(context := self._context(loss, region))
+            found = chosen.decide(context)
+            return writable(found._replace(reason=found.reason + remark), context.region)
 
         allowed = self._regions(loss)
         try:
@@ -79,9 +80,9 @@ class Verdicts:
         """A point of the domain at which the formula has no value, if one is soon found."""
         if problem(self.loss).obstacle:
             return ()
-        with suppress(Undecided), allowance(_BUDGET):
-            setting = self._setting(self.loss, self._regions(self.loss)[0])
-            if place := without_value(setting):
+        with optional(), allowance(_BUDGET):
+            context = self._context(self.loss, self._regions(self.loss)[0])
+            if place := without_value(context):
                 return (f"The formula has no finite value at some points, such as {place}.",)
         return ()
 
@@ -93,7 +94,7 @@ class Verdicts:
             raise LossError(f"{orthonormal} is not a matrix of {self.loss.title}.")
         if obstacle := mine.obstacle or theirs.obstacle:
             return Verdict(None, obstacle, complete=False)
-        with suppress(Undecided), allowance(_BUDGET):
+        with optional(), allowance(_BUDGET):
             gap = expanded(theirs.term - mine.term, orthonormal)
             if gap.symbols.isdisjoint(map(symbol, mine.variables)):
                 return Verdict(True, f"it is this loss plus {text(gap)}, at every size")
@@ -101,7 +102,7 @@ class Verdicts:
 
 
 def _partly(found: Finding | Undecided) -> Finding | Undecided:
-    """One obstacle is shown, and a bound that it states need not hold beyond its own region."""
+    """Qualify an obstacle, since a bound that it states need not hold beyond its own region."""
     is_stuck = isinstance(found, Undecided)
     return Undecided(f"for some values of the parameters, {found}") if is_stuck else found
 
@@ -111,10 +112,10 @@ def _centred(loss: Loss) -> tuple[Loss, str]:
     """With 0 for each target that only shifts a variable, as y does in a function of y - mu."""
     whole, shifts = problem(loss), {}
     bound = {name for assumption in loss.assumptions for name in assumption.symbols()}
-    real = [x for x in whole.variables if not whole.shapes[x] and whole.ranges[x] == Range()]
+    real = [x for x in whole.variables if not whole.shapes[x] and whole.ranges[x] == Interval()]
     for target in (name for name in loss.free_parameters if name not in bound):
         for x in (symbol(name) for name in real if name not in bound):
-            with suppress(Undecided, ZeroDivisionError), allowance(_BUDGET):
+            with optional(), allowance(_BUDGET):
                 moved = replaced(whole.term, {x: x.term + symbol(target).term}.get)
                 if symbol(target) not in moved.symbols:
                     shifts[target] = f" (with {target} = 0, since it only shifts {x.name})"

@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 import pytest
-import sympy
 from scipy.special import logsumexp, softmax
+from verdicts import bind
 
 import symloss
 
@@ -79,7 +79,7 @@ def check(seed):
 
     for size, scale in [(size, scale) for size in (2, 3, 6) for scale in (0.3, 1, 3)]:
         limits = {
-            name: float(sympy.sympify(verdicts[name] or default).subs("K", size))
+            name: float(bind(verdicts[name] or default, {"K": size}))
             for name, default in (("infimum", "-oo"), ("supremum", "oo"), ("lipschitz", "oo"))
         }
         for _ in range(8):

@@ -1,4 +1,4 @@
-"""Each property is one function of a setting. Which ones a loss has depends on its variables."""
+"""Each property is one function of a context. Which ones a loss has depends on its variables."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from symloss.multivariate.problem import Problem
+from symloss.multivariate.proof_context import ProofContext
 from symloss.multivariate.properties import (
     classes,
     convexity,
@@ -15,7 +16,6 @@ from symloss.multivariate.properties import (
     symmetry,
 )
 from symloss.multivariate.properties.search import Inapplicable
-from symloss.multivariate.setting import Setting
 from symloss.multivariate.slices import in_cosines
 from symloss.properties import CORE
 from symloss.properties.finding import Finding
@@ -24,18 +24,22 @@ _MOST_SWAPS = 6
 
 
 class Property(NamedTuple):
-    decide: Callable[[Setting], Finding]
+    decide: Callable[[ProofContext], Finding]
     title: str
     in_cosines: bool = False  # It is decided for the loss as a function of its angles' cosines.
     survives_shifts: bool = True  # Moving the origin changes nothing in it.
 
 
-def _without_ends(_: Setting) -> Finding:
+def _without_ends(_: ProofContext) -> Finding:
     raise Inapplicable("with several variables the domain has no two ends; see the rays")
 
 
-_CORE: dict[str, Callable[[Setting], Finding]] = {
-    "convex": lambda setting: convexity.convex(setting, None, 1),
+def _convex_in(name: str, context: ProofContext) -> Finding:
+    return convexity.convex(context, (name,), 1)
+
+
+_CORE: dict[str, Callable[[ProofContext], Finding]] = {
+    "convex": lambda context: convexity.convex(context, None, 1),
     "strictly_convex": convexity.strictly_convex,
     "quasiconvex": convexity.quasiconvex,
     "smoothness": smoothness.smoothness,
@@ -48,7 +52,7 @@ COMMON = {name: Property(_CORE.get(name, _without_ends), each.title) for name, e
 COMMON |= {
     "symmetric": Property(symmetry.symmetric, CORE["symmetric"].title),
     "bounded_influence": Property(steepness.bounded_influence, "bounded influence"),
-    "concave": Property(lambda setting: convexity.convex(setting, None, -1), "concave"),
+    "concave": Property(lambda context: convexity.convex(context, None, -1), "concave"),
     "convex_given_assignments": Property(
         convexity.convex_given_assignments, "convex given assignments"
     ),
@@ -64,9 +68,10 @@ COMMON |= {
 
 def properties(problem: Problem) -> dict[str, Property]:
     found, variables = dict(COMMON), problem.variables
-    for name in variables if len(variables) > 1 else ():
-        alone = partial(lambda names, setting: convexity.convex(setting, names, 1), (name,))
-        found[f"convex_in_{name}"] = Property(alone, f"convex in {name} alone")
+    if len(variables) > 1:
+        for name in variables:
+            alone = partial(_convex_in, name)
+            found[f"convex_in_{name}"] = Property(alone, f"convex in {name} alone")
     pairs = [
         (a, b)
         for a, b in combinations(problem.shapes, 2)

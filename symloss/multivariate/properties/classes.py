@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.factoring import factor
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import Atom, Term, exp, log, total
 from symloss.formula.tree import number
 from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import KINKED, compare, entry, leaves
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
-from symloss.multivariate.problem import Problem, Range
+from symloss.multivariate.problem import Problem
+from symloss.multivariate.proof_context import ProofContext, undefined_as_unknown
 from symloss.multivariate.properties.search import Inapplicable, rising_step
 from symloss.multivariate.rules.images import one_period
 from symloss.multivariate.samples import Instance
-from symloss.multivariate.setting import Setting, failing_softly
 from symloss.pieces import Curve
 from symloss.properties.finding import Finding, compound
 from symloss.properties.slopes import known, moves
@@ -30,13 +29,13 @@ def classes(problem: Problem) -> tuple[str, str] | None:
     return (name, label) if shape == (size,) and problem.sizes.get(str(size), 3) <= 2 else None
 
 
-def decision_boundary(setting: Setting) -> Finding:
+def decision_boundary(context: ProofContext) -> Finding:
     """With two classes, the first being true, L = log(1 + exp(-u)). The boundary is u = 0."""
-    name, label = classes(setting.problem) or ("", "")
-    two = Instance(setting.problem, dict.fromkeys(setting.problem.sizes, 2), {label: 0})
+    name, label = classes(context.problem) or ("", "")
+    two = Instance(context.problem, dict.fromkeys(context.problem.sizes, 2), {label: 0})
     as_symbols = {x: entry(text(x.term)) for x in two.entries[name]}
-    with suppress(Undecided), failing_softly():
-        odds = factor(exp(two.at(setting.term, as_symbols)) - 1).term
+    with optional(), undefined_as_unknown():
+        odds = factor(exp(two.at(context.term, as_symbols)) - 1).term
         logistic = len(odds.terms) == 1 and all(atom.head == "exp" for atom in odds.atoms())
         if logistic and not any(atom.head in KINKED for atom in odds.all_atoms()):
             reason = f"with two classes and {label} = 0, L is log(1 + exp(-u)) for that u"
@@ -44,15 +43,15 @@ def decision_boundary(setting: Setting) -> Finding:
     raise Inapplicable("with two classes, the loss is not the logistic loss of a difference")
 
 
-def rises_until(setting: Setting) -> Finding:
+def rises_until(context: ProofContext) -> Finding:
     """The angle of the true class at which L stops rising, whatever the other angles are."""
-    name, label = classes(setting.problem) or ("", "")
-    (own,), span = entry(name, entry(label)).atoms(), setting.ranges[name]
-    step = rising_step(setting)
-    whole = step.inner if step else setting.term
+    name, label = classes(context.problem) or ("", "")
+    (own,), span = entry(name, entry(label)).atoms(), context.ranges[name]
+    step = rising_step(context)
+    whole = step.inner if step else context.term
     part = total(summand for summand in whole.summands() if own in leaves(summand))
-    others = (leaf for leaf in setting.varying(whole - part) if not _leaves_out(leaf, label))
-    if setting.varying(part) != [own] or any(others):
+    others = (leaf for leaf in context.varying(whole - part) if not _leaves_out(leaf, label))
+    if context.varying(part) != [own] or any(others):
         raise Undecided("the true class's angle does not enter through a term of its own")
     function = replaced(part, {own: T.term}.get)
 
@@ -60,9 +59,9 @@ def rises_until(setting: Setting) -> Finding:
         stretch = known(moves(curve)[:1])[0].stretch
         return stretch.hi if stretch.sign == 1 else stretch.lo
 
-    span = one_period(setting, function, span)
-    (stop,) = setting.ask(function, Range(span.lo, span.hi), first_rise)
-    if stop is span.hi and span.hi is not setting.ranges[name].hi:
+    span = one_period(context, function, span)
+    (stop,) = context.ask(function, Interval(span.lo, span.hi), first_rise)
+    if stop is span.hi and span.hi is not context.ranges[name].hi:
         raise Undecided("it rises for a whole period")
     how = "throughout" if stop is span.hi else "up to there, and then does not"
     return Finding(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import combinations, islice
 from typing import Any, NamedTuple
@@ -11,27 +10,27 @@ from typing import Any, NamedTuple
 from flint import arb
 
 from symloss.algebra.balls import precision
-from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.budget import Undecided, allowance, optional
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import BITS, ball, constant, outlying_values
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T
+from symloss.multivariate.proof_context import ProofContext, once_per_context, undefined_as_unknown
 from symloss.multivariate.properties.domain import gap_in_domain
 from symloss.multivariate.properties.search import (
     MOST_CHECKED,
     Inapplicable,
     along,
-    blindly,
     everywhere,
     exactly,
-    height,
     lines,
+    on_first_lines,
     simplified,
+    value_on,
 )
 from symloss.multivariate.rules.curvature import WORDS, Goal, Proof, curved
 from symloss.multivariate.rules.refinements import is_strict, level_sets_are_convex
-from symloss.multivariate.setting import Setting, failing_softly, remembered
 from symloss.pieces import Curve
 from symloss.properties import convexity, slopes
 from symloss.properties.finding import Finding, listed
@@ -41,7 +40,7 @@ from symloss.prove.region import Split, first_found
 Names = tuple[str, ...] | None  # The variables that move, by default all of them.
 
 _MOST_CLAUSES = 4
-_GLANCE = 6
+_FIRST_LINES = 6  # Those tried before any proof.
 
 
 class _Test(NamedTuple):
@@ -55,65 +54,65 @@ _CHORD = _Test(lambda a, b, c, u, v, w: [v * (c - a) - u * (c - b) - w * (b - a)
 _PEAK = _Test(lambda a, b, c, u, v, w: [v - u, v - w], slopes.quasiconvex)
 
 
-@remembered
-def convex(setting: Setting, names: Names, side: int) -> Finding:
+@once_per_context
+def convex(context: ProofContext, names: Names, side: int) -> Finding:
     """In some of the variables, while the others are held. With side -1, concave."""
     how = f"L is {'above' if side > 0 else 'below'} a chord"
-    search = _Search(setting, side * setting.term, names, _CHORD, how)
+    search = _Search(context, side * context.term, names, _CHORD, how)
 
     def proved() -> Finding | None:
-        proof = curved(setting, setting.term, Goal(setting.moving(names), side))
+        proof = curved(context, context.term, Goal(context.moving(names), side))
         if proof is None:
             return None
-        return gap_in_domain(setting, names) or _proved(everywhere(setting, names), proof)
+        return gap_in_domain(context, names) or _proved(everywhere(context, names), proof)
 
     if found := search.against(proved):
         return found
     raise Undecided(f"no rule shows it {WORDS[side]}, and no line was found on which it is not")
 
 
-def convex_given_assignments(setting: Setting) -> Finding:
+def convex_given_assignments(context: ProofContext) -> Finding:
     """With the operand that each min takes held fixed, as k-means holds its assignments."""
-    if not any(atom.head == "amin" for atom in setting.term.all_atoms()):
+    if not any(atom.head == "amin" for atom in context.term.all_atoms()):
         raise Inapplicable("the loss has no minimum over an axis")
-    if (proof := curved(setting, setting.term, Goal(setting.moving(), 1, True))) is None:
+    if (proof := curved(context, context.term, Goal(context.moving(), 1, True))) is None:
         raise Undecided("no rule shows it convex")
-    scope = f"{everywhere(setting)}, with any assignments"
-    return gap_in_domain(setting, None) or _proved(scope, proof)
+    scope = f"{everywhere(context)}, with any assignments"
+    return gap_in_domain(context, None) or _proved(scope, proof)
 
 
-def strictly_convex(setting: Setting) -> Finding:
-    if not (found := convex(setting, None, 1)).value:
+def strictly_convex(context: ProofContext) -> Finding:
+    if not (found := convex(context, None, 1)).value:
         return found._replace(reason=f"L is not convex: {found.reason}")
-    if is_strict(setting):
-        return Finding(True, f"{everywhere(setting)}: L is convex, and a part bends in every entry")
+    if is_strict(context):
+        return Finding(True, f"{everywhere(context)}: L is convex, and a part bends in every entry")
 
     def looks_straight(line: Line) -> bool:
-        return any(m[0].contains(0) for _, m in _margins(setting, line, setting.term, _CHORD))
+        return any(m[0].contains(0) for _, m in _margins(context, line, context.term, _CHORD))
 
     def straight(line: Line) -> Finding | None:
-        is_bent = along(setting, line, setting.term, convexity.strictly_convex).value
+        is_bent = along(context, line, context.term, convexity.strictly_convex).value
         return None if is_bent else Finding(False, f"L is linear on part or all of the line {line}")
 
-    suspects = islice(filter(looks_straight, lines(setting)), 2 * MOST_CHECKED)
+    suspects = islice(filter(looks_straight, lines(context)), 2 * MOST_CHECKED)
     if refuted := first_found(partial(straight, line) for line in suspects):
         return refuted
     raise Undecided("L is convex, but no rule shows it strictly so, and no straight line was found")
 
 
-def quasiconvex(setting: Setting) -> Finding:
-    search = _Search(setting, simplified(setting), None, _PEAK, "L rises and then falls")
+def quasiconvex(context: ProofContext) -> Finding:
+    search = _Search(context, simplified(context), None, _PEAK, "L rises and then falls")
 
     def from_convexity() -> Finding | None:
-        if convex(setting, None, 1).value:
-            return Finding(True, f"L is convex {everywhere(setting)}")
-        return gap_in_domain(setting, None)
+        if convex(context, None, 1).value:
+            return Finding(True, f"L is convex {everywhere(context)}")
+        return gap_in_domain(context, None)
 
     def proved() -> Finding | None:
-        proof = level_sets_are_convex(setting)
+        proof = level_sets_are_convex(context)
         if proof is None:
             return None
-        return gap_in_domain(setting, None) or _proved(everywhere(setting), proof)
+        return gap_in_domain(context, None) or _proved(everywhere(context), proof)
 
     if found := search.against(from_convexity, proved):
         return found
@@ -122,32 +121,35 @@ def quasiconvex(setting: Setting) -> Finding:
 
 def _proved(scope: str, proof: Proof) -> Finding:
     clauses = list(dict.fromkeys(proof)) or ["L is affine"]
-    rest = ["and so on"] * (len(clauses) > _MOST_CLAUSES)
-    return Finding(True, f"{scope}: {'; '.join(clauses[:_MOST_CLAUSES] + rest)}")
+    if len(clauses) > _MOST_CLAUSES:
+        clauses[_MOST_CLAUSES:] = ["and so on"]
+    return Finding(True, f"{scope}: {'; '.join(clauses)}")
 
 
 def _margins(
-    setting: Setting, line: Line, term: Term, test: _Test
+    context: ProofContext, line: Line, term: Term, test: _Test
 ) -> list[tuple[tuple[Term, ...], list[arb]]]:
     """Balls for triples of points on a line: neighbours for a chord, and any three for a peak."""
-    heights = {t: h for t in line.grid if (h := height(setting, line, term, t)).is_finite()}
-    ts = list(heights)
+    values = {t: h for t in line.grid if (h := value_on(context, line, term, t)).is_finite()}
+    ts = list(values)
     triples = zip(ts, ts[1:], ts[2:], strict=False) if test is _CHORD else combinations(ts, 3)
     with precision(BITS):
-        return [(abc, test.margins(*map(constant, abc), *map(heights.get, abc))) for abc in triples]
+        return [(abc, test.margins(*map(constant, abc), *map(values.get, abc))) for abc in triples]
 
 
 class _Search:
-    """Balls find a line, for one choice of the parameters. It must then serve for all of them."""
+    """For a line that refutes a property: found at one choice of the parameters, proved for all."""
 
-    def __init__(self, setting: Setting, term: Term, names: Names, test: _Test, how: str) -> None:
-        self.setting, self.term, self.names, self.test, self.how = setting, term, names, test, how
-        self.lines = lines(setting, names)
+    def __init__(
+        self, context: ProofContext, term: Term, names: Names, test: _Test, how: str
+    ) -> None:
+        self.context, self.term, self.names, self.test, self.how = context, term, names, test, how
+        self.lines = lines(context, names)
         self.suspects: list[tuple[Line, tuple[Term, ...]]] = []
 
     def against(self, *proofs: Callable[[], Finding | None]) -> Finding | None:
         """A refutation is cheaper than a proof that fails, so a few lines are tried first."""
-        if found := self._among(islice(self.lines, _GLANCE)):
+        if found := self._among(islice(self.lines, _FIRST_LINES)):
             return found
         if self.suspects:
             return self._refuted() or first_found(proofs)
@@ -157,10 +159,10 @@ class _Search:
         if found := self._among(self.lines):
             return found
         if not self.suspects:
-            return blindly(lines(self.setting, self.names), self._by_the_engine)
+            return on_first_lines(lines(self.context, self.names), self._by_the_prover)
         for suspect in sorted(self.suspects, key=lambda s: len(s[0].direction))[:MOST_CHECKED]:
             try:
-                if found := self._by_the_engine(*suspect):
+                if found := self._by_the_prover(*suspect):
                     return found
             except Undecided as obstacle:
                 if isinstance(obstacle, Split):
@@ -169,60 +171,58 @@ class _Search:
 
     def _among(self, candidates: Iterable[Line]) -> Finding | None:
         for line in candidates:
-            margins = _margins(self.setting, line, self.term, self.test)
+            margins = _margins(self.context, line, self.term, self.test)
             for triple in islice((t for t, balls in margins if all(x > 0 for x in balls)), 1):
                 if self._serves_all(line, triple):
                     return self._finding(line, triple)
                 self.suspects.append((line, triple))
-            # Along one axis, a wave is easier for the engine than three points are for a proof.
-            is_easy = self.setting.has_waves and any(
+            # The prover refutes a sinusoid along one axis more easily than at three points.
+            is_easy = self.context.has_sinusoids and any(
                 len(s.direction) == 1 for s, _ in self.suspects
             )
             if is_easy or len(self.suspects) >= 2 * MOST_CHECKED:
                 break
         return None
 
-    def _by_the_engine(self, line: Line, triple: tuple[Term, ...] = ()) -> Finding | None:
+    def _by_the_prover(self, line: Line, triple: tuple[Term, ...] = ()) -> Finding | None:
         found = along(
-            self.setting, line.from_start() if triple else line, self.term, self.test.on_curve
+            self.context, line.from_start() if triple else line, self.term, self.test.on_curve
         )
         return None if found.value else self._finding(line, triple or found.witness)
 
     def _finding(self, line: Line, ts: Iterable[Term | str]) -> Finding:
-        values = self.setting.described_values
+        values = self.context.described_values
         points = (line.instance.describe(line.at(t)) + values for t in ts if isinstance(t, Term))
-        moving = listed(self.names or self.setting.problem.variables)
+        moving = listed(self.names or self.context.problem.variables)
         return Finding(False, f"in {moving}: {self.how} on the line {line}", tuple(points))
 
     def _serves_all(self, line: Line, triple: tuple[Term, ...]) -> bool:
-        setting = self.setting
-        if self.term.symbols.isdisjoint(setting.parameters.bounds):
+        context = self.context
+        if self.term.symbols.isdisjoint(context.parameters.bounds):
             return True
 
         def is_positive(margin: Term) -> bool:
-            with suppress(Undecided), allowance(5_000):
-                return setting.region.sign(margin) > 0
+            with optional(), allowance(5_000):
+                return context.region.sign(margin) > 0
             return False
 
-        with suppress(Undecided), failing_softly():
+        with optional(), undefined_as_unknown():
             if self.test is _CHORD and any(map(is_positive, self._bends(line))):
                 return True
         if any(self._fails_for(line, triple, side) for side in (-1, 1)):
             return False
-        with suppress(Undecided):
-            values = [exactly(setting, line.instance, self.term, line.at(t)) for t in triple]
+        with optional():
+            values = [exactly(context, line.instance, self.term, line.at(t)) for t in triple]
             return all(map(is_positive, self.test.margins(*triple, *values)))
         return False
 
     def _fails_for(self, line: Line, triple: tuple[Term, ...], side: int) -> bool:
-        """Other values of the parameters soon show most proofs to be hopeless."""
+        """Whether the points fail to refute it at outlying parameters. That saves a proof."""
         written = line.instance.written_out(self.term)
-        values = outlying_values(self.setting.parameters, side)
-        heights = [ball(written, line.origin, values, (t, line.direction)) for t in triple]
+        outlying = outlying_values(self.context.parameters, side)
+        values = [ball(written, line.origin, outlying, (t, line.direction)) for t in triple]
         with precision(BITS):
-            return any(
-                margin <= 0 for margin in self.test.margins(*map(constant, triple), *heights)
-            )
+            return any(margin <= 0 for margin in self.test.margins(*map(constant, triple), *values))
 
     def _bends(self, line: Line) -> Iterator[Term]:
         """Minus the second derivative, at the first and last points of a line if it has one."""
@@ -230,5 +230,5 @@ class _Search:
         if not any(atom.head in (*KINKED, *CONDITIONS) for atom in function.all_atoms()):
             bend = derivative(derivative(function, T), T)
             for t in (line.grid[0], line.grid[-1]):
-                if is_regular(function, T, t, self.setting.region):
+                if is_regular(function, T, t, self.context.region):
                     yield -substitute(bend, {T: t})

@@ -9,6 +9,7 @@ from itertools import islice, permutations
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import (
     MINUS_OO,
     ONE,
@@ -25,7 +26,7 @@ from symloss.formula.tree import RELATIONS
 from symloss.multivariate.building import over, replaced
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import entry, free, index, name_of
-from symloss.multivariate.problem import Range
+from symloss.multivariate.proof_context import ProofContext, undefined_as_unknown
 from symloss.multivariate.properties.search import (
     Inapplicable,
     everywhere,
@@ -35,7 +36,6 @@ from symloss.multivariate.properties.search import (
 )
 from symloss.multivariate.rules.identities import are_equal
 from symloss.multivariate.samples import Instance, Point
-from symloss.multivariate.setting import Setting, failing_softly
 from symloss.properties.finding import Finding, listed
 from symloss.prove.region import Split, first_found
 
@@ -54,37 +54,39 @@ class _Move(NamedTuple):
 _SCALING = _Move("multiplying {} by a positive number", lambda x: x.term * exp(_AMOUNT.term))
 
 
-def symmetric(setting: Setting) -> Finding:
+def symmetric(context: ProofContext) -> Finding:
     """Negating all the variables, about their targets if any, keeps the domain and L."""
-    problem = setting.problem
+    problem = context.problem
     for name in problem.variables:
         lo, hi, lo_closed, hi_closed = problem.ranges[name]
         if lo is not -hi or lo_closed != hi_closed:
             return Finding(False, f"the range of {name} is not symmetric about 0")
     move = _Move("negating {}", lambda x: -x.term)
-    rules = [c for c in problem.constraints if not setting.moving().isdisjoint(c.symbols)]
-    for instance in sampled(setting)[: len(rules)]:
-        for point in islice(instance.points(setting.values), _MOST_POINTS):
+    rules = [c for c in problem.constraints if not context.moving().isdisjoint(c.symbols)]
+    for instance in sampled(context)[: len(rules)]:  # Without constraints the ranges settle it.
+        for point in islice(instance.points(context.values), _MOST_POINTS):
             if not instance.allows(
-                _moved(instance, point, move, problem.variables), setting.values
+                _moved(instance, point, move, problem.variables), context.values
             ):
                 return Finding(
                     False, f"the domain holds {instance.describe(point)}, but not its negative"
                 )
     if any(_applied(rule, move, problem.variables) is not rule for rule in rules):
         raise Undecided("the domain was not shown to be symmetric")
-    return _invariant(setting, [move], [(*problem.variables, *_targets(setting))])
+    return _invariant(context, [move], [(*problem.variables, *_targets(context))])
 
 
-def _targets(setting: Setting) -> Iterator[str]:
+def _targets(context: ProofContext) -> Iterator[str]:
     """The data that only shift a variable, as y does in a function of y - f."""
-    problem = setting.problem
-    real = [name for name, span in problem.ranges.items() if span == Range()]
-    for name, target in permutations(() if problem.constraints else real, 2):
+    problem = context.problem
+    real = [name for name, span in problem.ranges.items() if span == Interval()]
+    if problem.constraints:
+        return
+    for name, target in permutations(real, 2):
         is_pair = name in problem.variables and target not in problem.variables
         if is_pair and problem.shapes[name] == problem.shapes[target]:
             shift = _Move("", partial(_plus, target))
-            if symbol(target) not in _applied(setting.term, shift, (name,)).symbols:
+            if symbol(target) not in _applied(context.term, shift, (name,)).symbols:
                 yield target
 
 
@@ -92,24 +94,24 @@ def _plus(name: str, x: Atom) -> Term:
     return x.term + entry(name, *x.args[1:])
 
 
-def shift_invariant(setting: Setting) -> Finding:
+def shift_invariant(context: ProofContext) -> Finding:
     moves = [_Move("adding one number to every entry of {}", lambda x: x.term + _AMOUNT.term)]
-    shapes = [setting.problem.shapes[name] for name in setting.problem.variables]
-    if _last_axis(setting) and sum(map(len, shapes)) > 1:
+    shapes = [context.problem.shapes[name] for name in context.problem.variables]
+    if _last_axis(context) and sum(map(len, shapes)) > 1:
         moves.insert(
             0, _Move("adding one vector to {}", lambda x: x.term + entry(_SHIFT, x.args[-1]))
         )
-    with_targets = (*setting.problem.variables, *_targets(setting))
-    return _invariant(setting, moves, list(dict.fromkeys([*_companies(setting), with_targets])))
+    with_targets = (*context.problem.variables, *_targets(context))
+    return _invariant(context, moves, list(dict.fromkeys([*_groups(context), with_targets])))
 
 
-def scale_invariant(setting: Setting) -> Finding:
-    return _invariant(setting, [_SCALING], _companies(setting))
+def scale_invariant(context: ProofContext) -> Finding:
+    return _invariant(context, [_SCALING], _groups(context))
 
 
-def ignores_scale(setting: Setting, names: tuple[str, ...]) -> bool:
+def ignores_scale(context: ProofContext, names: tuple[str, ...]) -> bool:
     """Whether these arrays can be scaled, within the domain and with no change in L."""
-    problem = setting.problem
+    problem = context.problem
 
     def is_kept(rule: Atom) -> bool:
         gap = rule.args[0] - rule.args[1] if rule.head in RELATIONS else rule.term
@@ -119,11 +121,11 @@ def ignores_scale(setting: Setting, names: tuple[str, ...]) -> bool:
     rules = (rule for constraint in problem.constraints for rule in constraint.atoms())
     if not ends <= {MINUS_OO, ZERO, OO} or not all(map(is_kept, rules)):
         return False
-    return _applied(setting.term, _SCALING, names) is setting.term
+    return _applied(context.term, _SCALING, names) is context.term
 
 
-def rotation_invariant(setting: Setting) -> Finding:
-    if not isinstance(size := _last_axis(setting), str):
+def rotation_invariant(context: ProofContext) -> Finding:
+    if not isinstance(size := _last_axis(context), str):
         raise Inapplicable("the variables do not share a last axis of any length")
 
     def turned(x: Atom) -> Term:
@@ -131,24 +133,25 @@ def rotation_invariant(setting: Setting) -> Finding:
         j = index(size, free(x.term))
         return over("sum", j, ONE, entry(name_of(x), *row, j.term) * entry(_TURN, last, j.term))
 
-    return _invariant(setting, [_Move("rotating or reflecting {}", turned)], _companies(setting))
+    return _invariant(context, [_Move("rotating or reflecting {}", turned)], _groups(context))
 
 
-def swap_symmetric(setting: Setting, pair: tuple[str, str]) -> Finding:
+def swap_symmetric(context: ProofContext, pair: tuple[str, str]) -> Finding:
     other = dict([pair, pair[::-1]])
     move = _Move("swapping {}", lambda x: entry(other[name_of(x)], *x.args[1:]))
-    return _invariant(setting, [move], [pair])
+    return _invariant(context, [move], [pair])
 
 
-def _last_axis(setting: Setting) -> int | str | None:
-    sizes = {(None, *setting.problem.shapes[name])[-1] for name in setting.problem.variables}
+def _last_axis(context: ProofContext) -> int | str | None:
+    sizes = {(None, *context.problem.shapes[name])[-1] for name in context.problem.variables}
     return sizes.pop() if len(sizes) == 1 else None
 
 
-def _companies(setting: Setting) -> list[tuple[str, ...]]:
+def _groups(context: ProofContext) -> list[tuple[str, ...]]:
     """The variables alone, and then with the data that lie in the same space, such as a target."""
-    problem, size = setting.problem, _last_axis(setting)
-    alike = tuple(n for n, shape in problem.shapes.items() if shape[-1:] == (size,) * bool(size))
+    problem, size = context.problem, _last_axis(context)
+    last_axis = (size,) if size else ()
+    alike = tuple(name for name, shape in problem.shapes.items() if shape[-1:] == last_axis)
     alike = alike if set(problem.variables) <= set(alike) else ()
     return list(dict.fromkeys([problem.variables, alike or problem.variables]))
 
@@ -159,64 +162,69 @@ def _applied(term: Term, move: _Move, names: tuple[str, ...]) -> Term:
             return None
         return move.image(atom) if name_of(atom) in names else atom.term
 
-    with failing_softly():
+    with undefined_as_unknown():
         return replaced(term, rule)
 
 
-def _invariant(setting: Setting, moves: list[_Move], companies: list[tuple[str, ...]]) -> Finding:
-    """True if any company has any of the symmetries, each of which implies the last."""
-    for names in companies:
-        if next(_suspects(setting, moves[-1], names, sampled(setting)[:1]), None) is None:
-            term = setting.term_for_moving(names) if setting.equations else setting.term
+def _invariant(context: ProofContext, moves: list[_Move], groups: list[tuple[str, ...]]) -> Finding:
+    """Whether one of the moves, made on one of the groups of arrays, leaves L as it is.
+
+    The last move is a special case of the others, so a point that refutes it refutes them all.
+    """
+    for names in groups:
+        if next(_suspects(context, moves[-1], names, sampled(context)[:1]), None) is None:
+            term = context.term_for_moving(names) if context.equations else context.term
             for move in moves:
                 if are_equal(_applied(term, move, names), term, _TURN):
                     how = move.words.format(listed(names))
-                    return Finding(True, f"{how} leaves L as it is, {everywhere(setting)}")
-    first, *others = (_refuted(setting, moves[-1], names) for names in companies)
+                    return Finding(True, f"{how} leaves L as it is, {everywhere(context)}")
+    first, *others = (_refuted(context, moves[-1], names) for names in groups)
     if first and all(others):
         return first
     raise Undecided("the formula does not come back as it was, but no point was found to differ")
 
 
 def _suspects(
-    setting: Setting, move: _Move, names: tuple[str, ...], instances: list[Instance]
+    context: ProofContext, move: _Move, names: tuple[str, ...], instances: list[Instance]
 ) -> Iterator[tuple[Instance, Point, Point]]:
     """Points whose value the move changes, for one choice of the parameters."""
     for instance in instances:
-        written = instance.written_out(setting.term)
-        for point in islice(instance.points(setting.values), _MOST_POINTS):
+        written = instance.written_out(context.term)
+        for point in islice(instance.points(context.values), _MOST_POINTS):
             moved = _moved(instance, point, move, names)
-            before, after = (ball(written, p, setting.values) for p in (point, moved))
-            if (before < after or before > after) and instance.allows(moved, setting.values):
+            before, after = (ball(written, p, context.values) for p in (point, moved))
+            if (before < after or before > after) and instance.allows(moved, context.values):
                 yield instance, point, moved
 
 
-def _refuted(setting: Setting, move: _Move, names: tuple[str, ...]) -> Finding | None:
-    """If no point serves all the parameters, one that needs cases in them will do."""
+def _refuted(context: ProofContext, move: _Move, names: tuple[str, ...]) -> Finding | None:
+    """A point whose value the move changes, or which it takes out of the domain."""
     how = move.words.format(listed(names))
 
     def differs(instance: Instance, *points: Point) -> Finding | None:
-        if not setting.term.symbols.isdisjoint(setting.parameters.bounds):
+        if not context.term.symbols.isdisjoint(context.parameters.bounds):
             try:
                 with allowance(10_000):
-                    values = [exactly(setting, instance, simplified(setting), p) for p in points]
-                    if not setting.compare(*values):
+                    values = [exactly(context, instance, simplified(context), p) for p in points]
+                    if not context.compare(*values):
                         return None
             except Undecided as obstacle:
-                if isinstance(obstacle, Split) and not setting.has_waves:
+                if isinstance(obstacle, Split) and not context.has_sinusoids:
                     raise
                 return None
         witness = tuple(map(instance.describe, points))
         return Finding(False, f"{how} changes L at {witness[0]}", witness)
 
-    suspects = islice(_suspects(setting, move, names, sampled(setting)), _MOST_POINTS // 2)
+    suspects = islice(_suspects(context, move, names, sampled(context)), _MOST_POINTS // 2)
     if found := first_found(partial(differs, *suspect) for suspect in suspects):
         return found
-    for instance in sampled(setting)[:1]:
+    for instance in sampled(context)[:1]:
         equations = [c for c in instance.constraints if c.atom and c.atom.head == "=="]
-        for point in islice(instance.points(setting.values), _MOST_POINTS * bool(equations)):
+        if not equations:
+            break
+        for point in islice(instance.points(context.values), _MOST_POINTS):
             moved = _moved(instance, point, move, names)
-            if any(ball(equation, moved, setting.values) == 0 for equation in equations):
+            if any(ball(equation, moved, context.values) == 0 for equation in equations):
                 at = instance.describe(point)
                 return Finding(False, f"{how} breaks an equation that holds at {at}", (at,))
     return None

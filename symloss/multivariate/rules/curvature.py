@@ -14,6 +14,7 @@ from typing import NamedTuple
 from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import factor
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, total
 from symloss.multivariate.building import build, replaced
 from symloss.multivariate.calculus import directional
@@ -21,7 +22,7 @@ from symloss.multivariate.collecting import collected
 from symloss.multivariate.indexed import KINKED, is_leaf, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text, text
-from symloss.multivariate.problem import Range
+from symloss.multivariate.proof_context import ProofContext, once_per_context
 from symloss.multivariate.rules.identities import expanded
 from symloss.multivariate.rules.intervals import NONNEGATIVE, has_sign
 from symloss.multivariate.rules.ranges import as_symbols, range_of, reaches_end, with_data
@@ -37,7 +38,6 @@ from symloss.multivariate.rules.steps import (
     power_sum,
     steps,
 )
-from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.properties.convexity import convex
 from symloss.properties.slopes import known
@@ -57,14 +57,14 @@ class Goal(NamedTuple):
         return self._replace(side=sign * self.side)
 
 
-@remembered
-def curved(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+@once_per_context
+def curved(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     """A proof that the term is convex or concave, or None. An affine term needs no clause."""
     spend(100)
     if is_affine(term, goal.moving):
         return ()
     rules = (_by_parts, _by_step, _as_quadratic, _by_minors, _by_collecting)
-    return first_found(partial(rule, setting, term, goal) for rule in rules)
+    return first_found(partial(rule, context, term, goal) for rule in rules)
 
 
 def _all(proofs: Iterator[Proof | None]) -> Proof | None:
@@ -76,92 +76,93 @@ def _all(proofs: Iterator[Proof | None]) -> Proof | None:
     return clauses
 
 
-def _attempt(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+def _attempt(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     """Like `curved`, where being stuck leaves another way open."""
     try:
-        return curved(setting, term, goal)
+        return curved(context, term, goal)
     except Split:
         raise
     except Undecided:
         return None
 
 
-def _by_parts(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+def _by_parts(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     if len(term.terms) > 1:
-        proofs = {part: _attempt(setting, part, goal) for part in term.summands()}
+        proofs = {part: _attempt(context, part, goal) for part in term.summands()}
         stuck = moving_leaves(total(p for p, proof in proofs.items() if proof is None), goal.moving)
-        cluster = total(
+        unproved = total(
             p for p in proofs if moves(p, goal.moving) and moving_leaves(p, goal.moving) <= stuck
         )
-        if cluster is term:
+        if unproved is term:
             return None
-        return _all(curved(setting, part, goal) for part in (cluster, *(term - cluster).summands()))
+        return _all(
+            curved(context, part, goal) for part in (unproved, *(term - unproved).summands())
+        )
     weight, rest = split(term, lambda atom: moves(atom.term, goal.moving))
     if weight is not ONE:
-        span = range_of(setting, weight)
-        signs = [sign for sign in (1, -1) if has_sign(setting, span, sign)][:1] or [1, -1]
-        return _all(curved(setting, rest, goal.flipped(sign)) for sign in signs)
+        span = range_of(context, weight)
+        signs = [sign for sign in (1, -1) if has_sign(context, span, sign)][:1] or [1, -1]
+        return _all(curved(context, rest, goal.flipped(sign)) for sign in signs)
     if not (atom := term.atom):
         return None
     if atom.head == "sum":
-        return curved(setting, atom.args[2], goal)
+        return curved(context, atom.args[2], goal)
     if atom.head == "piecewise" and not moves(atom.args[1], goal.moving):
-        return _all(curved(setting, branch, goal) for branch in atom.args[::2])
+        return _all(curved(context, branch, goal) for branch in atom.args[::2])
     keeps = {"max": 1, "amax": 1, "logsumexp": 1, "min": -1, "amin": -1}.get(atom.head)
     if keeps == goal.side or (atom.head == "amin" and goal.choices_fixed):
         operands = atom.args[2:] if is_leaf(atom) else atom.args
-        if (proof := _all(curved(setting, operand, goal) for operand in operands)) is not None:
+        if (proof := _all(curved(context, operand, goal) for operand in operands)) is not None:
             kind, name = WORDS[goal.side] if proof else "affine", atom.head.removeprefix("a")
-            return (f"a {name} of {kind} terms is {WORDS[goal.side]}",) * (
-                keeps == goal.side
-            ) + proof
+            clause = f"a {name} of {kind} terms is {WORDS[goal.side]}"
+            return (clause, *proof) if keeps == goal.side else proof
     return None
 
 
-def _by_collecting(setting: Setting, term: Term, goal: Goal) -> Proof | None:
-    """A part that recurs, with weights such as 1 - c and c, has only their sum to answer for."""
-    other = collected(term, lambda atom: setting.is_constant(atom.term))
-    return curved(setting, other, goal) if other is not term else None
+def _by_collecting(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
+    """Add up the weights of a part that recurs, since 1 - c and c have a sum of known sign."""
+    other = collected(term, lambda atom: context.is_constant(atom.term))
+    return curved(context, other, goal) if other is not term else None
 
 
 class _View(NamedTuple):
     """A term as a function of t, with the proofs that t is convex (1) and concave (-1)."""
 
     step: Step
-    span: Range
+    span: Interval
     proofs: dict[int, Proof]
 
 
-def _views(setting: Setting, step: Step, goal: Goal) -> Iterator[_View]:
+def _views(context: ProofContext, step: Step, goal: Goal) -> Iterator[_View]:
     """t is the inner term itself; or its root, if that is a norm; or its logarithm."""
     outer, inner = step
     moving, upward = goal.moving, goal._replace(side=1)
-    if (powers := power_sum(inner, moving)) and setting.is_constant(p := powers[0]):
-        inside = _all(_size_is_convex(setting, a, upward) for _, a in powers[1])
-        is_norm = inside is not None and are_weights(setting, [c for c, _ in powers[1]], moving)
-        if is_norm and setting.compare(p, ONE) >= 0:
+    if (powers := power_sum(inner, moving)) and context.is_constant(p := powers[0]):
+        inside = _all(_size_is_convex(context, a, upward) for _, a in powers[1])
+        is_norm = inside is not None and are_weights(context, [c for c, _ in powers[1]], moving)
+        if is_norm and context.compare(p, ONE) >= 0:
             of_norm = replaced(outer, {T: build("pow", T.term, p)}.get)
             proof = ("a norm is convex", *(inside or ()))
             yield _View(Step(of_norm, build("pow", inner, 1 / p)), NONNEGATIVE, {1: proof})
-    proofs = {side: _attempt(setting, inner, goal._replace(side=side)) for side in (1, -1)}
+    proofs = {side: _attempt(context, inner, goal._replace(side=side)) for side in (1, -1)}
     if usable := {side: proof for side, proof in proofs.items() if proof is not None}:
-        yield _View(step, range_of(setting, inner), usable)
+        yield _View(step, range_of(context, inner), usable)
     logits = [exponent_of(part, moving) for part in inner.summands()]
     weights = [part / exp(logit) for part, logit in zip(inner.summands(), logits, strict=True)]
-    if len(logits) == 1 or not are_weights(setting, weights, moving):
+    if len(logits) == 1 or not are_weights(context, weights, moving):
         return
-    if (inside := _all(_attempt(setting, logit, upward) for logit in logits)) is not None:
+    if (inside := _all(_attempt(context, logit, upward) for logit in logits)) is not None:
         step = Step(replaced(outer, {T: exp(T.term)}.get), build("log", inner))
-        yield _View(step, Range(), {1: ("a logsumexp of convex terms is convex", *inside)})
+        yield _View(step, Interval(), {1: ("a logsumexp of convex terms is convex", *inside)})
 
 
-def _size_is_convex(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+def _size_is_convex(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     if is_affine(term, goal.moving):
         return ()
-    return _attempt(setting, term, goal) if has_sign(setting, range_of(setting, term), 1) else None
+    return _attempt(context, term, goal) if has_sign(context, range_of(context, term), 1) else None
 
 
-def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+def _by_step(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     def attempt(view: _View) -> Proof | None:
         def trend(curve: Curve) -> int | None:
             """0 if any trend will do, 1 or -1 for the one that it needs and has, else None."""
@@ -175,7 +176,7 @@ def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
                 needed if reaches_end(curve, view.span, -needed) and -needed not in signs else None
             )
 
-        trends = with_data(setting, goal.side * view.step.outer, view.span, trend)
+        trends = with_data(context, goal.side * view.step.outer, view.span, trend)
         if None in trends or not trends:
             return None
         how = {0: "", 1: " and never falls", -1: " and never rises"}[goal.side * (trends[0] or 0)]
@@ -185,22 +186,22 @@ def _by_step(setting: Setting, term: Term, goal: Goal) -> Proof | None:
     def attempts() -> Iterator[Callable[[], Proof | None]]:
         found = steps(term, goal.moving)
         for step in (*found, *filter(None, map(in_margin, found))):
-            yield from (partial(attempt, view) for view in _views(setting, step, goal))
+            yield from (partial(attempt, view) for view in _views(context, step, goal))
 
     return first_found(attempts())
 
 
-def _as_quadratic(setting: Setting, term: Term, goal: Goal) -> Proof | None:
+def _as_quadratic(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     """For a polynomial, the sign of its second derivative along any direction."""
     atoms = (atom for atom in term.all_atoms() if moves(atom.term, goal.moving))
     polynomial = all(atom.head in ("symbol", "entry", "sum", "group") for atom in atoms)
-    if not polynomial or term.size > 80 or regularity(setting, term, goal.moving) != Regularity():
+    if not polynomial or term.size > 80 or regularity(context, term, goal.moving) != Regularity():
         return None
     tangents = {x.name: f"~{x.name}" for x in goal.moving}
     bend = directional(directional(term, tangents), tangents)
     if not moves(bend, goal.moving):
         bend = min(bend, expanded(bend), key=lambda form: form.size)
-    if not has_sign(setting, range_of(setting, bend), goal.side):
+    if not has_sign(context, range_of(context, bend), goal.side):
         return None
     name = short_text(term, "the polynomial")
     return (
@@ -208,8 +209,8 @@ def _as_quadratic(setting: Setting, term: Term, goal: Goal) -> Proof | None:
     )
 
 
-def _by_minors(setting: Setting, term: Term, goal: Goal) -> Proof | None:
-    minors = principal_minors(setting, goal.side * term, goal.moving)
+def _by_minors(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
+    minors = principal_minors(context, goal.side * term, goal.moving)
     if minors is None or min(minors) < 0:
         return None
     names = ", ".join(sorted(text(leaf.term) for leaf in moving_leaves(term, goal.moving)))
@@ -217,11 +218,11 @@ def _by_minors(setting: Setting, term: Term, goal: Goal) -> Proof | None:
     return (f"the Hessian of {short_text(term, 'a part')} in ({names}) is {kind} semidefinite",)
 
 
-@remembered
-def principal_minors(setting: Setting, term: Term, moving: Moving) -> set[int] | None:
+@once_per_context
+def principal_minors(context: ProofContext, term: Term, moving: Moving) -> set[int] | None:
     """The signs that they take, for a smooth function of two or three affine terms."""
-    inner, xs = setting.interior, moving_leaves(term, moving)
-    if not 2 <= len(xs) <= 3 or len(setting.varying(term)) > 4 or term.size > 120:
+    inner, xs = context.interior, moving_leaves(term, moving)
+    if not 2 <= len(xs) <= 3 or len(context.varying(term)) > 4 or term.size > 120:
         return None
     if (
         not all(is_affine(x.term, moving) for x in xs)
@@ -231,7 +232,7 @@ def principal_minors(setting: Setting, term: Term, moving: Moving) -> set[int] |
     function, spans = as_symbols(inner, term)
     if any(atom.head in KINKED for atom in function.all_atoms()):
         return None
-    axes = [y for x, y in zip(setting.varying(term), spans, strict=True) if x in xs]
+    axes = [y for x, y in zip(context.varying(term), spans, strict=True) if x in xs]
     hessian = {(x, y): derivative(derivative(function, x), y) for x in axes for y in axes}
 
     def determinant(rows: tuple[Atom, ...], columns: tuple[Atom, ...]) -> Term:
@@ -248,7 +249,7 @@ def principal_minors(setting: Setting, term: Term, moving: Moving) -> set[int] |
                 raise _Indefinite
             return found
 
-        return set(setting.throughout({x: s for x, s in spans.items() if x in minor.symbols}, sign))
+        return set(context.throughout({x: s for x, s in spans.items() if x in minor.symbols}, sign))
 
     chosen = (rows for k in range(len(axes)) for rows in combinations(axes, k + 1))
     try:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import reduce
 from itertools import chain, count, groupby, islice, permutations, product
 
-from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.budget import optional, spend
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import (
     ONE,
@@ -42,7 +41,7 @@ def are_equal(one: Term, other: Term, orthonormal: str | None = None) -> bool:
     """True proves it. `orthonormal` names a matrix whose columns are."""
     if one is other or (gap := expanded(one - other, orthonormal)) is ZERO:
         return True
-    with suppress(Undecided):
+    with optional():
         return gap.size < 300 and not factor(gap).coefficient
     return False
 
@@ -67,7 +66,7 @@ def expanded(term: Term, orthonormal: str | None = None) -> Term:
             return [list(summands(atom)) for _ in range(int(exponent))]
         if atom.head in ("symbol", "entry") or not atom.symbols:
             return [[((), monomial({atom: exponent}))]]
-        if atom.head == "log" and len(atom.arg.terms) == 1 and atom.arg.terms[0][0][0][1] < 0:
+        if atom.head == "log" and _is_reciprocal(atom.arg):
             return [[((), (-build("log", normal(1 / atom.arg))) ** exponent)]]
         if atom.head == "sum":
             return [[((), build("group", normal(atom.term)) ** exponent)]]
@@ -88,17 +87,21 @@ def expanded(term: Term, orthonormal: str | None = None) -> Term:
     return tidied(normal(normal(term)))  # Squaring a root can leave a sum to open.
 
 
+def _is_reciprocal(term: Term) -> bool:
+    """Whether it is a product whose first factor has a negative power."""
+    return len(term.terms) == 1 and next(exponent for _, exponent in term.powers) < 0
+
+
 def _contracted(summand: Flat, matrix: str | None) -> Flat:
     """With a delta for each sum of Q[i, a]*Q[i, b] over i."""
     indices, part = summand
-    for i in indices if matrix else ():
-        rows = [
-            a
-            for m, _ in part.terms
-            for a, e in m
-            if i in free(a.term)
-            for _ in range(int(e) if e in (1, 2) else 3)
-        ]
+    if matrix is None:
+        return summand
+    for i in indices:
+        powers = [(a, e) for m, _ in part.terms for a, e in m if i in free(a.term)]
+        if any(exponent not in (1, 2) for _, exponent in powers):
+            continue
+        rows = [atom for atom, exponent in powers for _ in range(int(exponent))]
         plain = all(
             a.head == "entry" and name_of(a) == matrix and a.args[1] is i.term for a in rows
         )

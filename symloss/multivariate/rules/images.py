@@ -2,50 +2,49 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
-from symloss.algebra import budget
 from symloss.algebra.balls import accurate, exact, simplest_between
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import Undecided, allowance, optional, remembered
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import MINUS_OO, OO, Term, as_term
-from symloss.model import Variable
 from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import KINKED
 from symloss.multivariate.lines import T
-from symloss.multivariate.notation import scalar_node
-from symloss.multivariate.problem import Range
+from symloss.multivariate.proof_context import ProofContext, once_per_context, undefined_as_unknown
 from symloss.multivariate.rules.intervals import End, end
-from symloss.multivariate.setting import Setting, failing_softly, remembered
 from symloss.pieces import Curve
-from symloss.pieces.build import build
+from symloss.pieces.from_terms import curve_of
 from symloss.properties.bounds import greatest, highest
 from symloss.prove.periods import period
 from symloss.prove.region import Region, Span
 
-_GLANCE = 20_000
+_TREND_BUDGET = 20_000
 
 
-@remembered
-def image(setting: Setting, function: Term, span: Range, side: int) -> End:
+@once_per_context
+def image(context: ProofContext, function: Term, span: Interval, side: int) -> End:
     """The exact supremum or infimum of a function of `T` on a range, and whether it is taken."""
 
-    def settled(curve: Curve) -> End:
+    def on_curve(curve: Curve) -> End:
         value, closed = extreme(curve, side)
-        if (rivals := (side * value).atom) and rivals.head == "max" and rivals.symbols:
-            return side * curve.region.sorted(rivals.args)[-1], closed
+        if (
+            (undecided_max := (side * value).atom)
+            and undecided_max.head == "max"
+            and undecided_max.symbols
+        ):
+            return side * curve.region.sorted(undecided_max.args)[-1], closed
         return value, closed
 
     if trend := steady_trend(function):
         edge, closed = end(span, side * trend)
         if not edge.is_infinite:
             return replaced(function, {T: edge}.get), closed
-    found = setting.ask(function, one_period(setting, function, span), settled)
+    found = context.ask(function, one_period(context, function, span), on_curve)
     if len({value for value, _ in found}) > 1:
         raise Undecided("a bound changes its form with the sizes")
     return found[0][0], any(closed for _, closed in found)
 
 
-@budget.remembered
+@remembered
 def steady_trend(function: Term) -> int:
     """1 or -1 if a function with no parameters rises or falls on the whole line. Otherwise 0.
 
@@ -53,8 +52,8 @@ def steady_trend(function: Term) -> int:
     """
     heads = {atom.head for atom in function.all_atoms()}
     if function.symbols == {T} and heads <= {"symbol", "group", "exp", "log"}:
-        with suppress(Undecided), budget.allowance(_GLANCE), failing_softly():
-            curve = build(scalar_node(function), Variable(T.name), Region())
+        with optional(), allowance(_TREND_BUDGET), undefined_as_unknown():
+            curve = curve_of(function, T, Interval(), Region())
             is_whole = (curve.domain.lo, curve.domain.hi) == (MINUS_OO, OO) and not curve.pieces[1:]
             if is_whole and len(stretches := list(curve.pieces[0].chart(1))) == 1:
                 return stretches[0].sign or 0
@@ -68,13 +67,13 @@ def extreme(curve: Curve, side: int) -> End:
     return side * greatest(peaks), any(peak.attained for peak in peaks)
 
 
-def one_period(setting: Setting, function: Term, span: Range) -> Range:
-    """A wave does all that it does in its first period, and later turns may be too many to list."""
+def one_period(context: ProofContext, function: Term, span: Interval) -> Interval:
+    """The span, cut down to one period of a periodic function, whose zeros may be too many."""
     heads = {atom.head for atom in function.all_atoms()}
     if span.lo.is_infinite or not heads.isdisjoint(KINKED) or heads.isdisjoint(("sin", "cos")):
         return span
-    length = period(function, Span(T, span.lo, span.hi, setting.region))
-    if length is None or setting.compare(span.lo + length, span.hi) >= 0:
+    length = period(function, Span(T, span.lo, span.hi, context.region))
+    if length is None or context.compare(span.lo + length, span.hi) >= 0:
         return span
     return span._replace(hi=span.lo + length, hi_closed=True)
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, OO, ZERO, Atom, Term, exp, log, monomial, symbol
 from symloss.multivariate.building import opened, opposite, over, renamed, with_leaves
 from symloss.multivariate.indexed import bound, free, is_mask, leaves, name_of, size_of, split
 from symloss.multivariate.lines import T
-from symloss.multivariate.problem import Range
-from symloss.multivariate.rules.intervals import point, times
+from symloss.multivariate.proof_context import ProofContext
+from symloss.multivariate.rules.intervals import times
 from symloss.multivariate.rules.steps import is_affine
-from symloss.multivariate.setting import Setting
 
 
 def by_cases(term: Term) -> list[Term]:
-    """The term where two subscripts are equal and where they are not, if it asks."""
+    """The term where its first mask is 0, and where that is 1. Nothing if it has no mask."""
     for mask in filter(is_mask, leaves(term)):
         other = opposite(mask).atoms()[0]
         return [with_leaves(term, {mask: k * ONE, other: (1 - k) * ONE}) for k in (0, 1)]
@@ -33,7 +33,7 @@ def at_ends(term: Term, leaf: Atom, lo: Term, hi: Term) -> list[Term]:
 def by_cauchy_schwarz(term: Term) -> list[Term]:
     """Beside sum(u^2), sum(u)^2 lies between 0 and N*sum(u^2)."""
     for summand in term.summands():
-        for atom, exponent in summand.terms[0][0]:
+        for atom, exponent in summand.powers:
             if atom.head == "sum" and exponent == 2:
                 i, mask, body = opened(atom, ())
                 squares = over("sum", i, mask, body**2)
@@ -43,34 +43,36 @@ def by_cauchy_schwarz(term: Term) -> list[Term]:
     return []
 
 
-def shares(setting: Setting, i: Atom, body: Term) -> Iterator[Term]:
+def shares(context: ProofContext, i: Atom, body: Term) -> Iterator[Term]:
     """Weights in a body that are never negative, and add up to 1 over the index."""
     for atom in leaves(body):
         is_whole = atom.head == "logsumexp" and atom.args[1] is ONE and i not in free(atom.term)
         if is_whole and size_of(bound(atom)) == size_of(i):
             yield exp(renamed(atom.args[2], {bound(atom): i.term}) - atom.term)
-    for atom, exponent in body.terms[0][0] if len(body.terms) == 1 else ():
-        if exponent >= 1 and atom.args[1:] == (i.term,) and is_distribution(setting, atom):
+    if len(body.terms) != 1:
+        return
+    for atom, exponent in body.powers:
+        if exponent >= 1 and atom.args[1:] == (i.term,) and is_distribution(context, atom):
             yield monomial({atom: 1})
 
 
-def by_jensen(setting: Setting, i: Atom, share: Term, values: Term) -> Iterator[Range]:
+def by_jensen(context: ProofContext, i: Atom, share: Term, values: Term) -> Iterator[Interval]:
     """For a mean of c*log(share/v): Gibbs's bound -c*log(sum(v)), if that sum is a constant."""
     scale, rest = ONE, values
     if len(values.terms) == 1:
-        scale, rest = split(values, lambda atom: not setting.is_constant(atom.term))
+        scale, rest = split(values, lambda atom: not context.is_constant(atom.term))
     for part, unit in log(share).terms:
         if c := dict(rest.terms).get(part, 0) / unit:
             whole = over("sum", i, ONE, share * exp(-rest / c))
-            if setting.is_constant(whole):
-                yield times(setting, point(scale * c), Range(-log(whole), OO, True))
+            if context.is_constant(whole):
+                yield times(context, Interval.point(scale * c), Interval(-log(whole), OO, True))
 
 
-def is_distribution(setting: Setting, atom: Atom) -> bool:
+def is_distribution(context: ProofContext, atom: Atom) -> bool:
     """Whether it is an entry of a vector that is assumed to be one."""
-    if atom.head != "entry" or setting.ranges.get(name_of(atom), Range()).lo is not ZERO:
+    if atom.head != "entry" or context.ranges.get(name_of(atom), Interval()).lo is not ZERO:
         return False
-    sums = (each.args for each, value in setting.equations.items() if value is ONE)
+    sums = (each.args for each, value in context.equations.items() if value is ONE)
     return any(
         mask is ONE and body.atom and body.atom.args == (atom.arg, i) for i, mask, body in sums
     )

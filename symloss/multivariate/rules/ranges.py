@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial, reduce
 from itertools import combinations
 from typing import TypeVar
 
-from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.budget import Undecided, optional, spend
 from symloss.algebra.calculus import substitute
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import (
     HALF,
     ONE,
@@ -36,7 +36,7 @@ from symloss.multivariate.indexed import (
     split,
 )
 from symloss.multivariate.lines import T
-from symloss.multivariate.problem import Range
+from symloss.multivariate.proof_context import ProofContext, once_per_context
 from symloss.multivariate.rules import intervals, means
 from symloss.multivariate.rules.images import extreme, image, outwards
 from symloss.multivariate.rules.intervals import (
@@ -47,12 +47,10 @@ from symloss.multivariate.rules.intervals import (
     hull,
     meet,
     plus,
-    point,
     times,
 )
-from symloss.multivariate.rules.orders import by_orders
+from symloss.multivariate.rules.orderings import by_orderings
 from symloss.multivariate.rules.steps import Step, clusters, of_root, steps
-from symloss.multivariate.setting import Setting, remembered
 from symloss.pieces import Curve
 from symloss.prove.region import Split
 
@@ -61,181 +59,189 @@ _LARGEST_HELD = 60
 _CHOICES = ("logsumexp", "amax", "amin")
 
 
-@remembered
-def range_of(setting: Setting, term: Term) -> Range:
+@once_per_context
+def range_of(context: ProofContext, term: Term) -> Interval:
     """Points where the term has no value are left out."""
     spend(100)
-    if setting.is_constant(term):
-        return point(setting.resolved(term))
+    if context.is_constant(term):
+        return Interval.point(context.resolved(term))
     if term.atom and is_leaf(term.atom):
-        return _of_leaf(setting, term.atom)
+        return _of_leaf(context, term.atom)
     if cases := means.by_cases(term):
-        return _between(setting, cases)
-    moving = term.symbols - setting.constants
-    if composed := _by_step(setting, steps(term, moving)):
+        return _between(context, cases)
+    moving = term.symbols - context.constants
+    if composed := _by_step(context, steps(term, moving)):
         return composed
-    if (ordered := by_orders(setting, term)) != Range():
+    if (ordered := by_orderings(context, term)) != Interval():
         return ordered
-    found: list[Range] = []
+    found: list[Interval] = []
     if len(term.terms) == 1:
-        found += (*_of_mean(setting, term), _of_product(setting, term), *_of_ratio(setting, term))
-        return meet(setting, found)
+        found += (*_of_mean(context, term), _of_product(context, term), *_of_ratio(context, term))
+        return meet(context, found)
     if extremes := means.by_cauchy_schwarz(term):
-        found.append(_between(setting, extremes))
-    found += (span for part in term.summands() for span in _by_relation(setting, term, part))
-    parts = (range_of(setting, part) for part in clusters(term, moving))
-    return meet(setting, [*found, reduce(plus, parts)])
+        found.append(_between(context, extremes))
+    found += (span for part in term.summands() for span in _by_relation(context, term, part))
+    parts = (range_of(context, part) for part in clusters(term, moving))
+    return meet(context, [*found, reduce(plus, parts)])
 
 
 def with_data(
-    setting: Setting, outer: Term, span: Range, question: Callable[[Curve], R]
+    context: ProofContext, outer: Term, span: Interval, question: Callable[[Curve], R]
 ) -> list[R]:
     """Ask about a function of `T`, whose other leaves take every value in their ranges."""
-    function, others = as_symbols(setting, outer)
-    return setting.ask(function, span, question, others)
+    function, others = as_symbols(context, outer)
+    return context.ask(function, span, question, others)
 
 
-def reaches_end(curve: Curve, span: Range, side: int) -> bool:
-    """Whether it has values up to that end. If not, its domain cuts a hole out of a convex set."""
+def reaches_end(curve: Curve, span: Interval, side: int) -> bool:
+    """Whether the function is defined all the way to one end of the span."""
     wanted = substitute(end(span, side)[0], curve.region.fixed)
     return curve.region.compare(curve.domain.end(side), wanted) == 0
 
 
-def as_symbols(setting: Setting, term: Term) -> tuple[Term, dict[Atom, Range]]:
+def as_symbols(context: ProofContext, term: Term) -> tuple[Term, dict[Atom, Interval]]:
     """The term with a symbol for each leaf but `T`, and the range of each symbol."""
-    found = [atom for atom in setting.varying(term) if atom is not T]
+    found = [atom for atom in context.varying(term) if atom is not T]
     names = {atom: symbol(f"~{k}") for k, atom in enumerate(found)}
     function = with_leaves(term, {atom: name.term for atom, name in names.items()})
-    return function, {names[atom]: range_of(setting, atom.term) for atom in found}
+    return function, {names[atom]: range_of(context, atom.term) for atom in found}
 
 
 def over_data(
-    setting: Setting, outer: Term, span: Range, measure: Callable[[Curve], Term], side: int
+    context: ProofContext, outer: Term, span: Interval, measure: Callable[[Curve], Term], side: int
 ) -> Term:
     """A bound, for all values of its other leaves, on some number that a function of `T` has."""
-    function, others = as_symbols(setting, outer)
+    function, others = as_symbols(context, outer)
 
     def bound_on(curve: Curve) -> End:
         value = measure(curve)
         if value.is_infinite or any(atom.head == "root" for atom in value.all_atoms()):
             return (value, False) if value.is_infinite else outwards((value, True), side)
-        held = {x.name: Range(*curve.region.bounds[x]) for x in others if x in curve.region.bounds}
-        if not all(setting.is_constant(e) for each in held.values() for e in (each.lo, each.hi)):
+        held = {
+            x.name: Interval(*curve.region.bounds[x]) for x in others if x in curve.region.bounds
+        }
+        if not all(context.is_constant(e) for each in held.values() for e in (each.lo, each.hi)):
             raise Undecided("a bound depends on the data")
-        return end(range_of(setting.with_ranges(held), value), side)
+        return end(range_of(context.with_ranges(held), value), side)
 
-    found = setting.ask(function, span, bound_on, others)
-    return intervals.outermost(setting, found, side)[0] if found else side * OO
-
-
-def _between(setting: Setting, terms: list[Term]) -> Range:
-    return hull(setting, [range_of(setting, term) for term in terms])
+    found = context.ask(function, span, bound_on, others)
+    return intervals.outermost(context, found, side)[0] if found else side * OO
 
 
-def _by_step(setting: Setting, found: tuple[Step, ...]) -> Range | None:
+def _between(context: ProofContext, terms: list[Term]) -> Interval:
+    return hull(context, [range_of(context, term) for term in terms])
+
+
+def _by_step(context: ProofContext, found: tuple[Step, ...]) -> Interval | None:
     for widen in (False, True):
-        for outer, inner in reversed(found) if widen else found:
-            span = range_of(setting, inner)
-            span = intervals.widened(setting, span) if widen else span
+        for outer, inner in found[::-1] if widen else found:
+            span = range_of(context, inner)
+            span = intervals.widened(context, span) if widen else span
             is_plain = all(atom.head != "pow" for atom in outer.all_atoms())
             if span[:2] == (ZERO, OO) and is_plain and (T, HALF) in powers_in(outer):
                 outer = of_root(outer, 2 * ONE)  # It takes the same values, and has fewer roots.
             try:
-                return between(*(outwards(image(setting, outer, span, s), s) for s in (-1, 1)))
+                return between(*(outwards(image(context, outer, span, s), s) for s in (-1, 1)))
             except Undecided as obstacle:
-                if isinstance(obstacle, Split) and not setting.is_rough:
+                if isinstance(obstacle, Split) and not context.avoids_cases:
                     raise
     return None
 
 
-def _of_leaf(setting: Setting, atom: Atom) -> Range:
+def _of_leaf(context: ProofContext, atom: Atom) -> Interval:
     if atom.head in ("symbol", "entry"):
-        span = setting.ranges.get(name_of(atom), Range())
-        is_open = span.hi is OO and name_of(atom) in setting.problem.data
+        span = context.ranges.get(name_of(atom), Interval())
+        is_open = span.hi is OO and name_of(atom) in context.problem.data
         return (
-            meet(setting, [span, UNIT])
-            if is_open and means.is_distribution(setting, atom)
+            meet(context, [span, UNIT])
+            if is_open and means.is_distribution(context, atom)
             else span
         )
     if atom.head in CONDITIONS:
         return UNIT
-    return _of_reduction(setting, atom.head, bound(atom), *atom.args[1:])
+    return _of_reduction(context, atom.head, bound(atom), *atom.args[1:])
 
 
-def _of_reduction(setting: Setting, head: str, i: Atom, mask: Term, body: Term) -> Range:
+def _of_reduction(context: ProofContext, head: str, i: Atom, mask: Term, body: Term) -> Interval:
     size, count = symbol(size_of(i)).term, over("sum", i, mask, ONE)
-    known = setting.is_constant(count)
+    known = context.is_constant(count)
     if head == "sum":
-        counts = point(count) if known else Range(ZERO, size, True, True)
-        weighted = _of_weighted_sum(setting, i, mask, body)
-        return meet(setting, [*weighted, times(setting, counts, close_range(setting, body))])
+        counts = Interval.point(count) if known else Interval(ZERO, size, True, True)
+        weighted = _of_weighted_sum(context, i, mask, body)
+        return meet(context, [*weighted, times(context, counts, tight_range(context, body))])
     if head == "logsumexp":
-        logs = point(log(count)) if known else Range(ZERO, log(size), True, True)
-        mass = point(ZERO) if mask is ONE else Range(hi=ZERO, hi_closed=True)
-        found = means.shares(setting, i, exp(body))
-        spans = (plus(mass, range_of(setting, body - log(w))) for w in found if not w.atom)
-        return meet(setting, [*spans, plus(range_of(setting, body), logs)])
-    return range_of(setting, body)
+        logs = Interval.point(log(count)) if known else Interval(ZERO, log(size), True, True)
+        mass = Interval.point(ZERO) if mask is ONE else Interval(hi=ZERO, hi_closed=True)
+        found = means.shares(context, i, exp(body))
+        spans = (plus(mass, range_of(context, body - log(w))) for w in found if not w.atom)
+        return meet(context, [*spans, plus(range_of(context, body), logs)])
+    return range_of(context, body)
 
 
-def _of_weighted_sum(setting: Setting, i: Atom, mask: Term, body: Term) -> Iterator[Range]:
-    for share in means.shares(setting, i, body):
+def _of_weighted_sum(context: ProofContext, i: Atom, mask: Term, body: Term) -> Iterator[Interval]:
+    for share in means.shares(context, i, body):
         if mask is ONE:
-            yield from means.by_jensen(setting, i, share, body / share)
-        yield times(setting, point(ONE) if mask is ONE else UNIT, range_of(setting, body / share))
+            yield from means.by_jensen(context, i, share, body / share)
+        yield times(
+            context, Interval.point(ONE) if mask is ONE else UNIT, range_of(context, body / share)
+        )
 
 
-def _of_mean(setting: Setting, term: Term) -> Iterator[Range]:
-    """A softmax's normaliser stands outside the sum that it weighs, and is put back."""
+def _of_mean(context: ProofContext, term: Term) -> Iterator[Interval]:
+    """Bounds on a softmax-weighted sum, whose normaliser algebra has moved outside the sum."""
     outside, inside = split(term, lambda atom: atom.head == "sum")
     if inside.atom and any(atom.head == "logsumexp" for atom in leaves(outside)):
         i, mask, body = opened(inside.atom, free(term))
-        yield _of_reduction(setting, "sum", i, mask, body * outside)
+        yield _of_reduction(context, "sum", i, mask, body * outside)
 
 
-def _of_product(setting: Setting, term: Term) -> Range:
-    scale, rest = split(term, lambda atom: not setting.is_constant(atom.term))
+def _of_product(context: ProofContext, term: Term) -> Interval:
+    scale, rest = split(term, lambda atom: not context.is_constant(atom.term))
     if scale is not ONE:
-        return times(setting, range_of(setting, scale), range_of(setting, rest))
-    others = [(atom, e) for atom, e in term.terms[0][0] if atom.head != "exp"]
+        return times(context, range_of(context, scale), range_of(context, rest))
+    others = [(atom, e) for atom, e in term.powers if atom.head != "exp"]
     factors = [split(term, lambda atom: atom.head == "exp")[1], *(a.term**e for a, e in others)]
     if term not in factors:
-        return reduce(partial(times, setting), (range_of(setting, f) for f in factors))
+        return reduce(partial(times, context), (range_of(context, f) for f in factors))
     if not term.atom:
-        return Range() if any(e % 2 == 1 for _, e in others) else intervals.NONNEGATIVE
+        return Interval() if any(e % 2 == 1 for _, e in others) else intervals.NONNEGATIVE
     head, args = term.atom.head, term.atom.args
     if head in FUNCTIONS and len(args) == 1:
-        return _by_step(setting, (Step(call(head, T.term), args[0]),)) or Range()
+        return _by_step(context, (Step(call(head, T.term), args[0]),)) or Interval()
     if head == "piecewise":
-        return hull(setting, [range_of(setting, branch) for branch in args[::2]])
+        return hull(context, [range_of(context, branch) for branch in args[::2]])
     if head in ("max", "min"):
-        side, spans = 1 if head == "max" else -1, [range_of(setting, arg) for arg in args]
-        near = intervals.innermost(setting, [end(span, -side) for span in spans], -side)
-        return between(*(near, end(hull(setting, spans), side))[::side])
-    return UNIT if head in CONDITIONS else intervals.NONNEGATIVE if head == "abs" else Range()
+        side, spans = 1 if head == "max" else -1, [range_of(context, arg) for arg in args]
+        near = intervals.innermost(context, [end(span, -side) for span in spans], -side)
+        return between(*(near, end(hull(context, spans), side))[::side])
+    return UNIT if head in CONDITIONS else intervals.NONNEGATIVE if head == "abs" else Interval()
 
 
-def _by_relation(setting: Setting, term: Term, part: Term) -> Iterator[Range]:
+def _by_relation(context: ProofContext, term: Term, part: Term) -> Iterator[Interval]:
     """Bounds on a sum from what one summand, a logsumexp or a max, has to do with the others."""
-    scale, factor = split(part, lambda atom: not setting.is_constant(atom.term))
+    scale, factor = split(part, lambda atom: not context.is_constant(atom.term))
     atom, rest = factor.atom, term - part
     if atom and atom.head == "log" and scale.rational:
         # log(exp(a) + exp(b)) - a is the logarithm of 1 and more.
         if any(inner.head == "exp" for inner in atom.arg.atoms()):
             inside = distribute(atom.arg, exp(rest / scale))
-            if inside.terms[0][0] == ():
-                yield times(setting, point(scale), range_of(setting, Atom("log", inside).term))
+            if inside.constant_part:
+                yield times(
+                    context, Interval.point(scale), range_of(context, Atom("log", inside).term)
+                )
     elif atom and atom.head in _CHOICES:
         for operand in _operands_in(term, atom):
             if (others := rest + distribute(scale, operand)).size < rest.size:
-                gap = Range(ZERO, OO, atom.head != "logsumexp" or atom.args[1] is not ONE)
-                signed = times(setting, point(-scale if atom.head == "amin" else scale), gap)
-                yield plus(signed, range_of(setting, others))
+                gap = Interval(ZERO, OO, atom.head != "logsumexp" or atom.args[1] is not ONE)
+                signed = times(
+                    context, Interval.point(-scale if atom.head == "amin" else scale), gap
+                )
+                yield plus(signed, range_of(context, others))
                 return
         if sum(other.head in _CHOICES for other in rest.atoms()) == 1 and (scale.rational or 0) > 0:
             i, mask, body = opened(atom, free(term))  # The other one may bound each operand.
-            span = _of_reduction(setting, atom.head, i, mask, body + rest / scale)
-            yield times(setting, point(scale), span)
+            span = _of_reduction(context, atom.head, i, mask, body + rest / scale)
+            yield times(context, Interval.point(scale), span)
 
 
 def _operands_in(term: Term, choice: Atom) -> Iterator[Term]:
@@ -248,9 +254,9 @@ def _operands_in(term: Term, choice: Atom) -> Iterator[Term]:
                 yield operand
 
 
-def _of_ratio(setting: Setting, term: Term) -> Iterator[Range]:
+def _of_ratio(context: ProofContext, term: Term) -> Iterator[Interval]:
     """Bounds on a quotient that its parts do not show: of a cosine, and of a part over a whole."""
-    powers = dict(term.terms[0][0])
+    powers = dict(term.powers)
     lengths = [a for a, e in powers.items() if a.head == "sum" and 2 * e == -1 and a.args[1] is ONE]
     for one, other in combinations(lengths, 2):
         i, _, square = opened(one, free(other.term))
@@ -258,20 +264,21 @@ def _of_ratio(setting: Setting, term: Term) -> Iterator[Range]:
         if size_of(i) == size_of(bound(other)) and (dot := over("sum", i, ONE, inner)) is not ZERO:
             rest = term * one.term**HALF * other.term**HALF / dot
             if rest.size < term.size - one.size - other.size:
-                yield times(setting, range_of(setting, rest), Range(-ONE, ONE, True, True))
-    below = [a.term for a, e in powers.items() if e == -1 and not setting.is_constant(a.term)]
+                yield times(context, range_of(context, rest), Interval(-ONE, ONE, True, True))
+    below = [a.term for a, e in powers.items() if e == -1 and not context.is_constant(a.term)]
     if len(below) != 1:
         return
     whole, above = below[0], term * below[0]
-    for part in whole.summands() if len(above.terms) == 1 else ():
-        shared = [(a, e) for a, e in part.terms[0][0] if not setting.is_constant(a.term)]
-        divides = shared and all(powers.get(a, 0) / e >= 1 for a, e in shared)
-        if divides and is_nonnegative(setting, part) and is_nonnegative(setting, whole - part):
-            yield times(setting, range_of(setting, above / part), UNIT)
+    for part in whole.summands():
+        shared = [(a, e) for a, e in part.powers if not context.is_constant(a.term)]
+        is_product = len(above.terms) == 1 and shared
+        divides = is_product and all(powers.get(a, 0) / e >= 1 for a, e in shared)
+        if divides and is_nonnegative(context, part) and is_nonnegative(context, whole - part):
+            yield times(context, range_of(context, above / part), UNIT)
             return
-    if any(atom.head == "sum" for atom in leaves(term)) and is_nonnegative(setting, whole):
-        k = next((k for k in (2, 1) if is_nonnegative(setting, whole - k * above)), None)
-        yield Range(hi=ONE / k, hi_closed=True) if k else Range()
+    if any(atom.head == "sum" for atom in leaves(term)) and is_nonnegative(context, whole):
+        k = next((k for k in (2, 1) if is_nonnegative(context, whole - k * above)), None)
+        yield Interval(hi=ONE / k, hi_closed=True) if k else Interval()
 
 
 def _root(square: Term) -> Term:
@@ -282,26 +289,26 @@ def _root(square: Term) -> Term:
     return ZERO
 
 
-@remembered
-def close_range(setting: Setting, term: Term) -> Range:
-    """With more work where two leaves recur, as in a divergence: one is held, and one moves."""
-    span, found = range_of(setting, term), setting.varying(term)
+@once_per_context
+def tight_range(context: ProofContext, term: Term) -> Interval:
+    """A tighter range for a term such as a divergence, as a function of one of its two leaves."""
+    span, found = range_of(context, term), context.varying(term)
     if len(found) != 2 or term.size > _LARGEST_HELD or _uses(term, found) < 3:
         return span
-    if steps(term, term.symbols - setting.constants):
+    if steps(term, term.symbols - context.constants):
         return span
     for leaf in found:
-        if ends := means.at_ends(term, leaf, *range_of(setting, leaf.term)[:2]):
-            return meet(setting, [span, _between(setting, ends)])
-    x = min(found, key=lambda atom: setting.moving().isdisjoint(atom.symbols))
-    function, along = with_leaves(term, {x: T.term}), range_of(setting, x.term)
+        if ends := means.at_ends(term, leaf, *range_of(context, leaf.term)[:2]):
+            return meet(context, [span, _between(context, ends)])
+    x = min(found, key=lambda atom: context.moving().isdisjoint(atom.symbols))
+    function, along = with_leaves(term, {x: T.term}), range_of(context, x.term)
 
     def outer(side: int) -> End:
-        with suppress(Undecided):
-            return over_data(setting, function, along, lambda c: extreme(c, side)[0], side), True
+        with optional():
+            return over_data(context, function, along, lambda c: extreme(c, side)[0], side), True
         return side * OO, False
 
-    return meet(setting, [span, between(outer(-1), outer(1))])
+    return meet(context, [span, between(outer(-1), outer(1))])
 
 
 def _uses(term: Term, wanted: list[Atom]) -> int:
@@ -309,16 +316,16 @@ def _uses(term: Term, wanted: list[Atom]) -> int:
     return sum(a in wanted or sum(_uses(arg, wanted) for arg in a.args) for a in atoms)
 
 
-def is_nonnegative(setting: Setting, term: Term) -> bool:
+def is_nonnegative(context: ProofContext, term: Term) -> bool:
     """Sums over one axis are taken as one, so that sum(p) - sum(p*y) is seen to be."""
     merged: dict[tuple[Atom, Term], Term] = {}
     rest = ZERO
     for part in term.summands():
         scale, factor = split(part, lambda atom: atom.head == "sum")
-        if factor.atom and setting.is_constant(scale):
+        if factor.atom and context.is_constant(scale):
             i, mask, body = opened(factor.atom, free(term))
             merged[i, mask] = merged.get((i, mask), ZERO) + distribute(scale, body)
         else:
             rest += part
-    lows = (close_range(setting, part).lo for part in (rest, *merged.values()))
-    return all(setting.region.order(low, ZERO) in (0, 1) for low in lows)
+    lows = (tight_range(context, part).lo for part in (rest, *merged.values()))
+    return all(context.region.order(low, ZERO) in (0, 1) for low in lows)

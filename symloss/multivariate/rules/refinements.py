@@ -2,39 +2,38 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import partial
 from math import prod
 
-from symloss.algebra.budget import Undecided
+from symloss.algebra.budget import optional
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, Atom, Term
 from symloss.multivariate.indexed import bound, name_of, split
-from symloss.multivariate.problem import Range
+from symloss.multivariate.proof_context import ProofContext
 from symloss.multivariate.rules.curvature import Goal, Proof, curved, principal_minors
 from symloss.multivariate.rules.intervals import has_sign
 from symloss.multivariate.rules.ranges import as_symbols, range_of, reaches_end, with_data
 from symloss.multivariate.rules.steps import Moving, is_affine, moves, moving_leaves, steps
-from symloss.multivariate.setting import Setting
 from symloss.pieces import Curve
 from symloss.properties import convexity, slopes
 
 
-def is_strict(setting: Setting) -> bool:
+def is_strict(context: ProofContext) -> bool:
     """A convex sum is strictly so if each entry of each variable has a strictly convex summand."""
-    bent = _bent(setting, setting.term, setting.moving(), frozenset())
+    bent = _bent(context, context.term, context.moving(), frozenset())
 
     def is_covered(name: str) -> bool:
-        shape, own = setting.problem.shapes[name], [x for x in bent if name_of(x) == name]
+        shape, own = context.problem.shapes[name], [x for x in bent if name_of(x) == name]
         numbered = [x for x in own if all(i.rational is not None for i in x.args[1:])]
         lengths = [size for size in shape if isinstance(size, int)]
         return len(own) > len(numbered) or (
             len(lengths) == len(shape) and len(own) == prod(lengths)
         )
 
-    return all(map(is_covered, setting.problem.variables))
+    return all(map(is_covered, context.problem.variables))
 
 
-def _bent(setting: Setting, term: Term, moving: Moving, summed: frozenset[Term]) -> set[Atom]:
+def _bent(context: ProofContext, term: Term, moving: Moving, summed: frozenset[Term]) -> set[Atom]:
     """The entries that a convex term is strictly convex in. One with indices stands for all."""
 
     def is_plain(x: Atom | None) -> bool:
@@ -48,58 +47,58 @@ def _bent(setting: Setting, term: Term, moving: Moving, summed: frozenset[Term])
         return convexity.strictly_convex(curve).value is True
 
     xs = moving_leaves(term, moving)
-    with suppress(Undecided):
+    with optional():
         for outer, inner in steps(term, moving):
             if is_plain(inner.atom):  # q*log(q/t) is taken to be 0 at q = 0, which does not bend.
-                function, data = as_symbols(setting, outer)
-                if all(setting.ask(function, range_of(setting, inner), bends, data, all_data=True)):
+                function, data = as_symbols(context, outer)
+                if all(context.ask(function, range_of(context, inner), bends, data, all_data=True)):
                     return set(xs)
-        is_open = all(is_plain(x) and not any(setting.ranges[name_of(x)][2:]) for x in xs)
-        if is_open and principal_minors(setting, term, moving) == {1}:
+        is_open = all(is_plain(x) and not any(context.ranges[name_of(x)][2:]) for x in xs)
+        if is_open and principal_minors(context, term, moving) == {1}:
             return set(xs)
     if len(parts := list(term.summands())) != 1:
-        if any(curved(setting, part, Goal(moving)) is None for part in parts):
+        if any(curved(context, part, Goal(moving)) is None for part in parts):
             return set()
-        return {x for part in parts for x in _bent(setting, part, moving, summed)}
+        return {x for part in parts for x in _bent(context, part, moving, summed)}
     weight, rest = split(term, lambda atom: moves(atom.term, moving))
-    span = range_of(setting, weight)
-    sign = next((s for s in (1, -1) if has_sign(setting, span, s, strictly=True)), 0)
+    span = range_of(context, weight)
+    sign = next((s for s in (1, -1) if has_sign(context, span, s, strictly=True)), 0)
     if sign and (atom := rest.atom) and atom.head == "sum" and atom.args[1] is ONE:
-        return _bent(setting, sign * atom.args[2], moving, summed | {bound(atom).term})
+        return _bent(context, sign * atom.args[2], moving, summed | {bound(atom).term})
     return (
-        _bent(setting, sign * rest, moving, summed) if sign and sign * rest is not term else set()
+        _bent(context, sign * rest, moving, summed) if sign and sign * rest is not term else set()
     )
 
 
-def level_sets_are_convex(setting: Setting) -> Proof | None:
+def level_sets_are_convex(context: ProofContext) -> Proof | None:
     """They are for a valley along an affine term, and for a rising function of a convex one."""
 
-    def never_falls(span: Range, curve: Curve) -> bool:
+    def never_falls(span: Interval, curve: Curve) -> bool:
         rises = all(move.stretch.sign in (0, 1) for move in slopes.moves(curve))
         return rises and reaches_end(curve, span, -1)
 
-    def is_valley(_: Range, curve: Curve) -> bool:
+    def is_valley(_: Interval, curve: Curve) -> bool:
         return slopes.quasiconvex(curve).value is True
 
-    goal = Goal(setting.moving())
+    goal = Goal(context.moving())
     for step in (
-        s for found in steps(setting.term, goal.moving) for s in (found, found.mirrored())
+        s for found in steps(context.term, goal.moving) for s in (found, found.mirrored())
     ):
-        if (proof := curved(setting, step.inner, goal)) is not None:
+        if (proof := curved(context, step.inner, goal)) is not None:
             flat = is_affine(step.inner, goal.moving)
             test, claim = (is_valley, "is quasiconvex") if flat else (never_falls, "never falls")
-            span = range_of(setting, step.inner)
-            if all(with_data(setting, step.outer, span, partial(test, span))):
+            span = range_of(context, step.inner)
+            if all(with_data(context, step.outer, span, partial(test, span))):
                 return f"{step} {claim}, and t is {'affine' if flat else 'convex'}", *proof
-    return _as_ratio(setting, goal.moving)
+    return _as_ratio(context, goal.moving)
 
 
-def _as_ratio(setting: Setting, moving: Moving) -> Proof | None:
-    parts = [part for part in setting.term.summands() if moves(part, moving)]
-    below = [a.term for p in parts for a, e in p.terms[0][0] if e == -1 and moves(a.term, moving)]
+def _as_ratio(context: ProofContext, moving: Moving) -> Proof | None:
+    parts = [part for part in context.term.summands() if moves(part, moving)]
+    below = [a.term for p in parts for a, e in p.powers if e == -1 and moves(a.term, moving)]
     if len(parts) != 1 or len(below) != 1 or not is_affine(parts[0] * below[0], moving):
         return None
-    positive = has_sign(setting, range_of(setting, below[0]), 1)
+    positive = has_sign(context, range_of(context, below[0]), 1)
     return (
         ("L is an affine term over a positive affine one",)
         if positive and is_affine(below[0], moving)

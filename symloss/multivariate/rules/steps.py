@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, remembered
+from symloss.algebra.budget import Undecided, remembered, unless_stuck
 from symloss.algebra.terms import (
     ONE,
     ZERO,
@@ -25,7 +24,6 @@ from symloss.multivariate.building import build, opened, over, replaced, with_le
 from symloss.multivariate.indexed import compare, free, is_leaf, leaves, scalar_atoms, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text, softmaxes
-from symloss.multivariate.setting import unless_stuck
 
 Moving = frozenset[Atom]  # The symbols of the arrays that move.
 
@@ -51,7 +49,7 @@ def moving_leaves(term: Term, moving: Moving) -> frozenset[Atom]:
 
 
 def clusters(term: Term, moving: Moving) -> list[Term]:
-    """The summands, with those in the same leaves kept together, as t^2 - t is, unless all are."""
+    """The summands, grouped by the leaves that they hold. If that gives one group, each alone."""
     found: dict[frozenset[Atom], list[Term]] = {}
     for part in term.summands():
         found.setdefault(moving_leaves(part, moving), []).append(part)
@@ -84,9 +82,9 @@ def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
     candidates = (part for part in _candidates(term, moving) if whole.issubset(leaves(part)))
     parts = dict.fromkeys(_stripped(part, moving) for part in dict.fromkeys(candidates))
     for inner in sorted(parts, key=lambda part: part.size):
-        is_smaller = inner.size - bool(inner.atom) < term.size and inner is not term
+        is_smaller = inner.size - (1 if inner.atom else 0) < term.size and inner is not term
         if is_smaller and moving_leaves(inner, moving) == whole and _hides_all(term, inner, moving):
-            with suppress(ZeroDivisionError), unless_stuck():
+            with unless_stuck():
                 if not moves(outer := _abstracted(term, inner, moving), moving):
                     found.append(Step(outer, inner))
     return tuple(found)
@@ -129,8 +127,8 @@ def _stripped(part: Term, moving: Moving) -> Term:
     scales = [split(summand, lambda atom: moves(atom.term, moving))[0] for summand in kept]
     if not scales or any((scale / scales[0]).rational is None for scale in scales):
         return total(kept)
-    positive = any(scale.terms[0][1] > 0 for scale in scales) and scales[0].terms[0][1] < 0
-    unit = -scales[0] if positive else scales[0]
+    is_flipped = scales[0].leading_sign < 0 and any(scale.leading_sign > 0 for scale in scales)
+    unit = -scales[0] if is_flipped else scales[0]
     return total(summand / unit for summand in kept)
 
 
@@ -187,12 +185,13 @@ def power_sum(
     """For a sum of c*|a|^p with one p, over indices or written out: p, and each c with its a."""
     exponents, found = set(), []
     for part in term.summands():
-        weight, summed = split(part, lambda atom: atom.head == "sum")
+        above = {atom for atom, exponent in part.powers if atom.head == "sum" and exponent > 0}
+        weight, summed = split(part, above.__contains__)
         if summed.atom and (inner := power_sum(summed.atom.args[2], moving)):
             exponents.add(inner[0])
             found += [(weight * c, a) for c, a in inner[1]]
             continue
-        factors = ((a, e) for a, e in part.terms[0][0] if a.head != "exp" and e > 0)
+        factors = ((a, e) for a, e in part.powers if a.head != "exp" and e > 0)
         powers = [(a, e) for a, e in factors if a.head in ("abs", "pow") or e % 2 == 0]
         if not powers:
             return None

@@ -6,19 +6,18 @@ negative, the term is a quotient of polynomials, whose coefficients bound it.
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import cache, reduce
 from itertools import permutations, product
 from math import factorial, prod
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from symloss.algebra.budget import Undecided, spend
+from symloss.algebra.budget import Undecided, optional, spend
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term
 from symloss.multivariate.indexed import free, leaves, scalar_atoms
-from symloss.multivariate.problem import Range
+from symloss.multivariate.proof_context import ProofContext, once_per_context
 from symloss.multivariate.rules.intervals import End, between
-from symloss.multivariate.setting import Setting, remembered
 
 Quotient = tuple[fmpq_mpoly, fmpq_mpoly]
 Chain = tuple[Atom, ...]  # Entries, from the least to the greatest.
@@ -27,16 +26,16 @@ _MOST_ORDERS = 14_000
 _MOST_CASES = 250
 
 
-def by_orders(setting: Setting, term: Term) -> Range:
-    cases = _cases(setting)
+def by_orderings(context: ProofContext, term: Term) -> Interval:
+    cases = _cases(context)
     if cases and set(leaves(term)) <= cases[0].values.keys():
         # Cases that differ only in entries that the term does not hold are one.
         held = set(leaves(term))
         orders = {tuple(c for c in case.chains if not held.isdisjoint(c)): case for case in cases}
         cases = list(orders.values())
-        with suppress(Undecided):
+        with optional():
             return between(_bound(cases, term, -1), _bound(cases, term, 1))
-    return Range()
+    return Interval()
 
 
 class _Case:
@@ -121,7 +120,7 @@ class _Case:
         return signs.pop() if len(signs) == 1 and all(degrees[k] <= 0 for k in self.starts) else 0
 
     def never_vanishes(self, polynomial: fmpq_mpoly) -> bool:
-        """For coefficients of one sign: whether a monomial survives each tie that is allowed."""
+        """For coefficients of one sign: whether some monomial is positive however entries tie."""
         supports = {frozenset(k for k, d in enumerate(m) if d) for m in polynomial.monoms()}
         return all(any(support <= gaps for support in supports) for gaps in self.least)
 
@@ -135,13 +134,13 @@ def _bound(cases: list[_Case], term: Term, side: int) -> End:
         ratios[case] = side * ratio
     best = max(ratios.values())
     # A case with a lesser ratio lies strictly within the bound.
-    rivals = ((case, *case.quotient(term)) for case in cases if ratios[case] == best)
-    is_open = all(case.never_vanishes(side * top - best * bottom) for case, top, bottom in rivals)
+    extremal = ((case, *case.quotient(term)) for case in cases if ratios[case] == best)
+    is_open = all(case.never_vanishes(side * top - best * bottom) for case, top, bottom in extremal)
     return as_term(side * best), not is_open
 
 
-@remembered
-def _cases(setting: Setting) -> list[_Case]:
+@once_per_context
+def _cases(context: ProofContext) -> list[_Case]:
     """Entries are in one chain if the loss or a constraint compares them."""
 
     def entries(atom: Atom) -> Chain | None:
@@ -149,15 +148,15 @@ def _cases(setting: Setting) -> list[_Case]:
             arg.atom for arg in atom.args if arg.atom and arg.atom.head in ("entry", "symbol")
         )
         plain = len(found) == len(atom.args) and not free(atom.term)
-        return found if plain and not setting.constants & set(found) else None
+        return found if plain and not context.constants & set(found) else None
 
-    rules = [c.atom for c in setting.problem.constraints if c.atom and c.atom.head[0] in "<>"]
+    rules = [c.atom for c in context.problem.constraints if c.atom and c.atom.head[0] in "<>"]
     ordered = {
         pair[:: 1 if a.head[0] == "<" else -1]: "=" not in a.head
         for a in rules
         if (pair := entries(a))
     }
-    choices = (atom for atom in scalar_atoms(setting.term) if atom.head in ("max", "min"))
+    choices = (atom for atom in scalar_atoms(context.term) if atom.head in ("max", "min"))
     groups: list[list[Atom]] = []
     for linked in (*ordered, *filter(None, map(entries, choices))):
         touched = [group for group in groups if set(group) & set(linked)]
@@ -172,7 +171,7 @@ def _cases(setting: Setting) -> list[_Case]:
         return all(chain.index(a) < chain.index(b) for a, b in ordered if a in chain)
 
     chains = [list(filter(is_allowed, permutations(group))) for group in groups]
-    positive = [p for p in setting.parameters.bounds if setting.region.order(p.term, ZERO) == 1]
+    positive = [p for p in context.parameters.bounds if context.region.order(p.term, ZERO) == 1]
     strict = [pair for pair, is_strict in ordered.items() if is_strict]
     if not 0 < prod(map(len, chains)) <= _MOST_CASES:
         return []
