@@ -45,14 +45,14 @@ def _entrywise(loss: Loss, target: str, form: str | None, arguments: tuple[str, 
 
 
 def _of_arrays(loss: Loss, target: str, form: str | None, arguments: tuple[str, ...]) -> _Code:
-    from symloss.export.batched.module import module
+    from symloss.export.arrays.module import module
 
     return _Code(*module(loss, target, form, list(arguments)))
 
 
 def _with_own_arguments(loss: Loss, target: str, form: str | None, asked: tuple[str, ...]) -> _Code:
     """The code, in which the parameters that the loss's own function took stay arguments."""
-    write = _of_arrays if loss.is_multivariate else _entrywise
+    write = _entrywise if loss.is_entrywise else _of_arrays
     numbers = [p.name for p in loss.parameters if not p.is_data]
     own = [each for each in loss.arguments if each.stands_for in numbers]
 
@@ -77,7 +77,7 @@ def _generated(loss: Loss, target: str, form: str | None, arguments: Iterable[st
         code = _with_own_arguments(loss, target, form, asked)
     except RecursionError:
         raise LossError(f"{quoted(loss.title)} is nested too deeply to export.") from None
-    if code.accuracy.shortfalls:
+    if not all(shortfall.is_slight for shortfall in code.accuracy.shortfalls):
         misses = "; ".join(map(str, code.accuracy.shortfalls))
         message = f"The code for {quoted(loss.label)} misses the accuracy contract: {misses}."
         warnings.warn(message, AccuracyWarning, stacklevel=3)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, isnan, nan
 from typing import NamedTuple
 
 from symloss.export.expr import Expr, ordered
@@ -75,6 +75,7 @@ class Shortfall(NamedTuple):
     result: str
     inputs: str
     error: float
+    is_slight: bool = False  # If so, it would not show in a result of ordinary size.
 
     def __str__(self) -> str:
         amount = f"by up to {self.error:.2g} units" if self.error < 1e15 else "entirely"
@@ -86,14 +87,14 @@ class Accuracy:
     """What was measured against ball arithmetic, in units of eps (|g| + |x g'|)."""
 
     points: int = 0
-    worst: float = 0.0  # Outside the shortfalls.
+    worst: float = nan  # Outside the shortfalls. It is NaN if nothing was measured.
     shortfalls: tuple[Shortfall, ...] = ()
     needs_float64: bool = False  # Narrower inputs have to be computed in float64.
 
     def __add__(self, other: Accuracy) -> Accuracy:
         return Accuracy(
             self.points + other.points,
-            max(self.worst, other.worst),
+            max((each.worst for each in (self, other) if not isnan(each.worst)), default=nan),
             tuple(dict.fromkeys(self.shortfalls + other.shortfalls)),
             self.needs_float64 or other.needs_float64,
         )

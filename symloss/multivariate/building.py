@@ -67,7 +67,7 @@ def build(head: str, *args: Term, name: str = "") -> Term:
         return expand_angles(call(head, in_kernels(args[0])))
     if head in FUNCTIONS:
         return call(head, *args)
-    if head == "piecewise":
+    if head == "piecewise" and not name:
         return _piecewise(args)
     if head == "pow":
         return _power(*args)
@@ -130,7 +130,7 @@ def over(head: str, i: Atom, mask: Term, body: Term) -> Term:
     """A reduction of the body over the values of an index at which the mask is 1."""
     if head == "sum":
         return _sum(i, mask, body)
-    if head != "argmax":
+    if head not in ("argmax", "log_share"):
         shift = total(part for part in body.summands() if i not in free(part))
         if shift is body:
             return body + log(_sum(i, mask, ONE)) if head == "logsumexp" else body
@@ -259,6 +259,19 @@ def replaced(term: Term, rule: Rule) -> Term:
         return None if images[atom] is atom.term else images[atom] ** exponent
 
     return rewrite(term, image)
+
+
+def with_arguments(term: Term, change: Callable[[Term], Term]) -> Term:
+    """Apply a function to what each atom is a function of. Subscripts and masks stay."""
+
+    def rule(atom: Atom) -> Term:
+        if atom.head in ("symbol", "entry") or is_mask(atom):
+            return atom.term
+        kept = atom.args[:2] if atom.head in REDUCTIONS else ()
+        args = (*kept, *map(change, atom.args[len(kept) :]))
+        return atom.term if args == atom.args else build(atom.head, *args, name=atom.name)
+
+    return replaced(term, rule)
 
 
 def with_leaves(term: Term, images: Mapping[Atom, Term]) -> Term:

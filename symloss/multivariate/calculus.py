@@ -20,8 +20,18 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.functions import FUNCTIONS
-from symloss.multivariate.building import build, opened, over
-from symloss.multivariate.indexed import CONDITIONS, REDUCTIONS, compare, entry, free, name_of
+from symloss.multivariate.building import build, opened, opposite, over
+from symloss.multivariate.indexed import (
+    CONDITIONS,
+    REDUCTIONS,
+    compare,
+    entry,
+    free,
+    is_per_class,
+    kernel,
+    kernel_of,
+    name_of,
+)
 
 
 @remembered
@@ -95,8 +105,26 @@ def _shares(reduction: Atom, in_use: frozenset[Atom] | tuple[()]) -> tuple[Atom,
         return i, mask if reduction.head == "sum" else ZERO, body
     if reduction.head == "logsumexp":
         return i, mask * exp(body - reduction.term), body
+    if reduction.head == "log_share":
+        return i, _slope_of_share(reduction, i, mask, body), body
     best = over("argmax", i, mask, body if reduction.head == "amax" else -body)
     return i, compare("==", i.term, best), body
+
+
+def _slope_of_share(reduction: Atom, i: Atom, mask: Term, body: Term) -> Term:
+    """The others' share, times the softmax within the mask less that among the others."""
+    others = opposite(mask.atoms()[0])
+    rest = exp(over("log_share", i, others, body))
+
+    def softmax(among: Term) -> Term:
+        is_one_class = among.atoms()[0].head == "=="
+        return among if is_one_class else among * exp(body - over("logsumexp", i, among, body))
+
+    if is_per_class(reduction) and mask.atoms()[0].head == "==":
+        j, _, logit = opened(reduction, [i])
+        own = over("log_share", j, compare("==", j.term, i.term), logit)
+        return mask * rest - others * exp(own)
+    return rest * (softmax(mask) - softmax(others))
 
 
 @remembered
@@ -105,15 +133,16 @@ def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
     u = atom.arg
     if atom.head in ("sign", "Heaviside", "scale", *CONDITIONS):
         return []
-    if atom.head in ("group", "tame", "exp"):
+    if atom.head in ("group", "whole", "exp"):
         return [(u, ONE)]
     if atom.head == "abs":
         return [(u, build("sign", u))]
     if atom.head == "pow":
         q = atom.args[1]
         return [(u, q * build("pow", u, q - 1)), (q, atom.term * Atom("log", u).term)]
-    if atom.head == "kernel":  # A compiled function, and the order of its derivative.
-        return [(u, Atom("kernel", u, atom.args[1] + 1, name=atom.name).term)]
+    if atom.head == "kernel":
+        program, taken = kernel_of(atom)
+        return [(x, kernel(program, (*taken, k), *atom.args)) for k, x in enumerate(atom.args)]
     if atom.head == "piecewise":
         value, when, rest = atom.args
         return [(value, when), (rest, build("not", when))]
@@ -129,7 +158,9 @@ def _wins(atom: Atom, arg: Term) -> Term:
     if len(ranked) == 2 and ranked[0].symbols:
         lead = arg - ranked[1 - place]
         return Atom("Heaviside", lead if atom.head == "max" else -lead, as_term(1) / 2).term
-    rivals = (beats, ranked[:place]), (f"{beats}=", ranked[place + 1 :])
+    contests = (beats, ranked[:place]), (f"{beats}=", ranked[place + 1 :])
     return product(
-        build(op, arg, reduce(partial(build, atom.head), others)) for op, others in rivals if others
+        build(op, arg, reduce(partial(build, atom.head), others))
+        for op, others in contests
+        if others
     )

@@ -8,6 +8,15 @@
 | each of `KINKED`              | as in a formula                                              |
 | each of `CONDITIONS`          | as in a formula; the value is 1 or 0                         |
 
+Generated code is planned with a few more, which no proof meets:
+
+| Head                          | Meaning                                                      |
+|-------------------------------|--------------------------------------------------------------|
+| whole                         | its argument, which algebra does not open                    |
+| scale                         | a power of 2 near its argument, which has no slope           |
+| kernel                        | a stabilised function of its arguments; see `kernel_of`      |
+| log_share                     | a reduction: the log of the part of a softmax that it masks  |
+
 A subscript is an index, a label, an entry of an array of labels, a whole number or a shift. An
 index is a symbol named after its axis. A mask is a relation between subscripts.
 
@@ -16,7 +25,7 @@ This module reads such terms, and `building` makes them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import count
 
 from flint import fmpq
@@ -35,7 +44,7 @@ from symloss.algebra.terms import (
 )
 from symloss.formula.tree import RELATIONS
 
-REDUCTIONS = ("sum", "amax", "amin", "logsumexp", "argmax")
+REDUCTIONS = ("sum", "amax", "amin", "logsumexp", "argmax", "log_share")
 KINKED = ("abs", "sign", "max", "min", "piecewise", "pow")  # pow has a symbol in its exponent.
 CONDITIONS = (*RELATIONS, "and", "or", "not")
 
@@ -108,6 +117,23 @@ def only_leaves_out(mask: Term, i: Atom) -> bool:
     return all(atom.head == "!=" and other_side(atom, i) for atom in mask.atoms())
 
 
+def is_per_class(share: Atom) -> bool:
+    """Whether a `log_share` is taken for every class at once, rather than for a label."""
+    at = other_side(share.args[1].atoms()[0], bound(share))
+    return bool(at and at.atom and is_index(at.atom) and at.atom not in free(share.args[2]))
+
+
+def kernel(program: str, partial: Iterable[int], *operands: Term) -> Term:
+    """A program's derivative in the operands at some positions, or with none its value."""
+    return Atom("kernel", *operands, name=" ".join([program, *map(str, sorted(partial))])).term
+
+
+def kernel_of(atom: Atom) -> tuple[str, tuple[int, ...]]:
+    """The program and the partial derivative that a `kernel` stands for."""
+    program, *positions = atom.name.split()
+    return program, tuple(map(int, positions))
+
+
 def split(term: Term, inside: Callable[[Atom], bool]) -> tuple[Term, Term]:
     """A monomial as its coefficient with the other factors, and the factors that are `inside`."""
     ((m, c),) = term.terms
@@ -117,7 +143,7 @@ def split(term: Term, inside: Callable[[Atom], bool]) -> tuple[Term, Term]:
 
 def is_leaf(atom: Atom) -> bool:
     """Whether scalar algebra ends here."""
-    return atom.head in ("symbol", "entry", *REDUCTIONS) or is_mask(atom)
+    return atom.head in ("symbol", "entry", "whole", *REDUCTIONS) or is_mask(atom)
 
 
 @remembered

@@ -73,12 +73,16 @@ class Problem:
         """The arrays that are not variables."""
         return tuple(self.shapes)[len(self.variables) :]
 
+    @property
+    def label_shapes(self) -> dict[str, Shape]:
+        return {p.name: p.shape for p in self.loss.parameters if p.name in self.labels}
+
     @lazy
     def obstacle(self) -> str | None:
         """Why the rules of proof and the samples do not apply to it, if they do not."""
         if stops_a_variable(self.loss):
             return "stop_gradient makes the slope differ from that of the value"
-        if any(p.shape and p.name in self.labels for p in self.loss.parameters):
+        if any(self.label_shapes.values()):
             return "there are no rules for an array of labels; write the loss of one sample"
         atoms = [atom for term in (self.term, *self.constraints) for atom in term.all_atoms()]
         if OO.atom in atoms:

@@ -12,9 +12,17 @@ from itertools import combinations
 
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term, symbol, total
-from symloss.multivariate.building import build, over
+from symloss.multivariate.building import build, over, with_arguments
 from symloss.multivariate.calculus import directional
-from symloss.multivariate.indexed import CONDITIONS, bound, compare, free, name_of, powers_in
+from symloss.multivariate.indexed import (
+    CONDITIONS,
+    bound,
+    compare,
+    free,
+    kernel_of,
+    name_of,
+    powers_in,
+)
 from symloss.multivariate.rules.steps import Moving, moves
 
 _CHOICES = {"abs": 1, "max": 1, "amax": 1, "min": -1, "amin": -1}
@@ -22,19 +30,13 @@ _CHOICES = {"abs": 1, "max": 1, "amax": 1, "min": -1, "amin": -1}
 
 def without_false_kinks(term: Term) -> Term:
     """With u^2 for abs(u)^2, whose Hessian at 0 the chain rule would miss."""
-
-    def image(atom: Atom, exponent: Exponent) -> Term | None:
-        args = tuple(map(without_false_kinks, atom.args))
-        if atom.head == "abs" and exponent % 2 == 0:
-            return args[0] ** exponent
-        return None if args == atom.args else build(atom.head, *args, name=atom.name) ** exponent
-
-    return rewrite(term, image)
+    term = with_arguments(term, without_false_kinks)
+    return rewrite(term, lambda a, e: a.arg**e if a.head == "abs" and e % 2 == 0 else None)
 
 
-def from_both_sides(term: Term, drifts: Mapping[str, str]) -> Term:
-    """The same function. `drifts` names the direction's array for each variable."""
-    return total(_from_one_side(term, drifts, way) / 2 for way in (1, -1))
+def from_both_sides(term: Term, directions: Mapping[str, str]) -> Term:
+    """The same function. `directions` names the direction's array for each variable."""
+    return total(_from_one_side(term, directions, way) / 2 for way in (1, -1))
 
 
 def kinks_may_cancel(term: Term, moving: Moving, kinked_kernels: Collection[str]) -> bool:
@@ -43,7 +45,7 @@ def kinks_may_cancel(term: Term, moving: Moving, kinked_kernels: Collection[str]
         atom
         for atom, exponent in powers_in(term)
         if _is_kink(atom, exponent, moving)
-        or (atom.head == "kernel" and atom.name in kinked_kernels)
+        or (atom.head == "kernel" and kernel_of(atom)[0] in kinked_kernels)
     )
 
     def entries(kink: Atom) -> set[object]:
@@ -53,7 +55,10 @@ def kinks_may_cancel(term: Term, moving: Moving, kinked_kernels: Collection[str]
         }
 
     def is_shared(kink: Atom) -> bool:
-        is_pair = kink.head in ("max", "min") and [bool(a.symbols) for a in kink.args] == [True] * 2
+        is_pair = kink.head in ("max", "min") and [bool(a.symbols) for a in kink.args] == [
+            True,
+            True,
+        ]
         is_innermost = kinks.keys().isdisjoint(kink.term.all_atoms()[:-1])
         return (is_pair or kink.head == "abs") and is_innermost
 
@@ -79,17 +84,17 @@ def _is_kink(atom: Atom, exponent: Exponent, moving: Moving) -> bool:
     return atom.head in _CHOICES and moves(atom.term, moving) and not is_power
 
 
-def _from_one_side(term: Term, drifts: Mapping[str, str], way: int) -> Term:
-    moving = frozenset(map(symbol, drifts))
+def _from_one_side(term: Term, directions: Mapping[str, str], way: int) -> Term:
+    moving = frozenset(map(symbol, directions))
 
     def better(side: int, a: Term, b: Term) -> Term:
         """The greater, or with side -1 the less. NaN in either is passed on."""
-        gains = build(">", side * way * directional(a - b, drifts), ZERO)
+        gains = build(">", side * way * directional(a - b, directions), ZERO)
         wins = build(">" if side > 0 else "<", a, b), build("==", a, b) * gains, build("!=", a, a)
         return build("piecewise", a, build("or", *(w for w in wins if w is not ZERO)), b)
 
     def best(atom: Atom, mask: Term, body: Term) -> Term:
-        i, gain = bound(atom), _CHOICES[atom.head] * way * directional(body, drifts)
+        i, gain = bound(atom), _CHOICES[atom.head] * way * directional(body, directions)
         if i not in free(gain):
             return over(atom.head, i, mask, body)
         chosen = Atom("argmax", i.term, mask * build("==", body, atom.term), gain).term
@@ -104,7 +109,8 @@ def _from_one_side(term: Term, drifts: Mapping[str, str], way: int) -> Term:
             return build(atom.head, *args, name=atom.name) ** exponent
         if atom.head in ("amax", "amin"):
             return best(atom, *args[1:]) ** exponent
-        args += [-args[0]] * (atom.head == "abs")
+        if atom.head == "abs":
+            args.append(-args[0])
         return reduce(partial(better, _CHOICES[atom.head]), args) ** exponent
 
     return rewrite(term, image)

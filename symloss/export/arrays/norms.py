@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import Atom, Exponent, Term, as_exponent, monomial, total
-from symloss.multivariate.building import build, opened, over, renamed, replaced
+from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_exponent, monomial, total
+from symloss.multivariate.building import build, opened, over, renamed, replaced, with_arguments
 from symloss.multivariate.indexed import free, split
 from symloss.multivariate.rules.steps import power_sum
+
+SIZE = "size"  # The name of a `whole` whose powers are taken as 0 where it is 0.
 
 
 class _Norm(NamedTuple):
@@ -25,7 +27,7 @@ class _Norm(NamedTuple):
     scale: Term
 
     def unit(self, base: Term) -> Term:
-        return Atom("tame", base / self.scale).term
+        return Atom("whole", base / self.scale).term
 
     def divided(self, term: Term) -> Term:
         """Some of its summands, over scale^p."""
@@ -59,24 +61,57 @@ def with_scaled_norms(term: Term) -> Term:
 
 
 def _scaled(summand: Term) -> Term:
-    ((powers, coefficient),) = summand.terms
-    roots = {atom: norm for atom, e in powers if e % 1 and (norm := _norm(atom.term))}
-    result = rewrite(monomial({a: e for a, e in powers if a not in roots}, coefficient), _inside)
-    for atom, exponent in ((a, e) for a, e in powers if a in roots):
-        norm = roots[atom]
-        result = replaced(result, norm.beside) if exponent < 0 else result
-        rest = with_scaled_norms(norm.divided(norm.whole))
-        root = monomial({rest.atom or Atom("group", rest): exponent})
-        result *= norm.scale ** (norm.p * exponent) * root
+    """So has a sum of powers that is divided by, if more of the scale stands above it."""
+    norms = {
+        atom: norm for atom, e in summand.powers if (e % 1 or e < 0) and (norm := _norm(atom.term))
+    }
+    result = rewrite(split(summand, norms.__contains__)[0], _inside)
+    for atom, exponent in ((a, e) for a, e in summand.powers if a in norms):
+        norm = norms[atom]
+        beside = replaced(result, norm.beside) if exponent < 0 else result
+        scaled = beside * norm.scale ** (norm.p * exponent)
+        vanishes = len(scaled.terms) == 1 and dict(scaled.powers).get(norm.scale.atoms()[0], 0) > 0
+        if vanishes or exponent % 1:
+            base = with_scaled_norms(norm.divided(norm.whole))
+            held = Atom("whole", base, name=SIZE if vanishes or exponent > 0 else "")
+            result = scaled * monomial({held: exponent})
+        else:
+            result *= with_arguments(monomial({atom: exponent}), with_scaled_norms)
     return result
 
 
 def _inside(atom: Atom, exponent: Exponent) -> Term | None:
+    if atom.head == "scale":
+        return None
     if atom.head == "log" and (norm := _norm(atom.arg)):
         scale, rest = (Atom("log", x).term for x in (norm.scale, norm.divided(norm.whole)))
         return (norm.p * scale + rest) ** exponent
-    args = atom.args if atom.head == "scale" else tuple(map(with_scaled_norms, atom.args))
-    return None if args == atom.args else build(atom.head, *args, name=atom.name) ** exponent
+    if atom.head == "pow" and _is_size(atom.arg):
+        base = Atom("whole", with_scaled_norms(atom.arg), name=SIZE).term
+        return Atom("pow", base, atom.args[1]).term ** exponent
+    if exponent > 0 and exponent % 1 and _is_size(atom.term):
+        return monomial({Atom("whole", with_scaled_norms(atom.term), name=SIZE): exponent})
+    return with_arguments(monomial({atom: exponent}), with_scaled_norms)
+
+
+def _is_size(term: Term) -> bool:
+    """Whether each summand is least where it is 0, as w*r^2 is. A kernel may hide the power."""
+
+    def is_least_at_zero(atom: Atom, exponent: Exponent) -> bool:
+        if atom.head == "exp" or exponent < 0 or not atom.symbols:
+            return False
+        if exponent % 2 == 0 or atom.head == "abs":
+            return True
+        if atom.head == "sum" and any(a.head == "kernel" for a in atom.args[2].atoms()):
+            return True
+        inner = atom.args[2] if atom.head == "sum" else atom.arg if atom.args else None
+        return atom.head in ("sum", "group", "whole", "pow", "piecewise") and _is_size(
+            inner or ZERO
+        )
+
+    return bool(term.terms) and all(
+        c > 0 and any(is_least_at_zero(*power) for power in powers) for powers, c in term.terms
+    )
 
 
 def _norm(term: Term) -> _Norm | None:
@@ -100,8 +135,8 @@ def _largest(term: Term) -> Term:
 
 
 def _inner_sum(summand: Term) -> Atom | None:
-    summed = split(summand, lambda atom: atom.head == "sum")[1].atom
-    return summed if summed and power_sum(summed.args[2]) else None
+    sums = [atom for atom, exponent in summand.powers if atom.head == "sum" and exponent == 1]
+    return sums[0] if len(sums) == 1 and power_sum(sums[0].args[2]) else None
 
 
 def _weight_and_base(summand: Term) -> tuple[Term, Term]:

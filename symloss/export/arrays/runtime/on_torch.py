@@ -1,0 +1,30 @@
+"""What losses of arrays need of PyTorch, whose autograd follows the value's own code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_broadcast = torch.broadcast_tensors
+_contracted = torch.einsum
+_total = torch.sum
+_largest = torch.amax
+_is_float = torch.is_floating_point
+_log_sigmoid = torch.nn.functional.logsigmoid
+
+
+def _one(x: Tensor) -> Tensor:
+    return x.new_ones(())
+
+
+def _integers(x: Tensor) -> Tensor:
+    return x.long()
+
+
+def _positions(count: int, like: Tensor) -> Tensor:
+    return torch.arange(count, device=like.device)
+
+
+def _evaluated(kernel: Callable[..., Any], one: Tensor, arrays: list[Tensor], shapes: Any) -> Any:
+    return kernel(one, *arrays)

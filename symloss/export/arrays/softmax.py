@@ -1,0 +1,154 @@
+"""Probabilities that are accurate when they are close to 1, as well as when they are close to 0.
+
+However a softmax is written, it becomes the exponential of a `log_share`, and 1 less it becomes
+that of the other classes' share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import product as combinations
+
+from symloss.algebra.calculus import rewrite
+from symloss.algebra.terms import POSITIVE_HEADS, ZERO, Atom, Exponent, Term, exp, monomial, total
+from symloss.export.arrays.complements import with_complements
+from symloss.multivariate.building import (
+    build,
+    opened,
+    opposite,
+    over,
+    renamed,
+    replaced,
+    with_arguments,
+)
+from symloss.multivariate.indexed import bound, compare, free, powers_in, scalar_atoms
+
+
+def with_log_shares(term: Term) -> Term:
+    return with_complements(_with_shares(_with_sums_in_logarithms(term)), _of_the_others)
+
+
+def _of_the_others(x: Term, side: int) -> Term | None:
+    share = x.atom.arg.atom if x.atom and x.atom.head == "exp" else None
+    if side < 0 or not share or share.head != "log_share":
+        return None
+    return exp(over("log_share", bound(share), opposite(share.args[1].atoms()[0]), share.args[2]))
+
+
+def _with_shares(term: Term) -> Term:
+    """In the largest parts that a shift of the logits leaves as they are."""
+    for normaliser in _normalisers(term):
+        if found := _without(normaliser, term):
+            return _with_shares(found)
+        linear = [part for part in term.summands() if part.size - 1 <= normaliser.size]
+        if normaliser in term.atoms() and (found := _beside_a_logit(normaliser, total(linear))):
+            return _with_shares(term - total(linear) + found)
+    if len(term.terms) > 1:
+        return total(map(_with_shares, term.summands()))
+    return with_arguments(term, _with_shares)
+
+
+def _normalisers(term: Term) -> list[Atom]:
+    """The logsumexps over all the classes, the innermost first, and then the shortest."""
+    found = (a for a in term.all_atoms() if a.head == "logsumexp" and not a.args[1].symbols)
+    return sorted(found, key=lambda atom: atom.key)
+
+
+def _without(normaliser: Atom, term: Term) -> Term | None:
+    """The term with each logit as its log share plus the normaliser, if that then cancels."""
+    found = _in_shares(normaliser, term)
+    is_gone = not any(_subscripts_for(normaliser, atom) is not None for atom in _outside(found))
+    return found if is_gone and found is not term else None
+
+
+def _beside_a_logit(normaliser: Atom, term: Term) -> Term | None:
+    """The same for a sum such as logsumexp(f) - 0.9*f[y] - 0.1*mean(f), where only some does."""
+    weight = dict(term.terms).get(normaliser.term.powers, 0)
+    for part in term.summands():
+        if any(atom.head == "sum" and bound(normaliser) is bound(atom) for atom in part.atoms()):
+            continue
+        found = _in_shares(normaliser, part)
+        added = dict(found.terms).get(normaliser.term.powers, 0)
+        if found is not part and added * weight < 0 and abs(added) <= abs(weight):
+            return term - part + found
+    return None
+
+
+def _outside(term: Term) -> Iterator[Atom]:
+    """The atoms that are not inside a log share."""
+    for atom in (atom for atom in term.atoms() if atom.head != "log_share"):
+        yield atom
+        yield from (inner for arg in atom.args for inner in _outside(arg))
+
+
+def _in_shares(normaliser: Atom, term: Term) -> Term:
+    """Solve logit = share + normaliser for one factor of the logit, and put that in everywhere."""
+    j, logit = bound(normaliser), normaliser.args[2]
+    powers = [(a, e, part) for part in logit.summands() for a, e in part.powers]
+    general = [each for each in powers if free(each[0].term) == free(logit) and each[1] > 0]
+    if not general:
+        return term
+    factor, exponent, part = max(general, key=lambda each: each[0].key)
+    k, _, body = opened(normaliser, [j])
+    share = over("log_share", k, compare("==", k.term, j.term), body)
+    solved = (share + normaliser.term - (logit - part)) * monomial({factor: exponent}) / part
+
+    @cache
+    def image(atom: Atom, power: Exponent) -> Term | None:
+        if atom.head == "log_share" or _subscripts_for(normaliser, atom) is not None:
+            return None
+        if power == exponent and (subscripts := _subscripts_for(factor, atom)) is not None:
+            return renamed(solved, subscripts)
+        args = tuple(rewrite(arg, image) for arg in atom.args)
+        return None if args == atom.args else build(atom.head, *args, name=atom.name) ** power
+
+    return rewrite(term, image)
+
+
+def _subscripts_for(pattern: Atom, atom: Atom) -> dict[Atom, Term] | None:
+    """The subscripts that turn one atom into another, in place of its free indices."""
+    if (pattern.head, pattern.name) != (atom.head, atom.name):
+        return None
+    indices = sorted(free(pattern.term), key=lambda i: i.name)
+    entries = (a for a in atom.term.all_atoms() if a.head == "entry")
+    present = dict.fromkeys(s for a in entries for s in a.args[1:] if free(s) <= free(atom.term))
+    for subscripts in combinations(present, repeat=len(indices)):
+        candidate = dict(zip(indices, subscripts, strict=True))
+        if renamed(pattern.term, candidate) is atom.term:
+            return candidate
+    return None
+
+
+def _with_sums_in_logarithms(term: Term) -> Term:
+    """If it divides by a sum such as sum(sigmoid(f)), each such positive factor as exp(log(.)).
+
+    The sum is then a logsumexp, and its operands do not underflow.
+    """
+    logs = (atom.arg for atom in term.all_atoms() if atom.head == "log")
+    exposed = [a for a, e in powers_in(term) if e < 0] + [a for u in logs for a in u.atoms()]
+    bodies = [a.args[2] for a in exposed if a.head == "sum" and len(a.args[2].terms) == 1]
+    if not any(_can_underflow(atom) for body in bodies for atom in body.atoms()):
+        return term
+
+    def rule(atom: Atom) -> Term | None:
+        if _can_underflow(atom):
+            return exp(Atom("whole", Atom("log", atom.term).term).term)
+        return atom.term if atom.head == "exp" else None
+
+    return replaced(term, rule)
+
+
+def _can_underflow(atom: Atom) -> bool:
+    """Whether it is positive and may be exponentially small or large, but is no exponential."""
+    if atom.head == "exp" or not atom.symbols or not _is_positive(atom):
+        return False
+    return any(inner.head in POSITIVE_HEADS and inner.symbols for inner in scalar_atoms(atom.term))
+
+
+def _is_positive(atom: Atom) -> bool:
+    if atom.head not in ("group", "log"):
+        return atom.head in POSITIVE_HEADS
+    summands = list((atom.arg - 1 if atom.head == "log" else atom.arg).summands())
+    is_sum = all(s.coefficient > 0 and all(map(_is_positive, s.atoms())) for s in summands)
+    return is_sum and total(summands) is not ZERO

@@ -1,1 +1,0 @@
-"""Support that is copied into generated modules. `batches` is for every library, as `xp`."""
