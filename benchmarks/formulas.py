@@ -34,6 +34,13 @@ _SHAPES = [
     "(1 - (1 - ({u})^2)^3 if abs({u}) < 1 else 1)",
     "(1 - cos({u}) if abs({u}) < pi else 2)",
     "({c} if {u} < 0 else 0)",
+    "lgamma({c} + abs({u}))",
+    "lgamma({c} + ({u})^2)",
+    "digamma({c} + exp({u}))",
+    "trigamma({c} + abs({u}))",
+    "log(i0({u}))",
+    "i1({u})/i0({u})",
+    "log(erfc({u}))",
 ]
 _ARGUMENTS = ["r", "r", "r", "r", "-r", "{c}*r", "r - {c}", "{c}*r + {d}"]
 

@@ -1,9 +1,12 @@
-"""Hold the verdicts on random formulas against high-precision evaluation.
+"""Hold all the verdicts on random formulas against high-precision evaluation.
+
+Every fourth is a loss of the margin. The times and the share decided are of the core twelve.
 
 python benchmarks/soundness.py [--count N] [--seed S] [--jobs J]
 """
 
 import argparse
+import re
 import statistics
 import sys
 import time
@@ -20,9 +23,9 @@ from oracle import contradictions  # noqa: E402
 
 def examine(formula):
     start = time.process_time()
-    analysis = symloss.analyze(formula, var="r")
+    analysis = symloss.analyze(formula, var="z" if "z" in formula else "r")
     unknown = [name for name in analysis.core if analysis[name].value is None]
-    return time.process_time() - start, unknown, contradictions(analysis.loss)
+    return time.process_time() - start, unknown, contradictions(analysis, every_property=True)
 
 
 def main():
@@ -32,6 +35,7 @@ def main():
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     formulas, results = random_formulas(options.count, options.seed), []
+    formulas[::4] = [re.sub(r"\br\b", "z", formula) for formula in formulas[::4]]
     with ProcessPoolExecutor(options.jobs) as pool:
         for formula, result in zip(
             formulas, pool.map(examine, formulas, chunksize=20), strict=True

@@ -1,14 +1,15 @@
 """Holds verdicts against high-precision evaluation. It shares only the parser with the engine."""
 
 import operator
+from copy import copy
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 
 import mpmath
+from flint import arb, ctx
 from mpmath import mp, mpf
 
-import symloss
 from symloss.formula.printing import to_text
 from symloss.formula.tree import RELATIONS
 from symloss.parse import parse_value
@@ -31,6 +32,26 @@ def _guarded(function):
     return apply
 
 
+def _by_arb(function):
+    """At 2,000 digits mpmath takes seconds over these. The engine uses other routines of Arb."""
+
+    def apply(u):
+        with ctx.workprec(mp.prec + 30):
+            if not (value := function(arb(u))).is_finite():
+                raise OutOfReach
+            return +mpf(value.mid())
+
+    return apply
+
+
+def _polygamma(order, u):
+    return (-1) ** (order + 1) * arb.fac_ui(order) * arb(order + 1).zeta(u)
+
+
+def _bessel(order, u):
+    return (u / 2) ** order * (u * u / 4).hypgeom_0f1(order + 1, regularized=True)
+
+
 _OPERATIONS = {
     "add": lambda *args: mpmath.fsum(args),
     "mul": lambda *args: mpmath.fprod(args),
@@ -50,14 +71,23 @@ _OPERATIONS = {
     "or": lambda *args: reduce(operator.or_, args),
     **{
         name: _guarded(getattr(mpmath, name))
-        for name in ("exp", "sinh", "cosh", "tanh", "sech", "erfc")
+        for name in ("exp", "sinh", "cosh", "tanh", "sech", "erfc", "gamma")
     },
+    "lgamma": _by_arb(arb.lgamma),
+    "digamma": _by_arb(arb.digamma),
+    "trigamma": _by_arb(partial(_polygamma, 1)),
+    "i0": _guarded(_by_arb(partial(_bessel, 0))),
+    "i1": _guarded(_by_arb(partial(_bessel, 1))),
+    **{f"polygamma{k}": _by_arb(partial(_polygamma, k)) for k in range(2, 9)},
+    **{f"besseli{k}": _guarded(_by_arb(partial(_bessel, k))) for k in range(2, 9)},
 }
 
 
 def evaluate(node, values):
     if node.op == "number":
         return mpf(node.value.numerator) / node.value.denominator
+    if node.op == "decimal":
+        return mpf(node.value)
     if node.op == "symbol":
         return values[node.value]
     if node.op == "piecewise":
@@ -118,6 +148,11 @@ class Graph:
             return None
         return value if mpmath.isfinite(value) else None
 
+    def slope_at(self, x):
+        step = min(1, x - self.lo, self.hi - x) * mpf(10) ** -30
+        u, v = self.at(x - step), self.at(x + step)
+        return None if None in (u, v) else (v - u) / (2 * step)
+
     def slopes(self):
         """The slope of each chord, and how far rounding could have moved it."""
         return [
@@ -125,13 +160,31 @@ class Graph:
             for (a, u), (b, v) in pairwise(self.samples)
         ]
 
-    def towards(self, side):
-        """Values ever nearer to one end."""
+    def curvatures(self):
+        """Twice each second divided difference, which is a mean of L'', and its rounding."""
+        points = [x for x, _ in self.samples]
+        return [
+            (2 * (t - s) / (c - a), 2 * (e + f) / (c - a))
+            for ((s, e), (t, f)), a, c in zip(
+                pairwise(self.slopes()), points, points[2:], strict=False
+            )
+        ]
+
+    def within(self, lo, hi):
+        """The graph strictly between two points that may have been rounded."""
+        part = copy(self)
+        part.samples = [
+            (x, y) for x, y in self.samples if lo < x < hi and not (_near(lo, x) or _near(hi, x))
+        ]
+        return part
+
+    def towards(self, side, measure=None):
+        """Values ever nearer to one end, of L or of another measure."""
         end = self.hi if side > 0 else self.lo
         for k in (1, 2, 4, 8, 16, 29):
             with mp.workdps(DIGITS + 4 * k):
                 x = side * mpf(10) ** k if mpmath.isinf(end) else end - side * mpf(10) ** (-3 * k)
-                if self.lo < x < self.hi and (value := self.at(x)) is not None:
+                if self.lo < x < self.hi and (value := (measure or self.at)(x)) is not None:
                     yield value
 
 
@@ -139,17 +192,19 @@ def _near(a, b, slack=_CLOSE):
     return abs(a - b) <= slack * (1 + abs(b))
 
 
-def contradictions(loss):
+def contradictions(analysis, every_property=False):
     """The verdicts on a loss with values that evaluation shows to be wrong."""
-    analysis = symloss.analyze(loss)
     with mp.workdps(DIGITS):
         joints = [row.hi for case in analysis.derivatives for row in case.rows[:-1]]
         graph = Graph(analysis.loss, [_decimal(joint) for joint in joints])
-        verdicts = {name: analysis[name] for name in analysis.core}
+        names = analysis.titles if every_property else analysis.core
+        verdicts = {name: analysis[name] for name in names}
         return [
             name
             for name, verdict in verdicts.items()
-            if verdict.value is not None and not _CHECKS[name](graph, verdict, verdicts)
+            if name in _CHECKS
+            and verdict.value is not None
+            and not _CHECKS[name](graph, verdict, verdicts)
         ]
 
 
@@ -246,9 +301,9 @@ def _closes_in(values, target):
     return len(gaps) < 2 or _near(values[-1], target) or gaps[1] < 0.9 * gaps[0]
 
 
-def _limit(side):
+def _limit(side, of_slope=False):
     def check(graph, verdict, _):
-        values = list(graph.towards(side))
+        values = list(graph.towards(side, graph.slope_at if of_slope else None))
         if verdict.value == "none":
             return not _near(values[-1], values[-2])
         claimed = number(verdict.value)
@@ -304,14 +359,131 @@ def _sidedness(graph, verdict, verdicts):
     return verdict.value == ("asymmetric" if low > least else "neither") or _near(low, least)
 
 
+def _intervals(verdict):
+    """The ends of each part of a set. Those of a point are the same."""
+    tree = verdict.value.tree
+    parts = tree.args if tree.op == "union" else [tree]
+    return [[evaluate(e, {}) for e in (p.args if p.op == "interval" else (p, p))] for p in parts]
+
+
+def _convex_on(graph, verdict, verdicts):
+    parts = _intervals(verdict)
+    if verdicts["convex"].value and len(parts) != 1:
+        return False
+    return all(c >= -e for ends in parts for c, e in graph.within(*ends).curvatures())
+
+
+def _monotone_on(direction):
+    def check(graph, verdict, verdicts):
+        parts = _intervals(verdict)
+        inside = all(direction * s >= -e for ends in parts for s, e in graph.within(*ends).slopes())
+        if verdicts["jumps"].value != "none":
+            return inside
+        ends = [graph.lo, *(end for part in parts for end in part), graph.hi]
+        gaps = [graph.within(lo, hi) for lo, hi in zip(ends[::2], ends[1::2], strict=True)]
+        return inside and all(direction * s <= e for gap in gaps for s, e in gap.slopes())
+
+    return check
+
+
+def _breaks(order):
+    def check(graph, verdict, verdicts):
+        """The first derivative to break does so somewhere, and no earlier one does."""
+        smoothness = verdicts["smoothness"].value
+        inner = [x for x, _ in _intervals(verdict) if graph.lo < x < graph.hi]
+        if smoothness is None or (order == 1 and smoothness == -1):
+            return True
+        return bool(inner) == (smoothness == order - 1)
+
+    return check
+
+
+def _minimisers(graph, verdict, verdicts):
+    if (least := verdicts["infimum"].value) is None:
+        return True
+    points = [
+        lo if lo == hi else (max(lo, min(hi, 0) - 2) + min(hi, max(lo, 0) + 2)) / 2
+        for lo, hi in _intervals(verdict)
+    ]
+    if "." in verdict.value and verdicts["lipschitz"].value == "oo":
+        return True  # Rounding the point may move the value by any amount.
+    return all(graph.at(x) is None or _near(graph.at(x), number(least), 1e-9) for x in points)
+
+
+def _form_gaps(graph, form, level):
+    def gap(x):
+        try:
+            value, claimed = graph.at(x), evaluate(form.tree, {graph.name: x})
+        except OutOfReach:
+            return None
+        if value is None:
+            return None
+        rounding = (_CLOSE if "." in form else _NOISE) * (1 + abs(value))
+        return 0 if abs(value - claimed) < rounding else abs(value - claimed) / abs(claimed - level)
+
+    return gap
+
+
+def _end_form(side):
+    def check(graph, verdict, _):
+        gaps = list(graph.towards(side, _form_gaps(graph, verdict.value, -_NOISE)))
+        return _closes_in(gaps, 0)
+
+    return check
+
+
+def _form_at_minimum(graph, verdict, verdicts):
+    if verdict.value == "none" or None in (verdicts[n].value for n in ("minimisers", "infimum")):
+        return True
+    ((point, _),) = _intervals(verdicts["minimisers"])
+    gap = _form_gaps(graph, verdict.value, number(verdicts["infimum"].value) - _NOISE)
+    for side in (-1, 1):
+        nearby = (point + side * mpf(10) ** -k for k in (6, 12, 30))
+        gaps = [g for x in nearby if graph.lo < x < graph.hi and (g := gap(x)) is not None]
+        if gaps and min(gaps) > 0.1:
+            return False
+    return True
+
+
+def _redescending(graph, verdict, verdicts):
+    ends = {"slope_lower": graph.lo, "slope_upper": graph.hi}
+    slopes = [verdicts[name].value for name, end in ends.items() if mpmath.isinf(end)]
+    if None in slopes or not any(abs(s) > e for s, e in graph.slopes()):
+        return True
+    vanish = bool(slopes) and set(slopes) == {"0"}
+    return verdict.value == vanish or (vanish and verdicts["jumps"].value != "none")
+
+
+def _strong_convexity(graph, verdict, _):
+    claimed = number(verdict.value)
+    return claimed == 0 or all(c >= claimed * (1 - _CLOSE) - e for c, e in graph.curvatures())
+
+
+def _gradient_lipschitz(graph, verdict, _):
+    claimed = number(verdict.value)
+    return all(abs(c) <= claimed * (1 + _CLOSE) + e for c, e in graph.curvatures())
+
+
+def _bounds_zero_one(graph, verdict, _):
+    return not verdict.value or all(y >= (x < 0) - _NOISE for x, y in graph.samples)
+
+
+def _noise_tolerant(graph, verdict, _):
+    pairs = ((y, graph.at(-x)) for x, y in graph.samples[::5] if 1e-6 < abs(x) < 20)
+    first, *sums = [y + z for y, z in pairs if z is not None]
+    return not verdict.value or all(_near(first, other) for other in sums)
+
+
+def _is_finite(name):
+    return lambda _, v, all_: all_[name].value is None or v.value == (all_[name].value != "oo")
+
+
 _CHECKS = {
     "convex": _convex,
     "strictly_convex": _strictly_convex,
     "quasiconvex": _quasiconvex,
     "smoothness": _smoothness,
-    "bounded": lambda _, v, all_: (
-        all_["supremum"].value is None or v.value == (all_["supremum"].value != "oo")
-    ),
+    "bounded": _is_finite("supremum"),
     "supremum": _extreme(1),
     "infimum": _extreme(-1),
     "lipschitz": _lipschitz,
@@ -319,4 +491,22 @@ _CHECKS = {
     "sidedness": _sidedness,
     "limit_lower": _limit(-1),
     "limit_upper": _limit(1),
+    "bounded_influence": _is_finite("lipschitz"),
+    "form_lower": _end_form(-1),
+    "form_upper": _end_form(1),
+    "form_at_minimum": _form_at_minimum,
+    "slope_lower": _limit(-1, of_slope=True),
+    "slope_upper": _limit(1, of_slope=True),
+    "redescending": _redescending,
+    "convex_on": _convex_on,
+    "rising_on": _monotone_on(1),
+    "falling_on": _monotone_on(-1),
+    "kinks": _breaks(1),
+    "jumps": _breaks(0),
+    "minimisers": _minimisers,
+    "strong_convexity": _strong_convexity,
+    "gradient_lipschitz": _gradient_lipschitz,
+    "bounds_zero_one": _bounds_zero_one,
+    "noise_tolerant": _noise_tolerant,
+    "gaussian_efficiency": lambda _, v, __: v.value == "none" or 0 <= number(v.value) <= 1,
 }

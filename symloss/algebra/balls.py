@@ -66,17 +66,18 @@ def enclose(term: Term, point: Point | None = None) -> arb:
 
 
 def with_growth_apart(term: Term, point: Point) -> Term:
-    """For enclosing near a point: each f(u) that grows as exp(u) becomes exp(u)*scaled(u)."""
+    """For enclosing near a point, with each function of a large argument in its `Scaled` form."""
     forms = {}
     for atom in term.all_atoms():
-        if (function := FUNCTIONS.get(atom.head)) and function.scaled_enclosure:
+        if (function := FUNCTIONS.get(atom.head)) and function.scaled:
             with precision(64):
                 value = enclose(atom.arg, point)
+            u = atom.arg if value > 0 else -atom.arg
+            form = exp(function.scaled.exponent(u)) * Atom("scaled", u, name=atom.head).term
             if value > 2:
-                forms[atom] = exp(atom.arg) * Atom("scaled", atom.arg, name=atom.head).term
-            elif value < -2 and function.parity:
-                scaled = Atom("scaled", -atom.arg, name=atom.head).term
-                forms[atom] = function.parity * exp(-atom.arg) * scaled
+                forms[atom] = form
+            elif value < -2 and function.reflection:
+                forms[atom] = function.reflection.apply(form)
     return substitute(term, forms) if forms else term
 
 
@@ -199,16 +200,16 @@ class _SeriesEvaluator:
     def atom(self, atom: Atom) -> arb_series:
         if atom.head == "group":
             return self.term(atom.arg)
-        if atom.head == "scaled" and (enclosure := FUNCTIONS[atom.name].scaled_enclosure):
-            return enclosure(self.term(atom.arg))
-        if atom.head not in FUNCTIONS:
+        if atom.head == "scaled" and (scaled := FUNCTIONS[atom.name].scaled):
+            result = scaled.enclosure(self.term(atom.arg))
+        elif (function := FUNCTIONS.get(atom.head)) is None:
             return arb_series([self.constant(atom)], prec=self.count)
-        function = FUNCTIONS[atom.head]
-        if not function.enclosure:
-            if not function.definition:
-                raise Undecided(f"{atom.head} has no enclosure")
+        elif function.enclosure:
+            result = function.enclosure(self.term(atom.arg))
+        elif function.definition:
             return self.term(function.definition(atom.arg))
-        result = function.enclosure(self.term(atom.arg))
+        else:
+            raise Undecided(f"{atom.head} has no enclosure")
         if atom.head == "log" and atom.arg.constant_part == 1:
             result[0] = self.term(_less_one(atom.arg))[0].log1p()
         if not result[0].is_finite():

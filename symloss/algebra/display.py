@@ -226,7 +226,10 @@ def _exponentials(powers: dict[Atom, Exponent]) -> list[Node]:
     nodes = []
     for base, exponent in exponents.items():
         exponent += as_term(powers.pop(base.atom or Atom("group", base), 0))
-        nodes.append(apply("pow", to_node(base), to_node(tidy(exponent))))
+        if (exponent := tidy(exponent)) is ONE:
+            nodes.append(to_node(base))
+        elif exponent is not ZERO:
+            nodes.append(apply("pow", to_node(base), to_node(exponent)))
     if rest is not ZERO:
         nodes.append(Node("e") if rest is ONE else apply("exp", to_node(tidy(rest))))
     return nodes

@@ -21,15 +21,17 @@ from symloss.functions.definition import (
     Asymptotic,
     Function,
     Monotone,
+    Scaled,
     call,
     composed,
     define,
     in_libraries,
+    whole_bits,
 )
 
 _HIGHEST_ORDER = 24
 _FARTHEST = 2**64
-_EXTRA_TERMS = 6  # The bound on the remainder is generous, and these make it small early.
+_EXTRA_TERMS = 4  # The bound on the remainder is generous, and these make it small early.
 _LIBRARY_NAMES = {
     0: in_libraries("i0", "numpy scipy.special torch torch.special jax.numpy jax.scipy.special"),
     1: in_libraries("i1", "scipy.special torch.special jax.scipy.special"),
@@ -90,7 +92,7 @@ def _scaled_enclosure(order: int, u: arb_series) -> arb_series:
     So no derivative is larger than that of order 0, whose size falls as u rises.
     """
     ball, count = u[0], u.prec
-    if not abs(ball) < _FARTHEST:
+    if not 0 < ball < _FARTHEST:
         return arb_series([arb.nan()], prec=count)
     at_centre = _scaled_coefficients(order, ball.mid(), count)
     if ball.is_exact():
@@ -102,10 +104,13 @@ def _scaled_enclosure(order: int, u: arb_series) -> arb_series:
 
 def _scaled_coefficients(order: int, point: arb, count: int) -> list[arb]:
     """A derivative is half a second difference over the orders, which cancels by about u."""
-    lost_bits = count * int(abs(point).upper().floor().unique_fmpz() or 0).bit_length()
-    spend(5 * count * (count + 4))
-    with ctx.workprec(ctx.prec + lost_bits):
-        row = [point.bessel_i(abs(order + j), scaled=True) for j in range(1 - count, count)]
+    spend(40 + count**2)
+    with ctx.workprec(ctx.prec + count * whole_bits(point)):
+        top = order + count
+        values = {n: point.bessel_i(n, scaled=True) for n in (top, top - 1)}
+        for n in range(top - 1, 0, -1):  # The recurrence is stable downwards.
+            values[n - 1] = values[n + 1] + 2 * n / point * values[n]
+        row = [values[abs(order + j)] for j in range(1 - count, count)]
         coefficients = []
         for k in range(count):
             coefficients.append(row[len(row) // 2] / factorial(k))
@@ -125,7 +130,7 @@ for _order in range(_HIGHEST_ORDER + 1):
             domain=REALS,
             derivative=partial(_derivative, _order),
             enclosure=partial(_enclosure, _order),
-            scaled_enclosure=partial(_scaled_enclosure, _order),
+            scaled=Scaled(lambda u: u, partial(_scaled_enclosure, _order)),
             known_point=(ZERO, ZERO if _order else ONE),
             bounds=REALS if _order else POSITIVES,
             monotone=Monotone(1, MINUS_OO, OO) if _order % 2 else None,

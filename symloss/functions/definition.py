@@ -54,6 +54,13 @@ class Asymptotic(NamedTuple):
     remainder: Term = ZERO
 
 
+class Scaled(NamedTuple):
+    """f(u) over exp(exponent(u)), which varies slowly, so that wide balls enclose it tightly."""
+
+    exponent: Rule
+    enclosure: Callable[[arb_series], arb_series]
+
+
 def _no_derivative(_: Term) -> Term:
     raise Undecided("a derivative of too high an order is needed")
 
@@ -75,8 +82,7 @@ class Function:
     includes_ends: bool = False  # It is continuous up to the finite ends, with a `closed_form`.
     derivative: Rule = _no_derivative
     enclosure: Callable[[arb_series], arb_series] | None = None  # NaN outside the domain.
-    # If it grows as exp(u), an enclosure of exp(-u)*f(u) that stays tight on wide balls.
-    scaled_enclosure: Callable[[arb_series], arb_series] | None = None
+    scaled: Scaled | None = None  # If it grows or decays exponentially as u rises.
     definition: Rule | None = None  # The same function, in other ones.
     is_kernel: bool = True  # If not, the prover sees only the definition.
     quotient: tuple[str | None, str] | None = None  # It is only a name for this quotient.
@@ -162,6 +168,19 @@ def indexed(name: str) -> dict[int, Function]:
 def in_libraries(name: str, modules: str) -> tuple[str, ...]:
     """The name in each of some modules, which are separated by spaces."""
     return tuple(f"{module}.{name}" for module in modules.split())
+
+
+def between_ends(coefficients: Callable[[arb], list[arb]], ball: arb) -> list[arb]:
+    """Enclose monotone functions by their values at a ball's ends, where Arb would overestimate."""
+    if ball.rel_accuracy_bits() > 30:
+        return coefficients(ball)
+    ends = zip(coefficients(ball.lower()), coefficients(ball.upper()), strict=True)
+    return [a.union(b) for a, b in ends]
+
+
+def whole_bits(ball: arb) -> int:
+    """The bits before the binary point, which is what a cancellation of its size loses."""
+    return int(abs(ball).upper().floor().unique_fmpz() or 0).bit_length()
 
 
 def composed(coefficients: Iterable[arb], argument: arb_series) -> arb_series:

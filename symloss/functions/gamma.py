@@ -29,6 +29,7 @@ from symloss.functions.definition import (
     Asymptotic,
     Function,
     Monotone,
+    between_ends,
     call,
     composed,
     define,
@@ -114,11 +115,8 @@ def _log_gamma_coefficients(ball: arb, count: int) -> list[arb]:
         series = arb_series([point, 1], prec=count).lgamma()
         return [series[k] for k in range(count)]
 
-    if ball.rel_accuracy_bits() > 30:
-        return at(ball)
-    # Arb overestimates on a wide ball, and every derivative is monotone.
-    ends = zip(at(ball.lower()), at(ball.upper()), strict=True)
-    return [ball.lgamma(), *[a.union(b) for a, b in ends][1:]]
+    # Every derivative is monotone, though log-gamma itself is not.
+    return [ball.lgamma(), *between_ends(at, ball)[1:]] if count > 1 else [ball.lgamma()]
 
 
 def _enclosure(order: int, u: arb_series) -> arb_series:

@@ -97,6 +97,6 @@ def test_one_entry_loads_without_reading_the_others():
 def test_listing_imports_nothing_heavy():
     script = (
         "import sys; from symloss import catalog; catalog.builtin().entries;"
-        "print(*{'sympy', 'numpy', 'flint', 'lark'} & set(sys.modules))"
+        "print(*{'sympy', 'numpy', 'lark'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

@@ -18,6 +18,7 @@ def work(job, loss):
         return 10**9 - budget._meter.left
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", [symloss.lambdify, lambda loss: symloss.analyze(loss).to_dict()])
 def test_earlier_losses_make_no_work_free(job):
     loss = "log(cosh(r)) - log(erfc((r - 3)/sqrt(2))/2)"

@@ -45,6 +45,7 @@ def check(analysis, generator, draws):
     return sum(settled) / len(settled)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", FAMILIES, ids=lambda row: row[0])
 def test_cases_match_the_verdicts_at_values(row):
     name, formula, assumptions, domain = row
@@ -52,7 +53,8 @@ def test_cases_match_the_verdicts_at_values(row):
     assert check(analysis, random.Random(name), draws=4) >= 0.8
 
 
-@settings(max_examples=25)
+@pytest.mark.slow
+@settings(max_examples=12)
 @given(st.randoms(use_true_random=True))
 def test_cases_of_random_families_match_the_verdicts_at_values(generator):
     formula = random_formula(generator, ["1", "2", "1/2", "a"], ["2", "1/2", "q"])

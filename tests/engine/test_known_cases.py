@@ -22,6 +22,7 @@ def test_every_known_property_is_proved(case):
         assert found.convex or len(found.convex.witness) == 3
 
 
+@pytest.mark.slow
 def test_free_parameters_give_the_same_properties_nearly_always():
     decided = []
     for case in (case for case in CASES if case["assume"]):
@@ -34,11 +35,12 @@ def test_free_parameters_give_the_same_properties_nearly_always():
     assert sum(decided) >= 0.97 * len(decided)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "formula", "domain"), LITERATURE, ids=[r[0] for r in LITERATURE])
 def test_losses_beyond_the_catalogue_are_decided_and_agree_with_evaluation(name, formula, domain):
     found = symloss.analyze(formula, domain=domain or None)
     assert [key for key in found.core if found[key].value is None] == []
-    assert contradictions(found.loss) == []
+    assert contradictions(found) == []
     if name.endswith(("_threshold", "_past")):
         assert found.convex.value is name.endswith("_threshold")
 

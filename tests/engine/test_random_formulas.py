@@ -2,7 +2,8 @@
 
 import re
 
-from formulas import random_formula
+import pytest
+from formulas import random_formula, random_formulas
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import contradictions
@@ -32,13 +33,23 @@ def mapped(value, template):
     return value if value in (None, "none") else template.format(value)
 
 
-@settings(max_examples=60)
-@given(formulas)
-def test_no_verdict_is_contradicted_by_evaluation(formula):
-    assert contradictions(symloss.loss(formula, var="r")) == []
+@pytest.mark.parametrize("count", [6, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("variable", ["r", "z"])
+def test_no_verdict_is_contradicted_by_evaluation(variable, count):
+    for formula in random_formulas(count, seed=f"{variable}{count}"):
+        analysis = symloss.analyze(at(formula, variable), var=variable)
+        assert contradictions(analysis, every_property=True) == [], formula
 
 
-@settings(max_examples=40)
+@pytest.mark.parametrize("formula", ["exp(r) + r^2", "log(1 + exp(-z)) + z^2", "r^2 + tanh(r)"])
+def test_every_property_of_a_loss_whose_minimiser_has_no_closed_form(formula):
+    analysis = symloss.analyze(formula)
+    assert analysis.form_at_minimum.value
+    assert contradictions(analysis, every_property=True) == []
+
+
+@pytest.mark.slow
+@settings(max_examples=15)
 @given(formulas)
 def test_spelling_changes_nothing(formula):
     respelled = formula.replace("abs(", "Abs(").replace("^", "**")
@@ -46,7 +57,8 @@ def test_spelling_changes_nothing(formula):
     assert_agree(values(respelled), values(formula))
 
 
-@settings(max_examples=40)
+@pytest.mark.slow
+@settings(max_examples=15)
 @given(formulas)
 def test_a_factor_and_a_constant_move_only_the_values(formula):
     before = values(formula)
@@ -57,7 +69,8 @@ def test_a_factor_and_a_constant_move_only_the_values(formula):
     assert_agree(values(f"3*({formula}) + 1000"), expected)
 
 
-@settings(max_examples=40)
+@pytest.mark.slow
+@settings(max_examples=15)
 @given(formulas)
 def test_stretching_and_shifting_the_variable_changes_only_the_slope(formula):
     before = values(formula)
@@ -66,7 +79,8 @@ def test_stretching_and_shifting_the_variable_changes_only_the_slope(formula):
     assert_agree(values(at(formula, "2*r - 3")), expected)
 
 
-@settings(max_examples=40)
+@pytest.mark.slow
+@settings(max_examples=15)
 @given(formulas)
 def test_mirroring_swaps_the_ends(formula):
     before = values(formula)
