@@ -48,7 +48,7 @@ def taylor(term: Term, x: Atom, at: arb, count: int, others: Point | None = None
     """The first Taylor coefficients in x, at every point of a ball. NaN where not analytic."""
     values = {name: arb_series([value], prec=count) for name, value in (others or {}).items()}
     values[x] = arb_series([at, 1], prec=count)
-    evaluator = _SeriesEvaluator(values, count, others or {})
+    evaluator = SeriesEvaluator(values, count, others or {})
     try:
         series = evaluator.term(term)
     except (ValueError, ZeroDivisionError):
@@ -166,7 +166,7 @@ def middle(a: fmpq, b: fmpq) -> fmpq:
     return (a + b) / 2
 
 
-class _SeriesEvaluator:
+class SeriesEvaluator:
     def __init__(self, values: dict[Atom, arb_series], count: int, point: Point) -> None:
         self.atoms, self.count, self.point, self.steps = values, count, point, 0
         self.terms: dict[Term, arb_series] = {}

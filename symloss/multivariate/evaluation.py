@@ -11,7 +11,7 @@ from functools import reduce
 
 from flint import arb, arb_series
 
-from symloss.algebra.balls import _SeriesEvaluator, enclose, precision
+from symloss.algebra.balls import SeriesEvaluator, enclose, precision
 from symloss.algebra.budget import remembered, spend
 from symloss.algebra.calculus import substitute
 from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_term, symbol
@@ -41,7 +41,7 @@ def ball(
         return _WithKinks(known).value(term)
 
 
-class _WithKinks(_SeriesEvaluator):
+class _WithKinks(SeriesEvaluator):
     """Values alone, as series of one term."""
 
     def __init__(self, known: Mapping[Atom, arb]) -> None:
