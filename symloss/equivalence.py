@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from symloss import catalog
 from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.calculus import derivative
 from symloss.algebra.display import tidy, to_node
+from symloss.algebra.terms import Term
 from symloss.algebra.terms import symbol as atom
 from symloss.errors import LossError
+from symloss.formula.expression import tree_of
 from symloss.formula.tree import Node, apply, symbol
-from symloss.model import Domain, Loss, Parameter
+from symloss.model import Loss, Parameter
 from symloss.pieces import Curve, Family, family
+from symloss.pieces.conditions import describe
 from symloss.properties import comparison
 from symloss.properties.cases import verdict
 from symloss.properties.finding import Finding
@@ -35,23 +39,73 @@ _SWITCHES = {"abs", "sign", "max", "min", "<", "<=", ">", ">="}
 def equivalent(first: object, second: object) -> Verdict:
     """Whether the first loss, L, is a M + b for the second, M, with a > 0.
 
-    A name that is a free parameter of both stands for the same value in both.
+    The constant b may depend on the data, such as the target y, but the factor a may not.
+
+    Args:
+        first: A loss of one variable, in any form that `loss` reads.
+        second: Another. A name that is a free parameter of both stands for the same value in both.
+
+    >>> symloss.equivalent("r^2/2 + 1", "square").reason
+    'L = 1/2*M + 1'
     """
     one, other = (_with_values(s if isinstance(s, Loss) else read_loss(s)) for s in (first, second))
     for loss in (one, other):
         if loss.is_multivariate:
             raise LossError(f"Only losses of one variable can be compared, unlike {loss.title}.")
     mine, theirs = _side_by_side(one, other)
-    return verdict(mine, lambda curve: _compare(curve, theirs))
+    data = {*one.data, *other.data}
+    found = verdict(mine, lambda curve: _compare(curve, theirs, data))
+    if data:
+        found = _for_all_data(
+            found, mine, theirs, data, {*one.free_parameters, *other.free_parameters}
+        )
+    return found.in_symbols((*other.sympy_symbols, *one.sympy_symbols))
+
+
+def _for_all_data(
+    found: Verdict, mine: Family, theirs: Family, data: set[str], free: set[str]
+) -> Verdict:
+    """The verdict without cases on the data, since one factor must serve all of them."""
+    listed = " and ".join(sorted(data))
+    if found.value is True:
+        factors = mine.explore(
+            lambda curve: comparison.factor_between(curve, _curve(curve, theirs))
+        )
+        regions = [region for region, _ in factors]
+        if len({factor for _, factor in factors} - {None}) <= 1:
+            return found
+        if all(data.isdisjoint(describe([region], mine.allowed).symbols()) for region in regions):
+            return found
+        numbers = {f.rational for _, f in factors if isinstance(f, Term)} - {None}
+        if free <= data and len(numbers) > 1:
+            return Verdict(False, f"the factor depends on {listed}: {found.reason}")
+    else:
+        conditions = (tree_of(case.when) for case in found.cases)
+        if all(data.isdisjoint(condition.symbols()) for condition in conditions if condition):
+            return found
+        failure = next((case for case in found.cases if case.value is False), None)
+        if free <= data and failure:
+            return Verdict(False, f"for {failure.when}, {failure.reason}")
+    return Verdict(
+        None, f"it is not known whether one factor serves every {listed}", complete=False
+    )
 
 
 def lookalikes(source: object) -> list[tuple[Loss, Verdict]]:
-    """The catalogue's losses, with values for their parameters, to which a loss is equivalent."""
+    """The catalogue's losses, with values for their parameters, to which a loss is equivalent.
+
+    Args:
+        source: A loss of one variable, in any form that `loss` reads.
+
+    >>> [match.label for match, _ in symloss.lookalikes("log(1 + r^2/4)")][0]
+    'cauchy(c=2)'
+    """
     loss = _with_values(source if isinstance(source, Loss) else read_loss(source))
     if loss.is_multivariate:
         return []
     found = []
     for candidate in _candidates(loss):
+        # Whatever stops one comparison, such as a spent budget, only loses that suggestion.
         with suppress(LossError, Undecided), allowance(_BUDGET):
             for match in _fitted(loss, candidate):
                 if (proof := equivalent(loss, _over(match, loss))).value:
@@ -67,17 +121,7 @@ def _with_values(loss: Loss) -> Loss:
 
 
 def _renamed(loss: Loss, images: dict[str, Node], parameters: list[Parameter]) -> Loss:
-    def moved(domain: Domain) -> Domain:
-        lower, upper = (end.substitute(images) for end in (domain.lower, domain.upper))
-        return replace(domain, lower=lower, upper=upper)
-
-    return replace(
-        loss,
-        formula=loss.formula.substitute(images),
-        variables=tuple(replace(v, domain=moved(v.domain)) for v in loss.variables),
-        parameters=tuple(parameters),
-        assumptions=tuple(a.substitute(images) for a in loss.assumptions),
-    )
+    return replace(loss.substitute(images), parameters=tuple(parameters))
 
 
 def _side_by_side(one: Loss, other: Loss) -> tuple[Family, Family]:
@@ -94,11 +138,22 @@ def _side_by_side(one: Loss, other: Loss) -> tuple[Family, Family]:
     return mine, Family(formula, replace(other.variable, name=name), mine.allowed)
 
 
-def _compare(curve: Curve, theirs: Family) -> Finding:
-    other = theirs.curve(curve.region)
+def _curve(mine: Curve, theirs: Family) -> Curve:
+    """The other loss in the same region of the parameters."""
+    other = theirs.curve(mine.region)
     if isinstance(other, LossError):
         raise Undecided(str(other))
-    return comparison.equivalent(curve, other)
+    return other
+
+
+def _compare(curve: Curve, theirs: Family, data: Collection[str] = ()) -> Finding:
+    other = _curve(curve, theirs)
+    found = comparison.equivalent(curve, other)
+    factor = comparison.factor_between(curve, other) if found.value and data else None
+    for name in sorted(data):
+        if factor and curve.region.sign(derivative(factor, atom(name))):
+            return Finding(False, f"the factor depends on {name}: {found.reason}")
+    return found
 
 
 def _candidates(loss: Loss) -> Iterator[Loss]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, Literal
 
 from symloss.errors import LossError
@@ -186,6 +187,25 @@ class Loss:
         from symloss.formula.symbolic import to_sympy
 
         return to_sympy(self.formula.substitute(self.values), self.sympy_symbols)
+
+    def __add__(self, other: Loss | float) -> Loss:
+        """The sum of two losses, on the domain that they share, or a loss plus a number."""
+        from symloss import arithmetic
+
+        if isinstance(other, Loss):
+            return arithmetic.added(self, other)
+        if not isinstance(other, Real):
+            return NotImplemented
+        return self if other == 0 else arithmetic.shifted(self, other)
+
+    def __mul__(self, factor: float) -> Loss:
+        """A multiple of the loss."""
+        from symloss import arithmetic
+
+        return arithmetic.scaled(self, factor) if isinstance(factor, Real) else NotImplemented
+
+    __radd__ = __add__
+    __rmul__ = __mul__
 
     def __str__(self) -> str:
         facts = [f"{v.name} in {v.domain}" for v in self.variables if v.domain != Domain()]

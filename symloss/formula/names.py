@@ -19,6 +19,7 @@ _PREDICTION = re.compile(r"(\w+_)?(pred(s|icted|ictions?)?|outputs?|inputs?|logi
 _TARGET = re.compile(
     r"(\w+_)?(targets?|labels?|true|truth|gt|actuals?|obs|observed|tgt)(_\w+)?|ytrue|y|Y|y_i"
 )
+_GIVEN = re.compile(r"(\w+_)?(teacher|ref|reference|old|adv|advantages?|rewards?|returns)(_\w+)?|X")
 _WEIGHT = re.compile(r"(\w+_)?masks?|(sample_)?weights?|valid")
 _SPREAD = re.compile(r"(\w+_)?(log_?)?(var|variance|std|sigma|scale)s?")
 _SETTING = re.compile(
@@ -34,6 +35,11 @@ def is_prediction(name: str) -> bool:
 
 def is_target(name: str) -> bool:
     return bool(_TARGET.fullmatch(name)) and not is_weight(name) and "smooth" not in name
+
+
+def is_given(name: str) -> bool:
+    """Whether it is an input that training leaves alone, though it is no target."""
+    return bool(_GIVEN.fullmatch(name))
 
 
 def is_weight(name: str) -> bool:

@@ -18,6 +18,7 @@ from symloss.formula.tree import (
     symbol,
 )
 from symloss.model import Loss, Parameter, Reduction, Variable
+from symloss.parse.functions import joined
 from symloss.parse.operations import WHOLE_AXIS
 
 Input = TypeVar("Input", Variable, Parameter)
@@ -130,8 +131,10 @@ class _Batch:
             return self.total(node.args[0])
         if node.op in ("sum", "mean"):
             return self._reduced(node)
-        if node.op == "div" and self._counts_samples(node.args[1]):
-            reduction, tree = self.total(node.args[0])
+        if node.op == "mul" and (quotient := self._with_count_last(node)):
+            return self.total(quotient)
+        if node.op == "div" and (found := self._without_count(node)):
+            reduction, tree = self.total(found[0])
             if reduction != "sum":
                 raise _Coupled
             return "mean", tree
@@ -149,6 +152,28 @@ class _Batch:
             raise _Coupled
         args = (totals[k][1] if k in totals else arg for k, arg in enumerate(node.args))
         return reductions.pop(), apply(node.op, *args)
+
+    def _with_count_last(self, product: Node) -> Node | None:
+        """c/(2*N)*sum(u) as (c/2*sum(u))/N."""
+        for k, factor in enumerate(product.args):
+            is_negative = factor.op == "neg"
+            quotient = (factor.args[0] if is_negative else factor).unnamed()
+            if quotient.op != "div" or not (found := self._without_count(quotient)):
+                continue
+            rest, count = found
+            factors = [*product.args[:k], apply("neg", rest) if is_negative else rest]
+            return apply("div", apply("mul", *factors, *product.args[k + 1 :]), count)
+        return None
+
+    def _without_count(self, quotient: Node) -> tuple[Node, Node] | None:
+        """The quotient without the number of samples among its divisors, and that number."""
+        above, below = quotient.args
+        divisors = list(below.args if below.op == "mul" else [below])
+        count = next(filter(self._counts_samples, divisors), None)
+        if count is None:
+            return None
+        divisors.remove(count)
+        return apply("div", above, joined("mul", *divisors)) if divisors else above, count
 
     def _reduced(self, node: Node) -> tuple[Reduction, Node]:
         (x,), options = operands(node)

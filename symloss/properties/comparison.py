@@ -62,6 +62,11 @@ def _bracketed(term: Term) -> str:
     return f"({text(term)})" if " " in text(term) else text(term)
 
 
+def factor_between(first: Curve, second: Curve) -> Term | None:
+    """The a of L = a M + b, for losses that are equivalent. None if any would do."""
+    return None if constant_value(second) else _weight(first, second)
+
+
 def _weight(first: Curve, second: Curve) -> Term | None:
     """The only positive factor that could do, or None."""
     region = first.region

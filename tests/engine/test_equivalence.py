@@ -69,3 +69,16 @@ def test_a_catalogue_loss_is_seen_through_its_disguise(formula, expected):
 
 def test_a_new_loss_has_no_lookalike():
     assert symloss.lookalikes("r^2 + abs(r)") == []
+
+
+@pytest.mark.parametrize(
+    ("first", "value"),
+    [
+        ("abs(f - y)/abs(y)", False),
+        ("abs(f - y)*(2 if y > 0 else 1)", False),
+        ("mask*abs(f - y)", False),
+        ("c*abs(f - y) + y^2", True),
+    ],
+)
+def test_the_factor_may_not_depend_on_the_data(first, value):
+    assert symloss.equivalent(first, "abs(f - y)").value is value

@@ -1,5 +1,6 @@
 """Running a loss's source with the real libraries, to hold symloss's reading against it."""
 
+import functools
 import importlib
 import inspect
 import math
@@ -8,8 +9,13 @@ import warnings
 
 import numpy as np
 import pytest
+import sympy
+from scipy import special
 
 import symloss
+from symloss.formula.expression import Expression
+from symloss.formula.tree import RELATIONS, apply, operands, symbol
+from symloss.functions import FUNCTIONS as SPECIAL
 
 SIZES = {"N": 5, "K": 3, "H": 4, "1": 1}
 PREFIXES = {
@@ -60,7 +66,9 @@ def real_function(source):
             arrays = map(pytest.importorskip("torch").tensor, arrays)
         if {"jax", "jnp", "optax"} & names.keys():
             with importlib.import_module("jax").enable_x64():
-                return np.asarray(function(*map(importlib.import_module("jax.numpy").array, arrays)))
+                return np.asarray(
+                    function(*map(importlib.import_module("jax.numpy").array, arrays))
+                )
         with warnings.catch_warnings(action="ignore"):
             return np.asarray(function(*arrays, **options))
 
@@ -75,3 +83,77 @@ def generated(source, **options):
 def assert_same(found, wanted):
     assert np.shape(found) == np.shape(wanted)
     np.testing.assert_allclose(found, wanted, rtol=1e-7, atol=1e-9)
+
+
+def evaluate(node, inputs):
+    """A tree of the array language, by NumPy. It is far quicker than generating code."""
+    args, named = operands(node)
+    if node.op == "symbol":
+        return inputs[node.value]
+    if node.op == "number":
+        return int(node.value) if node.value.denominator == 1 else float(node.value)
+    values = [evaluate(arg, inputs) for arg in args]
+    options = {name: evaluate(value, inputs) for name, value in named.items()}
+    if node.op in SPECIAL:
+        return _by_mpmath(node.op)(*values)
+    with np.errstate(all="ignore"):
+        return OPERATIONS[node.op](*values, **options)
+
+
+@functools.cache
+def _by_mpmath(op):
+    expression = sympy.sympify(Expression(apply(op, symbol("x"))))
+    function = sympy.lambdify([*expression.free_symbols], expression, "mpmath")
+    return np.vectorize(lambda x: float(y.real) if not (y := function(float(x))).imag else np.nan)
+
+
+def _piecewise(*parts):
+    return functools.reduce(
+        lambda rest, case: np.where(case[1], case[0], rest),
+        reversed(list(zip(parts[::2], parts[1::2], strict=True))),
+        np.nan,
+    )
+
+
+def _folded(function):
+    return lambda *values: functools.reduce(function, values)
+
+
+OPERATIONS = {
+    **{
+        op: getattr(np, op)
+        for op in ["abs", "sign", "sqrt", "sum", "mean", "prod", "amax", "amin", "size"]
+    },
+    **{op: getattr(np, op) for op in ["dot", "matmul", "outer", "diag", "transpose", "arange"]},
+    **{op: getattr(special, op) for op in ("logsumexp", "softmax", "log_softmax")},
+    **dict(
+        zip(
+            RELATIONS,
+            [np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal],
+            strict=True,
+        )
+    ),
+    "add": _folded(np.add),
+    "mul": _folded(np.multiply),
+    "max": _folded(np.maximum),
+    "min": _folded(np.minimum),
+    "and": _folded(np.logical_and),
+    "or": _folded(np.logical_or),
+    "not": np.logical_not,
+    "neg": np.negative,
+    "div": np.divide,
+    "pow": np.float_power,
+    "norm": np.linalg.norm,
+    "len": len,
+    "piecewise": _piecewise,
+    "onehot": lambda labels: np.eye(SIZES["K"])[labels],
+    "index": lambda x, *subscripts: x[subscripts],
+    "slice": slice,
+    "stop_gradient": lambda x: x,
+    "true": lambda: True,
+    "false": lambda: False,
+    "none": lambda: None,
+    "ellipsis": lambda: ...,
+    "pi": lambda: math.pi,
+    "e": lambda: math.e,
+}

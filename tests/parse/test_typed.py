@@ -226,3 +226,34 @@ def test_a_chain_of_methods_counts_as_nesting():
 def test_the_focal_loss_as_scripts_write_it():
     found = symloss.loss("-self.alpha * (1 - pt) ** self.gamma * pt.log()")
     assert found.formula == symloss.loss("-alpha*(1 - p)^gamma*log(p)").formula
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("log(gamma(x)) + gammaln(x) + loggamma(x)", "lgamma(x) + lgamma(x) + lgamma(x)"),
+        ("gamma*i0*x", "γ*i0*x"),
+        ("scipy.special.betaln(x, 2)", "lgamma(x) + lgamma(2) - lgamma(x + 2)"),
+        (r"\log\Gamma(x) + \ln \Gamma\left(x\right)/\Gamma(x)", "lgamma(x) + lgamma(x)/gamma(x)"),
+        (r"\gamma (1 - p) + \Gamma \cdot p", "gamma*(1 - p) + Gamma*p"),
+        (r"\log \Phi(x) + I_0(x) + I_{1}(x)", "log_ndtr(x) + i0(x) + besseli(1, x)"),
+        (r"\psi^{(0)}(x) + \psi^{(2)}(x)", "digamma(x) + polygamma(2, x)"),
+    ],
+)
+def test_the_spellings_of_special_functions(text, plain):
+    assert parse_formula(text).formula == parse_formula(plain).formula
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("gamma (1 - p)", {}, "product or a call"),
+        ("gamma(1 - p)", {"gamma": 2}, "To multiply"),
+        ("gamma(1 - p)^gamma", {}, "both called and a name"),
+        ("zeta_function(r)", {}, "Write out its formula"),
+        ("lgama(r)", {}, "Did you mean lgamma"),
+    ],
+)
+def test_a_call_of_what_may_be_no_function(text, options, cause):
+    with pytest.raises(LossError, match=cause):
+        symloss.loss(text, **options)

@@ -2,7 +2,8 @@
 
 Ranks are not known while code is read, so these leave marks in the tree: `ranked`, whose argument
 must have one of the ranks in `value`; `flat`, for an array made a vector; and `selected`, for the
-entries where a condition holds. `unmarked` takes them out again.
+entries where a condition holds. `item` marks a tensor made a Python number, which has no gradient
+unless it is the result itself. `unmarked` takes them out again.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 from symloss.errors import LossError
 from symloss.formula.constants import rational
 from symloss.formula.names import is_target, is_weight
-from symloss.formula.tree import Node, apply, number
+from symloss.formula.tree import ARRAY_OPERATIONS, Node, apply, number
 from symloss.parse import operations as ops
 from symloss.parse.calls import RankNeed
 from symloss.parse.functions import NONE, ONE, ZERO, div, is_condition
@@ -66,11 +67,17 @@ def squeeze(x: Node, axis: ops.Axes = None) -> Node:
 
 
 def _before_new_axis(x: Node) -> Node | None:
-    """The u of u[:, None] or u[..., None]."""
+    """The u of u[:, None] or u[..., None], also under operations that act entry by entry."""
     x = bare(x)
     if x.op == "index" and x == ops.expand_dims(x.args[0], 1):
         return ranked(x.args[0], 1)
-    return x.args[0] if x.op == "index" and x == ops.expand_dims(x.args[0], -1) else None
+    if x.op in ARRAY_OPERATIONS:
+        return x.args[0] if x == ops.expand_dims(x.args[0], -1) else None
+    inner = [_before_new_axis(arg) for arg in x.args]
+    others = (arg for arg, found in zip(x.args, inner, strict=True) if found is None)
+    if not any(inner) or any(node.op in ARRAY_OPERATIONS for arg in others for node in arg.walk()):
+        return None
+    return Node(x.op, tuple(a or b for a, b in zip(inner, x.args, strict=True)), x.value)
 
 
 def gather(x: Node, index: Node, axis: ops.Axes) -> Node:
@@ -132,6 +139,8 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
 
     def visit(node: Node) -> Node:
         node = Node(node.op, tuple(map(visit, node.args)), node.value)
+        if node.op == "item":
+            return ops.stop_gradient(node.args[0])
         if node.op in ("ranked", "flat"):
             ranks = tuple(map(int, str(node.value or 1)))
             needs.append(RankNeed(node.args[0], ranks, node.op == "flat"))
@@ -140,7 +149,7 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
             return _over_selection(node)
         return node
 
-    formula = visit(formula)
+    formula = visit(formula.args[0] if formula.op == "item" else formula)
     if any(node.op == "selected" for node in formula.walk()):
         raise LossError("Entries chosen by a mask can only be summed or averaged. Use where.")
     kept = (need for need in needs if all(n.op != "selected" for n in need.array.walk()))

@@ -36,7 +36,7 @@ def _transpose(x: Node, /, *axes: Node) -> Node:
 
 _OWN: Rows = spelled(
     {
-        "float double half cpu cuda contiguous item numpy": common.same,
+        "float double half cpu cuda contiguous numpy": common.same,
         "copy": common.copied,
         "long int": lambda x, /: layout.cast(x, text("int")),
         "bool": lambda x, /: ops.as_condition(x),
@@ -61,6 +61,8 @@ def call(
 ) -> Node:
     """`x.name(...)`. `library` is numpy or torch, if the code around shows which."""
     method = f".{name}"
+    if name == "item":
+        return x if library == "numpy" else apply("item", numeric(x))
     if row := _OWN.get(method):
         return invoke(row, bind(method, row, [x, *args], named))
     library = _library_of(name, args, named, library) if name in _AMBIGUOUS else "torch"

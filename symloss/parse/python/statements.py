@@ -135,7 +135,7 @@ class Statements(Expressions):
                 old = self.value(target)
                 frames = {id(f): f for scope in (*self.callers, self.scope) for f in scope.maps}
                 names = sum(v is old for frame in frames.values() for v in frame.values())
-                if names > 1 and self.arrays.intersection(as_tree(old).symbols()):
+                if names > 1 and self._varies(as_tree(old)):
                     problem = f"Changing {name} in place also changes another name for that array."
                     raise LossError(f"{problem} Write {name} = ... instead.")
                 self._assign(target, result)
@@ -237,11 +237,16 @@ class Statements(Expressions):
         match str(callee.value), args:
             case "builtins.float", [Node("text", _, str(word))] if word.lstrip("-") == "inf":
                 return apply("neg", CONSTANTS["inf"]) if word[0] == "-" else CONSTANTS["inf"]
+            case "builtins.float", [x] if self.calls.array_library == "torch" and self._varies(x):
+                return apply("item", operators.number_of(x))
             case "builtins.float" | "builtins.int" | "builtins.bool", [x]:
                 return ops.as_number(layout.cast(numeric(x), callee))
             case "builtins.range", [stop]:
                 return apply("arange", stop)
         return self.calls.library(callee, args, named)
+
+    def _varies(self, x: Node) -> bool:
+        return x.op not in ("size", "len") and not self.arrays.isdisjoint(x.symbols())
 
     def construct(self, kind: Class, bind: Callable[[Function], dict[str, Value]]) -> Instance:
         instance = Instance(kind)

@@ -109,8 +109,10 @@ def _variables_of_code(parsed: Parsed, valued: Collection[str]) -> list[str]:
         for name in arguments
         if not (_is_target(name, parsed) or usual.is_weight(name) or name in parsed.numbers)
     ]
+    moving = _names_with_slope(parsed.formula)
+    inputs = [name for name in inputs if name in moving and not usual.is_given(name)] or inputs
     for letter in USUAL_VARIABLES[:2]:
-        if letter in inputs and all(usual.is_setting(n) or len(n) == 1 for n in inputs):
+        if inputs[:1] == [letter] and all(usual.is_setting(n) or len(n) == 1 for n in inputs):
             return [letter]
     plain = [name for name in inputs if not usual.is_setting(name)]
     predictions = [name for name in plain if name == "f" or usual.is_prediction(name)] or plain
@@ -119,6 +121,12 @@ def _variables_of_code(parsed: Parsed, valued: Collection[str]) -> list[str]:
     if not chosen and not arguments:
         raise LossError("The result does not depend on any argument of the function.")
     return chosen or inputs[:1] or arguments[:1]
+
+
+def _names_with_slope(node: Node) -> set[str]:
+    if node.op in ("symbol", "stop_gradient"):
+        return set(node.symbols()) if node.op == "symbol" else set()
+    return {name for arg in node.args for name in _names_with_slope(arg)}
 
 
 def _is_logged(name: str, parsed: Parsed) -> bool:
