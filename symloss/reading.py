@@ -51,14 +51,17 @@ def loss(
     """Read a loss, or raise a `LossError` that says what is wrong and where.
 
     Args:
-        source: A catalogue name, `"huber(delta=2)"`, a typed or LaTeX formula, a SymPy
-            expression, a loss file's path (`"file.toml:name"` if it has several), or a `Loss`.
+        source: A catalogue name, `"huber(delta=2)"`, a typed or LaTeX formula, Python source, a
+            SymPy expression, a loss file's path (`"file.toml:name"` for one of several) or a `Loss`.
         var: The variable. By default the first present of r, z, f, x and p, or the only name.
             Several are listed, with any shapes and then the data: `"mu[K, D]; X[N, D]"`.
         domain: The variable's interval, such as `"(0, 1]"`.
         assume: Conditions on the parameters, such as `["q > 0"]`.
         form: `"logit"` takes a loss of a probability in its logit.
         values: The parameters' values. A parameter without one is left free.
+
+    >>> symloss.loss("abs(x)^q", assume=["q >= 1"])
+    <Loss L(x) = abs(x)^q, for q >= 1>
     """
     if isinstance(assume, str) or not isinstance(assume, Iterable):
         assume = [] if assume is None else [assume]
@@ -79,7 +82,15 @@ def loss(
 
 
 def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:
-    """Every loss in a loss file, by name and in the file's order."""
+    """Every loss in a loss file, by name and in the file's order.
+
+    Args:
+        path: The file, which is TOML.
+
+    >>> from importlib.resources import files
+    >>> symloss.load_losses(files("symloss.catalog") / "regression.toml")["square"]
+    <Loss square(r) = r^2>
+    """
     losses, checked = catalog.read_file(path), {}
     for entry in losses.entries:
         found = losses[entry.name]
@@ -144,7 +155,7 @@ def _torch_class(name: str, options: str) -> Loss | None:
 def _from_file(path: str, wanted: str | None) -> Loss:
     losses = catalog.read_file(path)
     first, *others = losses
-    listed = ", ".join([first, *others[:9], *["..."] * (len(others) > 9)])
+    listed = ", ".join([first, *others[:9]]) + (", ..." if others[9:] else "")
     if not wanted:
         if others:
             raise LossError(f"{path} has several losses: {listed}. Name one, as in {path}:{first}.")

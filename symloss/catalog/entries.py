@@ -80,7 +80,8 @@ def _decode(text: str) -> dict[str, object]:
     try:
         return tomllib.loads(text, parse_float=Decimal)
     except tomllib.TOMLDecodeError as error:
-        hint = " Put LaTeX in 'single quotes'." * ("'\\'" in str(error) or "hex" in str(error))
+        is_escape = "'\\'" in str(error) or "hex" in str(error)
+        hint = " Put LaTeX in 'single quotes'." if is_escape else ""
         raise LossError(f"This is not valid TOML: {error}.{hint}") from None
     except (ValueError, InvalidOperation):
         raise LossError(limits.TOO_MANY_DIGITS) from None
@@ -127,8 +128,9 @@ def _checked(key: str, value: object) -> object:
     items: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise LossError("This must be a list of texts, each in quotation marks.")
-    for alias in items if key == "aliases" else ():
-        _check_name(alias)
+    if key == "aliases":
+        for alias in items:
+            _check_name(alias)
     return tuple(items)
 
 
@@ -141,4 +143,4 @@ def _check_name(name: str) -> None:
 
 
 def _place(file: str, name: str, key: str = "") -> str:
-    return f"{file}, entry {quoted(name)}" + f", key {key}" * bool(key)
+    return f"{file}, entry {quoted(name)}" + (f", key {key}" if key else "")

@@ -15,8 +15,8 @@ def error_at(text: str, position: int, message: str) -> LossError:
     """The message, then the text with a caret under the place."""
     start = max(0, position - _CONTEXT) if len(text) > 2 * _CONTEXT else 0
     stop = start + 2 * _CONTEXT
-    before = "..." * (start > 0) + text[start:position]
-    line = before + text[position:stop] + "..." * (stop < len(text))
+    before = ("..." if start else "") + text[start:position]
+    line = before + _shortened(text[position:], stop - position)
     return LossError(f"{message}\n  {_printable(line)}\n  {' ' * len(before)}^")
 
 
@@ -40,7 +40,7 @@ def within(place: str) -> Iterator[None]:
 
 def quoted(text: str) -> str:
     """A user's text, made safe and short enough for a message."""
-    return f"'{_printable(text[:60])}{'...' * (len(text) > 60)}'"
+    return f"'{_printable(_shortened(text, 60))}'"
 
 
 def suggestion(word: str, names: Iterable[str]) -> str:
@@ -50,6 +50,10 @@ def suggestion(word: str, names: Iterable[str]) -> str:
     near = [word] if word in by_lower else get_close_matches(word, by_lower, n=3, cutoff=0.7)
     near = near or [name for name in by_lower if len(word) > 2 and word in name][:3]
     return f" Did you mean {' or '.join(by_lower[name] for name in near)}?" if near else ""
+
+
+def _shortened(text: str, length: int) -> str:
+    return f"{text[:length]}..." if len(text) > length else text
 
 
 def _printable(text: str) -> str:

@@ -157,7 +157,7 @@ def test_each_class_passes_its_options_to_its_function(name):
         "torch.sum(a, (0, 1)) + a.var() + a.std(1, keepdim=True) + a.norm(1) + a.sum(axis=0)",
         "torch.exp(a).where(a > b, b).masked_fill(b > 0.8, 2) + (a > b).float() + a.t().T",
         "np.sum(a[a > b]) + np.mean((a - b)[b > 0.5]**2) + len(a[a > 0.5]) + a.size + a.shape[1]",
-        "torch.masked_select(a, a > b).mean() + a.numel() + a.size(-1) + torch.ones_like(a)",
+        "torch.masked_select(a, a > b).mean() + a.numel() + a.size(-1) + torch.ones_like(a)*a",
         "np.linalg.norm(v, np.inf) + np.linalg.norm(a, 'fro') + np.linalg.norm(a, 1, -1)",
         "F.kl_div(a, b, reduction='batchmean') + F.cross_entropy(real, a.softmax(1))",
         "np.zeros(a.shape) + np.full_like(a, 2) + (a > b)*(b > c) + ((a > b) | (b > c))*a",

@@ -250,7 +250,7 @@ def test_the_spellings_of_special_functions(text, plain):
         ("gamma (1 - p)", {}, "product or a call"),
         ("gamma(1 - p)", {"gamma": 2}, "To multiply"),
         ("gamma(1 - p)^gamma", {}, "both called and a name"),
-        ("zeta_function(r)", {}, "Write out its formula"),
+        ("softrank(r)", {}, "Write out its formula"),
         ("lgama(r)", {}, "Did you mean lgamma"),
     ],
 )

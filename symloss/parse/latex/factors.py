@@ -89,7 +89,8 @@ class Factors:
         named_like_one = stem in _FUNCTION_LETTERS or not is_letter(name)
         if after.start == "(" and (named_like_one or inner.op == "symbol" or len(after.items) > 1):
             problem = rf"There is no function called {name}. To multiply, put \cdot after it."
-            problem += r" For the logistic function, write \mathrm{sigmoid}." * (name == "sigma")
+            if name == "sigma":
+                problem += r" For the logistic function, write \mathrm{sigmoid}."
             raise self._error(factor.start, problem)
         return factor
 

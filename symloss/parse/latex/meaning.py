@@ -56,7 +56,8 @@ class Meaning:
             if condition.op == "!=" and set(condition.symbols()) & set(variables):
                 raise self._error(part, "A domain is one interval, so it cannot leave out a point.")
         whole = logical("and", *conditions)
-        return whole.args if whole.op == "and" else () if whole == TRUE else (whole,)
+        parts = whole.args if whole.op == "and" else (whole,)
+        return tuple(part for part in parts if part != TRUE)
 
     def _phrases(self, *parts: Any) -> Node:
         nodes = [self.of(part) for part in parts]

@@ -34,7 +34,7 @@ def refined(
     values: Mapping[str, object] | None = None,
 ) -> Loss:
     """The loss with more said about it. What is said replaces what was only presumed."""
-    loss = without_presumptions(loss)
+    notes, loss = loss.notes, without_presumptions(loss)
     if var is not None:
         roles = declared_roles(var)
         if loss.is_multivariate or lists_several(var):
@@ -47,7 +47,8 @@ def refined(
                 _with_domains(loss, domain) if loss.is_multivariate else _with_domain(loss, domain)
             )
     loss = _with_values(_with_assumptions(loss, assume), values or {})
-    return with_presumptions(loss)
+    loss = with_presumptions(loss)
+    return replace(loss, notes=notes) if set(notes) == set(loss.notes) else loss
 
 
 def _with_variable_named(loss: Loss, name: str) -> Loss:
