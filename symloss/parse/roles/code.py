@@ -23,19 +23,28 @@ from symloss.parse.samples import one_sample
 
 
 def loss_of_code(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
+    loss = _in_samples(parsed, roles, valued)
+    if len(loss.variables) + len(loss.data) == 1:
+        return loss
+    # Beside other inputs, p may be any prediction, and the function has a value for it.
+    variables = (replace(variable, domain=Domain()) for variable in loss.variables)
+    return replace(loss, variables=tuple(variables))
+
+
+def _in_samples(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
     if not has_arrays(parsed.formula):
         loss = assembled(parsed, roles, valued)
         if parsed.rank_needs:  # It reshapes, which changes how its arguments broadcast.
             arguments = (replace(a, axes=1) if _is_input(a, loss) else a for a in loss.arguments)
             loss = replace(loss, arguments=tuple(arguments))
-        return _without_unfounded_probability(loss)
+        return loss
     if not any(roles.shapes.values()):
         parsed = replace(parsed, formula=_over_rows_too(parsed.formula))
     if _keeps_an_axis(parsed.formula):
         with suppress(LossError):  # Its arrays may be vectors after all, with nothing left over.
             return _one_for_each_sample(parsed, roles, valued)
     whole = assembled(parsed, roles, valued)
-    return _without_unfounded_probability(_with_axes(one_sample(whole) or whole, whole, parsed))
+    return _with_axes(one_sample(whole) or whole, whole, parsed)
 
 
 def _one_for_each_sample(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
@@ -122,12 +131,3 @@ def _counts_from_back(node: Node) -> bool:
 
 def _is_input(argument: Argument, loss: Loss) -> bool:
     return argument.stands_for in (*(variable.name for variable in loss.variables), *loss.data)
-
-
-def _without_unfounded_probability(loss: Loss) -> Loss:
-    """In code with other inputs, p may be any prediction, unless its logarithm is taken."""
-    logged = {n for node in loss.formula.walk() if node.op == "log" for n in node.symbols()}
-    if len(loss.variables) + len(loss.data) == 1 or "p" in logged:
-        return loss
-    variables = (v if v.domain_given else replace(v, domain=Domain()) for v in loss.variables)
-    return replace(loss, variables=tuple(variables))
