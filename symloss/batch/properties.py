@@ -19,6 +19,7 @@ SYNONYMS = {
     "minimizers": "minimisers",
 }
 _GROUPS = {"core": CORE, "all": tuple(TITLES)}
+_GROUPS["statistics"] = ("estimates", "proper", "calibrated", "link", "bayes_risk", "psi")
 _ABSENT = Verdict(None, "a loss of this kind has no such property", applicable=False)
 # Only some losses of several variables have these, and some are named after a variable.
 _OCCASIONAL = re.compile(
@@ -38,7 +39,7 @@ def title(name: str) -> str:
 
 
 def chosen(names: str | Iterable[str]) -> tuple[str, ...]:
-    """Checked names, from a list or from text with commas. "core" and "all" stand for several."""
+    """Checked names, from a list or from text with commas. A group such as "core" is several."""
     items = [names] if isinstance(names, str) else names
     keys = [re.sub(r"[\s-]+", "_", key.strip()) for item in items for key in item.split(",")]
     found = [name for key in keys if key for name in _GROUPS.get(key) or [checked(key)]]

@@ -44,6 +44,9 @@ def screen(
         timeout: The seconds after which one loss is given up.
         progress: Whether to show a progress bar, if standard error is a terminal.
         options: Those of `symloss.loss`. A value or assumption goes to the losses that it fits.
+
+    >>> [row.title for row in screen(["huber", "cauchy"], where="convex", jobs=1)]
+    ['huber']
     """
     if jobs is not None and jobs < 1:
         raise LossError(f"The number of jobs is at least 1, unlike {jobs}.")

@@ -7,15 +7,16 @@ import re
 from contextlib import suppress
 from fractions import Fraction
 
-from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.budget import allowance, optional
 from symloss.analysis import Analysis
 from symloss.batch import properties
 from symloss.errors import LossError
+from symloss.formula.constants import with_exact_decimals
 from symloss.formula.expression import tree_of
 from symloss.formula.tree import INFINITY, Node, apply, number, symbol
 from symloss.parse import parse_value
 from symloss.parse.messages import quoted, within
-from symloss.pieces.evaluate import Evaluator
+from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
 from symloss.verdict import Value
 
@@ -30,7 +31,13 @@ _RELATIONS: dict[type[ast.AST], str] = {
 }
 _SIGNS = {"&": "and", "|": "or", "≤": "<=", "≥": ">=", "≠": "!="}
 _INFINITIES = {"oo": INFINITY, "-oo": apply("neg", INFINITY)}
-_WORDS = ("bilateral", "unilateral", "asymmetric", "neither", "none")
+_WORDS = ("bilateral", "unilateral", "asymmetric", "neither", "none", "implicit")
+_STATISTICS = {
+    "mean": apply("Mean", symbol("y")),
+    "median": apply("Quantile", number(Fraction(1, 2))),
+    "quantile": apply("Quantile"),
+    "expectile": apply("Expectile"),
+}
 _NOT_NUMBERS = ("union", "interval", "equation", "phrase")
 _FINITE_IF_BARE = ("lipschitz", "gradient_lipschitz")
 _EXAMPLE = '"convex and not bounded" or "smoothness >= 1"'
@@ -99,6 +106,9 @@ def _tree(part: ast.expr, source: str) -> Node:
             text = str(ast.get_source_segment(source, right)).strip("'\"")
             if text in _WORDS and isinstance(op, ast.Eq | ast.NotEq):
                 bound = symbol(text)
+            elif name == "estimates":
+                is_equality = isinstance(op, ast.Eq | ast.NotEq)
+                bound = _statistic(right if is_equality else part, source)
             elif name == "sidedness":
                 raise LossError(f"Compare sidedness, by == or !=, with {', '.join(_WORDS[:4])}.")
             else:
@@ -112,13 +122,19 @@ def _passes(test: Node, value: Value) -> bool | None:
     if isinstance(value, bool) != (test.op == "symbol"):
         wrong = "is true or false: write it alone, or after not"
         if test.op == "symbol":
-            wrong = f"has a value, so compare it, as in {name} == {value}"
+            example = "mean" if name == "estimates" else value
+            wrong = f"has a value, so compare it, as in {name} == {example}"
         raise FilterError(f"In the filter: {name} {wrong}.")
     if isinstance(value, bool):
         return value
     tree, bound = tree_of(value), test.args[1]
     if bound.op == "symbol":
         return (value == bound.value) == (test.op == "==")
+    if name == "estimates":
+        is_same = _estimates(value, bound)
+        return None if is_same is None else is_same == (test.op == "==")
+    if value == "implicit":
+        return None
     if tree is None or value == "none":
         return test.op == "!="
     if tree.op == "union" and len(tree.args) == 1:
@@ -127,18 +143,39 @@ def _passes(test: Node, value: Value) -> bool | None:
         return None
     if bound in _INFINITIES.values() and INFINITY not in tree.walk():
         tree = number(0)  # It is finite, even if it is a formula in the parameters.
-    if tree.symbols():
-        return None
-    with suppress(LossError, Undecided), allowance(100_000):
-        return Evaluator(Region()).holds(apply(test.op, _exact(tree), bound))
+    return _compares(apply(test.op, tree, bound))
+
+
+def _estimates(value: Value, wanted: Node) -> bool | None:
+    """Whether the estimand is the wanted statistic. One given no level stands for any."""
+    found = tree_of(value)
+    if found is None:
+        return False if value == "none" else None  # An equation may define it in disguise.
+    if found.op == wanted.op and len(found.args) == 1:
+        if not wanted.args or found == wanted:
+            return True
+        if found.op != "Mean":
+            return _compares(apply("==", *found.args, *wanted.args))
+    return False if set(found.symbols()) <= {"y"} else None
+
+
+def _compares(relation: Node) -> bool | None:
+    if not relation.symbols():
+        with suppress(Undefined), optional(), allowance(100_000):
+            return Evaluator(Region()).holds(with_exact_decimals(relation))
     return None
 
 
-def _exact(tree: Node) -> Node:
-    """With each rounded decimal as the number that it spells."""
-    if tree.op == "decimal":
-        return number(Fraction(str(tree.value)))
-    return Node(tree.op, tuple(map(_exact, tree.args)), tree.value)
+def _statistic(part: ast.expr, source: str) -> Node:
+    match part:
+        case ast.Name(name) | ast.Constant(str(name)) if name.lower() in _STATISTICS:
+            return _STATISTICS[name.lower()]
+        case ast.Call(ast.Name(name), [ast.Name("y")], []) if name.lower() == "mean":
+            return _STATISTICS["mean"]
+        case ast.Call(ast.Name(name), [level], []) if name.lower() in ("quantile", "expectile"):
+            return apply(name.title(), _number(str(ast.get_source_segment(source, level))))
+    known = ", ".join([*_STATISTICS, "quantile(0.9)", "implicit"])
+    raise LossError(f"Compare estimates, by == or !=, with one of {known}.")
 
 
 def _number(text: str) -> Node:

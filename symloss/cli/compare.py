@@ -8,14 +8,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from symloss.cli.options import Assume, Domain, Form, Output, Var, settings
+from symloss.cli.options import Assume, Domain, Output, Var, settings
 
 Format = StrEnum("Format", "html markdown")
 
 _LOSSES = "Each is a catalogue name, a formula, a loss file, or a family such as regression."
 _PARAM = "Give a parameter a value, or several, as in delta=0.5,1,2. Repeat for more."
-_PROPERTIES = 'The table\'s columns, such as convex,lipschitz, or "core" or "all".'
+_PROPERTIES = "The table's columns, such as convex,lipschitz, or core, statistics or all."
 _FORMAT = "By default the one that the output's suffix stands for. Markdown if there is no output."
+_FORM = (
+    "Take each loss of a probability in its logit, or in its own variable. "
+    "By default in the logit if a loss of a margin is among the others."
+)
 _COMMA = re.compile(r",(?![^()]*\))")  # Not one between a function's arguments.
 
 Several = Annotated[list[str], Argument(metavar="LOSS...", help=_LOSSES)]
@@ -33,7 +37,7 @@ def command(
     assume: Assume = None,
     var: Var = None,
     domain: Domain = None,
-    form: Form = None,
+    form: Annotated[str | None, Option("--form", metavar="FORM", help=_FORM)] = None,
 ) -> None:
     """Write a page that compares losses, with their properties, plots and formulas."""
     from symloss.report.comparison import Comparison, page_format
@@ -42,7 +46,7 @@ def command(
 
     path = None if str(output) == "-" else output
     style = page_format(path, format) if path else format
-    page = Comparison(selected(losses, swept(param, assume, var, domain, form)), properties)
+    page = Comparison(selected(losses, swept(param, assume, var, domain)), properties, form=form)
     if path:
         page.save(path, style)
     else:
@@ -54,7 +58,7 @@ def swept(
     assume: list[str] | None,
     var: str | None,
     domain: str | None,
-    form: str | None,
+    form: str | None = None,
 ) -> dict[str, Any]:
     """The shared options, with a list of values for each parameter."""
     options = settings(None, assume, var, domain, form)

@@ -11,7 +11,7 @@ from symloss.cli.compare import Several, Values, swept
 from symloss.cli.options import Assume, Domain, Form, Var
 
 _OUTPUT = "The picture: .png, .svg or .pdf."
-_SHOW = "The panels: some of loss,gradient,hessian."
+_SHOW = "The panels: some of loss,gradient,hessian,link."
 _XLIM = "The variable's range, as in -3,3. By default it comes from the joints and extrema."
 
 

@@ -31,7 +31,7 @@ Format = StrEnum("Format", "text markdown csv latex json")
 # A parameter with one of these names is passed as lambda is, with a trailing underscore.
 _KEYWORDS = ("losses", "properties", "where", "executor", "jobs", "timeout", "progress")
 _FROM = "Screen a file with a loss on each line, a loss file, or - for standard input."
-_PROPERTIES = 'The columns, such as convex,lipschitz, or "core" or "all".'
+_PROPERTIES = "The columns, such as convex,lipschitz, or core, statistics or all."
 _WHERE = 'Keep the losses proved to meet this, such as "convex and lipschitz".'
 _JOBS = "With --from, the number of processes. By default one for each core."
 _TIMEOUT = "With --from, when to give up on one loss."

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from symloss.formula.tree import RELATIONS, Node
+from symloss.formula.tree import RELATIONS, Node, number
 
 _ARITHMETIC: dict[str, Callable[..., Fraction]] = {
     "add": lambda *terms: sum(terms, Fraction(0)),
@@ -41,6 +41,13 @@ def rational(node: Node) -> Fraction | None:
             return None
         values.append(value)
     return combine(node.op, values)
+
+
+def with_exact_decimals(node: Node) -> Node:
+    """With each rounded decimal of a result as the number that it spells."""
+    if node.op == "decimal":
+        return number(Fraction(str(node.value)))
+    return Node(node.op, tuple(map(with_exact_decimals, node.args)), node.value)
 
 
 def truth(condition: Node) -> bool | None:

@@ -32,9 +32,9 @@ def check_form(form: str | None) -> None:
 
 
 def takes_probability(loss: Loss) -> bool:
-    """Whether its one variable is called p, or has a domain within [0, 1]."""
+    """Whether its one variable is called p, or has an unusual name and a domain within [0, 1]."""
     variable, *others = loss.variables
-    if others or not loss.is_entrywise:
+    if others or not loss.is_entrywise or variable.name in ("r", "z", "f"):
         return False
     lower, upper = (
         e.substitute(loss.values) for e in (variable.domain.lower, variable.domain.upper)

@@ -18,7 +18,7 @@ from symloss.report.files import FilePath, format_of, write
 from symloss.report.selection import expanded
 from symloss.report.table_formats import FORMATS
 
-_GLANCE = ("convex", "smoothness", "bounded", "lipschitz", "sidedness")
+DEFAULT_COLUMNS = ("convex", "smoothness", "bounded", "lipschitz", "sidedness")
 _UNDECIDED = "Left out, since the filter is unproved or depends on a parameter: %s."
 
 
@@ -36,6 +36,12 @@ def table(
         properties: The columns. By default the core properties.
         where: Keep only the losses proved to meet this, as in "convex and lipschitz".
         options: Those of `symloss.loss`. A value or assumption goes to the losses that it fits.
+
+    >>> table(["square", "quantile"], ["lipschitz", "estimates"])
+    loss      Lipschitz              estimates
+    --------  ---------------------  ---------------
+    square    oo                     Mean(y)
+    quantile  max(gamma, 1 - gamma)  Quantile(gamma)
     """
     job = Job.of(properties, where, options)
     found = job.settings.read_all(catalog.builtin() if losses is None else expanded([losses]))
@@ -113,4 +119,4 @@ class Table:
 
 
 def default_columns(format: str) -> tuple[str, ...]:
-    return CORE if format in ("csv", "json") else _GLANCE
+    return CORE if format in ("csv", "json") else DEFAULT_COLUMNS

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 from symloss import reading
 from symloss.algebra.balls import precision, taylor
 from symloss.algebra.budget import Undecided, allowance
+from symloss.algebra.display import text
 from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.errors import LossError
 from symloss.export import lambdify
@@ -53,7 +54,15 @@ class Candidate(NamedTuple):
 
 
 def proximal_operator(loss: object, /, **options: Any) -> ProximalOperator:
-    """The proximal operator of a `Loss`, or of whatever `symloss.loss` reads with these options."""
+    """The global proximal operator, (v, step) -> the x that minimises L(x) + (x - v)^2/(2*step).
+
+    Args:
+        loss: A loss of one variable, or whatever `symloss.loss` reads. It need not be convex.
+        options: Those of `symloss.loss`. A parameter without a value takes its default.
+
+    >>> proximal_operator("abs(r)")([-3, 0.5, 2], step=1)
+    array([-2.,  0.,  1.])
+    """
     return ProximalOperator(reading.loss(loss, **options).at_defaults())
 
 
@@ -84,7 +93,7 @@ class ProximalOperator:
         flat = given.astype(float, copy=False).ravel()
         with np.errstate(all="ignore"):
             blocks = np.array_split(flat, flat.size // _BLOCK + 1)
-            found = np.concatenate([self._unwound(block, step) for block in blocks])
+            found = np.concatenate([self._within_one_period(block, step) for block in blocks])
             return self._rounded(found, np.result_type(given, 1.0)).reshape(given.shape)[()]
 
     def _rounded(self, x: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -98,7 +107,7 @@ class ProximalOperator:
                 rounded[crossed] = np.nextafter(rounded[crossed], away)
         return rounded
 
-    def _unwound(self, v: Floats, step: float) -> Floats:
+    def _within_one_period(self, v: Floats, step: float) -> Floats:
         """A periodic loss has a minimiser within half a period of v, so one period serves."""
         if not (length := self._period):
             return self._minimise(v, step)
@@ -127,15 +136,15 @@ class ProximalOperator:
             else:
                 x, level = (np.full_like(targets, at) for at in (candidate.lo, candidate.level))
             # The difference of the two objectives, in a form that a large v does not swamp.
-            rival = best[index]
-            farther = (x - rival) * ((x + rival) / 2 - targets) / step
+            incumbent = best[index]
+            farther = (x - incumbent) * ((x + incumbent) / 2 - targets) / step
             gap = (level - levels[index]) + farther
             # Nor may a large loss swamp it. In a tie with the float beside it, a joint stays.
             doubtful = abs(gap) < 8 * _EPSILON * (abs(level) - abs(farther))
             gap[doubtful] = 0
-            for k in np.flatnonzero(doubtful & (abs(x - rival) > 4 * np.spacing(abs(x)))):
+            for k in np.flatnonzero(doubtful & (abs(x - incumbent) > 4 * np.spacing(abs(x)))):
                 other = candidates[winners[index[k]]]
-                gap[k] = self._rise(other, rival[k], candidate, x[k]) + farther[k]
+                gap[k] = self._rise(other, incumbent[k], candidate, x[k]) + farther[k]
             wins = ~(gap >= 0)
             won = index[wins]
             best[won], levels[won], winners[won] = x[wins], level[wins], place
@@ -221,7 +230,7 @@ class ProximalOperator:
         }
         lowest = [x for x, term in points.items() if term and not compare(term, least)]
         if len(lowest) == len(terms) and joint.left and joint.right:
-            serves = self._pull(below, step), self._pull(above, step)
+            serves = self._stationary_for(below, step), self._stationary_for(above, step)
             yield Candidate(at, at, serves, least, level)
             return
         # Where the least level is only approached, the next float on that side stands for it.
@@ -237,8 +246,8 @@ class ProximalOperator:
             hi = float(np.nextafter(to_float(stretch.hi), -math.inf))
             if stretch.sign > 0 and lo <= hi:
                 serves = (
-                    -math.inf if stretch.lo.is_infinite else self._pull(lo, step),
-                    math.inf if stretch.hi.is_infinite else self._pull(hi, step),
+                    -math.inf if stretch.lo.is_infinite else self._stationary_for(lo, step),
+                    math.inf if stretch.hi.is_infinite else self._stationary_for(hi, step),
                 )
                 line = None
                 if piece.term(3) is ZERO:
@@ -253,17 +262,19 @@ class ProximalOperator:
                 edge = _exact(side * window)
                 if span.region.compare(edge, span.end(-side)) != side:
                     return []
-                span = span.part(*(span.end(-side), edge)[::side])
-            elif (pull := limit(span.x.term + t * piece.term(1), span, side)) is None:
+                span = span.part(span.lo, edge) if side > 0 else span.part(edge, span.hi)
+            elif (image := limit(span.x.term + t * piece.term(1), span, side)) is None:
                 raise Undecided("its slope keeps oscillating")
-            elif pull is not span.end(side):
-                fall = f"{self.loss.label} falls too fast as {span.x.name} -> {'-' * (side < 0)}oo"
+            elif image is not span.end(side):
+                fall = (
+                    f"{self.loss.label} falls too fast as {span.x.name} -> {text(span.end(side))}"
+                )
                 raise LossError(f"There is no proximal point at the step {step:g}: {fall}.")
         if all(stretch.sign in (0, 1) for stretch in piece.chart(2)):
             return [Stretch(span.lo, span.hi, 1, (1,))]
         return chart(1 + t * piece.term(2), span)
 
-    def _pull(self, x: float, step: float) -> float:
+    def _stationary_for(self, x: float, step: float) -> float:
         """The v for which x is stationary."""
         return float(x + step * self._function.gradient(x))
 

@@ -66,3 +66,24 @@ def test_a_rejected_loss_is_asked_nothing_more():
     analysis = symloss.analyze("cauchy")
     assert holds(parse("convex and lipschitz"), analysis) is False
     assert list(analysis._verdicts) == ["convex"]
+
+
+@pytest.mark.parametrize(
+    ("test", "kept"),
+    [
+        ("estimates == mean", ["square"]),
+        ("estimates = Mean(y)", ["square"]),
+        ("estimates == median", ["absolute"]),
+        ("estimates == quantile(0.9)", ["quantile(gamma=0.9)"]),
+        ("estimates == quantile", ["absolute", "quantile", "quantile(gamma=0.9)"]),
+        ("estimates != median", ["square", "quantile(gamma=0.9)"]),
+        ("estimates == implicit", ["huber"]),
+        ("proper and exp_concavity >= 1/2", ["brier"]),
+        ("calibrated and not proper", ["1 - p"]),
+        ("not link > 0", []),
+    ],
+)
+def test_what_a_loss_estimates_can_be_asked_for(test, kept):
+    sources = ["square", "absolute", "quantile", "quantile(gamma=0.9)", "huber"]
+    sources += ["brier", "1 - p", "focal"]
+    assert [row.title for row in symloss.table(sources, "convex", where=test)] == kept

@@ -59,6 +59,14 @@ def test_every_catalogue_loss_fits_the_page_in_a_persons_notation(name):
         ("softmax_cross_entropy", "gradient = softmax(f) - onehot(y)"),
         ("triplet", "convex in a alone yes"),
         ("(f - y)^2", "For every real y"),
+        ("quantile(gamma=0.9)", "It estimates the 0.9 quantile."),
+        ("linex", "It estimates less than the mean."),
+        ("linex", "estimates -log(Mean(exp(-a*y)))/a"),
+        ("focal(tau=1)", "It is proper only if gamma = 0, and calibrated."),
+        ("logistic", "link log(eta) - log(1 - eta)"),
+        ("exp(x)", "estimates not applicable"),
+        ("hinge", "strictly convex no for s > 0, L is linear for z > s quasiconvex"),
+        ("cauchy", "strictly convex no L is not convex quasiconvex"),
     ],
 )
 def test_the_screen_says(source, phrase):

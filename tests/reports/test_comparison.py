@@ -43,6 +43,7 @@ def test_the_opening_sentences_follow_from_the_verdicts():
         "absolute is unbounded, but with a bounded slope. "
         "log(1 + r^2) is unbounded, but with a slope that fades to 0 far out. "
         "1 if r < 0 else 0 is bounded above.",
+        "Estimates: square estimates the mean. absolute estimates the median.",
         "Growth: As r → ∞, square grows fastest.",
     ]
 
@@ -63,6 +64,20 @@ def test_a_domain_or_an_assumption_that_the_verdicts_need_is_stated():
     assert "Scope: Both are taken for r in [0, 1]." in said("r^4", "huber", domain="[0, 1]")
     assert "Scope: lp is taken for q >= 1." in said(symloss.loss("lp", assume="q >= 1"), "huber")
     assert "Scope" not in said("lp", "logarithmic", "-log(p)", "contrastive_negative", "(f - y)^2")
+
+
+def test_a_probability_is_taken_in_its_logit_beside_a_margin():
+    text = said("focal(tau=1)", "-log(p)", "logistic")
+    assert "Scale: focal(tau=1) and -log(p) are taken in the logit" in text
+    assert "focal(tau=1) is convex exactly when gamma = 0" in text
+    assert "-log(p) and sigmoid_cross_entropy are unbounded, but with a bounded slope" in text
+    assert "focal(tau=1) is proper only if gamma = 0. -log(p) is proper." in text
+
+
+def test_the_scale_is_named_and_can_be_chosen():
+    assert "are taken in the probability" in said("brier", "-log(p)")
+    assert "brier is not convex" in said("brier", "-log(p)", form="logit")
+    assert "brier is taken in the probability" in said("brier", "hinge", form="variable")
 
 
 def test_a_denial_of_all_is_not_ambiguous():
@@ -119,7 +134,7 @@ def test_long_and_clashing_names_are_numbered():
 def test_the_page_needs_nothing_else_and_is_the_same_each_time():
     html = symloss.compare("huber", "hinge", "softmax_cross_entropy").to_html()
     page = Page(html)
-    assert len(page.addresses) == 9 and all(a.startswith("data:") for a in page.addresses)
+    assert len(page.addresses) == 10 and all(a.startswith("data:") for a in page.addresses)
     assert "math" in page.tags and "script" not in page.tags and "://" not in html
     assert symloss.analyze("hinge").smoothness.reason in page.text
     assert html == symloss.compare("huber", "hinge", "softmax_cross_entropy").to_html()

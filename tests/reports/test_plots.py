@@ -167,3 +167,28 @@ def test_a_loss_of_several_variables_is_a_slice_that_says_where():
 def test_bad_requests_are_named(losses, options, message):
     with pytest.raises(LossError, match=message):
         drawn(*losses, **options)
+
+
+def link_of(source):
+    ax = symloss.plot(source, ax=Figure().subplots(), show="link")
+    return ax.get_legend_handles_labels()[0][0].get_data()
+
+
+def test_a_link_in_closed_form_is_drawn_against_the_true_probability():
+    eta, score = link_of("exponential")
+    np.testing.assert_allclose(score, np.log(eta / (1 - eta)) / 2)
+    assert set(np.nan_to_num(link_of("hinge(s=5)")[1])) == {-5, 0, 5}
+
+
+def test_an_implicit_link_makes_the_risk_level():
+    eta, p = link_of("focal(gamma=2)")
+
+    def slope(p):
+        return 2 * (1 - p) * np.log(p) - (1 - p) ** 2 / p
+
+    np.testing.assert_allclose(eta, slope(1 - p) / (slope(p) + slope(1 - p)), atol=2e-3)
+
+
+def test_only_a_classification_loss_has_a_link():
+    with pytest.raises(symloss.LossError, match="has a link"):
+        link_of("huber")

@@ -32,22 +32,34 @@ from symloss.report.words import Clause, clauses, plain
 COLUMNS = (
     *("convex", "strictly_convex", "smoothness"),
     *("bounded", "lipschitz", "redescending", "sidedness"),
+    *("estimates", "proper", "calibrated"),
 )
 _LONGEST_TITLE = 50
 _SUFFIXES = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
 
 
 def compare(
-    *losses: object, properties: str | Iterable[str] | None = None, **options: Any
+    *losses: object,
+    properties: str | Iterable[str] | None = None,
+    form: str | None = None,
+    **options: Any,
 ) -> Comparison:
     """Compare losses. The result displays in a notebook, and `save` writes it as a page.
 
     Args:
         losses: Whatever `symloss.loss` reads, loss files, families, or lists of these.
         properties: The table's columns.
+        form: `"logit"` takes each loss of a probability in its logit, and `"variable"` leaves it.
+            By default it is taken in the logit if a loss of a margin is among the others.
         options: Those of `symloss.loss`. A list of values gives a loss for each.
+
+    >>> compare("square", "absolute")
+    Convexity: Both are convex.
+    ...
+    Estimates: square estimates the mean. absolute estimates the median.
+    ...
     """
-    return Comparison(selected(losses, options), properties)
+    return Comparison(selected(losses, options), properties, form=form)
 
 
 def page_format(path: FilePath, format: str | None = None) -> str:
@@ -64,13 +76,14 @@ class Comparison:
         losses: Sequence[Loss],
         properties: str | Iterable[str] | None = None,
         title: str | None = None,
+        form: str | None = None,
     ) -> None:
-        self.entries = entries(losses)
+        self.entries = entries(losses, form)
         wanted = known.chosen(properties or COLUMNS)
         self.columns = {
             name: known.title(name)
             for name in wanted
-            if properties or any(known.verdict(e.analysis, name).applicable for e in self.entries)
+            if properties or any(e.verdict(name).applicable for e in self.entries)
         }
         names = plain(listed(entry.name for entry in self.entries))
         few = len(names) <= _LONGEST_TITLE or len(losses) == 1
@@ -95,8 +108,9 @@ class Comparison:
     @lazy
     def table(self) -> Table:
         def row(entry: Entry) -> Row:
-            verdicts = {name: known.verdict(entry.analysis, name) for name in self.columns}
-            return Row(entry.name, entry.loss, verdicts)
+            verdicts = {name: entry.verdict(name) for name in self.columns}
+            title = f"{entry.name} in the logit" if entry.in_logit else entry.name
+            return Row(title, entry.loss, verdicts)
 
         return Table(map(row, self.entries), self.columns)
 
@@ -106,7 +120,7 @@ class Comparison:
         return plots.rows_of([(entry.drawn, entry.drawn_name) for entry in self.entries])
 
     def cell(self, entry: Entry, name: str) -> list[Clause]:
-        return clauses(name, known.verdict(entry.analysis, name))
+        return clauses(name, entry.verdict(name))
 
     def to_html(self) -> str:
         """One page that needs no other file, no script and no network."""
@@ -123,7 +137,7 @@ class Comparison:
         """A figure for each of `rows`, by the name of its file."""
         found = {f"{stem}-{k}.svg": Figure() for k in range(1, len(self.rows) + 1)}
         for figure, row in zip(found.values(), self.rows, strict=True):
-            plots.draw_rows(figure, [row])
+            plots.draw_rows(figure, [row], row.panels)
         return found
 
     def save(self, path: FilePath, format: str | None = None) -> None:

@@ -9,8 +9,10 @@ from symloss import catalog
 from symloss.analysis import Analysis
 from symloss.formula.tree import symbol
 from symloss.model import DEFAULT_DOMAINS, Domain
+from symloss.parse.logit import takes_probability
 from symloss.report.comparison.entries import Entry, Name, listed
 from symloss.report.comparison.relations import Equivalents, Growth
+from symloss.report.predictions import estimand_words, trait_words
 from symloss.report.selection import MEANINGS
 from symloss.report.words import Words, condition_words, joined
 from symloss.verdict import Value, Verdict
@@ -21,6 +23,12 @@ Classifier = Callable[..., str | None]
 
 _MOST_NAMED = 5  # The largest group goes unnamed if it is larger.
 _CONVEXITY = {True: "is|are convex", False: "is|are not convex"}
+# "Both are not" can be read two ways.
+_DENIALS: dict[Predicate, str] = {
+    (_CONVEXITY[False],): "convex",
+    ("is|are ", "not proper"): "proper",
+    ("is|are ", "not calibrated"): "calibrated",
+}
 
 
 def differences(
@@ -34,27 +42,54 @@ def differences(
     kinds = [(entry.name, _kind(entry)) for entry in entries]
     convexity = zip(map(_convex_if, entries), about("convex", _CONVEXITY.get), strict=True)
     topics = {
+        "Scale": list(_scale(entries)),
         "Variables": _sentences(kinds, entries) if len({k for _, k in kinds}) > 1 else [],
         "Scope": _sentences([_scope(entry) for entry in entries], entries),
         "Convexity": _sentences([cases or whole for cases, whole in convexity], entries),
         "Smoothness": _sentences(about("smoothness", _smoothness), entries),
         "Outliers": _sentences(about("bounded redescending lipschitz", _robustness), entries),
+        "Estimates": _sentences(list(map(_estimates, entries)), entries),
+        "Properness": _sentences([_trait(entry, "proper") for entry in entries], entries),
+        "Calibration": _sentences([_trait(entry, "calibrated") for entry in entries], entries),
         "Growth": list(_fastest(growth)),
         "Equivalence": list(map(_alike, equivalents)),
     }
     return {topic: sentences for topic, sentences in topics.items() if sentences}
 
 
+def _scale(entries: Sequence[Entry]) -> Iterator[Words]:
+    """Convexity, slopes and growth in a probability differ from those in its logit."""
+    if moved := [entry.name for entry in entries if entry.in_logit]:
+        verb = "are" if moved[1:] else "is"
+        yield (*listed(moved), f" {verb} taken in the logit, which is what a model is trained in.")
+    if kept := [entry.name for entry in entries if takes_probability(entry.loss)]:
+        verb = "are" if kept[1:] else "is"
+        yield (*listed(kept), f" {verb} taken in the probability, and not in its logit.")
+
+
+def _estimates(entry: Entry) -> tuple[Name, Predicate] | None:
+    estimand = estimand_words(entry.analysis)
+    return (entry.name, ("estimates|estimate ", *estimand)) if estimand else None
+
+
+def _trait(entry: Entry, name: str) -> tuple[Name, Predicate] | None:
+    words = trait_words(entry.given_analysis, name)
+    return (entry.name, ("is|are ", *words)) if words else None
+
+
 def _kind(entry: Entry) -> Predicate:
     if entry.loss.is_multivariate:
         return ("takes|take several variables",)
     name = entry.loss.variable.name
-    return ("takes|take ", *[f"the {MEANINGS.get(name)} "] * (name in MEANINGS), symbol(name))
+    return (
+        f"takes|take the {MEANINGS[name]} " if name in MEANINGS else "takes|take ",
+        symbol(name),
+    )
 
 
 def _scope(entry: Entry) -> tuple[Name, Predicate] | None:
     """What the name leaves unsaid, and the other sentences would be false without."""
-    loss, usual = entry.loss, catalog.builtin().get(entry.loss.name or "")
+    loss, usual = entry.given, catalog.builtin().get(entry.loss.name or "")
     domains = {v.name: v.domain for v in usual.variables} if usual else DEFAULT_DOMAINS
     parts: list[Words] = [
         (symbol(v.name), f" in {v.domain}")
@@ -107,7 +142,9 @@ def _classified(
     def values(analysis: Analysis, name: str) -> list[Value | None]:
         verdict = analysis[name] if name in analysis.titles else Verdict(None, "")
         found: list[Value | None] = [case.value for case in verdict.cases]
-        return found + [None] * (not verdict.complete) if found else [verdict.value]
+        if not found:
+            return [verdict.value]
+        return found if verdict.complete else [*found, None]
 
     for name, analysis in ((entry.name, entry.analysis), (entry.drawn_name, entry.drawn_analysis)):
         first, *others = {classify(*v) for v in product(*(values(analysis, n) for n in names))}
@@ -126,8 +163,8 @@ def _sentences(
     subjects = {predicate: listed(names) for predicate, names in groups.items()}
     largest, names = max(groups.items(), key=lambda group: len(group[1]), default=((), []))
     if all(said) and len(names) > 1 and set(names) <= {entry.name for entry in entries}:
-        if list(groups) == [(_CONVEXITY[False],)]:  # "Both are not" can be read two ways.
-            return [("Neither is convex." if len(names) == 2 else "None of them is convex.",)]
+        if len(groups) == 1 and (denied := _DENIALS.get(largest)):
+            return [(f"Neither is {denied}." if len(names) == 2 else f"None of them is {denied}.",)]
         if len(groups) == 1:
             subjects[largest] = ("Both" if len(names) == 2 else f"All {len(names)}",)
         elif len(names) > _MOST_NAMED:
@@ -138,7 +175,8 @@ def _sentences(
 
 def _agreeing(predicate: Predicate, count: int) -> Words:
     verb, space, rest = str(predicate[0]).partition(" ")
-    return (verb.split("|")[count > 1] + space + rest, *predicate[1:])
+    singular, plural = verb.split("|")
+    return ((plural if count > 1 else singular) + space + rest, *predicate[1:])
 
 
 def _fastest(growth: Sequence[Growth]) -> Iterator[Words]:

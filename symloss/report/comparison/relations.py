@@ -80,7 +80,8 @@ def equivalents(entries: Sequence[Entry]) -> tuple[list[Equivalents], list[tuple
             if (verdict := equivalent(entry.drawn, first.drawn)).value:
                 others.append((entry.drawn_name, verdict.reason))
                 break
-            open_pairs += [(first.drawn_name, entry.drawn_name)] * (verdict.value is None)
+            if verdict.value is None:
+                open_pairs.append((first.drawn_name, entry.drawn_name))
         else:
             classes[entry] = []
             undecided += open_pairs

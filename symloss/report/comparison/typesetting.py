@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
@@ -59,9 +60,11 @@ def html(words: Words | str | Node, large: bool = False) -> Markup:
         if isinstance(word, Node) and markup.width(word) > _LONGEST_LINE:  # MathML never wraps.
             return Markup("<code>{}</code>").format(plain((word,)))
         if isinstance(word, Node):
-            return _mathml(word, large)
+            return _mathml(_with_short_decimals(word), large)
         text = escape(markup.printable(word))
-        if isinstance(word, Name):  # A line may break inside a long name, at its seams.
+        if isinstance(
+            word, Name
+        ):  # A line may break inside a long name, at an underscore or a bracket.
             return Markup("<b>{}</b>").format(Markup(re.sub(r"(?<=_)|(?=\()", "<wbr>", text)))
         return Markup(re.sub(r"\bC(?:([0-9]+)|-infinity)\b", _smoothness_class, text))
 
@@ -107,6 +110,13 @@ def _printable(words: Words | str | Node) -> Words:
         _TOO_LONG if isinstance(word, Node) and len(plain((word,))) > _LONGEST_FORMULA else word
         for word in (words if isinstance(words, tuple) else (words,))
     )
+
+
+def _with_short_decimals(node: Node) -> Node:
+    """Fifteen digits would overrun a table's cell."""
+    if node.op == "decimal":
+        return Node("decimal", value=f"{Decimal(str(node.value)):.6g}")
+    return Node(node.op, tuple(map(_with_short_decimals, node.args)), node.value)
 
 
 def _layout(table: Pieces) -> str:

@@ -17,7 +17,7 @@ from symloss.errors import LossError
 from symloss.model import Loss
 from symloss.parse.messages import quoted
 from symloss.report.files import FilePath, write
-from symloss.report.plots.curves import PANELS, Overlay, key_handle, overlays
+from symloss.report.plots.curves import DERIVATIVES, PANELS, Overlay, key_handle, overlays
 from symloss.report.plots.sketch import Interval, Sketch
 from symloss.report.plots.style import FORMATS, rendered
 from symloss.report.selection import selected, with_values
@@ -39,9 +39,15 @@ def plot(
         losses: Whatever `symloss.loss` reads, loss files, families, or lists of these.
         ax: Axes to draw on, one for each of `show`. By default a new pyplot figure, in which
             losses of different variables get separate rows.
-        show: Some of "loss", "gradient" and "hessian", or "all". By default as many as `ax` has.
+        show: Some of "loss", "gradient", "hessian" and "link", or "all" for the first three. By
+            default as many as `ax` has.
         xlim: The variable's range. By default it comes from the joints and extrema.
         options: Those of `symloss.loss`. A list of values draws a curve for each.
+
+    >>> from matplotlib.figure import Figure
+    >>> ax = plot("huber", delta=[1, 2], ax=Figure().subplots())
+    >>> ax.get_legend_handles_labels()[1]
+    ['huber(delta=1)', 'huber(delta=2)']
     """
     found = _labelled(selected(losses, options))
     if ax is None:
@@ -65,12 +71,13 @@ def plot(
 
 
 def panel_orders(show: str | Iterable[str]) -> list[int]:
-    """The derivative that each named panel shows."""
+    """The place of each named panel, which for a derivative is its order."""
     items = [show] if isinstance(show, str) else show
     names = [name.strip().lower() for item in items for name in item.split(",")]
     for name in set(names) - {*PANELS, "all"}:
         raise LossError(f"There is no panel {quoted(name)}. Use {', '.join(PANELS)} or all.")
-    return [0, 1, 2] if "all" in names else [PANELS.index(name) for name in dict.fromkeys(names)]
+    places = (DERIVATIVES if name == "all" else [PANELS.index(name)] for name in names)
+    return list(dict.fromkeys(place for some in places for place in some))
 
 
 def save(losses: Sequence[Loss], path: FilePath, show: str, xlim: Any = None) -> None:
@@ -90,13 +97,13 @@ def rows_of(losses: Sequence[tuple[Loss, str]], xlim: Any = None) -> list[Overla
 
 def separately(row: Overlay) -> Iterator[Figure]:
     """A figure for each panel, without a legend, for a page that lays them out itself."""
-    for order in range(len(row.titles)):
+    for order in row.panels:
         figure = Figure(figsize=(3.6, 3))
         row.draw(figure.add_axes((0.14, 0.15, 0.82, 0.75)), order)
         yield figure
 
 
-def draw_rows(figure: Figure, rows: Sequence[Overlay], orders: Sequence[int] = (0, 1, 2)) -> Any:
+def draw_rows(figure: Figure, rows: Sequence[Overlay], orders: Sequence[int]) -> Any:
     """Size the figure and fill it, with each row's legend beside it. Returns the axes."""
     heights = [max(_PANEL_SIZE[1], 0.9 + 0.2 * _legend_lines(row)) for row in rows]
     width = _PANEL_SIZE[0] * max(len(orders), 1.3) + _LEGEND_WIDTH

@@ -10,28 +10,32 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from symloss.errors import LossError
+from symloss.parse.messages import quoted
+from symloss.report.plots.links import REFERENCE, draw_links, has_link
 from symloss.report.plots.sketch import Floats, Interval, Sketch, Trace
 from symloss.report.plots.style import FAINT, Pen, dress, pen
 from symloss.report.selection import MEANINGS
 
-PANELS = ("loss", "gradient", "hessian")
+PANELS = ("loss", "gradient", "hessian", "link")
+DERIVATIVES, LINK = (0, 1, 2), 3  # Places in PANELS.
+TITLES = ("Loss", "Gradient", "Hessian", "Link")
 KEYS = {
     "kink": "kink",
     "value": "value at a jump",
     "limit": "one-sided limit",
     "concave": "not convex",
     "asymptote": "asymptote",
+    "reference": "link of the log loss",
 }
 
 _MOST_CURVES, _UNLIKE_SCALES = 6, 3
 _NEAR_POLE = (0.01, 0.06, 0.15)  # The share of the window, by order, that sets no limit of height.
-_DWARFS = 200  # What is this many times smaller than the axes' height cannot be seen.
+_INVISIBLE_RATIO = 200  # What is this many times smaller than the axes' height cannot be seen.
 
 
 class Overlay:
     """Sketches of one variable, traced across one window."""
-
-    titles = ("Loss", "Gradient", "Hessian")
 
     def __init__(self, sketches: Sequence[Sketch], window: Interval | None = None) -> None:
         self.sketches = sketches
@@ -41,11 +45,16 @@ class Overlay:
         self.caption = f"Slice {place}" if place else ""
         self.variable = f"{MEANINGS.get(name, '')} {name}".strip()
         self.traces = [sketch.traces(self.window) for sketch in sketches]
+        self.panels = (*DERIVATIVES, LINK) if any(map(has_link, sketches)) else DERIVATIVES
+        self.titles = [TITLES[panel] for panel in self.panels]
 
-    def keys(self, orders: Sequence[int] = (0, 1, 2)) -> list[str]:
+    def keys(self, panels: Sequence[int] | None = None) -> list[str]:
         """The kinds of mark that appear."""
-        traces = [each[order] for each in self.traces for order in orders]
+        shown = set(panels or self.panels)
+        traces = [each[order] for each in self.traces for order in shown - {LINK}]
         used = {kind for trace in traces for kind in trace.marks}
+        if LINK in shown:
+            used.add("reference")
         used |= {"concave" for trace in traces if trace.concave.any()}
         used |= {"asymptote" for trace in traces if trace.poles or trace.asymptotes}
         return [kind for kind in KEYS if kind in used]
@@ -53,6 +62,14 @@ class Overlay:
     def draw(self, ax: Axes, order: int) -> None:
         """On axes that hold curves already, the pens carry on and the limits only widen."""
         earlier = len(ax.get_legend_handles_labels()[0])
+        if order == LINK:
+            if LINK not in self.panels:
+                label = quoted(self.labels[0])
+                raise LossError(
+                    f"Only a loss of a margin or a probability has a link, unlike {label}."
+                )
+            draw_links(ax, self.sketches, earlier)
+            return
         slack = 0.02 * (self.window[1] - self.window[0])
         across, height = (self.window[0] - slack, self.window[1] + slack), self._height(order)
         if ax.has_data():
@@ -85,7 +102,9 @@ class Overlay:
             return -1, 1
         cap = max(2.5 * sizes[(len(sizes) - 1) // 2], 1.3 * max(map(abs, needed)))
         lo, hi = _hull([y for ends in whole for y in ends])
-        if not 1e-12 < (hi - lo) / sizes[-1] < 10 / _DWARFS:  # Show 0, unless that flattens all.
+        if (
+            not 1e-12 < (hi - lo) / sizes[-1] < 10 / _INVISIBLE_RATIO
+        ):  # Show 0, unless that flattens all.
             lo, hi = _hull([0, lo, hi])
         lo, hi = np.clip([lo, hi], -cap, cap)
         lo, hi = max(lo, -1e300), min(hi, 1e300)
@@ -119,6 +138,7 @@ def _looks(colour: str) -> dict[str, dict[str, Any]]:
         "limit": point | {"marker": "o", "markerfacecolor": "white", "markeredgewidth": 1.1},
         "concave": point | halo | {"marker": "o", "markersize": 13, "markeredgewidth": 0},
         "stretch": halo | {"linewidth": 7, "solid_capstyle": "butt"},
+        "reference": REFERENCE,
         "asymptote": {"color": colour, "linewidth": 0.9, "linestyle": (0, (1, 2)), "zorder": 1.8},
     }
 
@@ -133,7 +153,7 @@ def _draw(ax: Axes, trace: Trace, label: str, pen: Pen, window: Interval) -> Non
     for pole in trace.poles:
         ax.axvline(pole, gid="asymptote", **looks["asymptote"])
     for side, level, slope in trace.asymptotes:
-        x = np.array([sum(window) / 2, window[side > 0]])
+        x = np.array([sum(window) / 2, window[0] if side < 0 else window[1]])
         ax.plot(x, level + slope * x, gid="asymptote", **looks["asymptote"])
 
 
@@ -141,11 +161,11 @@ def _spikes(trace: Trace, reach: float) -> list[float]:
     """The ends of pieces that are all but poles, as where a logarithm is clipped."""
     size, gaps = abs(trace.y), np.isnan(trace.x)
     ends = np.flatnonzero((np.roll(gaps, 1) | np.roll(gaps, -1)) & np.isfinite(size))
-    tall = [k for k in ends if size[k] > size[ends].max() / _DWARFS]
+    tall = [k for k in ends if size[k] > size[ends].max() / _INVISIBLE_RATIO]
     far = np.all(abs(trace.x[:, None] - trace.x[tall]) > reach, axis=1) & np.isfinite(size)
     rest, piece = size[far].max(initial=0), np.cumsum(gaps)
     tall = [k for k in tall if piece[k] in piece[far]]  # A narrow piece would vanish altogether.
-    return [trace.x[k] for k in tall if size[k] / _DWARFS > rest > 0]
+    return [trace.x[k] for k in tall if size[k] / _INVISIBLE_RATIO > rest > 0]
 
 
 def _drawable(y: Floats, height: Interval) -> Floats:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -106,6 +107,12 @@ class Sketch:
         scale = abs(slope / curvature) if curvature else 0
         return scale if 0 < scale < 0.25 or 4 < scale < 1e150 else 1
 
+    def values(self, points: Floats) -> Floats:
+        """L at points inside its domain. At a joint, it is the piece on the right."""
+        joints = [to_float(piece.span.hi) for piece in self.curve.pieces[:-1]]
+        pieces = (self.curve.pieces[k] for k in np.searchsorted(joints, points, side="right"))
+        return np.array([_values(piece, x)[0] for piece, x in zip(pieces, points, strict=True)])
+
     def traces(self, window: Interval) -> list[Trace]:
         """L, L' and L''."""
         if self.curve.period:  # Its pieces are endless, so list those that reach the window.
@@ -116,10 +123,10 @@ class Sketch:
         traces = [Trace(table[:, 0], table[:, 1 + k], table[:, 4] > 0) for k in range(3)]
         for joint in self.curve.joints:
             if window[0] <= to_float(joint.at) <= window[1]:
-                _settled(lambda: self._mark_joint(joint, traces))  # noqa: B023
+                _if_decided(partial(self._mark_joint, joint, traces))
         for side, piece in ((-1, self.curve.pieces[0]), (1, self.curve.pieces[-1])):
             if piece.span.end(side).is_infinite:
-                _settled(lambda: _add_asymptotes(piece, side, traces))  # noqa: B023
+                _if_decided(partial(_add_asymptotes, piece, side, traces))
         return traces
 
     def _sampled(self, piece: Piece, window: Interval) -> Iterator[Floats]:
@@ -143,7 +150,7 @@ class Sketch:
             rows = _refined(piece, rows)
             x = rows[:, 0]
         for side, row in ((-1, rows[0]), (1, rows[-1])):
-            if row[0] == ends[side > 0]:
+            if row[0] == (ends[0] if side < 0 else ends[1]):
                 row[1:4] = [_limit(piece, side, order) for order in range(3)]
         for stretch in bends:
             if stretch.sign == -1:
@@ -154,7 +161,8 @@ class Sketch:
         at = to_float(joint.at)
         limits = [[_limit(piece, side, k) for piece, side in joint.sides()] for k in range(3)]
         for trace, sided in zip(traces, limits, strict=True):
-            trace.poles += [at] * any(map(math.isinf, sided))
+            if any(map(math.isinf, sided)):
+                trace.poles.append(at)
         value = to_float(joint.value) if joint.value else math.nan
         orders = range(3 if joint.left and joint.right else 1)
         broken = next((k for k in orders if not joint.value or break_at(self.curve, joint, k)), 3)
@@ -170,7 +178,7 @@ class Sketch:
                 traces[0].mark("concave", at, value)
 
 
-def _settled(question: Callable[[], T]) -> T | None:
+def _if_decided(question: Callable[[], T]) -> T | None:
     try:
         with allowance(_BUDGET):
             return question()
@@ -180,11 +188,11 @@ def _settled(question: Callable[[], T]) -> T | None:
 
 def _stretches(piece: Piece, order: int) -> list[Stretch]:
     unknown = Stretch(piece.span.lo, piece.span.hi, None, ())
-    return _settled(lambda: piece.chart(order)) or [unknown]
+    return _if_decided(lambda: piece.chart(order)) or [unknown]
 
 
 def _limit(piece: Piece, side: int, order: int) -> float:
-    found = _settled(lambda: piece.limit(side, order))
+    found = _if_decided(lambda: piece.limit(side, order))
     return to_float(found) if found else math.nan
 
 
@@ -213,7 +221,7 @@ def _spread(a: float, b: float, window: Interval) -> list[float]:
 
 
 def _refined(piece: Piece, rows: Floats) -> Floats:
-    """Halve each step that the derivatives do not explain, lest a fast wave look slow."""
+    """Halve each step that the derivatives do not explain, or a fast sine would look slow."""
     while True:
         x, value, slope, bend = rows[:, :4].T
         with np.errstate(all="ignore"):

@@ -23,7 +23,7 @@ _STATISTICAL = ("estimates", "proper", "calibrated", "link")
 
 
 class Line(NamedTuple):
-    title: str
+    title: Words
     clauses: list[Clause]
 
 
@@ -86,7 +86,7 @@ def summarise(
         sections["Further properties"] = lines(n for n in analysis.titles if n not in above)
     if efficiency:
         wanted, scale = efficiency
-        sections["Efficiency"] = [Line(f"scale for {100 * wanted:.10g}%", clauses("", scale))]
+        sections["Efficiency"] = [Line((f"scale for {100 * wanted:.10g}%",), clauses("", scale))]
     kinds = {c.kind for section in sections.values() for line in section for c in line.clauses}
     defaults = [_equals(p.name, p.default) for p in loss.parameters if p.default and not p.value]
     return Summary(
@@ -136,7 +136,7 @@ def _statistics(analysis: Analysis, everything: bool) -> list[Line]:
         names = [name for name in names if analysis[name].applicable] or names[:1]
         if "link" in names and analysis["link"].value in (None, "implicit"):
             names.remove("link")
-    return [Line(analysis.titles[name], clauses(name, analysis[name])) for name in names]
+    return [Line((analysis.titles[name],), clauses(name, analysis[name])) for name in names]
 
 
 def _shape(analysis: Analysis) -> Words:
@@ -158,23 +158,23 @@ def _shape(analysis: Analysis) -> Words:
     return joined(parts, "; " if any(" if " in part for part in parts) else ", ")
 
 
-def _title(analysis: Analysis, name: str) -> str:
+def _title(analysis: Analysis, name: str) -> Words:
     """With the domain's ends spelled out, where they are short."""
     title, domain = analysis.titles[name], analysis.loss.variables[0].domain
     if analysis.loss.is_multivariate:
-        return title
+        return (title,)
     for side, end in (("lower end", domain.lower), ("upper end", domain.upper)):
-        if title.endswith(side) and len(point := to_text(end, caret=True)) <= len(side):
-            return title.replace(side, point)
-    return title
+        if title.endswith(side) and len(to_text(end, caret=True)) <= len(side):
+            return (title.removesuffix(side), end)
+    return (title,)
 
 
 def _robustness(analysis: Analysis) -> list[Line]:
     """The word has two senses in the literature, and a loss can have either without the other."""
     size, influence = _ROBUST
     return [
-        Line("bounded loss", clauses(size, analysis[size])),
-        Line("bounded influence", clauses(influence, analysis[influence])),
+        Line(("bounded loss",), clauses(size, analysis[size])),
+        Line(("bounded influence",), clauses(influence, analysis[influence])),
     ]
 
 

@@ -11,7 +11,7 @@ from symloss.report import markup
 from symloss.report.summary import Line, Pieces, Summary
 from symloss.report.words import Words, condition_words
 
-_TABLE = r"""\begin{center}\small
+_TABLE = r"""\begin{center}\small\renewcommand{\arraystretch}{1.2}
 \begin{tabular}{@{}l p{0.62\linewidth}@{}}
 \toprule
 %s\bottomrule
@@ -30,7 +30,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     loss = summary.loss
     inputs = ", ".join(name_to_latex(variable.name) for variable in loss.variables)
     called: Words = (
-        (f"The loss {loss.name.replace('_', ' ')} is",) if loss.name else ("The loss is",)
+        (f"The {loss.name.replace('_', ' ')} loss is",) if loss.name else ("The loss is",)
     )
     ranges = [
         rf"{name_to_latex(variable.name)} \in {variable.domain.latex}"
@@ -49,7 +49,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
 
 def _derivatives(pieces: Pieces, inputs: str) -> Iterator[str]:
     start = (*pieces.when, ", its") if pieces.when else ("Its",)
-    yield markup.latex((*start, " derivatives are"))
+    yield r"\noindent " + markup.latex((*start, " derivatives are"))
     names = {"L'": "L'", "L''": "L''", "gradient": r"\nabla L", "Hessian": r"\nabla^2 L"}
     for column, heading in enumerate(pieces.headings, start=1):
         if heading in names:
@@ -91,7 +91,7 @@ def _lines(formula: Node) -> Iterator[Words]:
 
 def _tables(sections: dict[str, list[Line]]) -> Iterator[str]:
     rows = [
-        f"{markup.latex(('' if place else line.title,))} & \\raggedright "
+        f"{markup.latex(() if place else line.title)} & \\raggedright "
         f"{markup.latex(clause.words)} \\tabularnewline\n"
         for section in sections.values()
         for line in section

@@ -19,7 +19,7 @@ def notebook(analysis: Analysis) -> str:
     derivatives = (("L'", analysis.derivative(1)), ("L''", analysis.derivative(2)))
     formulas = [f"$${left} = {to_latex(node)}$$" for left, node in derivatives if node]
     rows = [
-        [("" if place else line.title,), clause.words, (clause.reason,)]
+        [() if place else line.title, clause.words, (clause.reason,)]
         for section in summarise(analysis).sections.values()
         for line in section
         for place, clause in enumerate(line.clauses)
@@ -47,7 +47,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     for heading, section in summary.sections.items():
         yield f"## {heading}"
         cells = [
-            [text((line.title,)), text(clause.words), text((clause.reason,))]
+            [text(line.title), text(clause.words), text((clause.reason,))]
             for line in section
             for clause in line.clauses
         ]

@@ -50,7 +50,7 @@ def styled_lines(summary: Summary, width: int, everything: bool = False) -> Iter
 
     lines = [line for section in summary.sections.values() for line in section]
     values = [len(plain(clause.words)) for line in lines for clause in line.clauses]
-    title_width = max(len(line.title) for line in lines)
+    title_width = max(len(plain(line.title)) for line in lines)
     value_width = max(n for n in [_NARROWEST_VALUE, *values] if n <= _WIDEST_VALUE)
     for heading, section in summary.sections.items():
         yield from ([], [(heading, "bold")])
@@ -140,7 +140,7 @@ def _verdict(
     """Title, value and reason in columns. A value too long for its column has its own line."""
     value_at = title_width + 4
     reason_at = min(value_at + value_width + 2, width - 24)
-    title = f"  {line.title}"
+    title = f"  {plain(line.title)}"
     reason = None
     for clause in line.clauses:
         values = wrap(plain(clause.words), max(width - value_at, 12), "  ")
