@@ -6,6 +6,8 @@ from symloss.analysis import Analysis
 from symloss.report.words import Words, clauses, condition_words, joined
 from symloss.theory.links import NO_CLOSED_FORM
 
+STATISTICAL = ("estimates", "proper", "calibrated", "link")
+
 
 def prediction_words(analysis: Analysis) -> Words:
     """Such as "estimates the 0.9 quantile" or "is proper only if gamma = 0". It may be empty."""

@@ -18,6 +18,7 @@ from symloss.formula.tree import TRUE, Node, apply
 from symloss.model import Domain, Loss, Parameter, Variable
 from symloss.parse import parse_value
 from symloss.parse.messages import quoted, within
+from symloss.parse.stop_gradient import stops_a_variable
 from symloss.parse.tokens import checked_name
 from symloss.pieces import Curve, Piece, family
 from symloss.pieces.conditions import describe, same_term
@@ -44,6 +45,11 @@ class Construction(NamedTuple):
 
 
 Cells = list[tuple[Region, Construction]]
+
+
+def refuse_stop_gradient(loss: Loss) -> None:
+    if stops_a_variable(loss):
+        raise LossError(f"This needs the true slope of {loss.title}, which stop_gradient changes.")
 
 
 def edges_of(curve: Curve) -> tuple[Edge, Edge]:
@@ -104,6 +110,7 @@ def assembled(
         return construct(curve)
 
     name = variable or loss.variable.name
+    refuse_stop_gradient(loss)
     forget()
     whole = family(loss)
     outcomes = whole.explore(attempt)
@@ -123,7 +130,8 @@ def assembled(
         loss,
         formula=_first_of(list(zip(formulas, conditions, strict=True))),
         variables=(Variable(name, domain, domain_given=True),),
-        parameters=tuple(p for p in loss.parameters if p.value is None),
+        # The formula rests on every assumption, so none may give way as a presumed one does.
+        parameters=tuple(replace(p, presumed=None) for p in loss.parameters if p.value is None),
         assumptions=tuple(dict.fromkeys(a for a in assumptions if a.symbols())),
         notes=tuple(notes),
         name=None,

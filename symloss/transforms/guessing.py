@@ -46,7 +46,7 @@ def guesses(method: Method, term: Term, span: Span) -> Iterator[Node]:
     x = signed[sympy.Symbol(span.x.name, real=True)]
     for guess in _within_budget(lambda: method(expression, x)):
         try:
-            formula, _ = from_sympy(guess)
+            formula = from_sympy(guess).tree
         except LossError:  # It has a function that losses lack, or is not real.
             continue
         yield formula

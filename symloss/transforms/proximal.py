@@ -32,6 +32,7 @@ from symloss.properties.bounds import lowest_sign
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import limit
 from symloss.prove.periods import period
+from symloss.transforms.assembly import refuse_stop_gradient
 
 Floats = NDArray[np.float64]
 
@@ -70,6 +71,7 @@ class ProximalOperator:
     """`prox(v, step)` is the x that minimises L(x) + (x - v)^2/(2 step), for each element of v."""
 
     def __init__(self, loss: Loss) -> None:
+        refuse_stop_gradient(loss)
         self.loss, self._curve = loss, finite_curve(loss)
         self._period = _period_of(self._curve)
         self._function = lambdify(loss, form="variable")

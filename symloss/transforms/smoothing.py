@@ -56,7 +56,7 @@ def smooth(loss: object, /, width: object, order: int = 2, **options: Any) -> Lo
         options: Those of `symloss.loss`.
 
     >>> print(smooth("abs(r)", 1, order=1))
-    L(r) = -r if r < -1 else (1 + r^2)/2 if r < 1 else r
+    L(r) = -r if r < -1 else r^2/2 + 1/2 if r < 1 else r
     """
     if isinstance(order, bool) or order not in range(_HIGHEST_ORDER + 1):
         raise LossError(

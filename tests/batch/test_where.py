@@ -79,11 +79,11 @@ def test_a_rejected_loss_is_asked_nothing_more():
         ("estimates != median", ["square", "quantile(gamma=0.9)"]),
         ("estimates == implicit", ["huber"]),
         ("proper and exp_concavity >= 1/2", ["brier"]),
-        ("calibrated and not proper", ["1 - p"]),
+        ("calibrated and not proper", ["1 - p", "focal(tau=1, gamma=2)"]),
         ("not link > 0", []),
     ],
 )
 def test_what_a_loss_estimates_can_be_asked_for(test, kept):
     sources = ["square", "absolute", "quantile", "quantile(gamma=0.9)", "huber"]
-    sources += ["brier", "1 - p", "focal"]
+    sources += ["brier", "1 - p", "focal(gamma=2, tau=1)"]
     assert [row.title for row in symloss.table(sources, "convex", where=test)] == kept

@@ -43,7 +43,8 @@ def test_the_opening_sentences_follow_from_the_verdicts():
         "absolute is unbounded, but with a bounded slope. "
         "log(1 + r^2) is unbounded, but with a slope that fades to 0 far out. "
         "1 if r < 0 else 0 is bounded above.",
-        "Estimates: square estimates the mean. absolute estimates the median.",
+        "Estimates: square estimates the mean. absolute estimates the median. "
+        "1 if r < 0 else 0 estimates nothing, since ever more extreme predictions do no worse.",
         "Growth: As r → ∞, square grows fastest.",
     ]
 

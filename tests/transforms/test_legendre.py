@@ -97,6 +97,11 @@ def test_a_special_value_without_a_result_is_left_out_and_said_to_be():
         symloss.loss(found, a=0)
 
 
+def test_what_was_presumed_of_a_parameter_can_no_longer_be_overruled():
+    with pytest.raises(LossError, match="out of range"):
+        symloss.loss(symloss.envelope("a*abs(r)"), a=-1)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -107,6 +112,7 @@ def test_a_special_value_without_a_result_is_left_out_and_said_to_be():
         (lambda: symloss.conjugate("softmax_cross_entropy"), "several variables"),
         (lambda: symloss.envelope("-r^2", 1), "falls so fast"),
         (lambda: symloss.envelope("abs(sin(r))", 1), "endlessly many pieces"),
+        (lambda: symloss.envelope("r*stop_gradient(r)"), "true slope"),
         (lambda: symloss.envelope("huber", 0), "positive number"),
         (lambda: symloss.envelope("huber", "r"), "is the variable"),
         (lambda: symloss.envelope("huber", None), "In the step"),

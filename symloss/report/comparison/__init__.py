@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from symloss.report.comparison.typesetting import templates
 from symloss.report.files import FilePath, replacing, write
 from symloss.report.plots import style
 from symloss.report.plots.curves import KEYS, Overlay
+from symloss.report.predictions import STATISTICAL
 from symloss.report.selection import selected
 from symloss.report.table import Table
 from symloss.report.words import Clause, clauses, plain
@@ -32,7 +33,7 @@ from symloss.report.words import Clause, clauses, plain
 COLUMNS = (
     *("convex", "strictly_convex", "smoothness"),
     *("bounded", "lipschitz", "redescending", "sidedness"),
-    *("estimates", "proper", "calibrated"),
+    *STATISTICAL,
 )
 _LONGEST_TITLE = 50
 _SUFFIXES = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
@@ -107,12 +108,23 @@ class Comparison:
 
     @lazy
     def table(self) -> Table:
-        def row(entry: Entry) -> Row:
-            verdicts = {name: entry.verdict(name) for name in self.columns}
-            title = f"{entry.name} in the logit" if entry.in_logit else entry.name
-            return Row(title, entry.loss, verdicts)
+        return self.table_of(self.columns, self.entries)
 
-        return Table(map(row, self.entries), self.columns)
+    @lazy
+    def blocks(self) -> list[tuple[list[str], list[Entry]]]:
+        """The page's tables, by columns and rows. Few losses have all the statistical ones."""
+        statistical = [name for name in self.columns if name in STATISTICAL]
+        others = [name for name in self.columns if name not in STATISTICAL]
+        having = [e for e in self.entries if any(e.verdict(n).applicable for n in statistical)]
+        blocks = [(others, self.entries), (statistical, having or self.entries)]
+        return [(names, rows) for names, rows in blocks if names]
+
+    def table_of(self, names: Collection[str], shown: Iterable[Entry]) -> Table:
+        def row(entry: Entry) -> Row:
+            title = f"{entry.name} in the logit" if entry.in_logit else entry.name
+            return Row(title, entry.loss, {name: entry.verdict(name) for name in names})
+
+        return Table(map(row, shown), names)
 
     @lazy
     def rows(self) -> list[Overlay]:

@@ -32,7 +32,7 @@ REFERENCE: dict[str, Any] = {"color": FAINT, "linewidth": 0.8, "zorder": 1}
 
 
 def has_link(sketch: Sketch) -> bool:
-    return score_name(sketch.loss) is not None
+    return sketch.has_true_slope and score_name(sketch.loss) is not None
 
 
 def draw_links(ax: Axes, sketches: Sequence[Sketch], first_pen: int = 0) -> None:

@@ -20,6 +20,7 @@ from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.lazy import lazy
 from symloss.model import Loss
+from symloss.parse.stop_gradient import stops_a_variable, without_stop_gradient
 from symloss.pieces import Joint, Piece
 from symloss.pieces.floats import finite_curve, to_float
 from symloss.properties.convexity import fault_at
@@ -65,7 +66,8 @@ class Sketch:
     """A loss whose parameters all have values. Of several variables, it is a slice."""
 
     def __init__(self, loss: Loss, label: str) -> None:
-        self.loss = loss = sliced(loss)
+        self.has_true_slope = not stops_a_variable(loss)
+        self.loss = loss = sliced(without_stop_gradient(loss))
         self.curve, self.label = finite_curve(loss), label
         self.variable, self.place = self.curve.x.name, slice_place(loss)
         self.axis = f"{self.variable} {self.place}".strip()  # What a shared axis needs.
@@ -114,7 +116,14 @@ class Sketch:
         return np.array([_values(piece, x)[0] for piece, x in zip(pieces, points, strict=True)])
 
     def traces(self, window: Interval) -> list[Trace]:
-        """L, L' and L''."""
+        """L, L' and L''. Under stop_gradient only L, whose slope is not the one in training."""
+        value, *derivatives = self._traces(window)
+        if self.has_true_slope:
+            return [value, *derivatives]
+        nothing = Trace(value.x, np.full_like(value.y, np.nan), np.zeros_like(value.concave))
+        return [value, nothing, nothing]
+
+    def _traces(self, window: Interval) -> list[Trace]:
         if self.curve.period:  # Its pieces are endless, so list those that reach the window.
             lo, hi = window[0] - np.ptp(window) / 64, window[1] + np.ptp(window) / 64
             return Sketch(reading.loss(self.loss, domain=f"({lo}, {hi})"), "").traces(window)

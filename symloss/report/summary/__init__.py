@@ -12,14 +12,13 @@ from symloss.formula.printing import to_text
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, symbol
 from symloss.model import Domain, Loss
 from symloss.properties.derivatives import Kink, Row
-from symloss.report.predictions import prediction_words
+from symloss.report.predictions import STATISTICAL, prediction_words
 from symloss.report.words import Clause, Words, clauses, condition_words, joined, plain, value_words
 from symloss.verdict import Verdict
 
 _MOST_LOOKALIKES, _MOST_VARIABLES = 3, 4
 _LONGEST_SENTENCE = 160
 _ROBUST = ("bounded", "bounded_influence")
-_STATISTICAL = ("estimates", "proper", "calibrated", "link")
 
 
 class Line(NamedTuple):
@@ -82,7 +81,7 @@ def summarise(
         "Statistics": _statistics(analysis, everything),
     }
     if everything:
-        above = {*main, *_ROBUST, *_STATISTICAL}
+        above = {*main, *_ROBUST, *STATISTICAL}
         sections["Further properties"] = lines(n for n in analysis.titles if n not in above)
     if efficiency:
         wanted, scale = efficiency
@@ -131,7 +130,7 @@ def _headline(analysis: Analysis) -> list[Words]:
 
 def _statistics(analysis: Analysis, everything: bool) -> list[Line]:
     """What a model that minimises the loss will predict."""
-    names = [name for name in _STATISTICAL if name in analysis.titles]
+    names = [name for name in STATISTICAL if name in analysis.titles]
     if not everything:
         names = [name for name in names if analysis[name].applicable] or names[:1]
         if "link" in names and analysis["link"].value in (None, "implicit"):
