@@ -13,12 +13,19 @@ _BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors st
 
 
 def _horner(x: Tensor, coefficients: Sequence[float]) -> Tensor:
-    """A polynomial, highest coefficient first."""
-    total = coefficients[0] * x
+    """A polynomial, highest coefficient first, in one operation for each.
+
+    The running total is kept divided by its last coefficient, since addcmul adds only a tensor.
+    """
+    total, scale = x, coefficients[0]
     for coefficient in coefficients[1:-1]:
-        total += coefficient
-        total *= x
-    return total + coefficients[-1]
+        if 1e-9 * abs(scale) < abs(coefficient) < 1e9 * abs(scale):
+            total, scale = torch.addcmul(x, x, total, value=scale / coefficient), coefficient
+        else:
+            total, scale = (scale * total + coefficient) * x, 1.0
+    if max(abs(scale), abs(coefficients[-1])) > 1e38:  # An option must not overflow float32.
+        return scale * total + coefficients[-1]
+    return torch.rsub(total, coefficients[-1], alpha=-scale)
 
 
 def _octave(x: Tensor) -> Tensor:

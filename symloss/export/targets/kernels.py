@@ -12,6 +12,7 @@ from symloss.export.program import ORDERS, Partial, Program, Range, Result, comm
 from symloss.export.targets.layout import as_tuple, indented, listed, returning, several
 from symloss.export.targets.libraries import TARGETS
 from symloss.export.targets.statements import Statements, identifier
+from symloss.export.targets.torch_operators import with_compound_operators
 
 # A branch stops XLA's fusion, so it must save this many additions, and half the work.
 _JAX_BRANCH = 60
@@ -52,10 +53,13 @@ def kernel(
     ranges: Sequence[Range] = (),
 ) -> str:
     """A function that returns some expressions. With `ranges` it returns those beside them."""
-    spec, exprs = TARGETS[target], list(results.values())
-    code = Statements(spec.language, inputs, [*exprs, *(span.key for span in ranges)])
+    spec, roots = TARGETS[target], [*results.values(), *(span.key for span in ranges)]
+    if target == "torch":
+        roots = with_compound_operators(roots)
+    exprs, keys = roots[: len(results)], roots[len(results) :]
+    code = Statements(spec.language, inputs, roots)
     if len(results) > 1 or ranges:
-        for label, expr in results.items():
+        for label, expr in zip(results, exprs, strict=True):
             code.name(expr, label)
 
     def returned(position: int) -> str:
@@ -70,7 +74,7 @@ def kernel(
     if ranges:
         spans = [
             as_tuple([code.text(each) for each in (key, constant(lowest), constant(highest))])
-            for key, lowest, highest in ranges
+            for key, (_, lowest, highest) in zip(keys, ranges, strict=True)
         ]
         last = [*listed("_ranges = [", spans, "]"), *returning([as_tuple(texts), "_ranges"])]
         kind = f"tuple[tuple[{spec.lanes}, ...], Ranges]"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from symloss.export.functions import spellings
+from symloss.export.targets import torch_operators
 from symloss.export.targets.statements import Language
 
 
@@ -58,7 +59,7 @@ TARGETS = {
             choice="torch.where({0}, {like}.new_ones(()) * {1}, {2})",
             copy="{0}.clone()",
             rint="torch.round({0})",
-            reciprocal="torch.reciprocal({1})",
+            **torch_operators.SPELLINGS,
         ),
         (*_SHARED, "on_torch", "torch_kernels", "torch_autograd"),
         lanes="Tensor",

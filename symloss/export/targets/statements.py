@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from symloss.export.expr import CONDITIONS, ONE, Expr, ordered
+from symloss.export.expr import CONDITIONS, Expr, ordered
 from symloss.export.functions import spellings
 
 CHOICE, OR, AND, RELATION, SUM, PRODUCT, SIGNED, ATOM = range(8)
@@ -46,8 +46,7 @@ class Language:
     """`spellings` has a format for each function, for where, and, or, horner, inf and nan.
 
     {0}, {1} and {2} are the arguments, and {like} is an input. A function that is left out is
-    called as _NAME, for the target to define. The optional "choice" is a where between numbers,
-    and the optional "reciprocal" is 1/{1}.
+    called as _NAME, for the target to define. The optional "choice" is a where between numbers.
     """
 
     spellings: Mapping[str, str]
@@ -135,8 +134,6 @@ class Statements:
     def _spelling(self, node: Expr) -> tuple[str, Sequence[int], int]:
         """A node's format, how tightly each argument must bind, and how tightly it does."""
         spellings = self.language.spellings
-        if node.op == "div" and node.args[0] is ONE and "reciprocal" in spellings:
-            return spellings["reciprocal"], [CHOICE] * 2, ATOM
         if node.op in _INFIX:
             symbol, level = _INFIX[node.op]
             return f"{{0}} {symbol} {{1}}", (level, level + 1), level
