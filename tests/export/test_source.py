@@ -14,6 +14,7 @@ from export.test_accuracy import EVERY_OPERATION
 
 import symloss
 from symloss.export import source
+from symloss.export.targets.bundle import bundle
 
 HOSTILE = '"""\nraise SystemExit\n""" */ int main; /* \\N{ \u202e ??/ \\'
 
@@ -115,3 +116,17 @@ def test_a_refusal_is_short_and_says_what_to_do(loss, options, message):
     with pytest.raises(symloss.LossError, match=message) as caught:
         source(loss, **options)
     assert len(str(caught.value)) < 160
+
+
+@pytest.mark.parametrize(
+    ("code", "modules"),
+    [
+        ("def _fits(): ...", ["common"]),
+        ("np = 1", ["on_numpy"]),
+        ("x = 1\nx = 2", []),
+        ("x = xp", ["on_numpy", "on_torch"]),
+    ],
+)
+def test_the_bundler_refuses_two_definitions_of_a_name(code, modules):
+    with pytest.raises(ValueError, match="is defined both in"):
+        bundle('"""A module."""', code, modules)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -63,6 +64,8 @@ def module(
         raise LossError(f"{quoted(loss.title)} has neither classes nor entries to weight.")
     if ignore_index is not None and not (has_classes or loss.is_entrywise):
         raise LossError(f"The target of {quoted(loss.title)} is no index that could be ignored.")
+    function = lambdify(loss, "torch", form=form, arguments=list(ranges))
+    options = inspect.signature(function.value).parameters
     signature = Signature.of(loss, loss.data, dict.fromkeys(ranges))
     vectors = [len(each.shape) == 1 for each in loss.variables]
     shapes = {p.name: p.shape for p in loss.parameters}
@@ -73,11 +76,12 @@ def module(
         vectors=() if loss.arguments else tuple(vectors),
         dim=_usual_dim(loss) if dim is None else dim,
         has_classes=has_classes,
+        ignores_labels=not loss.arguments and "ignore_index" in options,
         keywords={name: signature.name(name) for name in ranges},
         options=(signature.weight, signature.reduction),
     )
     return LossModule(
-        lambdify(loss, "torch", form=form, arguments=list(ranges)),
+        function,
         convention,
         ranges,
         reduction or ("sum" if loss.reduction == "sum" else "mean"),

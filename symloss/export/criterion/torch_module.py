@@ -23,6 +23,7 @@ class Convention(NamedTuple):
     vectors: tuple[bool, ...]  # Which of the variables and the data have one axis of their own.
     dim: int | None  # Where that axis is. With None it must be plain from the shape.
     has_classes: bool
+    ignores_labels: bool  # Whether the function takes `ignore_index` itself.
     keywords: Mapping[str, str]  # Of the learned parameters.
     options: tuple[str, str]  # The keywords of the weight and the reduction.
 
@@ -95,23 +96,26 @@ class LossModule(torch.nn.Module):
         inputs = self._variables(input)
         data |= {how.keywords[name]: value for name, value in self.learned.items()}
         if target is None:
+            if how.target_first:
+                raise TypeError("this loss takes a target after its input")
             given = self._vectors_last(inputs)
-            return self._reduced(given, data, self.weight, self._count(given), self.reduction)
+            return self._reduced(given, data, self.weight, self._count(given))
         target = target if isinstance(target, Tensor) else inputs[0].new_tensor(target)
         if how.has_classes and target.is_floating_point():
             return self._with_soft_labels(inputs, target, more, data)
         kept = None
-        if self.ignore_index is not None:
+        if how.ignores_labels:
+            data["ignore_index"] = self.ignore_index
+        elif self.ignore_index is not None:
             is_nan = math.isnan(self.ignore_index)
             kept = ~target.isnan() if is_nan else target != self.ignore_index
             target = target.where(kept, 0)
         given = self._vectors_last([*inputs, target, *more])
         if not how.has_classes:
-            weight = _product(self.weight, kept)
-            return self._reduced(given, data, weight, self._count(given, kept), self.reduction)
+            return self._reduced(given, data, _product(self.weight, kept), self._count(given, kept))
         weight = self._class_weights(given[0])
         own = None if weight is None else weight[target.clamp(0, len(weight) - 1)]
-        return self._reduced(given, data, _product(own, kept), None, self.reduction)
+        return self._reduced(given, data, _product(own, kept))
 
     def _variables(self, input: Any) -> list[Tensor]:
         """Several variables come as a tuple, or along the last axis of one tensor."""
@@ -154,33 +158,29 @@ class LossModule(torch.nn.Module):
         self, inputs: Sequence[Tensor], target: Tensor, more: Sequence[Any], data: dict[str, Any]
     ) -> Any:
         """Each class's loss, weighted by the target's share for it."""
-        if len(inputs) > 1 or more or target.shape != inputs[0].shape:
+        if target.shape != inputs[0].shape:
             raise ValueError("target must hold whole numbers, or have the shape of the input")
-        (scores,), (shares,) = self._vectors_last(inputs), self._vectors_last([target])
-        labels = torch.arange(shares.shape[-1], device=shares.device).expand(shares.shape)
-        given, weight = (
-            [scores.unsqueeze(-2), labels],
-            _product(self._class_weights(scores), shares),
+        given, (shares,) = (
+            self._vectors_last([*inputs, target, *more]),
+            self._vectors_last([target]),
         )
-        if self.reduction == "none":
-            return self._reduced(given, data, weight, None, "none").sum(-1)
-        return self._reduced(given, data, weight, math.prod(shares.shape[:-1]), self.reduction)
+        weight = self._class_weights(given[0])
+        given[len(inputs)] = shares if weight is None else shares * weight
+        return self._reduced(given, data)
 
     def _reduced(
         self,
         given: Sequence[Tensor],
         data: Mapping[str, Any],
-        weight: Tensor | None,
-        count: Any,
-        reduction: Reduction,
+        weight: Tensor | None = None,
+        count: Any = None,
     ) -> Any:
         """The loss. A mean divides by `count`, or by the total weight if that is None."""
-        ordered = given[::-1] if self._convention.target_first else given
-        divides = reduction == "mean" and count is not None
-        options = zip(
-            self._convention.options, (weight, "sum" if divides else reduction), strict=True
-        )
-        value = self.function(*ordered, **data, **dict(options))
+        ordered = [given[1], given[0], *given[2:]] if self._convention.target_first else given
+        divides = self.reduction == "mean" and count is not None
+        weight_keyword, reduction_keyword = self._convention.options
+        options = {weight_keyword: weight, reduction_keyword: "sum" if divides else self.reduction}
+        value = self.function(*ordered, **data, **options)
         return value / count if divides else value
 
 

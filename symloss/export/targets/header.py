@@ -12,6 +12,8 @@ _CONVENTIONS = (
 
 
 def _measured(accuracy: Accuracy) -> list[str]:
+    if not accuracy.points:
+        return ["Its accuracy was not measured."]
     types = "float64" if accuracy.needs_float64 else "float32 and float64"
     text = (
         f"Measured against ball arithmetic at {accuracy.points} points over the range of {types}, "
