@@ -55,8 +55,9 @@ class Signature:
         """As `plain`, but a loss that came from a function takes that function's arguments."""
         own = _own_slots(loss, inputs, keywords)
         taken = {slot.argument.stands_for for slot in own}
-        # Data may be passed by position, even if it was asked for as a keyword.
-        data = [name for name in loss.data if name in keywords and keywords[name] is None]
+        # Data may go by position even if it is asked for as a keyword, but `weight_` stays one.
+        required = {name for name, default in keywords.items() if default is None} - {"weight"}
+        data = [name for name in loss.data if name in required]
         rest = {name: default for name, default in keywords.items() if name not in data}
         others = [
             replace(slot, is_keyword_only=True) if own else slot
