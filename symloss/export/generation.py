@@ -16,6 +16,7 @@ from symloss.export.signature import Signature
 from symloss.export.targets import c, libraries, python
 from symloss.model import Loss
 from symloss.parse.messages import quoted
+from symloss.parse.roles.ranges import without_presumptions
 
 BACKENDS = tuple(libraries.TARGETS)
 TARGETS = (*BACKENDS, "c")
@@ -73,6 +74,8 @@ def _generated(loss: Loss, target: str, form: str | None, arguments: Iterable[st
     asked = (arguments,) if isinstance(arguments, str) else tuple(arguments)
     if form in ("prediction", "logit"):  # These take a target and a prediction, whatever the loss.
         loss = replace(loss, arguments=())
+    elif loss.arguments:  # The function that it stands in for knows of no presumed ranges.
+        loss = replace(without_presumptions(loss), variables=loss.variables)
     try:
         code = _with_own_arguments(loss, target, form, asked)
     except RecursionError:

@@ -58,6 +58,9 @@ def test_the_roles_of_its_arguments(name, signature, reduction):
          ([1.0], [3.0], [0.0]), 4),
         ("def f(x, eps): return torch.clip(x, 1 - eps, 1 + eps).mean()", ([1.0, 2.0], 0.2), 1.1),
         ("def f(pred, unused, target): return (pred - target)**3", (1.0, None, 3.0), -8),
+        ("def f(r, c=2, weight=1): return abs(c*r*weight)", (1.0, -2.0, -3.0), 6),
+        ("def f(r, gamma=2): return abs(r)**gamma", (3.0, 0.0), 1),
+        ("def f(p, y): return p - y*np.log(p)", (np.e, 2.0), np.e - 2),
         ("lambda target, pred: (pred - target)**3", (1.0, 3.0), 8),
     ],
 )  # fmt: skip

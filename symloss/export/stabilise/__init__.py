@@ -20,6 +20,8 @@ def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, 
         "gamma" in op or op in ("i0", "i1", "stop_gradient") or "bessel" in op for op in ops
     )
     is_plain = not loss.data or (loss.variables[0].name, loss.data) == ("f", ("y",))
+    if loss.arguments and loss.free_parameters:  # Cases on a function's arguments multiply.
+        is_plain = False
     if not loss.is_multivariate and not is_new and is_plain:
         return one_input.stabilise(loss, partials)
     with LOCK:
