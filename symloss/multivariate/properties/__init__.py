@@ -11,6 +11,7 @@ from symloss.multivariate.properties import (
     classes,
     convexity,
     extremes,
+    properness,
     smoothness,
     steepness,
     symmetry,
@@ -86,6 +87,8 @@ def properties(problem: Problem) -> dict[str, Property]:
         found["decision_boundary"] = Property(classes.decision_boundary, "decision boundary")
         if in_cosines(problem.loss):
             found["rises_until"] = Property(classes.rises_until, "rises until the angle")
+        else:
+            found["proper"] = Property(properness.proper, "proper", survives_shifts=False)
     if in_cosines(problem.loss):
         for name in ("convex", "bounded_influence"):
             title = f"{found[name].title} in the cosines"

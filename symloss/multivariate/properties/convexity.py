@@ -17,6 +17,7 @@ from symloss.multivariate.evaluation import BITS, ball, constant, outlying_value
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T
 from symloss.multivariate.proof_context import ProofContext, once_per_context, undefined_as_unknown
+from symloss.multivariate.properties.distant_bends import DistantBend, distant_bend
 from symloss.multivariate.properties.domain import gap_in_domain
 from symloss.multivariate.properties.search import (
     MOST_CHECKED,
@@ -156,7 +157,7 @@ class _Search:
         return first_found([*proofs, self._refuted])
 
     def _refuted(self) -> Finding | None:
-        if found := self._among(self.lines):
+        if found := self._among(self.lines) or self._far_away():
             return found
         if not self.suspects:
             return on_first_lines(lines(self.context, self.names), self._by_the_prover)
@@ -168,6 +169,23 @@ class _Search:
                 if isinstance(obstacle, Split):
                     raise
         return None
+
+    def _far_away(self) -> Finding | None:
+        bend = None
+        with optional():
+            bend = distant_bend(self.context, self.term, self.names, self.test is _PEAK)
+        if bend is None:
+            return None
+        for line in bend.examples(self.context):
+            for triple, margins in _margins(self.context, line, self.term, self.test):
+                if all(margin > 0 for margin in margins):
+                    return self._finding(line, triple)._replace(reason=self._far_reason(bend))
+        return Finding(False, self._far_reason(bend))
+
+    def _far_reason(self, bend: DistantBend) -> str:
+        moving, line = listed(self.names or self.context.problem.variables), bend.line
+        where = f"the line {line}, as {line.letter} -> {'oo' if bend.side > 0 else '-oo'}"
+        return f"in {moving}: {self.how} on lines that cross {where}"
 
     def _among(self, candidates: Iterable[Line]) -> Finding | None:
         for line in candidates:

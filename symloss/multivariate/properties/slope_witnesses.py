@@ -6,19 +6,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise, product
 
 from flint import arb
 
 from symloss.algebra.balls import precision
 from symloss.algebra.budget import Undecided, optional
+from symloss.algebra.factoring import factor
 from symloss.algebra.interval import Interval
-from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, distribute, total
+from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, distribute, symbol, total
 from symloss.multivariate.building import over, replaced
 from symloss.multivariate.evaluation import BITS, constant
-from symloss.multivariate.indexed import CONDITIONS, KINKED, entry, index, is_mask, name_of
+from symloss.multivariate.indexed import (
+    CONDITIONS,
+    KINKED,
+    entry,
+    index,
+    is_mask,
+    name_of,
+    powers_in,
+)
 from symloss.multivariate.lines import Line, Point, T, line_through
-from symloss.multivariate.notation import text
+from symloss.multivariate.notation import short_text, text
 from symloss.multivariate.proof_context import ProofContext, undefined_as_unknown
 from symloss.multivariate.properties.extremes import reach
 from symloss.multivariate.properties.search import (
@@ -39,10 +48,13 @@ from symloss.multivariate.rules.steps import moves
 from symloss.multivariate.samples import Instance
 from symloss.pieces import Curve
 from symloss.properties import bounds
-from symloss.prove.region import first_found
+from symloss.prove.limits import limit
+from symloss.prove.region import Span, first_found
 
 _NUDGE = Fraction(1, 2**48)
 _STARTS = 4
+_MOST_CORNERS = 64
+_RATIONAL = ("symbol", "entry", "sum", "group")
 
 
 def as_steep_as(context: ProofContext, bound: Term) -> str | None:
@@ -77,6 +89,38 @@ def as_steep_as(context: ProofContext, bound: Term) -> str | None:
     if _is_analytic(context):
         return first_found([plain, partial(_by_gradient, context, bound, every_size)])
     return first_found([plain, partial(on_some, _uphill(context, every_size))])
+
+
+def steeper_with_size(context: ProofContext) -> str | None:
+    """For a quotient of sums, whose constant at a given size seldom has a closed form."""
+    problem, powers = context.problem, list(powers_in(context.term))
+    is_rational = all(a.head in _RATIONAL and e.denominator == 1 for a, e in powers)
+    divides = any(exponent < 0 and context.varying(atom.term) for atom, exponent in powers)
+    if not is_rational or not divides or problem.constraints or len(problem.sizes) != 1:
+        return None
+    (size,) = map(symbol, problem.sizes)
+    square = squared_gradient(problem, context.term, context.moving())
+    for instance in sampled(context)[:1]:
+        for point in islice(_corners(instance), _MOST_CORNERS):
+            spot = Line(instance, point, {}, Interval())
+            with optional(), undefined_as_unknown():
+                value = factor(spot.along_every_size(square)).term
+                if limit(value, Span(size, ONE, OO, context.parameters), 1) is OO:
+                    length = short_text(value**HALF, "unbounded in the size")
+                    return (
+                        f"no one constant serves all sizes: the gradient's length is {length} "
+                        f"at {spot}, with the last entries repeated"
+                    )
+    return None
+
+
+def _corners(instance: Instance) -> Iterator[Point]:
+    """The points whose entries are all at closed ends of their ranges."""
+    ends = {}
+    for name, entries in instance.entries.items():
+        lo, hi, *closed = instance.problem.ranges[name]
+        ends |= dict.fromkeys(entries, list(compress((lo, hi), closed)))
+    return (dict(zip(ends, values, strict=True)) for values in product(*ends.values()))
 
 
 def steepening(context: ProofContext) -> str | None:

@@ -20,6 +20,7 @@ from symloss.multivariate.properties.slope_witnesses import (
     as_steep_as,
     speed,
     steepening,
+    steeper_with_size,
     unbounded_difference,
 )
 from symloss.multivariate.properties.symmetry import ignores_scale
@@ -43,8 +44,18 @@ def lipschitz(context: ProofContext) -> Finding:
         return _without_bound(context)
     if bound is ZERO:
         return Finding(bound, "L is constant")
-    if where := as_steep_as(context, bound):
-        return Finding(bound, f"no slope is greater, {everywhere(context)}, and {where}")
+
+    def reached() -> Finding | None:
+        where = as_steep_as(context, bound)
+        reason = f"no slope is greater, {everywhere(context)}, and {where}"
+        return Finding(bound, reason) if where else None
+
+    def grows_with_size() -> Finding | None:
+        reason = steeper_with_size(context)
+        return Finding(OO, f"it is at most {text(bound)}, but {reason}") if reason else None
+
+    if found := first_found([reached, grows_with_size]):
+        return found
     raise Undecided(f"it is at most {text(bound)} {everywhere(context)}, but may be less")
 
 
@@ -114,7 +125,7 @@ def _without_bound(context: ProofContext) -> Finding:
     ]
     if context.problem.data:
         searches.append(partial(unbounded_difference, context, context.problem.data))
-    if reason := first_found(searches):
+    if reason := first_found([*searches, partial(steeper_with_size, context)]):
         return Finding(OO, reason)
     finite = bounded_influence(context).reason
     raise Undecided(f"it is finite for given data, but the least constant was not found: {finite}")

@@ -15,11 +15,11 @@ from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, total
-from symloss.multivariate.building import build, replaced
+from symloss.algebra.terms import ONE, OO, ZERO, Atom, Term, exp, symbol, total
+from symloss.multivariate.building import build, over, replaced
 from symloss.multivariate.calculus import directional
 from symloss.multivariate.collecting import collected
-from symloss.multivariate.indexed import KINKED, is_leaf, split
+from symloss.multivariate.indexed import KINKED, bound, is_leaf, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import short_text, text
 from symloss.multivariate.proof_context import ProofContext, once_per_context
@@ -42,6 +42,7 @@ from symloss.pieces import Curve
 from symloss.properties.convexity import convex
 from symloss.properties.slopes import known
 from symloss.properties.slopes import moves as rises_and_falls
+from symloss.prove.chart import chart
 from symloss.prove.region import Region, Split, first_found
 
 Proof = tuple[str, ...]
@@ -63,7 +64,7 @@ def curved(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     spend(100)
     if is_affine(term, goal.moving):
         return ()
-    rules = (_by_parts, _by_step, _as_quadratic, _by_minors, _by_collecting)
+    rules = (_by_parts, _by_step, _as_quadratic, _by_minors, _by_collecting, _by_total)
     return first_found(partial(rule, context, term, goal) for rule in rules)
 
 
@@ -207,6 +208,46 @@ def _as_quadratic(context: ProofContext, term: Term, goal: Goal) -> Proof | None
     return (
         f"{name} is {'affine' if bend is ZERO else WORDS[goal.side]}, by its second derivative",
     )
+
+
+def _by_total(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
+    """sum(g(x)) - g(sum(x)) is convex for x > 0 if g'' > 0 and t*g''(t) never rises.
+
+    Then sum(1/g''(x)) <= 1/g''(sum(x)), and Cauchy's inequality bounds the Hessian. With log-gamma
+    for g, this is the log-partition function of the beta and Dirichlet distributions.
+    """
+
+    def qualifies(curve: Curve) -> bool:
+        piece = curve.pieces[0]
+        if (piece.span.lo, piece.span.hi) != (ZERO, OO) or convex(curve).value is not True:
+            return False
+        trend = chart(derivative(T.term * piece.term(2), T), piece.span)
+        return all(stretch.sign in (-1, 0) for stretch in trend)
+
+    def is_positive(part: Term) -> bool:
+        return has_sign(context, range_of(context, part), 1, strictly=True)
+
+    if len(term.terms) < 2:
+        return None
+    for summand in term.summands():
+        for outer, inner in steps(summand, goal.moving):
+            whole = inner.atom if inner.atom and inner.atom.head == "sum" else None
+            parts = [whole.args[2]] if whole else list(inner.summands())
+            if not is_affine(inner, goal.moving) or not (whole or parts[1:]):
+                continue
+            if context.varying(outer) != [T] or not all(map(is_positive, parts)):
+                continue
+            each = total(replaced(-outer, {T: part}.get) for part in parts)
+            each = over("sum", bound(whole), whole.args[1], each) if whole else each
+            if (rest := expanded(term - summand - each)).size >= expanded(term - summand).size:
+                continue
+            g = -goal.side * outer
+            if context.ask(g, Interval(ZERO), qualifies) == [True]:
+                proof = curved(context, rest, goal)
+                name = short_text(replaced(g, {T: symbol("t").term}.get), "a function")
+                clause = f"sum(g(x)) - g(sum(x)) is convex for g(t) = {name}, as t*g'' never rises"
+                return None if proof is None else (clause, *proof)
+    return None
 
 
 def _by_minors(context: ProofContext, term: Term, goal: Goal) -> Proof | None:

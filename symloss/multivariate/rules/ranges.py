@@ -81,6 +81,7 @@ def range_of(context: ProofContext, term: Term) -> Interval:
     if extremes := means.by_cauchy_schwarz(term):
         found.append(_between(context, extremes))
     found += (span for part in term.summands() for span in _by_relation(context, term, part))
+    found += _of_merged_sums(context, term)
     parts = (range_of(context, part) for part in clusters(term, moving))
     return meet(context, [*found, reduce(plus, parts)])
 
@@ -317,15 +318,29 @@ def _uses(term: Term, wanted: list[Atom]) -> int:
 
 
 def is_nonnegative(context: ProofContext, term: Term) -> bool:
-    """Sums over one axis are taken as one, so that sum(p) - sum(p*y) is seen to be."""
-    merged: dict[tuple[Atom, Term], Term] = {}
+    rest, bodies = _sums_merged(context, term)
+    lows = (tight_range(context, part).lo for part in (rest, *bodies))
+    return all(context.region.order(low, ZERO) in (0, 1) for low in lows)
+
+
+def _sums_merged(context: ProofContext, term: Term) -> tuple[Term, list[Term]]:
+    """What stands outside sums, and one body for each axis: p - p*y for sum(p) - sum(p*y)."""
+    bodies: dict[tuple[Atom, Term], Term] = {}
     rest = ZERO
     for part in term.summands():
         scale, factor = split(part, lambda atom: atom.head == "sum")
         if factor.atom and context.is_constant(scale):
             i, mask, body = opened(factor.atom, free(term))
-            merged[i, mask] = merged.get((i, mask), ZERO) + distribute(scale, body)
+            bodies[i, mask] = bodies.get((i, mask), ZERO) + distribute(scale, body)
         else:
             rest += part
-    lows = (tight_range(context, part).lo for part in (rest, *merged.values()))
-    return all(context.region.order(low, ZERO) in (0, 1) for low in lows)
+    return rest, list(bodies.values())
+
+
+def _of_merged_sums(context: ProofContext, term: Term) -> Iterator[Interval]:
+    """A lower bound on sums of both signs that together are never negative, as in a union."""
+    sums = [part for part in term.summands() if any(atom.head == "sum" for atom in part.atoms())]
+    if len({part.leading_sign for part in sums}) == 2:
+        rest, _ = _sums_merged(context, term)
+        if context.is_constant(rest) and is_nonnegative(context, term - rest):
+            yield Interval(context.resolved(rest), OO, True)

@@ -31,6 +31,7 @@ from symloss.multivariate.proof_context import ProofContext, once_per_context
 from symloss.multivariate.rules.gradients import squared_gradient
 from symloss.multivariate.rules.identities import expanded
 from symloss.multivariate.rules.intervals import NONNEGATIVE, innermost, outermost
+from symloss.multivariate.rules.overlaps import overlap_slope
 from symloss.multivariate.rules.ranges import over_data, range_of
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.multivariate.rules.steps import (
@@ -58,7 +59,7 @@ def slope_bound(context: ProofContext) -> Term:
         with optional():
             apart = replaced(expanded(term), context.equations.get)
             return _least(context, steepest(context, apart, moving), found)
-    return found
+    return overlap_slope(context) if found is OO else found
 
 
 @once_per_context
