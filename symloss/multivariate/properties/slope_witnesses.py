@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import compress, islice, pairwise, product
+from itertools import islice, pairwise, product
 
 from flint import arb
 
@@ -115,11 +115,13 @@ def steeper_with_size(context: ProofContext) -> str | None:
 
 
 def _corners(instance: Instance) -> Iterator[Point]:
-    """The points whose entries are all at closed ends of their ranges."""
-    ends = {}
-    for name, entries in instance.entries.items():
-        lo, hi, *closed = instance.problem.ranges[name]
-        ends |= dict.fromkeys(entries, list(compress((lo, hi), closed)))
+    """The points whose entries are all at ends of their ranges. An open end is approached."""
+    ranges = instance.problem.ranges
+    ends = {
+        x: [end for end in (ranges[name].lo, ranges[name].hi) if not end.is_infinite]
+        for name, entries in instance.entries.items()
+        for x in entries
+    }
     return (dict(zip(ends, values, strict=True)) for values in product(*ends.values()))
 
 
