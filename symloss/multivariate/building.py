@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import in_kernels, rewrite
-from symloss.algebra.display import to_node
 from symloss.algebra.identity import expand_angles
 from symloss.algebra.terms import (
     ONE,
@@ -46,6 +45,7 @@ from symloss.multivariate.indexed import (
     split,
 )
 from symloss.pieces.evaluate import Evaluator
+from symloss.pieces.from_terms import as_formula
 from symloss.prove.region import Region
 
 Rule = Callable[[Atom], Term | None]
@@ -74,9 +74,7 @@ def build(head: str, *args: Term, name: str = "") -> Term:
     if head in ("and", "or", "not") and (head == "and" or not any(a.symbols for a in args)):
         return product(args) if head == "and" else as_term((total(args) is ZERO) == (head == "not"))
     if head in (*KINKED, *RELATIONS) and not any(arg.symbols for arg in args):
-        evaluator, node = Evaluator(Region()), to_node(Atom("apply", *args).term)
-        node = type(node)(head, node.args)
-        return as_term(int(evaluator.holds(node))) if head in RELATIONS else evaluator.term(node)
+        return Evaluator(Region()).term(as_formula(Atom(head, *args).term))
     if head in ("abs", "sign", "max", "min"):
         return _kinked(head, args)
     return Atom(head, *args, name=name).term

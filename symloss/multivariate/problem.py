@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
 
 from symloss.algebra.budget import LOCK, Undecided
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import (
     HALF,
     MINUS_OO,
@@ -32,11 +32,14 @@ from symloss.model import Domain, Loss, Shape
 from symloss.multivariate.building import build, opposite, over, replaced
 from symloss.multivariate.indexed import (
     REDUCTIONS,
+    bound,
     entry,
     is_index,
     is_mask,
     leaves,
+    length_of,
     only_leaves_out,
+    size_of,
 )
 from symloss.parse import domain_between
 from symloss.parse.indexing import POSITIONAL, where_needed
@@ -46,19 +49,12 @@ from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
 
 
-class Range(NamedTuple):
-    lo: Term = MINUS_OO
-    hi: Term = OO
-    lo_closed: bool = False
-    hi_closed: bool = False
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
     loss: Loss
     term: Term
     shapes: dict[str, Shape]  # Of the variables, and then of the arrays of data.
-    ranges: dict[str, Range]  # Of each of their entries.
+    ranges: dict[str, Interval]  # Of each of their entries.
     labels: dict[str, int | str]  # The length of the axis that each indexes.
     sizes: dict[str, int]  # The named lengths, each with the least that its subscripts need.
     constraints: tuple[Term, ...]  # Conditions on the arrays, beyond their ranges.
@@ -76,6 +72,18 @@ class Problem:
     @property
     def label_shapes(self) -> dict[str, Shape]:
         return {p.name: p.shape for p in self.loss.parameters if p.name in self.labels}
+
+    @lazy
+    def suits_composition(self) -> bool:
+        """Whether convexity and smoothness follow from its parts, in spite of an `obstacle`.
+
+        The rules take a max, a logsumexp or a constrained sum to be over a whole axis.
+        """
+        atoms = self.term.all_atoms()
+        choices = (atom for atom in atoms if atom.head in REDUCTIONS and atom.head != "sum")
+        are_whole = all(length_of(size_of(bound(atom))).atom for atom in choices)
+        is_ordinary = OO.atom not in atoms and not stops_a_variable(self.loss)
+        return are_whole and is_ordinary and not self.constraints
 
     @lazy
     def obstacle(self) -> str | None:
@@ -127,11 +135,11 @@ def _tightest(name: str, loss: Loss) -> Domain:
         raise LossError(f"{name} is given two lower bounds or two upper ones.") from None
 
 
-def _range(domain: Domain) -> Range:
+def _range(domain: Domain) -> Interval:
     lo, hi = map(Evaluator(Region()).term, (domain.lower, domain.upper))
     if Region().compare(lo, hi) >= 0:
         raise LossError(f"The range {domain} is empty.")
-    return Range(lo, hi, domain.lower_closed, domain.upper_closed)
+    return Interval(lo, hi, domain.lower_closed, domain.upper_closed)
 
 
 def lower(node: Node) -> Term:

@@ -17,7 +17,7 @@ from symloss.multivariate.derivatives import derivative_node
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import problem
 from symloss.multivariate.proof_context import ProofContext
-from symloss.multivariate.properties import Property, properties
+from symloss.multivariate.properties import Property, is_by_composition, properties
 from symloss.multivariate.properties.search import Inapplicable
 from symloss.multivariate.properties.smoothness import without_value
 from symloss.multivariate.rules.identities import expanded
@@ -42,8 +42,15 @@ class Verdicts:
         self._context = cache(lambda loss, region: ProofContext(problem(loss), region))
 
     def decide(self, name: str) -> Verdict:
-        if obstacle := problem(self.loss).obstacle:
-            return Verdict(None, obstacle, complete=False)
+        whole = problem(self.loss)
+        if not whole.obstacle:
+            return self._decide(name)
+        is_provable = whole.suits_composition and is_by_composition(name)
+        if is_provable and (found := self._decide(name)).value is not None:
+            return found
+        return Verdict(None, whole.obstacle, complete=False)
+
+    def _decide(self, name: str) -> Verdict:
         chosen = self.properties[name]
         loss = (chosen.in_cosines and in_cosines(self.loss)) or self.loss
         loss, remark = _centred(loss) if chosen.survives_shifts else (loss, "")

@@ -158,10 +158,24 @@ def test_properness_has_cases_and_reads_probabilities_and_temperatures():
     [
         ("sum((x - stop_gradient(x))^2 + x^3)", "x[N]"),
         ("logsumexp(f) - stop_gradient(f)[y]", "f[K]"),
-        ("sum(logsumexp(F[i]) - F[i, y[i]] for i)", "F[N, K]"),
+        ("logsumexp(where(m > 0, f, -oo)) - f[y]", "f[K]"),
     ],
 )
 def test_what_the_rules_do_not_cover_gets_no_verdict_on_its_slope(formula, var):
     analysis = symloss.analyze(formula, var=var)
     names = {"convex", "lipschitz", "smoothness", "proper"} & set(analysis.titles)
     assert {analysis[name].value for name in names} == {None}
+
+
+@pytest.mark.parametrize(
+    ("formula", "var", "convex"),
+    [
+        ("mean(logsumexp(F, axis=1) - F[arange(N), y])", "F[N, K]", True),
+        ("sum(abs(x[1:] - x[:-1]))", "x[N]", True),
+        ("sum(x[1:]*x[:-1])", "x[N]", None),
+        # The last entry is not among the operands, so the difference takes both signs.
+        ("(logsumexp(x[:-1]) - x[-1])^2", "x[N]", None),
+    ],
+)
+def test_composition_proves_convexity_through_slices_and_arrays_of_labels(formula, var, convex):
+    assert symloss.analyze(formula, var=var).convex.value is convex

@@ -5,7 +5,7 @@ from __future__ import annotations
 from symloss.algebra.terms import ZERO, Atom, Term, monomial, product, total
 from symloss.multivariate.building import build, with_arguments
 from symloss.multivariate.indexed import CONDITIONS, leaves, scalar_atoms
-from symloss.multivariate.rules.steps import Moving, moves
+from symloss.multivariate.rules.steps import Moving, depends_on
 
 
 def with_absent_summands(term: Term, moving: Moving = frozenset()) -> Term:
@@ -23,7 +23,7 @@ def _masked(summand: Term, moving: Moving) -> Term:
     above = [atom for atom, exponent in summand.powers if exponent > 0 and atom.symbols]
     plain = (a for a in above if a.head not in ("exp", *CONDITIONS) and not _logarithms(a))
     weight = monomial(dict.fromkeys(plain, 1))
-    own = [atom.term for atom in weight.atoms()] if moves(weight, moving) else []
+    own = [atom.term for atom in weight.atoms()] if depends_on(weight, moving) else []
     bases = (u for atom in above for log in _logarithms(atom) for u in _bases(log))
     nonzero = dict.fromkeys(build("!=", u, ZERO) for u in bases if u not in own)
     if not nonzero or not leaves(weight):

@@ -23,7 +23,7 @@ from symloss.multivariate.indexed import (
     name_of,
     powers_in,
 )
-from symloss.multivariate.rules.steps import Moving, moves
+from symloss.multivariate.rules.steps import Moving, depends_on
 
 _CHOICES = {"abs": 1, "max": 1, "amax": 1, "min": -1, "amin": -1}
 
@@ -51,7 +51,9 @@ def kinks_may_cancel(term: Term, moving: Moving, kinked_kernels: Collection[str]
     def entries(kink: Atom) -> set[object]:
         found = (a for a in kink.term.all_atoms() if a.head in ("symbol", "entry"))
         return {
-            (name_of(a), *(i.rational for i in a.args[1:])) for a in found if moves(a.term, moving)
+            (name_of(a), *(i.rational for i in a.args[1:]))
+            for a in found
+            if depends_on(a.term, moving)
         }
 
     def is_shared(kink: Atom) -> bool:
@@ -81,7 +83,7 @@ def _is_operand(inner: Atom, outer: Atom) -> bool:
 def _is_kink(atom: Atom, exponent: Exponent, moving: Moving) -> bool:
     """A power of abs is left as it is, for the sake of the norm that it may be in."""
     is_power = atom.head == "abs" and exponent != 1
-    return atom.head in _CHOICES and moves(atom.term, moving) and not is_power
+    return atom.head in _CHOICES and depends_on(atom.term, moving) and not is_power
 
 
 def _from_one_side(term: Term, directions: Mapping[str, str], way: int) -> Term:
@@ -102,7 +104,9 @@ def _from_one_side(term: Term, directions: Mapping[str, str], way: int) -> Term:
 
     @cache
     def image(atom: Atom, exponent: Exponent) -> Term | None:
-        if atom.head in ("symbol", "entry", "pow", *CONDITIONS) or not moves(atom.term, moving):
+        if atom.head in ("symbol", "entry", "pow", *CONDITIONS) or not depends_on(
+            atom.term, moving
+        ):
             return None
         args = [rewrite(arg, image) for arg in atom.args]
         if not _is_kink(atom, exponent, moving):

@@ -67,6 +67,13 @@ COMMON |= {
 }
 
 
+def is_by_composition(name: str) -> bool:
+    """Whether a property can be proved from the formula's parts, whatever their subscripts."""
+    return name in ("convex", "concave", "quasiconvex", "smoothness") or name.startswith(
+        "convex_in_"
+    )
+
+
 def properties(problem: Problem) -> dict[str, Property]:
     found, variables = dict(COMMON), problem.variables
     if len(variables) > 1:

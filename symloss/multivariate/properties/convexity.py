@@ -31,7 +31,8 @@ from symloss.multivariate.properties.search import (
     value_on,
 )
 from symloss.multivariate.rules.curvature import WORDS, Goal, Proof, curved
-from symloss.multivariate.rules.refinements import is_strict, level_sets_are_convex
+from symloss.multivariate.rules.quasiconvexity import level_sets_are_convex
+from symloss.multivariate.rules.strict_convexity import is_strict
 from symloss.pieces import Curve
 from symloss.properties import convexity, slopes
 from symloss.properties.finding import Finding, listed

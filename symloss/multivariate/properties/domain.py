@@ -12,7 +12,7 @@ from symloss.multivariate.indexed import name_of
 from symloss.multivariate.proof_context import ProofContext, once_per_context
 from symloss.multivariate.properties.search import sampled
 from symloss.multivariate.rules.curvature import Goal, curved
-from symloss.multivariate.rules.steps import moves
+from symloss.multivariate.rules.steps import depends_on
 from symloss.properties.finding import Finding
 
 _MOST_POINTS = 16
@@ -30,7 +30,7 @@ def gap_in_domain(context: ProofContext, names: tuple[str, ...] | None) -> Findi
         return all(curved(context, gap, Goal(moving, side)) is not None for side in sides)
 
     rules = (atom for rule in context.problem.constraints for atom in rule.atoms())
-    if all(is_convex(rule) for rule in rules if moves(rule.term, moving)):
+    if all(is_convex(rule) for rule in rules if depends_on(rule.term, moving)):
         return None
     for instance in sampled(context):
         for one, donor in combinations(islice(instance.points(context.values), _MOST_POINTS), 2):

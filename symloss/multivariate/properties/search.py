@@ -39,8 +39,10 @@ class Inapplicable(Exception):
 
 def sampled(context: ProofContext) -> list[Instance]:
     """The sizes to sample. There are none if a free parameter decides which points are allowed."""
-    rules, free = context.problem.constraints, context.parameters.bounds
-    return instances(context.problem) if all(r.symbols.isdisjoint(free) for r in rules) else []
+    problem, free = context.problem, context.parameters.bounds
+    if problem.obstacle or any(not rule.symbols.isdisjoint(free) for rule in problem.constraints):
+        return []
+    return instances(problem)
 
 
 def lines(

@@ -44,7 +44,7 @@ from symloss.multivariate.properties.search import (
 from symloss.multivariate.rules.gradients import partial_derivative, squared_gradient
 from symloss.multivariate.rules.ranges import reaches_end
 from symloss.multivariate.rules.regularity import Regularity, regularity
-from symloss.multivariate.rules.steps import moves
+from symloss.multivariate.rules.steps import depends_on
 from symloss.multivariate.samples import Instance
 from symloss.pieces import Curve
 from symloss.properties import bounds
@@ -190,7 +190,7 @@ def _is_analytic(context: ProofContext) -> bool:
 def _by_gradient(context: ProofContext, bound: Term, every_size: bool) -> str | None:
     """Where the gradient's length reaches the bound, as the variables and the data both move."""
     problem = context.problem
-    if any(moves(rule, context.moving()) for rule in problem.constraints):
+    if any(depends_on(rule, context.moving()) for rule in problem.constraints):
         return None  # The gradient may point out of the domain.
     square = squared_gradient(problem, context.term, context.moving())
     candidates = lines(context, tuple(problem.shapes), largest=every_size)

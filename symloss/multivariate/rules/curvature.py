@@ -30,18 +30,17 @@ from symloss.multivariate.rules.regularity import Regularity, are_weights, regul
 from symloss.multivariate.rules.steps import (
     Moving,
     Step,
+    depends_on,
     exponent_of,
     in_margin,
     is_affine,
-    moves,
     moving_leaves,
     power_sum,
     steps,
 )
 from symloss.pieces import Curve
 from symloss.properties.convexity import convex
-from symloss.properties.slopes import known
-from symloss.properties.slopes import moves as rises_and_falls
+from symloss.properties.slopes import known, moves
 from symloss.prove.chart import chart
 from symloss.prove.region import Region, Split, first_found
 
@@ -92,14 +91,16 @@ def _by_parts(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
         proofs = {part: _attempt(context, part, goal) for part in term.summands()}
         stuck = moving_leaves(total(p for p, proof in proofs.items() if proof is None), goal.moving)
         unproved = total(
-            p for p in proofs if moves(p, goal.moving) and moving_leaves(p, goal.moving) <= stuck
+            p
+            for p in proofs
+            if depends_on(p, goal.moving) and moving_leaves(p, goal.moving) <= stuck
         )
         if unproved is term:
             return None
         return _all(
             curved(context, part, goal) for part in (unproved, *(term - unproved).summands())
         )
-    weight, rest = split(term, lambda atom: moves(atom.term, goal.moving))
+    weight, rest = split(term, lambda atom: depends_on(atom.term, goal.moving))
     if weight is not ONE:
         span = range_of(context, weight)
         signs = [sign for sign in (1, -1) if has_sign(context, span, sign)][:1] or [1, -1]
@@ -108,7 +109,7 @@ def _by_parts(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
         return None
     if atom.head == "sum":
         return curved(context, atom.args[2], goal)
-    if atom.head == "piecewise" and not moves(atom.args[1], goal.moving):
+    if atom.head == "piecewise" and not depends_on(atom.args[1], goal.moving):
         return _all(curved(context, branch, goal) for branch in atom.args[::2])
     keeps = {"max": 1, "amax": 1, "logsumexp": 1, "min": -1, "amin": -1}.get(atom.head)
     if keeps == goal.side or (atom.head == "amin" and goal.choices_fixed):
@@ -172,7 +173,7 @@ def _by_step(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
             if len(view.proofs) == 2:
                 return 0
             (needed,) = view.proofs
-            signs = {move.stretch.sign for move in known(rises_and_falls(curve))}
+            signs = {move.stretch.sign for move in known(moves(curve))}
             return (
                 needed if reaches_end(curve, view.span, -needed) and -needed not in signs else None
             )
@@ -194,13 +195,13 @@ def _by_step(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
 
 def _as_quadratic(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     """For a polynomial, the sign of its second derivative along any direction."""
-    atoms = (atom for atom in term.all_atoms() if moves(atom.term, goal.moving))
+    atoms = (atom for atom in term.all_atoms() if depends_on(atom.term, goal.moving))
     polynomial = all(atom.head in ("symbol", "entry", "sum", "group") for atom in atoms)
     if not polynomial or term.size > 80 or regularity(context, term, goal.moving) != Regularity():
         return None
     tangents = {x.name: f"~{x.name}" for x in goal.moving}
     bend = directional(directional(term, tangents), tangents)
-    if not moves(bend, goal.moving):
+    if not depends_on(bend, goal.moving):
         bend = min(bend, expanded(bend), key=lambda form: form.size)
     if not has_sign(context, range_of(context, bend), goal.side):
         return None

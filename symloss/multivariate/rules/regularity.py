@@ -18,7 +18,7 @@ from symloss.multivariate.notation import short_text
 from symloss.multivariate.proof_context import ProofContext, once_per_context
 from symloss.multivariate.rules.intervals import has_sign
 from symloss.multivariate.rules.ranges import range_of, with_data
-from symloss.multivariate.rules.steps import Moving, Step, clusters, moves, power_sum, steps
+from symloss.multivariate.rules.steps import Moving, Step, clusters, depends_on, power_sum, steps
 from symloss.pieces import Curve
 from symloss.properties.smoothness import smoothness
 from symloss.prove.region import Split
@@ -41,7 +41,7 @@ def regularity(context: ProofContext, term: Term, moving: Moving) -> Regularity:
     if len(term.terms) > 1:
         found = _worst(regularity(context, part, moving) for part in clusters(term, moving))
     else:
-        powers = ((a, e) for m, _ in term.terms for a, e in m if moves(a.term, moving))
+        powers = ((a, e) for m, _ in term.terms for a, e in m if depends_on(a.term, moving))
         found = _worst(_of_power(context, atom, exponent, moving) for atom, exponent in powers)
     if found.order == inf:
         return found._replace(breaks=())
@@ -83,7 +83,7 @@ def _of_function(context: ProofContext, atom: Atom, moving: Moving) -> Regularit
     elif head not in ("max", "min", *RELATIONS):
         return Regularity()
     order = -1 if head in ("sign", *CONDITIONS) else 0
-    pairs = ((a, b) for k, a in enumerate(args) for b in args[k + 1 :] if moves(a - b, moving))
+    pairs = ((a, b) for k, a in enumerate(args) for b in args[k + 1 :] if depends_on(a - b, moving))
     return _worst(
         _unless_nonzero(context, a - b, Regularity(order, (_at(a, b),))) for a, b in pairs
     )
@@ -162,6 +162,6 @@ def _of_step(context: ProofContext, step: Step, moving: Moving) -> float:
 def are_weights(context: ProofContext, weights: list[Term], moving: Moving) -> bool:
     """Whether they stay as they are, and are never negative."""
     spans = (range_of(context, weight) for weight in weights)
-    return not any(moves(w, moving) for w in weights) and all(
+    return not any(depends_on(w, moving) for w in weights) and all(
         has_sign(context, s, 1) for s in spans
     )

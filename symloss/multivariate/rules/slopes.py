@@ -36,10 +36,10 @@ from symloss.multivariate.rules.ranges import over_data, range_of
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.multivariate.rules.steps import (
     Moving,
+    depends_on,
     in_margin,
     is_affine,
     is_linear,
-    moves,
     power_sum,
     steps,
 )
@@ -55,7 +55,7 @@ def slope_bound(context: ProofContext) -> Term:
     term, moving = context.term, context.moving()
     inside = (a for atom in leaves(term) if atom.head == "sum" for a in leaves(atom.args[2]))
     found = steepest(context, term, moving)
-    if any(atom.head == "logsumexp" and moves(atom.term, moving) for atom in inside):
+    if any(atom.head == "logsumexp" and depends_on(atom.term, moving) for atom in inside):
         with optional():
             apart = replaced(expanded(term), context.equations.get)
             return _least(context, steepest(context, apart, moving), found)
@@ -65,7 +65,7 @@ def slope_bound(context: ProofContext) -> Term:
 @once_per_context
 def steepest(context: ProofContext, term: Term, moving: Moving) -> Term:
     """A constant, which may be infinite."""
-    if not moves(term, moving):
+    if not depends_on(term, moving):
         return ZERO
     if (exact := _of_entries(context, term, moving)) is not None:
         return exact
@@ -84,7 +84,7 @@ def steepest(context: ProofContext, term: Term, moving: Moving) -> Term:
                 whole = (term - part + distribute(scale, operand) for operand in operands)
                 return _greatest(context, [steepest(context, each, moving) for each in whole])
         return _of_summands(context, term, moving)
-    weight, rest = split(term, lambda atom: moves(atom.term, moving))
+    weight, rest = split(term, lambda atom: depends_on(atom.term, moving))
     if weight is not ONE:
         return _product(_size(context, weight), steepest(context, rest, moving))
     if (atom := term.atom) and atom.head == "sum":
@@ -133,7 +133,9 @@ def is_lipschitz_on_compacts(context: ProofContext, term: Term, moving: Moving) 
     closed = {x.name: Interval(*context.ranges[x.name][:2], True, True) for x in moving}
     if any(span.lo.is_infinite or span.hi.is_infinite for span in closed.values()):
         return False
-    rules = (a for rule in context.problem.constraints for a in rule.atoms() if moves(rule, moving))
+    rules = (
+        a for rule in context.problem.constraints for a in rule.atoms() if depends_on(rule, moving)
+    )
     if any(rule.head in ("<", ">") for rule in rules):  # The ranges would leave that edge out.
         return False
     return regularity(context.with_ranges(closed), term, moving) == Regularity()
@@ -158,7 +160,11 @@ def _size(context: ProofContext, term: Term) -> Term:
 
 def _of_entries(context: ProofContext, term: Term, moving: Moving) -> Term | None:
     """For a combination of entries: the length of its coefficients, whichever entries coincide."""
-    parts = [split(p, lambda a: moves(a.term, moving)) for p in term.summands() if moves(p, moving)]
+    parts = [
+        split(p, lambda a: depends_on(a.term, moving))
+        for p in term.summands()
+        if depends_on(p, moving)
+    ]
     entries = [
         rest.atom for _, rest in parts if rest.atom and rest.atom.head in ("entry", "symbol")
     ]

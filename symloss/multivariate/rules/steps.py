@@ -40,12 +40,12 @@ class Step(NamedTuple):
         return f"{short_text(named, 'the function of t')} at t = {short_text(self.inner, '...')}"
 
 
-def moves(term: Term, moving: Moving) -> bool:
+def depends_on(term: Term, moving: Moving) -> bool:
     return not moving.isdisjoint(term.symbols)
 
 
 def moving_leaves(term: Term, moving: Moving) -> frozenset[Atom]:
-    return frozenset(atom for atom in leaves(term) if moves(atom.term, moving))
+    return frozenset(atom for atom in leaves(term) if depends_on(atom.term, moving))
 
 
 def clusters(term: Term, moving: Moving) -> list[Term]:
@@ -58,13 +58,13 @@ def clusters(term: Term, moving: Moving) -> list[Term]:
 
 def is_linear(term: Term, moving: Moving) -> bool:
     """Whether each summand has at most one moving factor, which is a leaf."""
-    powers = ([(a, e) for a, e in m if moves(a.term, moving)] for m, _ in term.terms)
+    powers = ([(a, e) for a, e in m if depends_on(a.term, moving)] for m, _ in term.terms)
     return all(not p or (len(p) == 1 and p[0][1] == 1 and is_leaf(p[0][0])) for p in powers)
 
 
 def is_affine(term: Term, moving: Moving) -> bool:
     for m, _ in term.terms:
-        match [(atom, exponent) for atom, exponent in m if moves(atom.term, moving)]:
+        match [(atom, exponent) for atom, exponent in m if depends_on(atom.term, moving)]:
             case [] | [(Atom(head="entry" | "symbol"), 1)]:
                 continue
             case [(Atom(head="sum" | "group") as atom, 1)] if is_affine(atom.args[-1], moving):
@@ -85,7 +85,7 @@ def steps(term: Term, moving: Moving) -> tuple[Step, ...]:
         is_smaller = inner.size - (1 if inner.atom else 0) < term.size and inner is not term
         if is_smaller and moving_leaves(inner, moving) == whole and _hides_all(term, inner, moving):
             with unless_stuck():
-                if not moves(outer := _abstracted(term, inner, moving), moving):
+                if not depends_on(outer := _abstracted(term, inner, moving), moving):
                     found.append(Step(outer, inner))
     return tuple(found)
 
@@ -105,7 +105,9 @@ def _hides_all(term: Term, inner: Term, moving: Moving) -> bool:
 def _candidates(term: Term, moving: Moving) -> Iterator[Term]:
     sums = [term]
     for atom in scalar_atoms(term):
-        is_choice = atom.head in ("max", "min") and sum(moves(a, moving) for a in atom.args) > 1
+        is_choice = (
+            atom.head in ("max", "min") and sum(depends_on(a, moving) for a in atom.args) > 1
+        )
         if is_choice or is_leaf(atom):
             yield atom.term
         if not is_leaf(atom):
@@ -118,13 +120,13 @@ def _candidates(term: Term, moving: Moving) -> Iterator[Term]:
 
 def exponent_of(summand: Term, moving: Moving) -> Term:
     """The u in a summand c*exp(u)."""
-    return log(split(summand, lambda atom: atom.head == "exp" and moves(atom.term, moving))[1])
+    return log(split(summand, lambda atom: atom.head == "exp" and depends_on(atom.term, moving))[1])
 
 
 def _stripped(part: Term, moving: Moving) -> Term:
     """Without the summands and the common factors that do not move."""
-    kept = [summand for summand in part.summands() if moves(summand, moving)]
-    scales = [split(summand, lambda atom: moves(atom.term, moving))[0] for summand in kept]
+    kept = [summand for summand in part.summands() if depends_on(summand, moving)]
+    scales = [split(summand, lambda atom: depends_on(atom.term, moving))[0] for summand in kept]
     if not scales or any((scale / scales[0]).rational is None for scale in scales):
         return total(kept)
     is_flipped = scales[0].leading_sign < 0 and any(scale.leading_sign > 0 for scale in scales)
@@ -144,12 +146,14 @@ def _abstracted(term: Term, inner: Term, moving: Moving) -> Term:
         for m, c in part.terms:
             ratio = Term({m: c}) / Term(dict(inner.terms[:1]))
             rest = part - distribute(ratio, inner)
-            if not moves(ratio, moving) and len(rest.terms) + len(inner.terms) == len(part.terms):
+            if not depends_on(ratio, moving) and len(rest.terms) + len(inner.terms) == len(
+                part.terms
+            ):
                 return ratio * T.term + matched(rest)
         return replaced(part, inside)
 
     def inside(atom: Atom) -> Term:
-        if not moves(atom.term, moving):
+        if not depends_on(atom.term, moving):
             return atom.term
         if is_leaf(atom):
             raise Undecided("a moving leaf is outside the inner term")
@@ -195,7 +199,7 @@ def power_sum(
         powers = [(a, e) for a, e in factors if a.head in ("abs", "pow") or e % 2 == 0]
         if not powers:
             return None
-        atom, k = max(powers, key=lambda power: (moves(power[0].term, moving), power[0].size))
+        atom, k = max(powers, key=lambda power: (depends_on(power[0].term, moving), power[0].size))
         base, p = (atom.arg, k * atom.args[1]) if atom.head == "pow" else (atom.term, k * ONE)
         exponents.add(p)
         found.append(

@@ -1,21 +1,19 @@
-"""Rules for what is stronger than convexity, and for what is weaker."""
+"""Proving that a convex loss is strictly so."""
 
 from __future__ import annotations
 
-from functools import partial
 from math import prod
 
 from symloss.algebra.budget import optional
-from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, Atom, Term
 from symloss.multivariate.indexed import bound, name_of, split
 from symloss.multivariate.proof_context import ProofContext
-from symloss.multivariate.rules.curvature import Goal, Proof, curved, principal_minors
+from symloss.multivariate.rules.curvature import Goal, curved, principal_minors
 from symloss.multivariate.rules.intervals import has_sign
-from symloss.multivariate.rules.ranges import as_symbols, range_of, reaches_end, with_data
-from symloss.multivariate.rules.steps import Moving, is_affine, moves, moving_leaves, steps
+from symloss.multivariate.rules.ranges import as_symbols, range_of
+from symloss.multivariate.rules.steps import Moving, depends_on, moving_leaves, steps
 from symloss.pieces import Curve
-from symloss.properties import convexity, slopes
+from symloss.properties import convexity
 
 
 def is_strict(context: ProofContext) -> bool:
@@ -60,47 +58,11 @@ def _bent(context: ProofContext, term: Term, moving: Moving, summed: frozenset[T
         if any(curved(context, part, Goal(moving)) is None for part in parts):
             return set()
         return {x for part in parts for x in _bent(context, part, moving, summed)}
-    weight, rest = split(term, lambda atom: moves(atom.term, moving))
+    weight, rest = split(term, lambda atom: depends_on(atom.term, moving))
     span = range_of(context, weight)
     sign = next((s for s in (1, -1) if has_sign(context, span, s, strictly=True)), 0)
     if sign and (atom := rest.atom) and atom.head == "sum" and atom.args[1] is ONE:
         return _bent(context, sign * atom.args[2], moving, summed | {bound(atom).term})
     return (
         _bent(context, sign * rest, moving, summed) if sign and sign * rest is not term else set()
-    )
-
-
-def level_sets_are_convex(context: ProofContext) -> Proof | None:
-    """They are for a valley along an affine term, and for a rising function of a convex one."""
-
-    def never_falls(span: Interval, curve: Curve) -> bool:
-        rises = all(move.stretch.sign in (0, 1) for move in slopes.moves(curve))
-        return rises and reaches_end(curve, span, -1)
-
-    def is_valley(_: Interval, curve: Curve) -> bool:
-        return slopes.quasiconvex(curve).value is True
-
-    goal = Goal(context.moving())
-    for step in (
-        s for found in steps(context.term, goal.moving) for s in (found, found.mirrored())
-    ):
-        if (proof := curved(context, step.inner, goal)) is not None:
-            flat = is_affine(step.inner, goal.moving)
-            test, claim = (is_valley, "is quasiconvex") if flat else (never_falls, "never falls")
-            span = range_of(context, step.inner)
-            if all(with_data(context, step.outer, span, partial(test, span))):
-                return f"{step} {claim}, and t is {'affine' if flat else 'convex'}", *proof
-    return _as_ratio(context, goal.moving)
-
-
-def _as_ratio(context: ProofContext, moving: Moving) -> Proof | None:
-    parts = [part for part in context.term.summands() if moves(part, moving)]
-    below = [a.term for p in parts for a, e in p.powers if e == -1 and moves(a.term, moving)]
-    if len(parts) != 1 or len(below) != 1 or not is_affine(parts[0] * below[0], moving):
-        return None
-    positive = has_sign(context, range_of(context, below[0]), 1)
-    return (
-        ("L is an affine term over a positive affine one",)
-        if positive and is_affine(below[0], moving)
-        else None
     )
