@@ -64,6 +64,7 @@ class Calls:
     array_library: str | None = None  # Whose methods the text calls, numpy or torch, if it shows.
     mentions_e: bool = False
     has_library_calls: bool = False
+    rank_needs: list[RankNeed] = field(default_factory=list)
     loss_inputs: dict[str, bool] = field(default_factory=dict)  # Of libraries' losses: is a target?
 
     def knows(self, name: str) -> bool:
@@ -172,7 +173,16 @@ class Calls:
         from symloss.parse.libraries import methods
 
         self.has_library_calls = True
+        if name in ("dim", "ndimension"):
+            return self.rank(x)
         return methods.call(name, x, args, named, self.array_library)
+
+    def rank(self, x: Node) -> Node:
+        """Code that asks for an argument's number of axes is read for a matrix."""
+        if x.op != "symbol":
+            raise LossError("The number of axes is only known of an argument.")
+        self.rank_needs.append(RankNeed(x, (2,), is_flattening=False))
+        return functions.TWO
 
     def parsed(self, formula: Node, arguments: tuple[str, ...] = ()) -> Parsed:
         limits.check_tree(formula)
@@ -195,7 +205,7 @@ class Calls:
             mentions_e=self.mentions_e,
             signature=self._signature_of_call(formula),
             targets=frozenset(name for name, is_target in self.loss_inputs.items() if is_target),
-            rank_needs=rank_needs,
+            rank_needs=(*rank_needs, *self.rank_needs),
         )
 
     def _signature_of_call(self, formula: Node) -> tuple[Argument, ...]:

@@ -8,6 +8,7 @@
 | configured  | An instance of the library's class in `value`, with keyword nodes      |
 | shape       | The shape of its argument                                              |
 | extremes    | PyTorch's pair of values, its argument, and their indices              |
+| columns     | What `unbind` makes of its argument's last axis                        |
 | opaque      | Something that may be passed on but not used, described by `value`     |
 """
 
@@ -24,6 +25,7 @@ _KINDS = {
     "shape": "a shape",
     "slice": "a slice",
     "ellipsis": "an ellipsis",
+    "columns": "a tuple of columns",
     "extremes": "a pair of values and indices (take its .values)",
 }
 _NUMBER_TYPES = {
@@ -39,6 +41,9 @@ def text(string: str) -> Node:
 
 def opaque(description: str) -> Node:
     return Node("opaque", value=description)
+
+
+EACH_SAMPLE = opaque("the index of a loop over the samples")
 
 
 def is_numeric(value: Node) -> bool:

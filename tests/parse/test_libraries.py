@@ -26,7 +26,7 @@ INPUTS = {
 
 # What a parameter is given, by its name. Other inputs are arrays, and other options 0.7.
 ARGUMENTS = {
-    **dict.fromkeys(("axis", "dim", "start_dim", "n", "ddof", "correction"), "1"),
+    **dict.fromkeys(("axis", "dim", "start_dim", "n", "ddof", "correction", "ignore_index"), "1"),
     **dict.fromkeys(("condition", "mask"), "c > 0.5"),
     **dict.fromkeys(("ord", "p", "base"), "3"),
     **dict.fromkeys(("a_min", "min", "min_val"), "0.3"),
@@ -57,6 +57,7 @@ REQUIRED = {
     "abs absolute fabs sign sgn relu elu leaky_relu silu swish softsign hardtanh cbrt": "real",
     "huber pseudo_huber": "0.7, real",
     "huber_loss smooth_l1_loss hinge_loss heaviside": "real, b",
+    "scatter": "a, 1, labels[:, None], 0.7",
     "lerp": "a, b, c",
 }
 REQUIRED = {name: text for names, text in REQUIRED.items() for name in names.split()}
@@ -71,7 +72,7 @@ NOT_NUMBERS = {
     "ones",
     "full_like",
 }
-NOT_NUMBERS |= {"zeros_like", "ones_like", "Parameter"}
+NOT_NUMBERS |= {"zeros_like", "ones_like", "Parameter", "finfo", "unbind"}
 INSTALLED = [name for name in libraries.ROWS if not name.startswith(("tensorflow", "keras"))]
 
 

@@ -11,12 +11,12 @@ from symloss.formula.tree import INFINITY, Node, operands, symbol
 from symloss.functions import FUNCTIONS as SPECIAL_FUNCTIONS
 from symloss.parse import functions
 from symloss.parse.functions import NONE, E
-from symloss.parse.libraries import keras_rows, layout, numpy_rows, torch_rows
+from symloss.parse.libraries import keras_rows, layout, numpy_rows, torch_loss_rows, torch_rows
 from symloss.parse.libraries.binding import Row, bind, invoke, unary
 from symloss.parse.messages import suggestion
 from symloss.parse.values import text
 
-LOSSES = {**numpy_rows.LOSS_ROWS, **torch_rows.LOSS_ROWS, **keras_rows.LOSS_ROWS}
+LOSSES = {**numpy_rows.LOSS_ROWS, **torch_loss_rows.LOSS_ROWS, **keras_rows.LOSS_ROWS}
 ROWS = {
     **{
         qualified: unary(name)[name]
@@ -36,6 +36,7 @@ CONSTANTS = {
         for name, value in {"pi": Node("pi"), "e": E, "inf": INFINITY}.items()
     },
     **{f"sympy.{name}": functions.CONSTANTS[name] for name in ("pi", "E", "oo")},
+    **numpy_rows.CONSTANTS,
     "numpy.newaxis": NONE,
     "jax.numpy.newaxis": NONE,
     "tensorflow.newaxis": NONE,

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
+
 from symloss.errors import LossError
-from symloss.formula.tree import Node, apply
+from symloss.formula.tree import Node, apply, number
 from symloss.parse import operations as ops
 from symloss.parse.functions import ONE, ZERO, add, div, logical, minus, mul, power, relation
 from symloss.parse.libraries.binding import Row, Rows
 from symloss.parse.libraries.layout import cast, ranked
+
+
+def tenth_to(digits: int) -> Node:
+    return number(Fraction(1, 10**digits))
 
 
 def binary(op: str) -> Row:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
-
-from symloss.formula.tree import apply, number
+from symloss.formula.tree import apply
 from symloss.parse import library_losses as losses
 from symloss.parse import operations as ops
 from symloss.parse.functions import ONE, TWO, ZERO, div, log, minus, relation, square
@@ -94,7 +92,7 @@ _BACKEND: Rows = {
     "switch": common.ENTRYWISE["where"],
     "flatten": lambda x: layout.flatten(x),
     "constant": common.converted,
-    "epsilon": lambda: number(Fraction(1, 10**7)),
+    "epsilon": lambda: common.tenth_to(7),
     "floatx": lambda: text("float32"),
 }
 _OPS: Rows = {

@@ -16,9 +16,9 @@ from symloss.formula.names import is_target, is_weight
 from symloss.formula.tree import ARRAY_OPERATIONS, Node, apply, number
 from symloss.parse import operations as ops
 from symloss.parse.calls import RankNeed
-from symloss.parse.functions import NONE, ONE, ZERO, div, is_condition
+from symloss.parse.functions import NONE, ONE, ZERO, add, div, is_condition, minus, mul
 from symloss.parse.libraries.binding import numeric, single, whole
-from symloss.parse.values import number_type
+from symloss.parse.values import EACH_SAMPLE, number_type
 
 _INFERRED = number(-1)
 
@@ -87,12 +87,25 @@ def gather(x: Node, index: Node, axis: ops.Axes) -> Node:
     return ops.expand_dims(ops.pick(x if axis == -1 else ranked(x, 2), labels), single(axis))
 
 
+def scatter(x: Node, index: Node, axis: ops.Axes, value: Node) -> Node:
+    labels = _before_new_axis(index)
+    if labels is None or axis not in (1, -1):
+        raise LossError("Only one class of each row can be set, by labels[..., None].")
+    chosen = ops.one_hot(labels)
+    return chosen if (x, value) == (ZERO, ONE) else add(x, mul(chosen, minus(value, x)))
+
+
+def unbind(x: Node, axis: ops.Axes) -> Node:
+    if axis not in (1, -1):
+        raise LossError("Only the last axis can be taken apart.")
+    return apply("columns", x if axis == -1 else ranked(x, 2))
+
+
 def cast(x: Node, dtype: Node) -> Node:
-    """`x` is still a condition here, if it was one."""
     kind = number_type(dtype)
     if kind == "bool":
         return ops.as_condition(x)
-    is_whole = is_condition(ops.as_condition(x)) and ops.as_number(ops.as_condition(x)) == x
+    is_whole = x.op == "arange" or ops.as_number(ops.as_condition(x)) == x
     is_label = bare(x).op == "symbol" and is_target(str(bare(x).value))
     if kind == "float" or (kind == "int" and (is_whole or is_label)):
         return x
@@ -108,6 +121,8 @@ def subscript(x: Node, subscripts: Sequence[Node]) -> Node:
         return x.args[0]
     if x.op == "tuple" and len(subscripts) == 1 and -len(x.args) <= whole(first) < len(x.args):
         return x.args[whole(first)]
+    if list(subscripts) == [EACH_SAMPLE]:
+        return ranked(numeric(x), 1)
     if len(subscripts) == 1 and (mask := as_mask(first)):
         return apply("selected", numeric(x), mask)
     if first.op == "arange" and len(subscripts) == 2 and subscripts[1].op == "symbol":
@@ -122,6 +137,10 @@ def as_mask(index: Node) -> Node | None:
     """The condition that a subscript stands for, unless it is a position."""
     is_named_so = index.op == "symbol" and is_weight(str(index.value))
     return ops.as_condition(index) if is_condition(index) or is_named_so else None
+
+
+def is_selection(x: Node) -> bool:
+    return any(node.op == "selected" for node in x.walk())
 
 
 def unselected(x: Node, mask: Node) -> Node:
@@ -150,9 +169,9 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
         return node
 
     formula = visit(formula.args[0] if formula.op == "item" else formula)
-    if any(node.op == "selected" for node in formula.walk()):
+    if is_selection(formula):
         raise LossError("Entries chosen by a mask can only be summed or averaged. Use where.")
-    kept = (need for need in needs if all(n.op != "selected" for n in need.array.walk()))
+    kept = (need for need in needs if not is_selection(need.array))
     return formula, tuple(dict.fromkeys(kept))
 
 

@@ -50,6 +50,7 @@ _OWN: Rows = spelled(
         "nelement": lambda x, /: ops.count(x),
         "transpose": _transpose,
         "dot": common.binary("dot"),
+        "fill": lambda x, /, value: value,
         "new_tensor": lambda x, data, /: data,
     },
     "",

@@ -29,6 +29,9 @@ from symloss.parse.libraries import common, layout
 from symloss.parse.libraries.binding import Rows, single, spelled, unary
 from symloss.parse.values import text
 
+_BITS = {"float32": 32, "float64": 64, "float": 64, "double": 64}
+CONSTANTS = {"finfo32.eps": number(Fraction(1, 2**23)), "finfo64.eps": number(Fraction(1, 2**52))}
+
 
 def norm(x: Node, ord: Node = NONE, axis: ops.Axes = None, keepdims: bool = False) -> Node:
     """Of a matrix, any order but the default is an operator norm, which formulas lack."""
@@ -37,6 +40,14 @@ def norm(x: Node, ord: Node = NONE, axis: ops.Axes = None, keepdims: bool = Fals
     if ord.op == "text" or isinstance(axis, tuple):
         raise LossError("Of a matrix's norms, only Frobenius's is known.")
     return ops.vector_norm(layout.ranked(x, 1) if axis is None else x, ord, axis, keepdims)
+
+
+def float_info(dtype: Node, /) -> Node:
+    """Something whose `eps` is among the `CONSTANTS`."""
+    bits = _BITS.get(str(dtype.value).rpartition(".")[2] if dtype.op == "library" else "")
+    if bits is None or dtype.value == "torch.float":
+        raise LossError("Name the type, such as float32: a formula has none of its own.")
+    return Node("library", value=f"finfo{bits}")
 
 
 def _average(x: Node, /, axis: ops.Axes = None, weights: Node | None = None) -> Node:
@@ -121,6 +132,7 @@ _NUMPY: Rows = {
     "take_along_axis": lambda x, indices, /, axis: layout.gather(x, indices, axis),
     "asarray": common.converted,
     "array": lambda x, /, dtype=None: common.copied(common.converted(x, dtype)),
+    "finfo": float_info,
     "copy": common.copied,
     "float32 float64": common.same,
     "zeros": common.filled(ZERO),
@@ -154,7 +166,7 @@ _JAX: Rows = {
     **spelled(unary("abs exp expm1 log log1p sqrt rsqrt square sign tanh"), "lax"),
     "nn.elu": lambda x, alpha=ONE: FUNCTIONS["elu"](x, alpha),
     "nn.leaky_relu": lambda x, negative_slope=None: FUNCTIONS["leaky_relu"](
-        x, negative_slope or number(Fraction(1, 100))
+        x, negative_slope or common.tenth_to(2)
     ),
     "nn.silu nn.swish": lambda x: mul(x, FUNCTIONS["sigmoid"](x)),
     "nn.softmax": lambda x, axis=-1: _softmax(x, axis),

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
-
 from symloss.errors import LossError
-from symloss.formula.constants import rational
 from symloss.formula.tree import Node, apply, number
-from symloss.parse import library_losses as losses
 from symloss.parse import operations as ops
 from symloss.parse.functions import (
     FUNCTIONS,
@@ -17,22 +13,18 @@ from symloss.parse.functions import (
     ZERO,
     add,
     div,
-    exp,
-    log1p,
     minus,
     mul,
-    negative,
     power,
     sqrt,
 )
 from symloss.parse.libraries import common, layout
 from symloss.parse.libraries.binding import Row, Rows, numeric, single, spelled, unary, whole
-from symloss.parse.libraries.numpy_rows import norm
-from symloss.parse.library_losses import reduced, weighted
+from symloss.parse.libraries.numpy_rows import float_info, norm
+from symloss.parse.library_losses import weighted
 from symloss.parse.values import text
 
-_EPS_6, _EPS_8, _EPS_12 = (number(Fraction(1, 10**digits)) for digits in (6, 8, 12))
-_HUNDREDTH = number(Fraction(1, 100))
+_HUNDREDTH, _EPS_6, _EPS_8, _EPS_12 = (common.tenth_to(digits) for digits in (2, 6, 8, 12))
 
 
 def _reduction(op: str) -> Row:
@@ -77,60 +69,6 @@ def _flatten(input: Node, start_dim: ops.Axes = 0) -> Node:
 
 def _tensor(data: Node, /, dtype: Node | None = None) -> Node:
     return common.copied(common.converted(data, dtype))
-
-
-def _classes(input: Node) -> Node:
-    """PyTorch has the classes on the second axis, which is the last of a matrix only."""
-    return layout.ranked(input, 1, 2)
-
-
-def _over_labels(each: Node, target: Node, weight: Node | None, reduction: str) -> Node:
-    """With a weight for each class, the mean is a weighted one."""
-    if weight is None:
-        return reduced(each, reduction)
-    weights = ops.pick(layout.ranked(weight, 1), target)
-    if reduction == "mean":
-        return div(reduced(mul(weights, each), "sum"), reduced(weights, "sum"))
-    return reduced(mul(weights, each), reduction)
-
-
-def _cross_entropy(
-    input: Node,
-    target: Node,
-    weight: Node | None = None,
-    *,
-    reduction: str = "mean",
-    label_smoothing: Node = ZERO,
-) -> Node:
-    """A target that is an input is taken for labels, and one that is computed for probabilities."""
-    has_labels = layout.bare(target).op == "symbol"
-    is_smoothed = rational(label_smoothing) != 0
-    if (is_smoothed + (weight is not None) + (not has_labels)) > 1:
-        raise LossError("Write out the formula to combine weights, smoothing or soft targets.")
-    if not has_labels:
-        return reduced(losses.soft_cross_entropy(_classes(input), target), reduction)
-    each = losses.cross_entropy(_classes(input), target, label_smoothing if is_smoothed else ZERO)
-    return _over_labels(each, target, weight, reduction)
-
-
-def _kl_div(
-    input: Node, target: Node, *, reduction: str = "mean", log_target: bool = False
-) -> Node:
-    terms = losses.kl_divergence(input, target, log_target)
-    if reduction == "batchmean":
-        return reduced(ops.reduce("sum", terms, 1), "mean")
-    return reduced(terms, reduction)
-
-
-def _gaussian(
-    input: Node,
-    target: Node,
-    var: Node,
-    full: bool = False,
-    eps: Node = _EPS_6,
-    reduction: str = "mean",
-) -> Node:
-    return reduced(losses.gaussian(input, target, ops.clamp(var, eps), full), reduction)
 
 
 _SOFTMAX: Rows = {  # Without an axis, a matrix's is the second.
@@ -202,6 +140,9 @@ _TORCH: Rows = {
     "ravel": lambda input: layout.flatten(input),
     "reshape": lambda input, shape: layout.reshape(input, [shape]),
     "gather": lambda input, dim, index: layout.gather(input, index, dim),
+    "scatter": lambda input, dim, index, value: layout.scatter(input, index, dim, value),
+    "unbind": lambda input, dim=0: layout.unbind(input, dim),
+    "finfo": float_info,
     "take_along_dim": lambda input, indices, dim: layout.gather(input, indices, dim),
     "tensor": _tensor,
     "as_tensor": common.converted,
@@ -241,58 +182,6 @@ _FUNCTIONAL: Rows = {
     ),
     "one_hot": lambda tensor, num_classes=None: ops.one_hot(tensor),
 }
-_LOSSES: Rows = {
-    "l1_loss": lambda input, target, *, reduction="mean": reduced(
-        losses.absolute_error(input, target), reduction
-    ),
-    "mse_loss": lambda input, target, *, reduction="mean": reduced(
-        losses.squared_error(input, target), reduction
-    ),
-    "huber_loss": lambda input, target, reduction="mean", delta=ONE: reduced(
-        losses.huber(minus(input, target), delta), reduction
-    ),
-    "smooth_l1_loss": lambda input, target, *, reduction="mean", beta=ONE: reduced(
-        losses.smooth_l1(minus(input, target), beta), reduction
-    ),
-    "binary_cross_entropy": lambda input, target, weight=None, *, reduction="mean": reduced(
-        weighted(losses.binary_cross_entropy(input, target), weight), reduction
-    ),
-    "binary_cross_entropy_with_logits": (
-        lambda input, target, weight=None, *, reduction="mean", pos_weight=None: reduced(
-            weighted(losses.logistic(input, target, pos_weight), weight), reduction
-        )
-    ),
-    "soft_margin_loss": lambda input, target, *, reduction="mean": reduced(
-        log1p(exp(negative(mul(target, input)))), reduction
-    ),
-    "multilabel_soft_margin_loss": lambda input, target, weight=None, *, reduction="mean": reduced(
-        ops.reduce("mean", weighted(losses.logistic(input, target), weight), -1), reduction
-    ),
-    "cross_entropy": _cross_entropy,
-    "nll_loss": lambda input, target, weight=None, *, reduction="mean": _over_labels(
-        losses.negative_log_likelihood(_classes(input), target), target, weight, reduction
-    ),
-    "kl_div": _kl_div,
-    "poisson_nll_loss": lambda input, target, log_input=True, *, eps=_EPS_8, reduction="mean": (
-        reduced(losses.poisson(input, target, log_input, eps), reduction)
-    ),
-    "gaussian_nll_loss": _gaussian,
-    "margin_ranking_loss": lambda input1, input2, target, margin=ZERO, *, reduction="mean": reduced(
-        losses.hinge(minus(margin, mul(target, minus(input1, input2)))), reduction
-    ),
-    "hinge_embedding_loss": lambda input, target, margin=ONE, *, reduction="mean": reduced(
-        losses.hinge_embedding(input, target, margin), reduction
-    ),
-    "cosine_embedding_loss": lambda input1, input2, target, margin=ZERO, *, reduction="mean": (
-        reduced(losses.cosine_embedding(input1, input2, target, margin), reduction)
-    ),
-    "triplet_margin_loss": (
-        lambda anchor, positive, negative, margin=ONE, p=TWO, eps=_EPS_6, *, reduction="mean": (
-            reduced(losses.triplet(anchor, positive, negative, margin, numeric(p), eps), reduction)
-        )
-    ),
-}
-
 # Each class: the function that it calls, then the options that its constructor takes by position.
 _MODULES = {
     "L1Loss": "l1_loss",
@@ -329,5 +218,4 @@ FUNCTION_ROWS = {
     "torch.nn.Parameter": common.same,
     "torch.autograd.Variable": common.same,
 }
-LOSS_ROWS = spelled(_LOSSES, "torch.nn.functional")
 CLASSES = {f"torch.nn.{name}": f"torch.nn.functional.{call}" for name, call in _MODULES.items()}

@@ -16,9 +16,11 @@ from symloss.parse.calls import Calls, Parsed
 from symloss.parse.functions import NONE, is_condition
 from symloss.parse.messages import error_at
 from symloss.parse.python.expressions import as_tree, formula_name
+from symloss.parse.python.invocations import CALL_METHODS
 from symloss.parse.python.objects import Class, Function, Instance, PlacedError, Value
 from symloss.parse.python.operators import number_of
-from symloss.parse.python.statements import CALL_METHODS, Statements
+from symloss.parse.python.patterns import returns_function, takes_self
+from symloss.parse.python.statements import Statements
 from symloss.parse.values import is_numeric, kind_of, opaque, text
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
@@ -64,7 +66,7 @@ class _Reader(Statements):
         if isinstance(result, Class):
             self._reserve(result.members.get(name) for name in CALL_METHODS)
             result = self.construct(result, self._settings)
-        if isinstance(result, Function) and _returns_function(result.definition):
+        if isinstance(result, Function) and returns_function(result.definition):
             result = self.enter(result, self._settings(result))
         if isinstance(result, Function | Instance):
             result, arguments = self._apply(self.function_of(result))
@@ -106,8 +108,8 @@ class _Reader(Statements):
         kept = (*_DEFINITIONS, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.AugAssign)
         self.run([statement for statement in body if isinstance(statement, kept)])
         names = [definition.name for definition in definitions]
-        if any(_takes_self(definition) for definition in definitions):  # Methods, without a class.
-            methods = {d.name: self.scope[d.name] for d in definitions if _takes_self(d)}
+        if any(takes_self(definition) for definition in definitions):  # Methods, without a class.
+            methods = {d.name: self.scope[d.name] for d in definitions if takes_self(d)}
             others = [name for name in methods if name != "__init__"]
             if len(others) == 1:
                 methods["forward"] = methods[others[0]]
@@ -222,26 +224,7 @@ def _check_constants(formula: Node) -> None:
             raise LossError(f"{name} is both a name and a constant here. Rename the name.")
 
 
-def _takes_self(definition: ast.FunctionDef | ast.ClassDef) -> bool:
-    return isinstance(definition, ast.FunctionDef) and [
-        a.arg for a in definition.args.args[:1]
-    ] == ["self"]
-
-
 def _is_configurable(value: Value) -> bool:
     return isinstance(value, Class) or (
-        isinstance(value, Function) and _returns_function(value.definition)
+        isinstance(value, Function) and returns_function(value.definition)
     )
-
-
-def _returns_function(definition: ast.FunctionDef | ast.Lambda) -> bool:
-    """Whether it makes the loss from its settings, as is usual in Keras."""
-    if isinstance(definition, ast.Lambda):
-        return isinstance(definition.body, ast.Lambda)
-    inner = {part.name for part in definition.body if isinstance(part, ast.FunctionDef)}
-    match definition.body[-1]:
-        case ast.Return(ast.Name(name)):
-            return name in inner
-        case ast.Return(ast.Lambda()):
-            return True
-    return False

@@ -7,11 +7,11 @@ import re
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
-from symloss.formula.tree import TRUE, Node, apply, number, symbol
+from symloss.formula.tree import ARRAY_OPERATIONS, TRUE, Node, apply, number, symbol
 from symloss.parse import functions, limits
 from symloss.parse import operations as ops
 from symloss.parse.calls import Calls
@@ -31,7 +31,7 @@ from symloss.parse.python.objects import (
 )
 from symloss.parse.python.operators import constant, number_of, truthiness
 from symloss.parse.tokens import MODULES, ascii_name, read_number
-from symloss.parse.values import opaque, text
+from symloss.parse.values import EACH_SAMPLE, is_numeric, opaque, text
 
 _BUILTINS = ("float", "int", "bool", "range", "isinstance")
 
@@ -174,6 +174,8 @@ class Expressions(ABC):
                 owner = Node("library", value=MODULES[str(owner.value)])
             if owner == symbol("self"):
                 return self.parameter(name)
+            if name == "ndim":
+                return self.calls.rank(as_tree(owner))
             return methods.attribute(as_tree(owner), name)
         if name in owner.attributes:
             return owner.attributes[name]
@@ -215,6 +217,12 @@ class Expressions(ABC):
     def _generator(self, body: ast.expr, loops: Sequence[ast.comprehension]) -> Node:
         outer, self.scope = self.scope, self.scope.new_child()
         try:
+            first, *others = loops
+            if not (others or first.ifs) and (entries := self.entries(first.target, first.iter)):
+                self.scope.update(entries)
+                with suppress(PlacedError):  # It may use its index in other ways, as below.
+                    if is_entrywise(each := self.tree(body)) and each.symbols():
+                        return number_of(each)
             indices, conditions = [], [TRUE]
             for loop in loops:
                 over = self.tree(loop.iter)
@@ -226,6 +234,23 @@ class Expressions(ABC):
             return apply("for", number_of(self.tree(body)), logical("and", *conditions), *indices)
         finally:
             self.scope = outer
+
+    def entries(self, target: ast.expr, over: ast.expr) -> dict[str, Value] | None:
+        """What the names of a loop over the samples stand for, if all are taken at once."""
+        match target, over:
+            case ast.Tuple(names), ast.Call(ast.Name("zip"), arrays) if len(names) == len(arrays):
+                pairs = zip(names, map(self.tree, arrays), strict=True)
+                return {ast.unparse(name): layout.ranked(number_of(x), 1) for name, x in pairs}
+            case ast.Name(name), _:
+                x = self.tree(over)
+                if x.op == "arange":
+                    return {name: EACH_SAMPLE} if x.args[0].op in ("len", "size") else None
+                return {name: layout.ranked(number_of(x), 1)} if is_numeric(x) else None
+        return None
+
+    def varies(self, x: Node) -> bool:
+        """Whether it is an array, or computed from one."""
+        return x.op not in ("size", "len") and not self.arrays.isdisjoint(x.symbols())
 
     def _call(self, call: ast.Call) -> Value:
         match call.func:
@@ -267,6 +292,8 @@ class Expressions(ABC):
         args, named = self._trees(call)
         if len(args) == 1 and (prediction := self.calls.prediction(name, str(args[0].value))):
             return prediction
+        if name == "Variable":
+            return self.calls.library(self.calls.member("torch.autograd.Variable"), args, named)
         self.calls.check_function(name)
         if name in ("sum", "max", "min") and len(args) == 1 and args[0].op == "tuple":
             return functions.joined(name.replace("sum", "add"), *map(number_of, args[0].args))
@@ -296,6 +323,10 @@ def as_tree(value: Value) -> Node:
     if not isinstance(value, Node):
         raise LossError("A number or an array is needed here, not a function or an object.")
     return value
+
+
+def is_entrywise(x: Node) -> bool:
+    return all(is_numeric(node) and node.op not in ARRAY_OPERATIONS for node in x.walk())
 
 
 def formula_name(name: str) -> str:

@@ -8,8 +8,18 @@ from symloss.errors import LossError
 from symloss.formula.constants import truth
 from symloss.formula.tree import TRUE, Node, apply
 from symloss.parse import operations as ops
-from symloss.parse.functions import FALSE, is_condition, logical, negative, power, relation
+from symloss.parse.functions import (
+    FALSE,
+    ONE,
+    ZERO,
+    is_condition,
+    logical,
+    negative,
+    power,
+    relation,
+)
 from symloss.parse.libraries.binding import numeric
+from symloss.parse.libraries.layout import is_selection
 from symloss.parse.values import is_numeric
 
 _RELATIONS = {
@@ -81,7 +91,7 @@ def _extended(op: str, left: Node, right: Node) -> Node:
 def unary(operator: ast.unaryop, x: Node) -> Node:
     match operator:
         case ast.USub():
-            return negative(number_of(x))
+            return x.args[0] if x.op == "neg" else negative(number_of(x))
         case ast.UAdd():
             return number_of(x)
     return apply("not", truthiness(x))
@@ -99,5 +109,7 @@ def compare(operator: ast.cmpop, left: Node, right: Node) -> Node:
         if not settled or not (is_identity or isinstance(operator, ast.Eq | ast.NotEq)):
             raise LossError("This comparison cannot be followed.")
         return constant((left == right) == isinstance(operator, ast.Is | ast.Eq))
+    if left.op in ("size", "len") and right == ZERO and not is_selection(left):
+        left = ONE  # No array is empty.
     found = relation(_RELATIONS[type(operator)], number_of(left), number_of(right))
     return found if (holds := truth(found)) is None else constant(holds)

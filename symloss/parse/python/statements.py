@@ -1,46 +1,44 @@
-"""Python's statements and calls, followed on trees. Both sides of a branch on the data are read."""
+"""Python's statements, followed on trees. Both sides of a branch on the data are read."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number
 from symloss.parse import limits
 from symloss.parse import operations as ops
 from symloss.parse.calls import Calls
-from symloss.parse.functions import CONSTANTS, NONE
+from symloss.parse.functions import NONE, ZERO, add, joined
 from symloss.parse.libraries import layout
 from symloss.parse.libraries.binding import numeric, whole
 from symloss.parse.python import operators
-from symloss.parse.python.expressions import Expressions, as_tree
+from symloss.parse.python.expressions import as_tree, is_entrywise
+from symloss.parse.python.invocations import Invocations
 from symloss.parse.python.objects import (
     Class,
     Function,
     Instance,
     Raised,
-    Scope,
     Unreadable,
     Value,
 )
+from symloss.parse.python.patterns import (
+    WITHOUT_EFFECT,
+    may_change_arrays,
+    only_checks,
+    running_totals,
+)
 from symloss.parse.values import is_numeric
 
-CALL_METHODS = ("forward", "call", "__call__")
-
-_WITHOUT_EFFECT = re.compile(r"print|warnings\.warn|warn|log(ger|ging)\.\w+|super\(.*|.*\.__init__")
-_TRANSPARENT_DECORATORS = re.compile(
-    r"(\w+\.)*(staticmethod|script|script_method|n?jit|compile|function|register_\w+|override)"
-    r"(\(.*)?|(functools\.)?partial\((jax\.)?jit\b.*"
-)
+_AFTER_LOOP = Unreadable(LossError("A name that a loop over the samples sets is used after it."))
 
 
-class Statements(Expressions):
+class Statements(Invocations):
     def __init__(self, source: str, calls: Calls) -> None:
         super().__init__(source, calls)
-        self.callers: list[Scope] = []
         self.open_branches = 0
 
     def run(self, statements: Sequence[ast.stmt]) -> Value | None:
@@ -51,7 +49,7 @@ class Statements(Expressions):
                 match statement:
                     case ast.Return(value):
                         return self.value(value) if value else NONE
-                    case ast.If() if _only_checks(statement):
+                    case ast.If() if only_checks(statement):
                         pass
                     case ast.If() if any(isinstance(n, ast.Return) for n in ast.walk(statement)):
                         return self._branch(statement, rest)
@@ -66,17 +64,19 @@ class Statements(Expressions):
     def _execute(self, statement: ast.stmt) -> None:
         match statement:
             case ast.Assign(targets, expression):
-                value = self._deferred(expression)
+                value = self.deferred(expression)
                 for target in targets:
                     self._assign(target, value)
             case ast.AnnAssign(target, _, expression):
                 if expression:
-                    self._assign(target, self._deferred(expression))
+                    self._assign(target, self.deferred(expression))
             case ast.AugAssign(target, operator, expression):
                 result = operators.binary(operator, self.tree(target), self.tree(expression))
                 self.change_in_place(target, result)
             case ast.Expr(ast.Call() as call):
                 self._call_for_effect(call)
+            case ast.For(target, over, body, []) if entries := self.entries(target, over):
+                self._sum_over_samples(entries, body)
             case ast.For(target, over, body, []):
                 for item in _items(self.tree(over)):
                     self._assign(target, item)
@@ -97,14 +97,24 @@ class Statements(Expressions):
             case _:
                 raise LossError("This kind of statement cannot be read as part of a formula.")
 
-    def _deferred(self, expression: ast.expr) -> Value:
-        """A line that the loss does not use, such as a metric's, need not be readable."""
-        try:
-            return self.value(expression)
-        except LossError as error:
-            if _may_change_arrays(expression) or self.steps > 4 * limits.MAX_SIZE:
-                raise
-            return Unreadable(error)
+    def _sum_over_samples(self, entries: dict[str, Value], body: list[ast.stmt]) -> None:
+        """A loop whose passes only add to totals is one pass over whole arrays, and then sums."""
+        frame = self.scope.maps[0]
+        totals = {name: as_tree(frame[name]) for name in running_totals(body, frame)}
+        with self.inside(self.scope.new_child({**entries, **dict.fromkeys(totals, ZERO)})):
+            self.run(body)
+            terms = {name: as_tree(self.scope[name]) for name in totals}
+            frame.update(dict.fromkeys(self.scope.maps[0].keys() - totals, _AFTER_LOOP))
+        for name, term in terms.items():
+            if not is_entrywise(term) or not self.varies(term):
+                raise LossError("Each pass of a loop must add a term of its own sample alone.")
+            term = (
+                joined("add", *term.args[1:])
+                if (term.op, term.args[:1]) == ("add", (ZERO,))
+                else term
+            )
+            total = ops.reduce("sum", term)
+            frame[name] = total if totals[name] == ZERO else add(totals[name], total)
 
     def _assign(self, target: ast.expr, value: Value) -> None:
         if isinstance(value, Node):
@@ -135,7 +145,7 @@ class Statements(Expressions):
                 old = self.value(target)
                 frames = {id(f): f for scope in (*self.callers, self.scope) for f in scope.maps}
                 names = sum(v is old for frame in frames.values() for v in frame.values())
-                if names > 1 and self._varies(as_tree(old)):
+                if names > 1 and self.varies(as_tree(old)):
                     problem = f"Changing {name} in place also changes another name for that array."
                     raise LossError(f"{problem} Write {name} = ... instead.")
                 self._assign(target, result)
@@ -147,7 +157,7 @@ class Statements(Expressions):
                 self.change_in_place(owner, result)
 
     def _call_for_effect(self, call: ast.Call) -> None:
-        if _WITHOUT_EFFECT.fullmatch(name := ast.unparse(call.func)):
+        if WITHOUT_EFFECT.fullmatch(name := ast.unparse(call.func)):
             for keyword in call.keywords:  # The base class keeps it, in PyTorch.
                 if keyword.arg == "reduction" and isinstance(self.scope.get("self"), Instance):
                     self._assign(
@@ -157,8 +167,8 @@ class Statements(Expressions):
         match name, call.args:
             case "self.register_buffer", [ast.Constant(str(attribute)), value]:
                 assert isinstance(call.func, ast.Attribute)
-                self._assign(ast.Attribute(call.func.value, attribute), self._deferred(value))
-            case _ if _may_change_arrays(call):
+                self._assign(ast.Attribute(call.func.value, attribute), self.deferred(value))
+            case _ if may_change_arrays(call):
                 self.value(call)
             case _ if not re.search("check|assert|valid|log_api", name):
                 raise LossError("This call may change the loss, in a way that cannot be followed.")
@@ -193,7 +203,7 @@ class Statements(Expressions):
             raise LossError("The one 'with' block that can be read is torch.no_grad().")
         frame = self.scope.maps[0]
         before = dict(frame)
-        if self.run(block.body) is not None or _may_change_arrays(block):
+        if self.run(block.body) is not None or may_change_arrays(block):
             raise LossError("Under torch.no_grad(), only plain assignments can be read.")
         for name, value in frame.items():
             is_new = all(value is not old for old in before.values())
@@ -219,130 +229,10 @@ class Statements(Expressions):
                 case ast.FunctionDef(name):
                     members[name] = Function(statement, self.scope)
                 case ast.Assign([ast.Name(name)], value):
-                    members[name] = self._deferred(value)
+                    members[name] = self.deferred(value)
                 case ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
-                    members[name] = self._deferred(value)
+                    members[name] = self.deferred(value)
         return Class(definition.name, members)
-
-    def call(self, callee: Value, args: Sequence[Value], named: Mapping[str, Value]) -> Value:
-        if isinstance(callee, Node):
-            trees = {key: as_tree(value) for key, value in named.items()}
-            return self._library_call(callee, list(map(as_tree, args)), trees)
-        if isinstance(callee, Class):
-            return self.construct(callee, lambda init: self._bound(init, args, named))
-        function = self.function_of(callee)
-        return self.enter(function, self._bound(function, args, named))
-
-    def _library_call(self, callee: Node, args: list[Node], named: dict[str, Node]) -> Node:
-        match str(callee.value), args:
-            case "builtins.float", [Node("text", _, str(word))] if word.lstrip("-") == "inf":
-                return apply("neg", CONSTANTS["inf"]) if word[0] == "-" else CONSTANTS["inf"]
-            case "builtins.float", [x] if self.calls.array_library == "torch" and self._varies(x):
-                return apply("item", operators.number_of(x))
-            case "builtins.float" | "builtins.int" | "builtins.bool", [x]:
-                return ops.as_number(layout.cast(numeric(x), callee))
-            case "builtins.range", [stop]:
-                return apply("arange", stop)
-        return self.calls.library(callee, args, named)
-
-    def _varies(self, x: Node) -> bool:
-        return x.op not in ("size", "len") and not self.arrays.isdisjoint(x.symbols())
-
-    def construct(self, kind: Class, bind: Callable[[Function], dict[str, Value]]) -> Instance:
-        instance = Instance(kind)
-        if "__init__" in kind.members:
-            initialiser = self.function_of(self.attribute(instance, "__init__"))
-            self.enter(initialiser, bind(initialiser))
-        return instance
-
-    def function_of(self, callee: Value) -> Function:
-        if isinstance(callee, Instance):
-            name = next((name for name in CALL_METHODS if name in callee.of.members), None)
-            if name is None:
-                raise LossError(f"{callee.of.name} has no method {', '.join(CALL_METHODS)}.")
-            callee = self.attribute(callee, name)
-        if not isinstance(callee, Function):
-            raise LossError("This is not a function.")
-        return callee
-
-    def enter(self, function: Function, arguments: dict[str, Value]) -> Value:
-        definition = function.definition
-        if len(self.callers) >= limits.MAX_CALLS:
-            raise LossError(f"Functions call one another more than {limits.MAX_CALLS} deep.")
-        for decorator in getattr(definition, "decorator_list", ()):
-            with self.at(decorator):
-                if not _TRANSPARENT_DECORATORS.fullmatch(ast.unparse(decorator)):
-                    raise LossError(
-                        "This decorator may change the loss. Leave it out if it does not."
-                    )
-        if function.receiver:
-            arguments = {**arguments, _positional(definition)[0].arg: function.receiver}
-        with self.inside(function.scope.new_child(arguments)):
-            if isinstance(definition, ast.Lambda):
-                return self.value(definition.body)
-            result = self.run(definition.body) or NONE
-        if isinstance(result, Unreadable):
-            raise result.error
-        return result
-
-    @contextmanager
-    def inside(self, scope: Scope) -> Iterator[None]:
-        self.callers.append(self.scope)
-        self.scope = scope
-        try:
-            yield
-        finally:
-            self.scope = self.callers.pop()
-
-    def parameters(self, function: Function) -> list[tuple[ast.arg, Value | None]]:
-        """Those that a caller passes, each with its default."""
-        takes, positional = function.definition.args, _positional(function.definition)
-        if function.receiver and not positional:
-            raise LossError(f"The method {function.name} needs self as its first argument.")
-        required = [None for _ in positional[len(takes.defaults) :]]
-        defaults = [*required, *takes.defaults, *takes.kw_defaults]
-        with self.inside(function.scope):
-            values = [default and self._deferred(default) for default in defaults]
-        pairs = list(zip([*positional, *takes.kwonlyargs], values, strict=True))
-        return pairs[1:] if function.receiver else pairs
-
-    def _bound(
-        self, function: Function, args: Sequence[Value], named: Mapping[str, Value]
-    ) -> dict[str, Value]:
-        defaults = {parameter.arg: default for parameter, default in self.parameters(function)}
-        given = dict(zip(defaults, args, strict=False))
-        bound = {**{n: v for n, v in defaults.items() if v is not None}, **given, **named}
-        if len(args) > len(defaults) or given.keys() & named or bound.keys() != defaults.keys():
-            raise LossError(f"Wrong arguments for {function.name}({', '.join(defaults)}).")
-        return bound
-
-
-def _positional(definition: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
-    return [*definition.args.posonlyargs, *definition.args.args]
-
-
-def _only_checks(branch: ast.If) -> bool:
-    """Whether it does nothing but raise an error or warn, so that its test need not be read."""
-
-    def is_check(statement: ast.stmt) -> bool:
-        match statement:
-            case ast.If():
-                return _only_checks(statement)
-            case ast.Expr(ast.Call(function)):
-                return bool(_WITHOUT_EFFECT.fullmatch(ast.unparse(function)))
-        return isinstance(statement, ast.Raise | ast.Assert | ast.Pass)
-
-    return all(map(is_check, [*branch.body, *branch.orelse]))
-
-
-def _may_change_arrays(code: ast.AST) -> bool:
-    for part in ast.walk(code):
-        match part:
-            case ast.Call(ast.Attribute(_, name)) if name.endswith("_"):
-                return True
-            case ast.keyword("out" | "inplace"):
-                return True
-    return False
 
 
 def _merged(condition: Node, one: Value | None, other: Value | None, name: str) -> Value:
@@ -370,6 +260,8 @@ def _unpacked(value: Value, count: int) -> Sequence[Value]:
     value = as_tree(value)
     if value.op == "shape":
         return [ops.count(layout.ranked(value.args[0], count), axis) for axis in range(count)]
+    if value.op == "columns":
+        return [apply("index", *value.args, Node("ellipsis"), number(k)) for k in range(count)]
     if value.op == "extremes" and count == 2:
         return [value.args[0], Unreadable(LossError("The place of a maximum has no formula."))]
     if value.op != "tuple" or len(value.args) != count:

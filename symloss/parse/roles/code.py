@@ -21,10 +21,13 @@ from symloss.parse.roles.declarations import Roles
 from symloss.parse.roles.guessing import has_arrays
 from symloss.parse.samples import one_sample
 
+_WHOLE_AXES = ("slice", "ellipsis")
+
 
 def loss_of_code(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
     loss = _in_samples(parsed, roles, valued)
-    if len(loss.variables) + len(loss.data) == 1:
+    settings = {p.name for p in loss.parameters} - set(loss.data)
+    if sum(a.default is None and a.stands_for not in settings for a in loss.arguments) == 1:
         return loss
     # Beside other inputs, p may be any prediction, and the function has a value for it.
     variables = (replace(variable, domain=Domain()) for variable in loss.variables)
@@ -35,7 +38,8 @@ def _in_samples(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
     if not has_arrays(parsed.formula):
         loss = assembled(parsed, roles, valued)
         if parsed.rank_needs:  # It reshapes, which changes how its arguments broadcast.
-            arguments = (replace(a, axes=1) if _is_input(a, loss) else a for a in loss.arguments)
+            rank = max(need.ranks[0] for need in parsed.rank_needs)
+            arguments = (replace(a, axes=rank) if _is_input(a, loss) else a for a in loss.arguments)
             loss = replace(loss, arguments=tuple(arguments))
         return loss
     if not any(roles.shapes.values()):
@@ -63,7 +67,7 @@ def _keeps_an_axis(node: Node) -> bool:
     """Whether a reduction along one axis is outside every reduction of all."""
     if _is_total(node) or node.op == "size":
         return False
-    is_along_one = node.op in REDUCTIONS or (node.op == "index" and node.args[1].op == "slice")
+    is_along_one = node.op in REDUCTIONS or (node.op == "index" and node.args[1].op in _WHOLE_AXES)
     return is_along_one or any(map(_keeps_an_axis, node.args))
 
 
