@@ -100,8 +100,8 @@ class Argument:
     stands_for: str | None  # A variable or parameter of the formula, or None if it has no part.
     default: Node | None = None
     # The axes that the caller's array may have: any in front of the declared shape, as a batch;
-    # exactly so many in all; or any, which are all flattened into the one that is declared.
-    axes: Literal["batched", "flattened"] | int = "batched"
+    # exactly so many in all; or any, of which all, or all but the first, are flattened into one.
+    axes: Literal["batched", "flattened", "rows"] | int = "batched"
     # The array's axes in the order that the formula takes them, the batch first, if that differs.
     # None is a new axis of length 1, and an axis that is left out has length 1.
     layout: tuple[int | None, ...] | None = None

@@ -91,6 +91,8 @@ class Signature:
         text = argument.name
         if argument.axes == "flattened":
             return f"_flattened({text})"
+        if argument.axes == "rows":
+            return f"_as_rows({text})"
         if argument.axes != "batched":
             text = f'_with_rank({text}, {argument.axes}, "{text}")'
         return text if argument.layout is None else f"_arranged({text}, {argument.layout})"
@@ -98,7 +100,7 @@ class Signature:
     def restored(self, text: str, name: str) -> str:
         """The text of a gradient in an input, with its axes as the caller has them."""
         argument = self._argument(name)
-        if argument.axes == "flattened":
+        if argument.axes in ("flattened", "rows"):
             return f"_unflattened({text}, {argument.name})"
         if argument.layout is not None:
             return f"_unarranged({text}, {argument.layout}, {argument.name})"

@@ -28,7 +28,8 @@ OWN = {
                   "F.mse_loss({}, {}, reduction='none')"]},
 }  # fmt: skip
 ENDINGS = ["{}", "{}.mean()", "{m}.sum({})", "2*{m}.mean({}) + 1", "{m}.sqrt(({}**2).mean() + 1)",
-           "{}.sum(1).mean()", "{m}.mean({}, axis=-1)", "{m}.amax({}, 1).sum()"]  # fmt: skip
+           "{}.sum(1).mean()", "{m}.mean({}, axis=-1)", "{m}.amax({}, 1).sum()",
+           "{}.sum()/{first}.shape[0]"]  # fmt: skip
 SIGNATURES = ["pred, target", "y_true, y_pred", "x, y", "input, target, weight", "u, v", "p, t"]
 
 
@@ -52,7 +53,10 @@ def function(rng, library):
         f"{local} = {arguments[0]} - {arguments[1]}",
         f"{local} {rng.choice(['=', '= ' + local + ' +', '+=', '*='])} "
         + expression(rng, library, [local, local, *arguments], 1),
-        "return " + rng.choice(ENDINGS).format(expression(rng, library, [local], 2), m=library),
+        "return "
+        + rng.choice(ENDINGS).format(
+            expression(rng, library, [local], 2), m=library, first=arguments[0]
+        ),
     ]
     heading = f"def f({', '.join(arguments)}, c: float = {rng.choice([0.5, 2, -1.5])}):"
     return "\n    ".join([heading, *lines]), arguments
@@ -83,5 +87,5 @@ def test_a_few_random_functions(library):
 @pytest.mark.slow
 @pytest.mark.parametrize("library", ["np", "torch"])
 def test_many_random_functions(library):
-    refused = refusals(library, seeds := range(4, 45))
+    refused = refusals(library, seeds := range(4, 84))
     assert len(refused) < 0.05 * len(seeds), "\n\n".join(refused)

@@ -19,6 +19,11 @@ def _flattened(given: Any) -> Any:
     return _array(given).reshape(-1)
 
 
+def _as_rows(given: Any) -> Any:
+    x = _array(given)
+    return x.reshape(x.shape[0], -1) if x.ndim else x.reshape(1, 1)
+
+
 def _unflattened(gradient: Any, given: Any) -> Any:
     return gradient.reshape(_array(given).shape)
 

@@ -1,7 +1,7 @@
 """Reshaping, subscripts and masks, which mean different things for arrays of different ranks.
 
 Ranks are not known while code is read, so these leave marks in the tree: `ranked`, whose argument
-must have one of the ranks in `value`; `flat`, for an array made a vector; and `selected`, for the
+must have one of the ranks in `value`; `flat`, for an array made a vector, or a matrix if `value` is 2; and `selected`, for the
 entries where a condition holds. `item` marks a tensor made a Python number, which has no gradient
 unless it is the result itself. `unmarked` takes them out again.
 """
@@ -36,6 +36,10 @@ def flatten(x: Node) -> Node:
     return apply("flat", _before_new_axis(x) or x)
 
 
+def flatten_rows(x: Node) -> Node:
+    return Node("flat", (x,), "2")
+
+
 def reshape(x: Node, shape: Sequence[Node]) -> Node:
     """Only to a vector, a column, a matrix of the same rows or classes, or another's shape."""
     if len(shape) == 1 and shape[0].op == "tuple":
@@ -50,7 +54,7 @@ def reshape(x: Node, shape: Sequence[Node]) -> Node:
         case [rows, columns] if rows == _INFERRED and _is_size(columns, 1, -1):
             return ranked(x, 2)
         case [rows, columns] if columns == _INFERRED and _is_size(rows, 0):
-            return ranked(x, 2)
+            return flatten_rows(x)
     raise LossError("This reshape cannot be followed. Reshape before calling the loss.")
 
 
@@ -155,6 +159,7 @@ def unselected(x: Node, mask: Node) -> Node:
 def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
     """The formula in the array language alone, and the ranks for which that is right."""
     needs: list[RankNeed] = []
+    shaped = _used_with_own_shape(formula)
 
     def visit(node: Node) -> Node:
         node = Node(node.op, tuple(map(visit, node.args)), node.value)
@@ -162,7 +167,10 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
             return ops.stop_gradient(node.args[0])
         if node.op in ("ranked", "flat"):
             ranks = tuple(map(int, str(node.value or 1)))
-            needs.append(RankNeed(node.args[0], ranks, node.op == "flat"))
+            is_flattening = node.op == "flat" and (
+                ranks == (1,) or shaped.isdisjoint(node.symbols())
+            )
+            needs.append(RankNeed(node.args[0], ranks, is_flattening))
             return node.args[0]
         if node.op in ("sum", "mean", "size", "len") and len(node.args) == 1:
             return _over_selection(node)
@@ -173,6 +181,16 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
         raise LossError("Entries chosen by a mask can only be summed or averaged. Use where.")
     kept = (need for need in needs if not is_selection(need.array))
     return formula, tuple(dict.fromkeys(kept))
+
+
+def _used_with_own_shape(node: Node) -> set[str]:
+    """The names that the formula uses other than by flattening their rows, or counting them."""
+    is_entrywise = all(part.op not in ARRAY_OPERATIONS for arg in node.args for part in arg.walk())
+    if is_entrywise and (_is_size(node, 0) or (node.op, node.value) == ("flat", "2")):
+        return set()
+    if node.op == "symbol":
+        return {str(node.value)}
+    return {name for arg in node.args for name in _used_with_own_shape(arg)}
 
 
 def _over_selection(total: Node) -> Node:

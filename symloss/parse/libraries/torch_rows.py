@@ -64,7 +64,7 @@ def _norm(input: Node, p: Node = TWO, dim: ops.Axes = None, keepdim: bool = Fals
 def _flatten(input: Node, start_dim: ops.Axes = 0) -> Node:
     if start_dim not in (0, 1):
         raise LossError("Only flatten() and flatten(1) can be followed.")
-    return layout.ranked(input, 2) if start_dim else layout.flatten(input)
+    return layout.flatten_rows(input) if start_dim else layout.flatten(input)
 
 
 def _tensor(data: Node, /, dtype: Node | None = None) -> Node:

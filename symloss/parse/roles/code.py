@@ -12,10 +12,10 @@ from dataclasses import replace
 
 from symloss.errors import LossError
 from symloss.formula.constants import rational
-from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, apply, operands
+from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, apply, operands, symbol
 from symloss.model import Argument, Domain, Loss, Parameter, Variable
 from symloss.parse import operations
-from symloss.parse.calls import Parsed
+from symloss.parse.calls import Parsed, RankNeed
 from symloss.parse.roles.assembly import assembled
 from symloss.parse.roles.declarations import Roles
 from symloss.parse.roles.guessing import has_arrays
@@ -43,7 +43,7 @@ def _in_samples(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
             loss = replace(loss, arguments=tuple(arguments))
         return loss
     if not any(roles.shapes.values()):
-        parsed = replace(parsed, formula=_over_rows_too(parsed.formula))
+        parsed = _in_rows(replace(parsed, formula=_over_rows_too(parsed.formula)), roles)
     if _keeps_an_axis(parsed.formula):
         with suppress(LossError):  # Its arrays may be vectors after all, with nothing left over.
             return _one_for_each_sample(parsed, roles, valued)
@@ -57,6 +57,21 @@ def _one_for_each_sample(parsed: Parsed, roles: Roles, valued: Collection[str]) 
     if loss is None:
         raise LossError("The result is not one number for each sample.")
     return _with_axes(replace(loss, reduction="none"), whole, parsed)
+
+
+def _in_rows(parsed: Parsed, roles: Roles) -> Parsed:
+    """A sum of everything over `x.shape[0]` is the same for any shape as for its flattened rows."""
+    parts = [node for node in parsed.formula.walk() if node.op in ARRAY_OPERATIONS]
+    counts = [node for node in parts if node == operations.count(node.args[0], 0)]
+    others = (node for node in parts if node not in counts)
+    if (
+        parsed.rank_needs
+        or not counts
+        or not all(n.op in ("sum", "mean") and _is_total(n) for n in others)
+    ):
+        return parsed
+    needs = (RankNeed(symbol(name), (2,), True) for name in roles.variables | roles.data)
+    return replace(parsed, rank_needs=tuple(needs))
 
 
 def _is_total(node: Node) -> bool:
@@ -95,7 +110,13 @@ def _with_axes(loss: Loss, whole: Loss, parsed: Parsed) -> Loss:
     shapes = {each.name: each.shape for each in inputs}
     parts = [node for node in whole.formula.walk() if node.op in ARRAY_OPERATIONS]
     ignores_shape = all(_is_total(node) and node.op != "len" for node in parts)
-    ignores_shape &= all(need.is_flattening for need in parsed.rank_needs)
+    ignores_shape &= all(need.is_flattening and need.ranks == (1,) for need in parsed.rank_needs)
+    in_rows = {
+        name
+        for need in parsed.rank_needs
+        if need.is_flattening and need.ranks == (2,)
+        for name in need.array.symbols()
+    }
     counts_from_back = not parsed.rank_needs and all(map(_counts_from_back, parts))
     samples = shapes[whole.variables[0].name][:1]
 
@@ -108,6 +129,8 @@ def _with_axes(loss: Loss, whole: Loss, parsed: Parsed) -> Loss:
         is_batch = loss is not whole and (shape[:1] == samples or loss.is_entrywise)
         if is_batch and counts_from_back:
             return argument
+        if argument.stands_for in in_rows and len(shape) == 2:
+            return replace(argument, axes="rows")
         if ignores_shape and len(shape) == 1:
             return replace(argument, axes="flattened")
         return argument if is_batch and not shape else replace(argument, axes=len(shape))
