@@ -59,3 +59,13 @@ def test_logarithms_on_jax_are_good_to_two_ulps(name, dtype):
     got = np.asarray(jax.jit(getattr(jax_kernels, f"_{name}"))(x))
     with np.errstate(all="ignore"):
         assert_within_two_ulps(got, getattr(np, name)(x.astype(np.longdouble)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_expm1_on_jax_is_as_good_as_its_exponential(dtype):
+    jax, x, info = library("jax"), inputs(dtype), np.finfo(dtype)
+    from symloss.export.runtime import jax_kernels
+
+    with np.errstate(all="ignore"):
+        want = np.expm1(x)
+    np.testing.assert_allclose(jax.jit(jax_kernels._expm1)(x), want, 8 * info.eps, info.tiny)

@@ -121,6 +121,14 @@ def test_training_takes_any_layout_and_masks_what_has_no_weight(is_standalone, t
         assert x.grad.shape == shape
 
 
+def test_xla_does_not_regroup_quotients():
+    jax = library("jax")
+    f = symloss.lambdify(symloss.loss("u/v", var="u, v", domain="v > 0"), "jax")
+    assert jax.jit(f.gradient)(*np.float32([1e30, 1e25]))[1] == pytest.approx(
+        -1e-20, abs=0, rel=1e-6
+    )
+
+
 def test_jax_masks_the_gradient_of_what_has_no_weight():
     jax, f = library("jax"), log_cosh("jax")
     x, weight = np.append(X, np.nan), np.append(np.ones(6), 0)

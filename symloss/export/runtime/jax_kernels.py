@@ -47,10 +47,22 @@ def _log1p(x: Array) -> Any:
     return jax.lax.platform_dependent(x, cpu=lambda x: _logarithm(1 + x, x), default=jnp.log1p)
 
 
-def _exp(x: Array) -> Any:
-    """On a CPU, XLA would turn 1/exp(x) into a second exponential instead of sharing this one."""
-    keep: Any = jax.lax.optimization_barrier
-    return jax.lax.platform_dependent(jnp.exp(x), cpu=keep, default=lambda result: result)
+def _kept(x: Any) -> Array:
+    """The same numbers, behind an operation that XLA's algebra does not look through."""
+    info = np.finfo(jnp.result_type(x))
+    return jax.lax.reduce_precision(x, info.nexp, info.nmant)
+
+
+def _exp(x: Array) -> Array:
+    """XLA would turn 1/exp(x) into a second exponential instead of sharing this one."""
+    return _kept(jnp.exp(x))
+
+
+def _expm1(x: Array) -> Array:
+    """XLA's own takes a hyperbolic tangent as well as an exponential that it does not share."""
+    count = 7 if x.dtype.itemsize < 8 else 13
+    near = x + x * x * _economised(x, lambda n: 1 / math.factorial(n + 2), (-0.7, 0.7), count)
+    return jnp.where(jnp.abs(x) < 0.7, near, _exp(x) - 1)
 
 
 def _octave(x: Array) -> Array:

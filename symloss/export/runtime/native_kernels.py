@@ -99,10 +99,11 @@ def _native_call(
         if not (is_direct and x.ndim == 1 and x.size < _LARGE):
             return _call(inputs, kernel, given, weight, reduction)
         # For short vectors a call costs as much as the loop, so they have a path of their own.
-        size, dtype = x.size, x.dtype
-        results = [np.empty(size, dtype) for _ in kernel.partials]
-        _typed_loop(kernel, len(given), dtype)(size, (*[a.ravel() for a in given], *results))
-        return results
+        size, dtype, operands = x.size, x.dtype, list(map(np.ndarray.ravel, given))
+        for _ in kernel.partials:
+            operands.append(np.empty(size, dtype))
+        _typed_loop(kernel, len(given), dtype)(size, tuple(operands))
+        return operands[len(given) :]
     if is_direct:
         results = _checked(out, [x.shape] * len(kernel.partials))
         overlap = any(a is not b and np.may_share_memory(a, b) for a in results for b in given)

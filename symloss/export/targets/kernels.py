@@ -12,7 +12,6 @@ from symloss.export.program import ORDERS, Partial, Program, Range, Result, comm
 from symloss.export.targets.layout import as_tuple, indented, listed, returning, several
 from symloss.export.targets.libraries import TARGETS
 from symloss.export.targets.statements import Statements, identifier
-from symloss.export.targets.torch_operators import with_compound_operators
 
 # A branch stops XLA's fusion, so it must save this many additions, and half the work.
 _JAX_BRANCH = 60
@@ -53,9 +52,8 @@ def kernel(
     ranges: Sequence[Range] = (),
 ) -> str:
     """A function that returns some expressions. With `ranges` it returns those beside them."""
-    spec, roots = TARGETS[target], [*results.values(), *(span.key for span in ranges)]
-    if target == "torch":
-        roots = with_compound_operators(roots)
+    spec = TARGETS[target]
+    roots = spec.rewrite([*results.values(), *(span.key for span in ranges)])
     exprs, keys = roots[: len(results)], roots[len(results) :]
     code = Statements(spec.language, inputs, roots)
     if len(results) > 1 or ranges:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from symloss.export.expr import Expr
 from symloss.export.functions import spellings
-from symloss.export.targets import torch_operators
+from symloss.export.targets import torch_operators, xla_guards
 from symloss.export.targets.statements import Language
 
 
@@ -17,6 +19,7 @@ class Target:
     array: str  # The type of a result.
     array_like: str  # The type of an input.
     differentiable: bool = False  # Whether it attaches derivatives for autodiff.
+    rewrite: Callable[[Sequence[Expr]], list[Expr]] = list  # The last step before printing.
 
 
 def _language(target: str, module: str, **special: str) -> Language:
@@ -30,13 +33,18 @@ def _language(target: str, module: str, **special: str) -> Language:
     return Language(calls | spellings(target) | common | special)
 
 
+def _choice(module: str) -> str:
+    """A where between two numbers, which would otherwise be in float64."""
+    return f"{module}.where({{0}}, {{like}}.dtype.type({{1}}), {{2}})"
+
+
 _SHARED = ("common", "kernels", "reductions", "axes", "entrywise")
 _ON_NUMPY = (*_SHARED, "on_numpy", "blocks", "numpy_calls")
 _COMPILER = ("lanes", "polynomials", "elementary", "loops", "threads")
 TENSOR_LOOPS = ("kernels", *_COMPILER, "native_tensors")
 TARGETS = {
     "numpy": Target(
-        _language("numpy", "np.", copy="{0}.copy()"),
+        _language("numpy", "np.", choice=_choice("np"), copy="{0}.copy()"),
         (*_ON_NUMPY, "numpy_kernels"),
         lanes="Array",
         array="Array",
@@ -66,13 +74,15 @@ TARGETS = {
         array="Tensor",
         array_like="Any",
         differentiable=True,
+        rewrite=torch_operators.with_compound_operators,
     ),
     "jax": Target(
-        _language("jax", "jnp."),
+        _language("jax", "jnp.", choice=_choice("jnp"), **xla_guards.SPELLINGS),
         (*_SHARED, "on_jax", "polynomials", "jax_kernels"),
         lanes="Array",
         array="Array",
         array_like="Any",
         differentiable=True,
+        rewrite=xla_guards.with_guarded_quotients,
     ),
 }
