@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
@@ -13,10 +14,12 @@ from symloss.analysis import Analysis
 from symloss.batch.settings import Settings
 from symloss.errors import LossError
 from symloss.model import Loss
+from symloss.parse.stop_gradient import without_stop_gradient
 
 MOST_LOSSES = 100
 MEANINGS = {"r": "residual", "z": "margin", "p": "probability", "f": "prediction"}
 _SLICE = re.compile(r"It is the slice (at .*)\.")
+_USUAL_DATA = ("1", "1/2", "2", "0", "-1")
 _SETTINGS = ("var", "domain", "assume", "form")
 
 
@@ -40,10 +43,11 @@ def selected(sources: Iterable[object], options: Mapping[str, Any]) -> list[Loss
 
 
 def with_values(loss: Loss) -> Loss:
-    """The loss as it is drawn: at its defaults and, if it has a target y, at y = 1."""
+    """The loss as it is drawn: at its defaults, and with 1 for a target or other single datum."""
     loss = loss.at_defaults()
-    if "y" in loss.free_parameters and [v.name for v in loss.variables] == ["f"]:
-        loss = reading.loss(loss, y=1)
+    for name in loss.free_parameters:
+        if name in loss.data and not loss.is_multivariate:
+            loss = _with_datum(loss, name)
     if loss.is_multivariate and loss.free_parameters:  # Such as a label. The slice picks a value.
         chosen: dict[str, Any] = sliced(loss).values
         loss = reading.loss(loss, **{name: chosen[name] for name in loss.free_parameters})
@@ -53,8 +57,17 @@ def with_values(loss: Loss) -> Loss:
     return loss
 
 
+def _with_datum(loss: Loss, name: str) -> Loss:
+    for value in _USUAL_DATA:
+        with suppress(LossError):  # The value is out of range.
+            given: dict[str, Any] = {name: value}
+            return reading.loss(loss, **given)
+    return loss
+
+
 def sliced(loss: Loss) -> Loss:
-    """A loss of several variables along one line. A loss of one stays as it is."""
+    """The values of a loss of one variable, or of a loss of several along one line."""
+    loss = without_stop_gradient(loss)
     if not loss.is_multivariate:
         return loss
     from symloss.multivariate.slices import slice_of

@@ -17,6 +17,7 @@ from symloss.errors import LossError
 from symloss.lazy import lazy
 from symloss.model import Loss
 from symloss.parse.messages import quoted
+from symloss.parse.stop_gradient import stops_a_variable
 from symloss.report import plots
 from symloss.report.comparison import relations
 from symloss.report.comparison.differences import differences
@@ -89,7 +90,9 @@ class Comparison:
         names = plain(listed(entry.name for entry in self.entries))
         few = len(names) <= _LONGEST_TITLE or len(losses) == 1
         self.title = title or (names if few else f"{len(losses)} losses compared")
-        curves = [entry for entry in self.entries if not entry.loss.is_multivariate]
+        curves = [
+            e for e in self.entries if not e.loss.is_multivariate and not stops_a_variable(e.loss)
+        ]
         self.growth = relations.growth(curves)
         self.equivalents, self.undecided = relations.equivalents(curves)
         self.has_pairs = len({entry.loss.variable.name for entry in curves}) < len(curves)

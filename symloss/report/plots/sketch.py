@@ -20,7 +20,7 @@ from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.lazy import lazy
 from symloss.model import Loss
-from symloss.parse.stop_gradient import stops_a_variable, without_stop_gradient
+from symloss.parse.stop_gradient import stops_a_variable
 from symloss.pieces import Joint, Piece
 from symloss.pieces.floats import finite_curve, to_float
 from symloss.properties.convexity import fault_at
@@ -67,7 +67,7 @@ class Sketch:
 
     def __init__(self, loss: Loss, label: str) -> None:
         self.has_true_slope = not stops_a_variable(loss)
-        self.loss = loss = sliced(without_stop_gradient(loss))
+        self.loss = loss = sliced(loss)
         self.curve, self.label = finite_curve(loss), label
         self.variable, self.place = self.curve.x.name, slice_place(loss)
         self.axis = f"{self.variable} {self.place}".strip()  # What a shared axis needs.
