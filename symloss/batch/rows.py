@@ -62,7 +62,7 @@ class Item(NamedTuple):
 
     def failed(self, error: str) -> Row:
         text = self.source.label if isinstance(self.source, Loss) else str(self.source)
-        title = text[:_LONGEST_TITLE] + "..." * (len(text) > _LONGEST_TITLE)
+        title = f"{text[:_LONGEST_TITLE]}..." if len(text) > _LONGEST_TITLE else text
         return Row(title, error=error, line=self.line, passes=None)
 
 

@@ -90,5 +90,5 @@ def _lines(file: TextIO, name: object) -> Iterator[str]:
                 raise LossError(f"Cannot read {name}. {_NOT_UTF8}")
             if starts_line:
                 cut = len(part) == _LONGEST_LINE and not part.endswith("\n")
-                yield part + "..." * cut  # So what is left never passes for the whole.
+                yield f"{part}..." if cut else part  # What is left must not pass for the whole.
             starts_line = part.endswith("\n")

@@ -30,7 +30,7 @@ class Command(TyperCommand):
 
         # A leading space hides the minus from the option parser, and means nothing in a formula.
         pairs = zip(["", *args], args, strict=False)
-        words = [" " * is_formula(*pair) + pair[1] for pair in pairs]
+        words = [f" {word}" if is_formula(previous, word) else word for previous, word in pairs]
         ctx.allow_extra_args = True  # `invoke` refuses them, with advice.
         return super().parse_args(ctx, words)
 

@@ -58,7 +58,7 @@ def command(
     from symloss.report.table import default_columns, table
 
     given = settings(param, assume, var, domain, form)
-    options = {name + "_" * (name in _KEYWORDS): value for name, value in given.items()}
+    options = {f"{name}_" if name in _KEYWORDS else name: value for name, value in given.items()}
     style = format or format_of(output)
     names = properties or default_columns(style)
     if source is None:
@@ -79,5 +79,5 @@ def command(
         write(output, FORMATS[style](interruption.cut_short(rows), rows.properties, True))
     failed = rows.counts["failed"]
     if where or output or failed or interruption.signal:
-        print("Stopped. " * bool(interruption.signal) + rows.tally(), file=sys.stderr)
+        print(f"Stopped. {rows.tally()}" if interruption.signal else rows.tally(), file=sys.stderr)
     raise Exit(128 + interruption.signal if interruption.signal else BAD_INPUT if failed else 0)

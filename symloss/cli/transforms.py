@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,7 +78,7 @@ def smooth(
     _show(symloss.smooth(read_loss(loss, param, assume, var, domain, form), width, order), output)
 
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "conjugate": conjugate,
     "envelope": envelope,
     "from-gradient": from_gradient,

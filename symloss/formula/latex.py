@@ -35,7 +35,11 @@ _CONSTANTS = {
 }
 _RELATIONS = {"<": "<", "<=": r"\leq", ">": ">", ">=": r"\geq", "==": "=", "!=": r"\neq"}
 _COMMANDS = {"max": r"\max", "min": r"\min"} | {name: f.latex for name, f in FUNCTIONS.items()}
-_FENCES = {"abs": ("|", "|"), "ceiling": (r"\lceil", r"\rceil"), "floor": (r"\lfloor", r"\rfloor")}
+_FENCES = {
+    "abs": ("|", "|"),
+    "ceiling": (r"\lceil ", r"\rceil"),
+    "floor": (r"\lfloor ", r"\rfloor"),
+}
 
 
 def to_latex(node: Node) -> str:
@@ -82,7 +86,7 @@ def _print(node: Node) -> Printed:
     op, args = node.op, node.args
     if op in ("symbol", "bound", "named"):
         return name_to_latex(str(node.value)), ATOM
-    if printed := _array(node):
+    if printed := _array_or_result(node):
         return printed
     if rest := negated(node):
         return f"-{_unsigned(rest)}", PRODUCT
@@ -105,7 +109,7 @@ def _print(node: Node) -> Printed:
         return rf"\sqrt{{{_at(SUM, args[0])}}}", POWER
     if op in _FENCES:
         opening, closing = _FENCES[op]
-        return rf"\left{opening}{' ' * (op != 'abs')}{_at(SUM, args[0])}\right{closing}", ATOM
+        return rf"\left{opening}{_at(SUM, args[0])}\right{closing}", ATOM
     if op == "piecewise":
         rows = r" \\ ".join(f"{_at(SUM, value)} & {_when(c)}" for value, c in cases(node))
         return rf"\begin{{cases}} {rows} \end{{cases}}", CHOICE
@@ -122,8 +126,8 @@ def _listed(nodes: Iterable[Node]) -> str:
     return ", ".join(_at(CHOICE, node) for node in nodes)
 
 
-def _array(node: Node) -> Printed | None:
-    """Vectors and matrices, which the LaTeX parser does not read back."""
+def _array_or_result(node: Node) -> Printed | None:
+    """Vectors, matrices and sets, which the LaTeX parser does not read back."""
     match node.op, node.args:
         case "index", (base, *subscripts):
             return f"{{{_at(ATOM, base)}}}_{{{_listed(subscripts)}}}", POWER
@@ -144,7 +148,7 @@ def _array(node: Node) -> Printed | None:
         case "let", (*definitions, body):
             return rf"{_at(CHOICE, body)} \text{{ where }} {_listed(definitions)}", CHOICE
         case "interval", ends:
-            opening, closing = str(node.value)
+            opening, closing = list(str(node.value))
             return rf"\left{opening}{_listed(ends)}\right{closing}", ATOM
         case "union", parts:
             return _listed(parts) or r"\emptyset", CHOICE

@@ -169,7 +169,7 @@ def _generator(node: Node, at: _At) -> Printed:
 
 
 def _interval(node: Node, at: _At) -> Printed:
-    opening, closing = str(node.value)
+    opening, closing = list(str(node.value))
     return f"{opening}{_listed(node.args, at)}{closing}", ATOM
 
 

@@ -101,7 +101,7 @@ def _converted(node: Node, names: Mapping[str, Any]) -> Any:
             return _converted(body, names)
     args = [_converted(arg, names) for arg in node.args]
     if node.op == "interval":
-        opening, closing = str(node.value)
+        opening, closing = list(str(node.value))
         return sympy.Interval(*args, left_open=opening == "(", right_open=closing == ")")
     if node.op in _COMPARING and all(arg.is_Rational for arg in args):
         return _COMPARING[node.op](*args)

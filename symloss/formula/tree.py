@@ -27,7 +27,15 @@ A formula of vectors and matrices also has these, which mean what they do in Num
 | bound; range                       | none, and `value` is a name; a bound and its count   |
 
 Results may also hold `decimal`, whose `value` is rounded digits as text, and other calls. A
-derivative may be a `tuple` or a `list`, or a `let`: some `define` nodes, and then their user.
+derivative may be a `tuple` or a `list`, or a `let`: some `define` nodes, and then their user. A
+verdict's value may also be one of these:
+
+| `op`                               | `args`                                               |
+|------------------------------------|------------------------------------------------------|
+| interval                           | its ends; `value` is its brackets, such as "[)"      |
+| union                              | points and intervals; with none it is the empty set  |
+| equation                           | its two sides                                        |
+| phrase                             | what fills each {} of the wording in `value`         |
 """
 
 from __future__ import annotations

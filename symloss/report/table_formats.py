@@ -54,20 +54,21 @@ def text(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
             blocks.append({})
         blocks[-1][name] = width
     for block in blocks:
-        for name, width in _wishes(rows, block):
+        for name, width in _fitting_widths(rows, block):
             if block[name] < width <= min(block[name] + spare(block), _WIDEST_CELL):
                 block[name] = width
-        yield "\n" * (block is not blocks[0])
+        if block is not blocks[0]:
+            yield "\n"
         yield from _grid(rows, first, block, numbered)
 
 
-def _wishes(rows: Sequence[Row], widths: dict[str, int]) -> Iterator[tuple[str, int]]:
+def _fitting_widths(rows: Sequence[Row], widths: dict[str, int]) -> Iterator[tuple[str, int]]:
     """The widths at which cells fit with a case to a line, then in one line: the cheapest first."""
     cells = [(name, _text_cell(row, name)) for row in rows for name in widths]
     stacked = [(name, max(map(len, cell))) for name, cell in cells]
     whole = [(name, len("; ".join(cell))) for name, cell in cells]
-    for wishes in (stacked, whole):
-        yield from sorted(wishes, key=lambda wish: wish[1] - widths[wish[0]])
+    for fits in (stacked, whole):
+        yield from sorted(fits, key=lambda fit: fit[1] - widths[fit[0]])
 
 
 def _grid(
@@ -92,7 +93,7 @@ def _grid(
             ways = ([whole], cases, [f"~{_rounded(whole, width - 4)}"])
             if not (cell := next((way for way in ways if max(map(len, way)) <= width), None)):
                 below.append(f"{_title(name)}: {whole}")
-            cells.append(cell or [_stand_in(row, name)])
+            cells.append(cell or [_placeholder(row, name)])
         if len(title) > first and not numbered:
             yield "".join(f"{part}\n" for part in wrap(title, page, "  "))
             title = ""
@@ -109,7 +110,8 @@ def markdown(
     def line(cells: Iterable[Words]) -> str:
         return f"| {' | '.join(markup.markdown(cell, typeset) for cell in cells)} |\n"
 
-    yield line(_headings(names, numbered)) + "|---" * (len(names) + 1 + numbered) + "|\n"
+    headings = _headings(names, numbered)
+    yield line(headings) + "|---" * len(headings) + "|\n"
     for row in rows:
         cells = _cells(row, names)
         if row.error:
@@ -125,10 +127,11 @@ def latex(rows: Iterable[Row], names: Names, numbered: bool) -> Iterator[str]:
         blocks = [names[i : i + _LATEX_COLUMNS] for i in range(0, len(names), _LATEX_COLUMNS)]
     yield "% Needs the packages amsmath and booktabs.\n"
     for block in blocks:
-        headings = " & ".join(_stacked(title) for title in _headings(block, numbered))
-        start = f"{_TABULAR}{{@{{}}{'l' * (len(block) + 1 + numbered)}@{{}}}}\n"
+        titles = _headings(block, numbered)
+        headings = " & ".join(map(_stacked, titles))
+        start = f"{_TABULAR}{{@{{}}{'l' * len(titles)}@{{}}}}\n"
         start += f"\\toprule\n{headings} \\\\\n\\midrule\n"
-        yield "\n\\bigskip\n" * (block is not blocks[0]) + start
+        yield start if block is blocks[0] else f"\n\\bigskip\n{start}"
         height = 0
         for lines in (_latex_lines(row, block, numbered) for row in rows):
             needed = sum(1 + len(line) // _LATEX_LINE for line in lines)
@@ -145,11 +148,12 @@ def _latex_lines(row: Row, names: Names, numbered: bool) -> list[str]:
 
     def across(words: Words, indent: str = "") -> str:
         column = rf"@{{{indent}}}p{{0.9\linewidth}}@{{}}"
-        count = len(names) + 1 + numbered
+        count = len(_headings(names, numbered))
         return rf"\multicolumn{{{count}}}{{{column}}}{{{markup.latex(words)}}} \\" "\n"
 
     *number, title = _leading(row, numbered)
-    above = [title] if len(plain(title)) > _LONGEST_LATEX_TITLE - 5 * numbered else []
+    room = _LONGEST_LATEX_TITLE - (_NUMBER if numbered else 0)
+    above = [title] if len(plain(title)) > room else []
     cells = _cells(row, names)
     below: list[Words] = [(_error(row),)] if row.error else []
     for place, name in enumerate(names):
@@ -160,7 +164,7 @@ def _latex_lines(row: Row, names: Names, numbered: bool) -> list[str]:
             cells[place] = (f"~{rounded}",)
         elif row.loss and (row[name].cases or len(text) > _LONGEST_LATEX_CELL):
             below.append((f"{_title(name)}: ", *cells[place]))
-            cells[place] = (_stand_in(row, name),)
+            cells[place] = (_placeholder(row, name),)
     line = " & ".join(map(markup.latex, [*number, () if above else title, *cells])) + " \\\\\n"
     return [*map(across, above), line, *(across(note, r"\hspace{1.5em}") for note in below)]
 
@@ -207,7 +211,8 @@ def _title(name: str) -> str:
 
 
 def _headings(names: Names, numbered: bool) -> list[Words]:
-    return [(title,) for title in (*["line"] * numbered, "loss", *map(_title, names))]
+    leading = ("line", "loss") if numbered else ("loss",)
+    return [(title,) for title in (*leading, *map(_title, names))]
 
 
 def _leading(row: Row, numbered: bool) -> list[Words]:
@@ -234,7 +239,7 @@ def _rounded(text: str, digits: int) -> str:
     return f"{float(text):.{digits}g}" if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) else text
 
 
-def _stand_in(row: Row, name: str) -> str:
+def _placeholder(row: Row, name: str) -> str:
     verdict = row[name]
     return "cases" if verdict.cases else "unknown" if verdict.value is None else "below"
 

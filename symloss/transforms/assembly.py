@@ -77,14 +77,11 @@ def with_size(loss: Loss, size: object, called: str) -> tuple[Loss, Node]:
         try:
             value = parse_value(size)
         except LossError:
-            if (
-                not str(size).isidentifier()
-                or not isinstance(size, str)
-                and not hasattr(size, "name")
-            ):
+            name = getattr(size, "name", size)  # A SymPy symbol has one.
+            if not isinstance(name, str) or not name.isidentifier():
                 raise
-            return _with_positive_parameter(loss, checked_name(str(size)))
-        with suppress(Undefined, Undecided), allowance(_BUDGET):
+            return _with_positive_parameter(loss, checked_name(name))
+        with suppress(Undefined), optional(), allowance(_BUDGET):
             if Evaluator(Region()).holds(apply(">", value, tree.number(0))):
                 return loss, value
     raise LossError(f"The {called} is a positive number or a name, unlike {quoted(str(size))}.")

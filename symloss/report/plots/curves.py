@@ -42,7 +42,10 @@ class Overlay:
         self.labels = [sketch.label for sketch in sketches]
         self.window = window or _hull([x for sketch in sketches for x in sketch.window])
         name, place = sketches[0].variable, sketches[0].place
-        self.caption = f"Slice {place}" if place else ""
+        remarks = [f"Slice {place}"] if place else []
+        if not all(sketch.has_true_slope for sketch in sketches):
+            remarks.append("Derivatives under stop_gradient are not drawn")
+        self.caption = ". ".join(remarks)
         self.variable = f"{MEANINGS.get(name, '')} {name}".strip()
         self.traces = [sketch.traces(self.window) for sketch in sketches]
         self.panels = (*DERIVATIVES, LINK) if any(map(has_link, sketches)) else DERIVATIVES

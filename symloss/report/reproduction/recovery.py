@@ -98,7 +98,7 @@ def _figure(results: Sequence[Result]) -> Figure:
     figure = Figure(figsize=(10.5, 3.4), layout="constrained")
     place = {size: 4 * (n % 3) + n // 3 for n, size in enumerate(PAPER)}
     for ax, loss in zip(figure.subplots(1, len(LOSSES), sharey=True), LOSSES, strict=True):
-        dress(ax, loss, "", "log10 of the relative error" * (ax is figure.axes[0]))
+        dress(ax, loss, "", "log10 of the relative error" if ax is figure.axes[0] else "")
         own = [result for result in results if result.case.loss == loss]
         for schedule, marker, colour in zip(SCHEDULES, "ox", COLOURS, strict=False):
             runs = [result for result in own if result.case.schedule == schedule]

@@ -208,7 +208,7 @@ def _whole(analysis: Analysis) -> list[Pieces]:
     found = {"gradient": analysis.derivative(1), "Hessian": analysis.derivative(2)}
     known = {title: (node,) for title, node in found.items() if node}
     names = [variable.name for variable in analysis.loss.variables]
-    order = (f"In the order {', '.join(names)}",) if names[1:] else ()
+    order = (f"In the order {', '.join(names)}",) if len(names) > 1 else ()
     return [Pieces(order, tuple(known), [((), *known.values())], [])] if known else []
 
 
