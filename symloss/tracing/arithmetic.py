@@ -30,14 +30,15 @@ def _on_conditions(rule: Rule) -> Callable[..., Array]:
     return partial(entrywise, lambda *entries: rule(*map(as_condition, entries)))
 
 
-def _spelled(table: dict[str, Callable[..., Array]]) -> dict[str, Callable[..., Array]]:
+def under_each_name(table: dict[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
+    """A table whose keys list several names, with a row for each name."""
     return {name: operation for names, operation in table.items() for name in names.split()}
 
 
 _COMPARISONS = ("lt less", "le less_equal", "gt greater", "ge greater_equal", "eq equal", "ne not_equal")
 
 # By the names that PyTorch, JAX and NumPy give them. A formula's values are all finite.
-ENTRYWISE = {name: on_numbers(rule) for name, rule in functions.FUNCTIONS.items()} | _spelled(
+ENTRYWISE = {name: on_numbers(rule) for name, rule in functions.FUNCTIONS.items()} | under_each_name(
     {
         "add add_any": on_numbers(functions.add),
         "sub subtract": on_numbers(minus),
@@ -135,11 +136,11 @@ def everywhere(x: Array, axes: Axes = None, keepdims: bool = False) -> Array:
     return ENTRYWISE["not"](anywhere(ENTRYWISE["not"](x), axes, keepdims))
 
 
-def log_softmax(x: Array, axis: int) -> Array:
+def log_softmax(x: Array, axis: Axes) -> Array:
     return subtract(x, reduce("logsumexp", x, axis, keepdims=True))
 
 
-def softmax(x: Array, axis: int) -> Array:
+def softmax(x: Array, axis: Axes) -> Array:
     return entrywise(exp, log_softmax(x, axis))
 
 

@@ -60,14 +60,14 @@ def plain(lengths: Sequence[int]) -> list[Axis]:
     return [Axis(int(length)) for length in lengths]
 
 
-def given(name: str, lengths: Sequence[int]) -> Array:
+def given(name: str, lengths: Sequence[int], role: str) -> Array:
     """An input. Its entries have a subscript for each axis that is longer than 1."""
 
     def entry(positions: Positions) -> Node:
         if any(node.op in COMPOUND_POSITIONS for p in positions for node in p.walk()):
             raise NeedsNumber("it mixes up the entries of different axes")
         subscripts = (p for p, length in zip(positions, lengths, strict=True) if length != 1)
-        return apply("entry", symbol(name), *subscripts)
+        return Node("entry", (symbol(name), *subscripts), role)
 
     return Array(plain(lengths), entry)
 
@@ -141,7 +141,8 @@ def full(lengths: Sequence[int], value: Any) -> Array:
 
 
 def full_like(x: Array, value: Any) -> Array:
-    return Array(x.shape, lift(value).at)
+    """A number or an array, broadcast against another."""
+    return Array(common_shape(x.shape, lift(value).shape), lift(value).at)
 
 
 def iota(lengths: Sequence[int], axis: int) -> Array:

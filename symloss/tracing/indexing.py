@@ -266,18 +266,14 @@ def put(x: Array, indices: Sequence[Array | None], values: Any, adding: bool = F
     return Array(x.shape, entry)
 
 
+def positions_in(x: Array) -> list[Array]:
+    """For each axis, the position on it of every entry."""
+    return [Array(x.shape, iota(x.lengths, k).at) for k in range(x.rank)]
+
+
 def along_axis(indices: Array, axis: int) -> list[Array]:
     """The indices for `take` and `put` that pick along one axis, and keep to the others."""
-    ranges = (Array(indices.shape, iota(indices.lengths, k).at) for k in range(indices.rank))
-    return [indices if k == axis % indices.rank else own for k, own in enumerate(ranges)]
-
-
-def one_hot(labels: Array, classes: int) -> Array:
-    return entrywise(
-        lambda label, k: same_position(k, as_number(label)),
-        expand_dims(labels, -1),
-        iota([classes], 0),
-    )
+    return [indices if k == axis % indices.rank else own for k, own in enumerate(positions_in(indices))]
 
 
 def difference(x: Array, axis: int) -> Array:

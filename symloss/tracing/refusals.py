@@ -72,6 +72,10 @@ def users_line(frames: Iterable[Line] | None = None) -> Line | None:
     return fallback
 
 
+def is_users(file: str) -> bool:
+    return _owner(file) == "user"
+
+
 def _running() -> Iterator[Line]:
     frame = sys._getframe().f_back
     while frame:

@@ -1,0 +1,63 @@
+"""Reading a loss from running PyTorch, JAX or NumPy code.
+
+| Step | Where |
+|---|---|
+| Run the function on symbolic arrays, at several sets of lengths | `recording`, `libraries` |
+| Merge those traces into one, in which lengths have names | `constants` |
+| Tidy it, and set apart the axes that run over samples | `tidying`, `labels`, `samples` |
+| Write it in the formula language, as a `Loss` | `notation`, `ranges`, `assembly` |
+| Compare its exact values with the function's | `checking`, `exact` |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from symloss import reading
+from symloss.model import Loss
+from symloss.tracing.assembly import assembled, formula_names
+from symloss.tracing.checking import check, with_any_batch
+from symloss.tracing.examples import Shapes
+from symloss.tracing.recording import record
+from symloss.tracing.refusals import Untraceable
+from symloss.tracing.subject import Subject
+
+
+class Traced(NamedTuple):
+    loss: Loss
+    shapes: Shapes
+
+
+def trace(function: Callable[..., Any], *examples: Any, wrt: int | Sequence[int] = (0,)) -> Loss:
+    """The loss that a function computes, as a formula for arrays of any size.
+
+    The function is run, and the formula is checked against it before it is returned. What has no
+    formula is refused by a `LossError` that names the operation and the line.
+
+    Args:
+        function: A function or a module of PyTorch, JAX or NumPy that returns one array.
+        examples: A typical value of each argument. One that is not an array keeps that value.
+        wrt: The positions of the variables. The other arrays are data.
+
+    >>> import numpy as np
+    >>> def log_cosh(pred, target):
+    ...     return np.log(np.cosh(pred - target)).mean()
+    >>> print(symloss.trace(log_cosh, np.array([0.3, 2.0]), np.array([1.0, -0.5])))
+    L(f) = log(cosh(f - y))
+    """
+    return reading.loss(traced(Subject.of(function, examples, wrt)).loss)
+
+
+def traced(subject: Subject, any_lengths: bool = True, gradients: bool = True) -> Traced:
+    """With `gradients` false, only the values are checked."""
+    if subject.float_type != "float64":
+        subject = subject.in_floats("float32")  # 16 bits are too few to tell what a constant is.
+    names = formula_names(subject)
+    try:
+        found = record(subject, names, any_lengths)
+        loss = assembled(found, subject, names)
+        check(loss, subject, found.shapes, gradients)
+    except RecursionError:
+        raise Untraceable("its formula is nested too deeply") from None
+    return Traced(with_any_batch(loss, subject), found.shapes)

@@ -1,0 +1,106 @@
+"""Holding a traced loss against the function that it came from, at fresh inputs and lengths."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symloss.model import Loss
+from symloss.tracing.exact import Reference
+from symloss.tracing.examples import Shapes, lengths_in, resized
+from symloss.tracing.libraries.library import Numbers
+from symloss.tracing.refusals import Untraceable
+from symloss.tracing.subject import Inputs, Raised, Subject
+
+_SMALL_LENGTHS = ((3, 4, 2, 2, 2), (4, 3, 2, 3, 2), (2, 5, 3, 2, 2))
+_TOLERANCES = {"float64": 1e-6, "float32": 5e-4}  # Of the greatest entry of a value or a gradient.
+_MOST_ENTRIES = 5_000
+
+
+def check(loss: Loss, subject: Subject, shapes: Shapes, gradients: bool = True) -> None:
+    """Raise a refusal unless they agree wherever both are finite, which must be somewhere."""
+    reference, agreed = Reference(loss), False
+    for inputs in _trials(subject, shapes):
+        outcome = compared(reference, subject, inputs, gradients)
+        if isinstance(outcome, str):
+            raise Untraceable(outcome)
+        agreed |= outcome
+    if not agreed:
+        raise Untraceable("it gives no finite result to check a formula by, on inputs like the examples")
+
+
+def _trials(subject: Subject, shapes: Shapes) -> Iterator[Inputs]:
+    rng, names = np.random.default_rng(1), list(lengths_in(subject.examples, shapes))
+    if sum(x.size for x in subject.examples.values()) < _MOST_ENTRIES / 25:
+        yield subject.examples
+    for lengths in _SMALL_LENGTHS:
+        inputs = resized(subject, shapes, dict(zip(names, (*lengths, *[2] * len(names)), strict=False)), rng)
+        yield inputs
+        if sum(x.size for x in inputs.values()) > _MOST_ENTRIES:
+            return
+        # The examples may all lie on one piece of the loss.
+        yield {k: x * np.exp(rng.normal(size=x.shape)) if k in subject.wrt else x for k, x in inputs.items()}
+    yield {k: 2 * rng.normal(size=x.shape) if k in subject.wrt else x for k, x in inputs.items()}
+
+
+def compared(reference: Reference, subject: Subject, inputs: Inputs, gradients: bool = True) -> bool | str:
+    """True if they agree, False if nothing can be said here, and otherwise how they differ.
+
+    Float64 is tried first, so that code which is inaccurate in its own type is still traced.
+    """
+    inputs = subject.rounded(inputs)
+    with subject.library.with_float64():
+        outcome = _difference(reference, subject.in_floats("float64"), inputs, gradients)
+    if outcome is not True and subject.float_type != "float64":
+        outcome = _difference(reference, subject, inputs, gradients) or outcome
+    return outcome
+
+
+def _difference(reference: Reference, subject: Subject, inputs: Inputs, gradients: bool) -> bool | str:
+    try:
+        got = subject(inputs)
+    except Raised:
+        return False
+    exact, tolerance = reference(inputs), _TOLERANCES[subject.float_type]
+    if got.value.shape != exact.value.shape:
+        return f"its result has shape {got.value.shape}, where its trace has {exact.value.shape}"
+    if gap := _gap(got.value, exact.value, tolerance):
+        return f"its value is {gap}. It may keep a state, or leave its array library"
+    if not (np.isfinite(got.value) & np.isfinite(exact.value)).any():
+        return False
+    for k, slope in got.gradients.items():
+        if gradients and (gap := _gap(slope, exact.gradients[k], tolerance)):
+            if exact.on_kink:
+                return False
+            return (
+                f"its gradient in {subject.names[k]} is {gap}. "
+                "It may have a backward rule of its own, which symloss.audit can examine"
+            )
+    return True
+
+
+def _gap(got: Numbers, exact: Numbers, tolerance: float) -> str | None:
+    both = np.isfinite(got) & np.isfinite(exact)
+    got, exact = got[both], exact[both]
+    errors = np.abs(got - exact)
+    if errors.max(initial=0) <= tolerance * (np.abs(exact).max(initial=0) + 1e-2):
+        return None
+    return f"{got[errors.argmax()]:.7g} at a point where its trace gives {exact[errors.argmax()]:.7g}"
+
+
+def with_any_batch(loss: Loss, subject: Subject) -> Loss:
+    """A loss of numbers takes arrays of any shape, if the function treats other shapes alike."""
+    used = [k for k, argument in enumerate(loss.arguments) if argument.stands_for]
+    if not loss.is_entrywise or len({subject.examples[k].shape for k in used} - {()}) > 1:
+        return loss
+    arguments = tuple(replace(argument, axes="batched", layout=None) for argument in loss.arguments)
+    wider, rng = replace(loss, arguments=arguments), np.random.default_rng(2)
+    reference = Reference(wider)
+    for shape in ((5,), (2, 3), (3, 2, 2)):
+        inputs: dict[int, Any] = {k: rng.choice(x.ravel(), shape) if x.ndim else x for k, x in subject.examples.items()}
+        if isinstance(compared(reference, subject, inputs, gradients=False), str):
+            return loss
+    return wider

@@ -1,0 +1,142 @@
+"""Inputs like the examples at other lengths, and which lengths a function leaves free."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from symloss.model import Shape
+from symloss.tracing.constants import Lengths
+from symloss.tracing.libraries.library import Numbers, kind_of
+from symloss.tracing.subject import Inputs, Subject
+
+Shapes = Mapping[int, Shape]  # Of each array argument. A name is a length that may change.
+
+_PRIMES = (7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47)
+_TRACES = 4  # Two fit a number to the lengths, and two confirm the fit.
+_LETTERS = {0: "N", 1: "N", 2: "NK", 3: "NHK", 4: "NKHW", 5: "NKDHW"}
+
+
+def groupings(examples: Inputs) -> Iterator[Shapes]:
+    """Guesses at which axes have one length. Lengths that are equal by chance are parted first."""
+    keys: list[Callable[[Numbers, int], Hashable]] = [
+        lambda x, axis: (x.shape[axis], axis),
+        lambda x, axis: (x.shape[axis], axis - x.ndim),
+        lambda x, axis: (x.shape[axis], axis and axis - x.ndim),
+        lambda x, axis: (x.shape[axis], axis == 0),
+        lambda x, axis: x.shape[axis],
+    ]
+    seen = []
+    for key in keys:
+        if (shapes := _named(examples, key)) not in seen:
+            seen.append(shapes)
+            yield shapes
+
+
+def _named(examples: Inputs, key: Callable[[Numbers, int], Hashable]) -> Shapes:
+    names: dict[Hashable, str] = {}
+
+    def length(x: Numbers, axis: int) -> int | str:
+        if x.shape[axis] == 1 and axis:
+            return 1
+        if key(x, axis) not in names:
+            letters = chain(_LETTERS[x.ndim][axis], "MDPQ", (f"N{k}" for k in count(1)))
+            names[key(x, axis)] = next(name for name in letters if name not in names.values())
+        return names[key(x, axis)]
+
+    widest_first = sorted(examples, key=lambda k: -examples[k].ndim)
+    shapes = {k: tuple(length(examples[k], axis) for axis in range(examples[k].ndim)) for k in widest_first}
+    return dict(sorted(shapes.items()))
+
+
+def lengths_in(examples: Inputs, shapes: Shapes) -> dict[str, int]:
+    pairs = (pair for k, x in examples.items() for pair in zip(shapes[k], x.shape, strict=True))
+    return {name: length for name, length in pairs if isinstance(name, str)}
+
+
+def with_fixed(shapes: Shapes, lengths: Lengths) -> Shapes:
+    return {k: tuple(lengths.get(str(size), size) for size in shape) for k, shape in shapes.items()}
+
+
+def telling_lengths(examples: Inputs, shapes: Shapes) -> list[Lengths]:
+    """Sets of distinct primes, so that a length, or a product of some, tells which it is."""
+    names = list(lengths_in(examples, shapes))
+    fixed = [size for shape in shapes.values() for size in shape if isinstance(size, int)]
+    primes = [p for p in _PRIMES if all(size % p for size in fixed)][: max(len(names) + 1, _TRACES)]
+    return [
+        {name: primes[(k + shift) % len(primes)] for k, name in enumerate(names)}
+        for shift in range(_TRACES)
+    ]
+
+
+def is_whole(x: Numbers) -> bool:
+    return bool((x == np.round(x)).all())
+
+
+def resized(subject: Subject, shapes: Shapes, lengths: Lengths, rng: np.random.Generator) -> dict[int, Numbers]:
+    """Fresh inputs that keep what the examples have: their ranges, their sums and their labels."""
+    before = lengths_in(subject.examples, shapes)
+    inputs = {}
+    for k, x in subject.examples.items():
+        new = [lengths.get(str(size), length) for size, length in zip(shapes[k], x.shape, strict=True)]
+        free = [axis for axis, size in enumerate(shapes[k]) if size in lengths]
+        drawn = _resampled(x, new, free, rng)
+        if is_whole(x) and k not in subject.wrt:
+            classes = [lengths[n] for n in lengths if n not in shapes[k] and before[n] > _top(x, before)]
+            if classes and _top(x, before) > 1 and (kind_of(x.dtype) == "int" or _top(x, before) + 1 in before.values()):
+                drawn = relabelled(drawn, min(classes), max(before.values()), rng)
+        else:
+            # A mixture has no ties, and keeps any convex relation along a fixed axis, as a box has.
+            share = rng.uniform(size=[n if axis in free else 1 for axis, n in enumerate(new)])
+            drawn = share * drawn + (1 - share) * _resampled(x, new, free, rng)
+        inputs[k] = _with_same_sums(x, np.asarray(drawn), free, rng)
+    return inputs
+
+
+def _top(labels: Numbers, lengths: Lengths) -> int:
+    """The greatest label that is not padding."""
+    return int(labels.astype(int).max(initial=0, where=labels < max(lengths.values(), default=0)))
+
+
+def relabelled(labels: Numbers, classes: int, padding_from: int, rng: np.random.Generator) -> Numbers:
+    """Random classes, the last among them, with any padding left where it is."""
+    result, is_class = np.array(labels), (labels >= 0) & (labels < padding_from)
+    drawn = rng.integers(classes, size=int(is_class.sum()))
+    drawn[:1] = classes - 1
+    result[is_class] = drawn
+    return result
+
+
+def _resampled(x: Numbers, lengths: list[int], free: list[int], rng: np.random.Generator) -> Any:
+    if len(free) == x.ndim:
+        return rng.permutation(np.resize(rng.choice(x.ravel(), min(x.size, 4096), replace=False), int(np.prod(lengths)))).reshape(lengths)
+    grid = [n if axis in free else 1 for axis, n in enumerate(lengths)]
+    rows = np.resize(rng.permutation(int(np.prod([x.shape[axis] for axis in free]))), grid)
+    picks = dict(zip(free, np.unravel_index(rows, [x.shape[axis] for axis in free]) if free else (), strict=True))
+    return x[tuple(picks.get(axis, own) for axis, own in enumerate(np.indices(lengths, sparse=True)))]
+
+
+def normalised_axis(x: Numbers) -> tuple[int, bool] | None:
+    """An axis along which the entries are probabilities, or their logarithms, that sum to 1."""
+    for axis in reversed(range(x.ndim)):
+        for is_logarithm in (False, True):
+            shares = np.exp(np.minimum(x, 1)) if is_logarithm else x.astype(float)
+            if x.shape[axis] > 1 and shares.min() >= 0 and np.allclose(shares.sum(axis), 1, atol=1e-5):
+                return axis, is_logarithm
+    return None
+
+
+def _with_same_sums(x: Numbers, drawn: Numbers, free: list[int], rng: np.random.Generator) -> Numbers:
+    axis, is_logarithm = normalised_axis(x) or (None, False)
+    if axis not in free:
+        return drawn
+    if is_whole(x):
+        scores = rng.uniform(size=drawn.shape)
+        return np.asarray(scores == scores.max(axis, keepdims=True), drawn.dtype)
+    if is_logarithm:
+        return np.asarray(drawn - np.log(np.exp(drawn).sum(axis, keepdims=True)))
+    drawn = drawn + (drawn.sum(axis, keepdims=True) == 0)
+    return np.asarray(drawn / drawn.sum(axis, keepdims=True))
