@@ -53,7 +53,7 @@ def traced(subject: Subject, any_lengths: bool = True, gradients: bool = True) -
     """With `gradients` false, only the values are checked."""
     if subject.float_type != "float64":
         subject = subject.in_floats("float32")  # 16 bits are too few to tell what a constant is.
-    names = formula_names(subject)
+    subject, names = subject.compiled(), formula_names(subject)
     try:
         found = record(subject, names, any_lengths)
         loss = assembled(found, subject, names)

@@ -35,10 +35,19 @@ def under_each_name(table: dict[str, Callable[..., Any]]) -> dict[str, Callable[
     return {name: operation for names, operation in table.items() for name in names.split()}
 
 
-_COMPARISONS = ("lt less", "le less_equal", "gt greater", "ge greater_equal", "eq equal", "ne not_equal")
+_COMPARISONS = (
+    "lt less",
+    "le less_equal",
+    "gt greater",
+    "ge greater_equal",
+    "eq equal",
+    "ne not_equal",
+)
 
 # By the names that PyTorch, JAX and NumPy give them. A formula's values are all finite.
-ENTRYWISE = {name: on_numbers(rule) for name, rule in functions.FUNCTIONS.items()} | under_each_name(
+ENTRYWISE = {
+    name: on_numbers(rule) for name, rule in functions.FUNCTIONS.items()
+} | under_each_name(
     {
         "add add_any": on_numbers(functions.add),
         "sub subtract": on_numbers(minus),

@@ -16,7 +16,15 @@ import numpy as np
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, number, symbol
 from symloss.parse.functions import FALSE, MINUS_INFINITY, ZERO, relation
 from symloss.parse.operations import where
-from symloss.tracing.axes import COMPOUND_POSITIONS, MOST_WRITTEN_OUT, UNIT, Axis, Entry, Positions, whole_number
+from symloss.tracing.axes import (
+    COMPOUND_POSITIONS,
+    MOST_WRITTEN_OUT,
+    UNIT,
+    Axis,
+    Entry,
+    Positions,
+    whole_number,
+)
 from symloss.tracing.refusals import Line, NeedsNumber, Untraceable
 
 NAN = Node("nan")

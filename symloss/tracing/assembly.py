@@ -21,7 +21,7 @@ from symloss.tracing.constants import as_written
 from symloss.tracing.examples import lengths_in, with_fixed
 from symloss.tracing.labels import Label, find_labels, tidy_with_labels
 from symloss.tracing.notation import Notation, with_definitions
-from symloss.tracing.ranges import as_assumptions, ranges
+from symloss.tracing.ranges import as_assumptions, ranges, without_infinite_cases
 from symloss.tracing.recording import Trace
 from symloss.tracing.refusals import Untraceable
 from symloss.tracing.samples import Sample, of_each_result, of_total
@@ -66,10 +66,13 @@ def assembled(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Loss:
     lengths = lengths_in(subject.examples, shapes)
     labels = {}
     for name, classes in find_labels(tidy(trace.entry), _lengths_of(axes)).items():
-        total = int(literal(tidy(classes.substitute({n: number(v) for n, v in lengths.items()}))) or 0)
+        total = int(
+            literal(tidy(classes.substitute({n: number(v) for n, v in lengths.items()}))) or 0
+        )
         padding = [int(value) for value in np.unique(examples[name]) if not 0 <= value < total]
         labels[name] = Label(classes, total, padding)
-    whole = Sample(tidy_with_labels(trace.entry, labels), axes)
+    finite, supports = without_infinite_cases(tidy_with_labels(trace.entry, labels))
+    whole = Sample(finite, axes)
     for node in parts(whole.formula):
         if node.op in _LEFT_OVER:
             raise Untraceable(_LEFT_OVER[node.op])
@@ -82,7 +85,7 @@ def assembled(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Loss:
     used = {name_of(entry) for entry in entries(sample.formula)}
     if idle := [subject.names[k] for k in subject.wrt if names[k] not in used]:
         raise Untraceable(f"its result does not depend on {idle[0]}. Choose the variables with wrt")
-    domains = ranges(whole.formula, trace.required, examples)
+    domains = ranges(whole.formula, [*trace.required, *supports], examples)
     own = {name: tuple(map(_size, sizes)) for name, sizes in _lengths_of(sample.own_axes).items()}
     variables = [names[k] for k in subject.wrt]
     data = [name for name in names.values() if name in used and name not in variables]
@@ -92,7 +95,12 @@ def assembled(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Loss:
         formula,
         tuple(Variable(name, domains[name], shape=own[name]) for name in variables),
         tuple(_datum(name, own[name], labels.get(name)) for name in data),
-        tuple(rule for name in data if name not in labels for rule in as_assumptions(name, domains[name])),
+        tuple(
+            rule
+            for name in data
+            if name not in labels
+            for rule in as_assumptions(name, domains[name])
+        ),
         notes=tuple(_notes(trace, sample, [name for name in data if name in labels])),
         arguments=tuple(_arguments(subject, {k: n for k, n in names.items() if n in used}, sample)),
         reduction=sample.reduction,
@@ -102,7 +110,9 @@ def assembled(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Loss:
     return loss.renamed({variables[0]: "f", data[0]: "y"}) if len(data) == 1 else loss
 
 
-def _with_listed_axes_fixed(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Mapping[int, Shape]:
+def _with_listed_axes_fixed(
+    trace: Trace, subject: Subject, names: Mapping[int, str]
+) -> Mapping[int, Shape]:
     """An axis whose entries are each picked by number, as a box's are, keeps its length."""
     shapes = {names[k]: [size for size in shape if size != 1] for k, shape in trace.shapes.items()}
     tree, picks = tidy(trace.entry), dict[Any, set[Any]]()
@@ -151,7 +161,9 @@ def _notes(trace: Trace, sample: Sample, labels: Sequence[str]) -> Iterator[str]
 def _arguments(subject: Subject, names: Mapping[int, str], sample: Sample) -> Iterator[Argument]:
     for k, spelling in enumerate(subject.names):
         if k not in names:
-            yield Argument(spelling, None, _default(subject.settings[k]) if k in subject.settings else None)
+            yield Argument(
+                spelling, None, _default(subject.settings[k]) if k in subject.settings else None
+            )
             continue
         rank = subject.examples[k].ndim
         layout = [axes.get(names[k]) for axes in sample.batch] + list(sample.own_axes[names[k]])
@@ -162,7 +174,11 @@ def _arguments(subject: Subject, names: Mapping[int, str], sample: Sample) -> It
     for parameter in subject.parameters:
         default = _default(parameter.default)
         is_option = parameter.name == "reduction"
-        if parameter.name not in subject.names and default and (not is_option or default.value == sample.reduction):
+        if (
+            parameter.name not in subject.names
+            and default
+            and (not is_option or default.value == sample.reduction)
+        ):
             yield Argument(parameter.name, None, default)
 
 
@@ -171,4 +187,6 @@ def _default(value: Any) -> Node | None:
         return NONE if value is None else TRUE if value else FALSE
     if isinstance(value, str):
         return Node("text", value=value)
-    return tidy(as_written(value)) if isinstance(value, int | float) and np.isfinite(value) else None
+    return (
+        tidy(as_written(value)) if isinstance(value, int | float) and np.isfinite(value) else None
+    )

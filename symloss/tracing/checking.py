@@ -29,7 +29,9 @@ def check(loss: Loss, subject: Subject, shapes: Shapes, gradients: bool = True) 
             raise Untraceable(outcome)
         agreed |= outcome
     if not agreed:
-        raise Untraceable("it gives no finite result to check a formula by, on inputs like the examples")
+        raise Untraceable(
+            "it gives no finite result to check a formula by, on inputs like the examples"
+        )
 
 
 def _trials(subject: Subject, shapes: Shapes) -> Iterator[Inputs]:
@@ -37,16 +39,23 @@ def _trials(subject: Subject, shapes: Shapes) -> Iterator[Inputs]:
     if sum(x.size for x in subject.examples.values()) < _MOST_ENTRIES / 25:
         yield subject.examples
     for lengths in _SMALL_LENGTHS:
-        inputs = resized(subject, shapes, dict(zip(names, (*lengths, *[2] * len(names)), strict=False)), rng)
+        inputs = resized(
+            subject, shapes, dict(zip(names, (*lengths, *[2] * len(names)), strict=False)), rng
+        )
         yield inputs
         if sum(x.size for x in inputs.values()) > _MOST_ENTRIES:
             return
         # The examples may all lie on one piece of the loss.
-        yield {k: x * np.exp(rng.normal(size=x.shape)) if k in subject.wrt else x for k, x in inputs.items()}
+        yield {
+            k: x * np.exp(rng.normal(size=x.shape)) if k in subject.wrt else x
+            for k, x in inputs.items()
+        }
     yield {k: 2 * rng.normal(size=x.shape) if k in subject.wrt else x for k, x in inputs.items()}
 
 
-def compared(reference: Reference, subject: Subject, inputs: Inputs, gradients: bool = True) -> bool | str:
+def compared(
+    reference: Reference, subject: Subject, inputs: Inputs, gradients: bool = True
+) -> bool | str:
     """True if they agree, False if nothing can be said here, and otherwise how they differ.
 
     Float64 is tried first, so that code which is inaccurate in its own type is still traced.
@@ -59,7 +68,9 @@ def compared(reference: Reference, subject: Subject, inputs: Inputs, gradients: 
     return outcome
 
 
-def _difference(reference: Reference, subject: Subject, inputs: Inputs, gradients: bool) -> bool | str:
+def _difference(
+    reference: Reference, subject: Subject, inputs: Inputs, gradients: bool
+) -> bool | str:
     try:
         got = subject(inputs)
     except Raised:
@@ -88,7 +99,9 @@ def _gap(got: Numbers, exact: Numbers, tolerance: float) -> str | None:
     errors = np.abs(got - exact)
     if errors.max(initial=0) <= tolerance * (np.abs(exact).max(initial=0) + 1e-2):
         return None
-    return f"{got[errors.argmax()]:.7g} at a point where its trace gives {exact[errors.argmax()]:.7g}"
+    return (
+        f"{got[errors.argmax()]:.7g} at a point where its trace gives {exact[errors.argmax()]:.7g}"
+    )
 
 
 def with_any_batch(loss: Loss, subject: Subject) -> Loss:
@@ -99,8 +112,10 @@ def with_any_batch(loss: Loss, subject: Subject) -> Loss:
     arguments = tuple(replace(argument, axes="batched", layout=None) for argument in loss.arguments)
     wider, rng = replace(loss, arguments=arguments), np.random.default_rng(2)
     reference = Reference(wider)
-    for shape in ((5,), (2, 3), (3, 2, 2)):
-        inputs: dict[int, Any] = {k: rng.choice(x.ravel(), shape) if x.ndim else x for k, x in subject.examples.items()}
+    for shape in ((3,), (2, 3), (3, 2, 2)):
+        inputs: dict[int, Any] = {
+            k: rng.choice(x.ravel(), shape) if x.ndim else x for k, x in subject.examples.items()
+        }
         if isinstance(compared(reference, subject, inputs, gradients=False), str):
             return loss
     return wider

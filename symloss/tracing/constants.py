@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from symloss.formula.tree import Node, number, symbol
 from symloss.parse.functions import ONE, TWO, add, div, log, minus, mul, power, sqrt, square
 from symloss.tracing.refusals import Untraceable
-from symloss.tracing.trees import literal
+from symloss.tracing.trees import literal, merged
 
 Lengths = Mapping[str, int]
 
@@ -47,44 +48,20 @@ _FORMS: list[tuple[Callable[[Node], Node], Callable[[int], float]]] = [
 ]
 
 
-class Unlike(Untraceable):
-    """Traces at different lengths, on different data, that no one formula covers."""
-
-    cause: object = None  # The message of the refusal that made a reduction list its terms.
-
-    def __str__(self) -> str:
-        return str(self.cause or super().__str__())
-
-
 def generalised(traces: Sequence[Node], lengths: Sequence[Lengths]) -> Node:
     """The one tree, in the names of the lengths, of which each trace is an instance."""
-    images: dict[tuple[int, ...], Node] = {}
-    numbers: dict[tuple[Fraction, ...], Node] = {}
 
-    def image(nodes: Sequence[Node]) -> Node:
-        key = tuple(map(id, nodes))
-        if key not in images:
-            try:
-                images[key] = merged(nodes)
-            except Unlike as unlike:
-                listed = (node.value for node in nodes if node.op == "written_out")
-                unlike.cause = next(listed, unlike.cause)
-                raise
-        return images[key]
+    @cache
+    def fitted(values: tuple[Fraction, ...]) -> Node:
+        return _fitted([float(value) for value in values], lengths)
 
-    def merged(nodes: Sequence[Node]) -> Node:
+    def rule(nodes: Sequence[Node]) -> Node:
         values = tuple(value for node in nodes if (value := literal(node)) is not None)
-        if len(values) == len(nodes):
-            if values not in numbers:
-                numbers[values] = _fitted([float(value) for value in values], lengths)
-            return numbers[values]
-        first = nodes[0]
-        if any((n.op, len(n.args), n.value) != (first.op, len(first.args), first.value) for n in nodes):
-            raise Unlike("its steps depend on the lengths of its inputs, as a Python loop's do")
-        columns = zip(*(node.args for node in nodes), strict=True)
-        return Node(first.op, tuple(map(image, columns)), first.value)
+        if len(values) < len(nodes):
+            raise Untraceable("its steps depend on the lengths of its inputs, or on their values")
+        return fitted(values)
 
-    return image(traces)
+    return merged(traces, rule)
 
 
 def _fitted(values: Sequence[float], lengths: Sequence[Lengths]) -> Node:
@@ -94,14 +71,18 @@ def _fitted(values: Sequence[float], lengths: Sequence[Lengths]) -> Node:
     found = np.array(values)
     for has_offset in (False, True):
         for tree, shape in _monomials(lengths):
-            rise = (found[1] - found[0], shape[1] - shape[0]) if has_offset else (found[0], shape[0])
+            rise = (
+                (found[1] - found[0], shape[1] - shape[0]) if has_offset else (found[0], shape[0])
+            )
             slope = rise[0] / rise[1] if rise[1] else 0.0
             offset = found[0] - slope * shape[0]
             slack = 64 * rounding * np.abs(found).max()
             if slope and np.abs(offset + slope * shape - found).max() <= slack:
                 term = mul(_simplest(slope, 4 * slack / abs(rise[0]) * abs(slope)), tree)
                 return add(term, _simplest(offset, 4 * slack)) if has_offset else term
-    raise Unlike("it uses a Python number that comes from the data, or from an unusual use of sizes")
+    raise Untraceable(
+        "it uses a Python number that comes from the data, or from an unusual use of sizes"
+    )
 
 
 def _monomials(lengths: Sequence[Lengths]) -> Iterator[tuple[Node, np.ndarray]]:
@@ -132,7 +113,9 @@ def as_written(value: float) -> Node:
         mantissa, exponent = math.frexp(rest)
         if mantissa == 0.5 and exponent < -9 and abs(value) <= 1:
             small = power(TWO, number(exponent - 1))
-            return mul(number(1 if value > 0 else -1), small if rest == abs(value) else minus(ONE, small))
+            return mul(
+                number(1 if value > 0 else -1), small if rest == abs(value) else minus(ONE, small)
+            )
     with np.errstate(over="ignore"):
         is_single = float(np.float32(value)) == value
     return _simplest(value, abs(value) * (_SINGLE / 2 if is_single else 4 * _DOUBLE))
@@ -142,10 +125,15 @@ def _simplest(value: float, tolerance: float) -> Node:
     if abs(value) <= tolerance:
         return number(0)
     decimals = (Fraction(f"{value:.{digits}e}") for digits in range(17))
-    digits, decimal = next((k, d) for k, d in enumerate(decimals) if abs(float(d) - value) <= tolerance)
+    digits, decimal = next(
+        (k, d) for k, d in enumerate(decimals) if abs(d - Fraction(value)) <= tolerance
+    )
     if digits < 4:
         return number(decimal)
-    if abs((ratio := Fraction(value).limit_denominator(100)) - value) <= tolerance and abs(value) < 100:
+    if (
+        abs((ratio := Fraction(value).limit_denominator(100)) - value) <= tolerance
+        and abs(value) < 100
+    ):
         return number(ratio)
     for tree, known in _KNOWN:
         for combine, unit in ((mul, known), (div, 1 / known)):

@@ -50,16 +50,22 @@ class Reference:
         }
         self._tapes: dict[object, Tape] = {}
 
-    def __call__(self, inputs: Mapping[int, Numbers], nudges: Mapping[int, Numbers] | None = None) -> Exact:
+    def __call__(
+        self, inputs: Mapping[int, Numbers], nudges: Mapping[int, Numbers] | None = None
+    ) -> Exact:
         """`nudges` are added to some inputs without rounding."""
         values, places, lengths = {}, {}, {}
         for name, (k, argument) in self._arguments.items():
             values[name] = np.ravel(inputs[k])
-            places[name] = _laid_out(np.arange(values[name].size).reshape(np.shape(inputs[k])), argument)
+            places[name] = _laid_out(
+                np.arange(values[name].size).reshape(np.shape(inputs[k])), argument
+            )
             lengths |= dict(zip(self._shapes[name][::-1], places[name].shape[::-1], strict=False))
         ranks = {name: own.ndim - len(self._shapes[name]) for name, own in places.items()}
         batch = np.broadcast_shapes(*(own.shape[: ranks[name]] for name, own in places.items()))
-        places = {n: np.broadcast_to(own, batch + own.shape[ranks[n] :]) for n, own in places.items()}
+        places = {
+            n: np.broadcast_to(own, batch + own.shape[ranks[n] :]) for n, own in places.items()
+        }
         for bits in _PRECISIONS:
             with precision(bits):
                 balls = {name: self._balls(name, own, nudges or {}) for name, own in values.items()}

@@ -48,7 +48,10 @@ def _named(examples: Inputs, key: Callable[[Numbers, int], Hashable]) -> Shapes:
         return names[key(x, axis)]
 
     widest_first = sorted(examples, key=lambda k: -examples[k].ndim)
-    shapes = {k: tuple(length(examples[k], axis) for axis in range(examples[k].ndim)) for k in widest_first}
+    shapes = {
+        k: tuple(length(examples[k], axis) for axis in range(examples[k].ndim))
+        for k in widest_first
+    }
     return dict(sorted(shapes.items()))
 
 
@@ -76,17 +79,27 @@ def is_whole(x: Numbers) -> bool:
     return bool((x == np.round(x)).all())
 
 
-def resized(subject: Subject, shapes: Shapes, lengths: Lengths, rng: np.random.Generator) -> dict[int, Numbers]:
+def resized(
+    subject: Subject, shapes: Shapes, lengths: Lengths, rng: np.random.Generator
+) -> dict[int, Numbers]:
     """Fresh inputs that keep what the examples have: their ranges, their sums and their labels."""
     before = lengths_in(subject.examples, shapes)
     inputs = {}
     for k, x in subject.examples.items():
-        new = [lengths.get(str(size), length) for size, length in zip(shapes[k], x.shape, strict=True)]
+        new = [
+            lengths.get(str(size), length) for size, length in zip(shapes[k], x.shape, strict=True)
+        ]
         free = [axis for axis, size in enumerate(shapes[k]) if size in lengths]
         drawn = _resampled(x, new, free, rng)
         if is_whole(x) and k not in subject.wrt:
-            classes = [lengths[n] for n in lengths if n not in shapes[k] and before[n] > _top(x, before)]
-            if classes and _top(x, before) > 1 and (kind_of(x.dtype) == "int" or _top(x, before) + 1 in before.values()):
+            classes = [
+                lengths[n] for n in lengths if n not in shapes[k] and before[n] > _top(x, before)
+            ]
+            if (
+                classes
+                and _top(x, before) > 1
+                and (kind_of(x.dtype) == "int" or _top(x, before) + 1 in before.values())
+            ):
                 drawn = relabelled(drawn, min(classes), max(before.values()), rng)
         else:
             # A mixture has no ties, and keeps any convex relation along a fixed axis, as a box has.
@@ -101,7 +114,9 @@ def _top(labels: Numbers, lengths: Lengths) -> int:
     return int(labels.astype(int).max(initial=0, where=labels < max(lengths.values(), default=0)))
 
 
-def relabelled(labels: Numbers, classes: int, padding_from: int, rng: np.random.Generator) -> Numbers:
+def relabelled(
+    labels: Numbers, classes: int, padding_from: int, rng: np.random.Generator
+) -> Numbers:
     """Random classes, the last among them, with any padding left where it is."""
     result, is_class = np.array(labels), (labels >= 0) & (labels < padding_from)
     drawn = rng.integers(classes, size=int(is_class.sum()))
@@ -112,11 +127,23 @@ def relabelled(labels: Numbers, classes: int, padding_from: int, rng: np.random.
 
 def _resampled(x: Numbers, lengths: list[int], free: list[int], rng: np.random.Generator) -> Any:
     if len(free) == x.ndim:
-        return rng.permutation(np.resize(rng.choice(x.ravel(), min(x.size, 4096), replace=False), int(np.prod(lengths)))).reshape(lengths)
+        return rng.permutation(
+            np.resize(
+                rng.choice(x.ravel(), min(x.size, 4096), replace=False), int(np.prod(lengths))
+            )
+        ).reshape(lengths)
     grid = [n if axis in free else 1 for axis, n in enumerate(lengths)]
     rows = np.resize(rng.permutation(int(np.prod([x.shape[axis] for axis in free]))), grid)
-    picks = dict(zip(free, np.unravel_index(rows, [x.shape[axis] for axis in free]) if free else (), strict=True))
-    return x[tuple(picks.get(axis, own) for axis, own in enumerate(np.indices(lengths, sparse=True)))]
+    picks = dict(
+        zip(
+            free,
+            np.unravel_index(rows, [x.shape[axis] for axis in free]) if free else (),
+            strict=True,
+        )
+    )
+    return x[
+        tuple(picks.get(axis, own) for axis, own in enumerate(np.indices(lengths, sparse=True)))
+    ]
 
 
 def normalised_axis(x: Numbers) -> tuple[int, bool] | None:
@@ -124,12 +151,18 @@ def normalised_axis(x: Numbers) -> tuple[int, bool] | None:
     for axis in reversed(range(x.ndim)):
         for is_logarithm in (False, True):
             shares = np.exp(np.minimum(x, 1)) if is_logarithm else x.astype(float)
-            if x.shape[axis] > 1 and shares.min() >= 0 and np.allclose(shares.sum(axis), 1, atol=1e-5):
+            if (
+                x.shape[axis] > 1
+                and shares.min() >= 0
+                and np.allclose(shares.sum(axis), 1, atol=1e-5)
+            ):
                 return axis, is_logarithm
     return None
 
 
-def _with_same_sums(x: Numbers, drawn: Numbers, free: list[int], rng: np.random.Generator) -> Numbers:
+def _with_same_sums(
+    x: Numbers, drawn: Numbers, free: list[int], rng: np.random.Generator
+) -> Numbers:
     axis, is_logarithm = normalised_axis(x) or (None, False)
     if axis not in free:
         return drawn

@@ -65,7 +65,9 @@ def reshape(x: Array, lengths: Sequence[int]) -> Array:
     pieces, groups = _regrouped(old, lengths)
 
     def entry(positions: Positions) -> Node:
-        digits = (d for p, group in zip(positions, groups, strict=True) for d in to_digits(p, group))
+        digits = (
+            d for p, group in zip(positions, groups, strict=True) for d in to_digits(p, group)
+        )
         on_factors = (from_digits([next(digits) for _ in cut], cut) for cut in pieces)
         old_groups = map(factors_of, x.shape)
         return x.at([from_digits([next(on_factors) for _ in g], g) for g in old_groups])
@@ -224,7 +226,9 @@ def nonzero(mask: Array, count: int) -> list[Array]:
     return [on_axis(k) for k in range(mask.rank)]
 
 
-def _indexed_axes(x: Array, indices: Sequence[Array | None]) -> tuple[list[Axis], Callable[[Positions], list[Node]]]:
+def _indexed_axes(
+    x: Array, indices: Sequence[Array | None]
+) -> tuple[list[Axis], Callable[[Positions], list[Node]]]:
     """The shape of x[indices], and the map from a position in it to one in x."""
     indices = [*indices, *[None] * (x.rank - len(indices))]
     indexed = [k for k, index in enumerate(indices) if index is not None]
@@ -273,7 +277,9 @@ def positions_in(x: Array) -> list[Array]:
 
 def along_axis(indices: Array, axis: int) -> list[Array]:
     """The indices for `take` and `put` that pick along one axis, and keep to the others."""
-    return [indices if k == axis % indices.rank else own for k, own in enumerate(positions_in(indices))]
+    return [
+        indices if k == axis % indices.rank else own for k, own in enumerate(positions_in(indices))
+    ]
 
 
 def difference(x: Array, axis: int) -> Array:

@@ -8,7 +8,15 @@ from typing import NamedTuple
 from symloss.formula.tree import RELATIONS, Node, apply, number
 from symloss.parse.functions import ONE
 from symloss.tracing.tidying import cases, make, simplified
-from symloss.tracing.trees import WHOLE_NUMBERS, literal, name_of, parts, rebuilt, size_of
+from symloss.tracing.trees import (
+    WHOLE_NUMBERS,
+    is_constant,
+    literal,
+    name_of,
+    parts,
+    rebuilt,
+    size_of,
+)
 
 
 class Label(NamedTuple):
@@ -34,18 +42,26 @@ def find_labels(tree: Node, shapes: Mapping[str, Sequence[Node]]) -> dict[str, N
 def _names_in(position: Node) -> Iterator[str]:
     if position.op == "entry" and position.value == WHOLE_NUMBERS:
         yield name_of(position)
-    elif position.op in ("max", "min", "add"):
-        yield from (name for arg in position.args for name in _names_in(arg))
+    elif position.op in ("max", "min", "add", "piecewise"):
+        operands = position.args[::2] if position.op == "piecewise" else position.args
+        yield from (name for arg in operands for name in _names_in(arg))
 
 
 def tidy_with_labels(trace: Node, labels: Mapping[str, Label]) -> Node:
     """The tidy trace, without the care that libraries take of labels that are out of range."""
 
     def rule(node: Node) -> Node:
-        if len(node.args) == 2 and node.op in (*RELATIONS, "max", "min"):
-            for k, arg in enumerate(node.args):
-                if arg.op == "entry" and name_of(arg) in labels:
-                    return _with_label(node, k, labels[name_of(arg)])
+        if len(node.args) != 2 or node.op not in (*RELATIONS, "max", "min"):
+            return simplified(node)
+        for k, arg in enumerate(node.args):
+            if arg.op == "entry" and name_of(arg) in labels:
+                return _with_label(node, k, labels[name_of(arg)])
+        for k, (arg, other) in enumerate((node.args, node.args[::-1])):
+            if arg.op == "bound" and is_constant(other):
+                return _with_label(node, k, Label(size_of(arg), 0, ()))
+            if arg.op == "piecewise" and any(name in labels for name in _names_in(arg)):
+                pairs = ((branch, other) if k == 0 else (other, branch) for branch in arg.args[::2])
+                return cases(arg.args[1], *(rule(Node(node.op, pair)) for pair in pairs))
         return simplified(node)
 
     return rebuilt(trace, rule)
@@ -72,7 +88,9 @@ def _with_label(node: Node, k: int, label: Label) -> Node:
         return number(label.count) if part == label.classes else simplified(part)
 
     for value in label.padding:
-        padded = rebuilt(Node(node.op, tuple(number(value) if a is own else a for a in node.args)), at_examples)
+        padded = rebuilt(
+            Node(node.op, tuple(number(value) if a is own else a for a in node.args)), at_examples
+        )
         result = cases(make("==", own, number(value)), padded, result)
     return result
 

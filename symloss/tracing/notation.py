@@ -59,8 +59,12 @@ class Notation:
                 picks.append(_from_end(index, length) or self.tree(index, (), loops))
             else:
                 raise _NotAligned
-        if all(pick == WHOLE_AXIS or w == WHOLE_AXIS for pick, w in zip(picks, windows, strict=True)):
-            picks = [w if pick == WHOLE_AXIS else pick for pick, w in zip(picks, windows, strict=True)]
+        if all(
+            pick == WHOLE_AXIS or w == WHOLE_AXIS for pick, w in zip(picks, windows, strict=True)
+        ):
+            picks = [
+                w if pick == WHOLE_AXIS else pick for pick, w in zip(picks, windows, strict=True)
+            ]
         else:
             array = _subscripted(array, windows)
         array = _subscripted(array, picks)
@@ -217,7 +221,10 @@ def _place(index: Node, axes: Axes, body: Node) -> int:
     """Where an index goes among others: before any that follows it in some subscript."""
     later = set()
     for entry in entries(body):
-        used = [free_indices(position) if position.op != "entry" else set() for position in entry.args[1:]]
+        used = [
+            free_indices(position) if position.op != "entry" else set()
+            for position in entry.args[1:]
+        ]
         for k, own in enumerate(used):
             if index in own:
                 later.update(*used[k + 1 :])
@@ -236,7 +243,12 @@ def _matrix_factors(body: Node, own: Axes) -> tuple[Node, Node] | None:
         sides.append(Product(product.coefficient if has_row else Fraction(1), above, below).tree)
     left, right = map(free_indices, sides)
     shared = (left & right) - set(own)
-    if len(own) > 2 or len(shared) != 1 or left != {own[0], *shared} or right != {*own[1:], *shared}:
+    if (
+        len(own) > 2
+        or len(shared) != 1
+        or left != {own[0], *shared}
+        or right != {*own[1:], *shared}
+    ):
         return None
     return sides[0], sides[1]
 
@@ -254,7 +266,10 @@ def _log_softmaxes(node: Node) -> Iterator[tuple[Node, Node, Node]]:
             if position.op == "bound" and size_of(position) != size_of(index):
                 continue
             scores = replaced(body, index, position)
-            if position not in free_indices(normaliser) and summands(scores).items() <= terms.items():
+            if (
+                position not in free_indices(normaliser)
+                and summands(scores).items() <= terms.items()
+            ):
                 yield scores, position, make("add", others, make("neg", scores))
 
 
@@ -284,7 +299,19 @@ def _nameable(formula: Node) -> Iterator[Node]:
     """The numbers and arrays that are printed, in the formula or once in a definition."""
     definitions = {node.args[0] for node in parts(formula) if node.op == "named"}
     for node in (part for root in (formula, *definitions) for part in _visible(root)):
-        if node.op in ("add", "mul", "div", "pow", "log", "sqrt", "max", "min", "sum", "norm"):
+        if node.op in (
+            "add",
+            "mul",
+            "div",
+            "pow",
+            "log",
+            "sqrt",
+            "max",
+            "min",
+            "sum",
+            "norm",
+            "piecewise",
+        ):
             if all(part.op != "bound" for part in node.walk()):
                 yield node
 

@@ -11,11 +11,13 @@ from symloss.model import Domain
 from symloss.parse.functions import MINUS_INFINITY, ONE, ZERO
 from symloss.tracing.libraries.library import Numbers
 from symloss.tracing.polynomials import summands
-from symloss.tracing.tidying import OPPOSITES, conjuncts, make, tidy
-from symloss.tracing.trees import literal, name_of
+from symloss.tracing.tidying import OPPOSITES, conjuncts, make, simplified, tidy
+from symloss.tracing.trees import literal, name_of, rebuilt
 
 
-def ranges(formula: Node, required: Iterable[Node], examples: Mapping[str, Numbers]) -> dict[str, Domain]:
+def ranges(
+    formula: Node, required: Iterable[Node], examples: Mapping[str, Numbers]
+) -> dict[str, Domain]:
     """Only bounds on every entry of an input count, and only those that the examples keep to."""
     stated = (relation for condition in required for relation in _for_all(tidy(condition)))
     lower: dict[str, tuple[Fraction, bool]] = {}  # With whether the bound is strict.
@@ -35,6 +37,20 @@ def ranges(formula: Node, required: Iterable[Node], examples: Mapping[str, Numbe
         )
         for name in examples
     }
+
+
+def without_infinite_cases(formula: Node) -> tuple[Node, list[Node]]:
+    """A loss that is infinite where an input is out of range, as a formula and those ranges."""
+    required = []
+
+    def rule(node: Node) -> Node:
+        if node.op == "piecewise" and node.args[2] in (INFINITY, MINUS_INFINITY):
+            if all(map(_as_bound, conjuncts(node.args[1]))):
+                required.append(node.args[1])
+                return node.args[0]
+        return simplified(node)
+
+    return rebuilt(formula, rule), required
 
 
 def as_assumptions(name: str, domain: Domain) -> Iterator[Node]:
@@ -67,6 +83,13 @@ def _counts(node: Node) -> bool:
 def _needed(node: Node) -> Iterator[Node]:
     """What the arguments of functions must satisfy, outside any case that might protect them."""
     if node.op in ("piecewise", "max", "min"):
+        return
+    if node.op == "mul":
+        for factor in node.args:
+            if factor.op == "log" and factor.args[0] in node.args:  # u*log(u) is 0 at 0.
+                yield apply(">=", factor.args[0], ZERO)
+            else:
+                yield from _needed(factor)
         return
     if node.op == "sqrt" or (node.op == "pow" and (literal(node.args[1]) or 0) % 1):
         yield apply(">=", node.args[0], ZERO)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number
 from symloss.parse import limits
 from symloss.parse.functions import ZERO
@@ -25,10 +26,11 @@ from symloss.tracing.examples import (
     with_fixed,
 )
 from symloss.tracing.libraries.library import Read, Recording
+from symloss.tracing.loops import rolled
 from symloss.tracing.refusals import DATA_BRANCH, Untraceable
 from symloss.tracing.subject import Inputs, Raised, Subject
 from symloss.tracing.tidying import tidy
-from symloss.tracing.trees import DATA, VARIABLE, WHOLE_NUMBERS, is_constant, written_size
+from symloss.tracing.trees import DATA, VARIABLE, WHOLE_NUMBERS, is_constant, parts, written_size
 
 _MOST_NODES = 40 * limits.MAX_SIZE  # Before tidying, which removes most of a library's guards.
 _MOST_READS = 64
@@ -45,7 +47,9 @@ class Trace(NamedTuple):
 def record(subject: Subject, names: Mapping[int, str], any_lengths: bool = True) -> Trace:
     """The trace for all the lengths that the function accepts, or only for the examples' own."""
     recorder = _Recorder(subject, names)
-    shapes = recorder.free_shapes() if any_lengths else {k: x.shape for k, x in subject.examples.items()}
+    shapes = (
+        recorder.free_shapes() if any_lengths else {k: x.shape for k, x in subject.examples.items()}
+    )
     sets = telling_lengths(subject.examples, shapes)
     inputs = recorder.draw(shapes, sets[0])
     result, recording = recorder.run(inputs)
@@ -56,8 +60,23 @@ def record(subject: Subject, names: Mapping[int, str], any_lengths: bool = True)
         trees += [_tree(recorder.run(recorder.draw(shapes, lengths))[0]) for lengths in sets[1:]]
     except Raised as error:
         raise Untraceable(f"it accepts some lengths and not others. {error}") from None
-    entry, *indices = generalised(trees, sets).args
+    entry, *indices = _for_all_lengths(trees, sets).args
     return Trace(entry, tuple(indices), shapes, required, recording.holds_parameters)
+
+
+def _for_all_lengths(trees: Sequence[Node], lengths: Sequence[Lengths]) -> Node:
+    try:
+        return generalised(trees, lengths)
+    except Untraceable:
+        trees = [rolled(tree) for tree in trees]
+    try:
+        return generalised(trees, lengths)
+    except Untraceable:
+        # A reduction that had to list its terms knows the operation and the line to blame.
+        for node in parts(trees[0]):
+            if node.op == "written_out" and len(node.args[0].args) in lengths[0].values():
+                raise LossError(node.value) from None
+        raise
 
 
 class _Recorder:
@@ -71,12 +90,16 @@ class _Recorder:
     def draw(self, shapes: Shapes, lengths: Lengths) -> Inputs:
         return resized(self._subject, shapes, lengths, self._rng)
 
-    def run(self, inputs: Inputs, answers: Mapping[int, bool | float] | None = None) -> tuple[Array | None, Recording]:
+    def run(
+        self, inputs: Inputs, answers: Mapping[int, bool | float] | None = None
+    ) -> tuple[Array | None, Recording]:
         subject, recording = self._subject, Recording(answers or {})
         symbolic = {k: given(self._names[k], x.shape, self._roles[k]) for k, x in inputs.items()}
         with subject.running():
             arguments = subject.arguments(inputs)
-            result = subject.library.record(subject.function, arguments, symbolic, subject.wrt, recording)
+            result = subject.library.record(
+                subject.function, arguments, symbolic, subject.wrt, recording
+            )
         return result, recording
 
     def _accepts(self, shapes: Shapes) -> bool:
@@ -95,7 +118,9 @@ class _Recorder:
             if self._accepts(shapes):
                 return shapes
         self.run(examples)  # If even they fail, that is the error to show.
-        return max(map(self._partly_free, guesses), key=lambda shapes: len(lengths_in(examples, shapes)))
+        return max(
+            map(self._partly_free, guesses), key=lambda shapes: len(lengths_in(examples, shapes))
+        )
 
     def _partly_free(self, shapes: Shapes) -> Shapes:
         fixed = lengths_in(self._subject.examples, shapes)
@@ -122,7 +147,11 @@ class _Recorder:
                     other, _ = self.run(inputs, {position: answer})
                 except Raised:
                     if condition is not None and isinstance(answer, bool):
-                        yield as_condition(condition) if read.value else apply("not", as_condition(condition))
+                        yield (
+                            as_condition(condition)
+                            if read.value
+                            else apply("not", as_condition(condition))
+                        )
                     continue
                 if other is None or not _is_same(other, tree):
                     raise refusal

@@ -89,6 +89,8 @@ def _owner(file: str) -> str:
     if path.is_relative_to(_SYMLOSS):
         return "symloss"
     folders = path.parts[:-1]
-    installed = (folders[k + 1] for k, name in enumerate(folders[:-1]) if name.endswith("-packages"))
+    installed = (
+        folders[k + 1] for k, name in enumerate(folders[:-1]) if name.endswith("-packages")
+    )
     is_standard = path.parent == Path(linecache.__file__).parent
     return "framework" if is_standard or _FRAMEWORKS.intersection(installed) else "user"

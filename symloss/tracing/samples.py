@@ -24,7 +24,9 @@ class Sample:
 
     formula: Node
     own_axes: Mapping[str, Mapping[int, Node]]  # The axes left to each input, and their lengths.
-    batch: Sequence[Mapping[str, int]] = field(default_factory=list)  # Each one's axis in each input.
+    batch: Sequence[Mapping[str, int]] = field(
+        default_factory=list
+    )  # Each one's axis in each input.
     reduction: Reduction = "none"
 
 

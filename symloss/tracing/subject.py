@@ -37,7 +37,11 @@ class Subject:
     @classmethod
     def of(cls, function: Function, examples: Sequence[Any], wrt: int | Sequence[int]) -> Subject:
         if not callable(function) or isinstance(function, type):
-            advice = "Make an instance of it first" if callable(function) else "For a formula, use symloss.loss"
+            advice = (
+                "Make an instance of it first"
+                if callable(function)
+                else "For a formula, use symloss.loss"
+            )
             raise LossError(f"A function or a module is needed, not {function!r:.60}. {advice}.")
         found = {k: name for k, x in enumerate(examples) if (name := library_of(x))}
         if not found:
@@ -85,7 +89,11 @@ class Subject:
             signature = inspect.signature(getattr(self.function, "forward", self.function))
         except ValueError:  # Compiled functions have none.
             return []
-        return [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        return [
+            p
+            for p in signature.parameters.values()
+            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
 
     @property
     def names(self) -> list[str]:
@@ -103,6 +111,10 @@ class Subject:
         dtypes = {k: dtype if kind_of(own) == "float" else own for k, own in self.dtypes.items()}
         return replace(self, dtypes=dtypes)
 
+    def compiled(self) -> Subject:
+        """For a few calls on many shapes, where the last digits do not matter."""
+        return replace(self, _differentiated=self.library.compiled(self.function, self.wrt))
+
     def arguments(self, inputs: Inputs) -> list[Any]:
         arrays = {k: self.library.array(x, self.dtypes[k]) for k, x in inputs.items()}
         return [x for _, x in sorted({**self.settings, **arrays}.items())]
@@ -110,7 +122,10 @@ class Subject:
     def rounded(self, inputs: Inputs) -> dict[int, Numbers]:
         """The inputs as the function receives them."""
         with np.errstate(all="ignore"):
-            return {k: self.library.numbers(self.library.array(x, self.dtypes[k])) for k, x in inputs.items()}
+            return {
+                k: self.library.numbers(self.library.array(x, self.dtypes[k]))
+                for k, x in inputs.items()
+            }
 
     def __call__(self, inputs: Inputs) -> Computed:
         with self.running():

@@ -48,7 +48,12 @@ class Tape:
         labels: Mapping[str, Any],
     ) -> None:
         """`formula` is written entry by entry. The labels' values are built into the steps."""
-        self._variables, self._shapes, self._lengths, self._labels = variables, shapes, lengths, labels
+        self._variables, self._shapes, self._lengths, self._labels = (
+            variables,
+            shapes,
+            lengths,
+            labels,
+        )
         self._slots: dict[_Step, int] = {}
         self._steps: list[_Step] = []
         self._varies: list[bool] = []
@@ -56,7 +61,9 @@ class Tape:
         self._indices: dict[int, frozenset[object]] = {}
         self._result = self._written(formula, {})
         self._input_slots = [k for k, step in enumerate(self._steps) if step.op == "input"]
-        self.inputs: list[tuple[str, tuple[int, ...]]] = [self._steps[k].value for k in self._input_slots]
+        self.inputs: list[tuple[str, tuple[int, ...]]] = [
+            self._steps[k].value for k in self._input_slots
+        ]
 
     def _step(self, op: str, *operands: int, value: Any = None) -> int:
         step = _Step(op, operands, value)
@@ -72,7 +79,9 @@ class Tape:
 
     def _free(self, node: Node) -> frozenset[object]:
         if id(node) not in self._indices:
-            found = frozenset([node.value] if node.op == "bound" else ()).union(*map(self._free, node.args))
+            found = frozenset([node.value] if node.op == "bound" else ()).union(
+                *map(self._free, node.args)
+            )
             self._indices[id(node)] = found - {node.args[0].value} if node.op == "over" else found
         return self._indices[id(node)]
 
@@ -97,7 +106,9 @@ class Tape:
         if node.op == "piecewise":
             slot = self._step("nan")
             for value, condition in reversed(cases(node)):
-                slot = self._step("where", *(self._written(n, scope) for n in (condition, value)), slot)
+                slot = self._step(
+                    "where", *(self._written(n, scope) for n in (condition, value)), slot
+                )
             return slot
         operands = [self._written(arg, scope) for arg in node.args]
         return self._sum(operands) if node.op == "add" else self._step(node.op, *operands)
@@ -161,7 +172,9 @@ class Tape:
             if self._varies[slot]:
                 gaps = _critical(step.op, operands, value)
                 signs += map(ball_sign, gaps)
-                if step.op in ("abs", "sign", "max", "min", *RELATIONS) and any(g == 0 for g in gaps):
+                if step.op in ("abs", "sign", "max", "min", *RELATIONS) and any(
+                    g == 0 for g in gaps
+                ):
                     tied.add(slot)
         adjoints, on_kink = {self._result: _ONE}, False
         for slot in reversed(range(len(values))):

@@ -15,6 +15,7 @@ from symloss.parse.functions import (
     FALSE,
     MINUS_INFINITY,
     ONE,
+    TWO,
     ZERO,
     is_condition,
     joined,
@@ -35,6 +36,7 @@ from symloss.tracing.trees import (
 
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _INFINITIES = (INFINITY, MINUS_INFINITY)
+_GREATEST_FLOAT32 = 3.4e38  # A clamp to a float type's own range is no part of a loss.
 _HALF = number(Fraction(1, 2))
 
 
@@ -59,7 +61,9 @@ def simplified(node: Node) -> Node:
         for k, arg in enumerate(node.args):
             if arg.op == "piecewise" and _moves_outside(node, k):
                 branches = ((*node.args[:k], b, *node.args[k + 1 :]) for b in arg.args[::2])
-                return cases(arg.args[1], *(simplified(Node(node.op, b, node.value)) for b in branches))
+                return cases(
+                    arg.args[1], *(simplified(Node(node.op, b, node.value)) for b in branches)
+                )
         if any(arg.op == "nan" for arg in node.args):
             return Node("nan") if node.op not in RELATIONS else TRUE if node.op == "!=" else FALSE
     rule = _relation if node.op in RELATIONS else _RULES.get(node.op)
@@ -157,7 +161,7 @@ def _product(node: Node) -> Node:
         return INFINITY if coefficient > 0 else MINUS_INFINITY
     for factor in above:
         rest = product.without(factor)
-        if factor.op == "piecewise" and ZERO in factor.args[::2] and rest != (1, [], []):
+        if _is_mask(factor) and rest != (1, [], []):
             return cases(factor.args[1], *(make("mul", rest.tree, b) for b in factor.args[::2]))
         if factor.op == "add" and rest == (-1, [], []) and min(summands(factor).values()) < 0:
             return total(summands(apply("neg", factor)))
@@ -171,6 +175,13 @@ def _product(node: Node) -> Node:
                     rest = product.without(factor)._replace(below=_without(below, divisor))
                     return make("mul", rest.tree, share)
     return product.tree
+
+
+def _is_mask(node: Node) -> bool:
+    """Whether it is 0 in one case, and either a constant in the other or chosen by data alone."""
+    if node.op != "piecewise" or ZERO not in node.args[::2]:
+        return False
+    return all(map(is_constant, node.args[::2])) or not has_slope(node.args[1])
 
 
 def _without(factors: list[Node], one: Node) -> list[Node]:
@@ -210,13 +221,22 @@ def _log(node: Node) -> Node:
 
 
 def _exp(node: Node) -> Node:
-    return {ZERO: ONE, MINUS_INFINITY: ZERO, INFINITY: INFINITY}.get(node.args[0], node)
+    terms = summands(node.args[0])
+    logs = {term: c for term, c in terms.items() if term.op == "log" and abs(c) == 1}
+    if logs and logs != terms and not any(map(has_slope, logs)):  # Such as the log of a mask.
+        rest = total({term: c for term, c in terms.items() if term not in logs})
+        return make("mul", make("exp", total(logs)), make("exp", rest))
+    if logs == terms:
+        return make(
+            "mul", ONE, *(make("pow", term.args[0], number(c)) for term, c in terms.items())
+        )
+    return {MINUS_INFINITY: ZERO, INFINITY: INFINITY}.get(node.args[0], node)
 
 
 def _power(node: Node) -> Node:
     base, exponent = node.args
     value = literal(exponent)
-    if value is None:
+    if value is None or (base == TWO and value < -9):  # A float type's epsilon reads best so.
         return node
     if (known := literal(base)) is not None and abs(value) <= 64:
         if (result := Fraction(1) if known == 1 else combine("pow", [known, value])) is not None:
@@ -234,14 +254,31 @@ def _abs(node: Node) -> Node:
     (u,) = node.args
     if (value := literal(u)) is not None:
         return number(abs(value))
-    if u.op in ("abs", "sqrt", "exp", "oo"):
+    if _is_never_negative(u):
         return u
     return make("abs", u.args[0]) if u.op == "neg" else node
 
 
+def _is_never_negative(node: Node) -> bool:
+    if node.op in ("add", "mul", "div"):
+        return all(map(_is_never_negative, node.args))
+    if node.op == "over":
+        return node.value != "logsumexp" and _is_never_negative(node.args[2])
+    if node.op == "piecewise":
+        return all(map(_is_never_negative, node.args[::2]))
+    if node.op == "pow":
+        return node.args[1] == TWO or _is_never_negative(node.args[0])
+    value = literal(node)
+    return node.op in ("abs", "sqrt", "exp", "oo") if value is None else value >= 0
+
+
 def _extreme(node: Node) -> Node:
     neutral, absorbing = _INFINITIES[::-1] if node.op == "max" else _INFINITIES
-    args = [arg for arg in dict.fromkeys(node.args) if arg != neutral] or [neutral]
+    side = -1 if node.op == "max" else 1
+    binding = (arg for arg in node.args if side * (literal(arg) or 0) < _GREATEST_FLOAT32)
+    args = [arg for arg in dict.fromkeys(binding) if arg != neutral] or [neutral]
+    if node.op == "max" and any(arg != ZERO and _is_never_negative(arg) for arg in args):
+        args = [arg for arg in args if arg != ZERO]
     values = [value for arg in args if (value := literal(arg)) is not None]
     if len(values) == len(args):
         return number(max(values) if node.op == "max" else min(values))
@@ -255,7 +292,10 @@ def _relation(node: Node) -> Node:
     if node.op in ("==", "!=") and (is_constant(left) or right.op == "bound" != left.op):
         left, right = right, left
     result = relation(node.op, left, right)
-    return {True: TRUE, False: FALSE, None: result}[truth(result)]
+    # A library may check that an axis is not empty. A formula is for lengths from 2.
+    lengths = result.symbols() if is_constant(result) else ()
+    outcomes = {truth(result.substitute(dict.fromkeys(lengths, number(n)))) for n in (2, 2**62)}
+    return TRUE if outcomes == {True} else FALSE if outcomes == {False} else result
 
 
 def _not(node: Node) -> Node:
@@ -326,18 +366,23 @@ def _sum_over(index: Node, condition: Node, body: Node) -> Node:
         return make("mul", size_of(index), body)
     coefficient, above, below = Product.of(body)
     constant = Product(coefficient, *([f for f in fs if is_constant(f)] for fs in (above, below)))
-    varying = Product(Fraction(1), *([f for f in fs if not is_constant(f)] for fs in (above, below)))
+    varying = Product(
+        Fraction(1), *([f for f in fs if not is_constant(f)] for fs in (above, below))
+    )
     summand = cases(condition, varying.tree, ZERO)
     return make("mul", constant.tree, _reduction("sum", index, TRUE, summand))
 
 
 def _equated(index: Node, condition: Node) -> Node | None:
-    """The label, or the index over a like axis, that the condition says the index equals."""
+    """The label, or the index that stays on the axis, that the condition says the index equals."""
     if condition.op != "==" or index not in condition.args:
         return None
     other = condition.args[condition.args[0] == index]
-    if other.op == "bound":
-        return other if size_of(other) == size_of(index) else None
+    if other.op == "bound" or (other.op == "add" and other.args[0].op == "bound"):
+        start, *offset = other.args if other.op == "add" else (other,)
+        ends = make("add", size_of(index), *(make("neg", u) for u in (size_of(start), *offset)))
+        room = [literal(u) for u in (ends, *offset)]
+        return other if all(value is not None and value >= 0 for value in room) else None
     is_label = other.op == "entry" and other.value == WHOLE_NUMBERS
     return other if other == ZERO or (is_label and index not in free_indices(other)) else None
 

@@ -7,7 +7,7 @@ a result many times without copying it, so a pass must visit each object once, n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 from symloss.formula.tree import Node
@@ -25,6 +25,23 @@ def rebuilt(root: Node, rule: Callable[[Node], Node]) -> Node:
         return images[id(node)]
 
     return image(root)
+
+
+def merged(roots: Sequence[Node], rule: Callable[[Sequence[Node]], Node]) -> Node:
+    """What some trees have in common, with the rule's image of their numbers and differences."""
+    images: dict[tuple[int, ...], Node] = {}
+
+    def image(nodes: Sequence[Node]) -> Node:
+        key, first = tuple(map(id, nodes)), nodes[0]
+        if key not in images:
+            if first.op == "number" or len({(n.op, n.value, len(n.args)) for n in nodes}) > 1:
+                images[key] = rule(nodes)
+            else:
+                columns = zip(*(node.args for node in nodes), strict=True)
+                images[key] = Node(first.op, tuple(map(image, columns)), first.value)
+        return images[key]
+
+    return image(roots)
 
 
 def parts(root: Node) -> Iterator[Node]:
@@ -77,7 +94,8 @@ def is_constant(root: Node) -> bool:
 def has_slope(node: Node) -> bool:
     if node.op == "entry":
         return node.value == VARIABLE
-    return node.op != "stop_gradient" and any(map(has_slope, node.args))
+    operands = node.args[::2] if node.op == "piecewise" else node.args
+    return node.op != "stop_gradient" and any(map(has_slope, operands))
 
 
 def literal(node: Node) -> Fraction | None:

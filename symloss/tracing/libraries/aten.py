@@ -27,7 +27,13 @@ _EXACT_SOFTPLUS = 20  # From this threshold on, the switch to x changes under 1e
 
 
 def _reduced(each: Array, reduction: int = _MEAN) -> Array:
-    return each if reduction == _NONE else calc.mean(each) if reduction == _MEAN else calc.reduce("sum", each)
+    return (
+        each
+        if reduction == _NONE
+        else calc.mean(each)
+        if reduction == _MEAN
+        else calc.reduce("sum", each)
+    )
 
 
 def _weighted(each: Array, weight: Array | None) -> Array:
@@ -41,7 +47,9 @@ def _pairwise_loss(rule: Callable[..., Node]) -> Operator:
     return operator
 
 
-def _binary_cross_entropy(p: Array, y: Array, weight: Array | None = None, reduction: int = _MEAN) -> Array:
+def _binary_cross_entropy(
+    p: Array, y: Array, weight: Array | None = None, reduction: int = _MEAN
+) -> Array:
     def rule(p: Node, y: Node, floor: Node) -> Node:
         hit, miss = (apply("max", apply("log", u), floor) for u in (p, minus(ONE, p)))
         return negative(add(mul(y, hit), mul(minus(ONE, y), miss)))
@@ -50,7 +58,11 @@ def _binary_cross_entropy(p: Array, y: Array, weight: Array | None = None, reduc
 
 
 def _logistic_loss(
-    x: Array, y: Array, weight: Array | None = None, positive: Array | None = None, reduction: int = _MEAN
+    x: Array,
+    y: Array,
+    weight: Array | None = None,
+    positive: Array | None = None,
+    reduction: int = _MEAN,
 ) -> Array:
     each = on_numbers(losses.logistic)(x, y, *([] if positive is None else [positive]))
     return _reduced(_weighted(each, weight), reduction)
@@ -97,17 +109,23 @@ def _extreme(op: str) -> Operator:
         if isinstance(dim, Array):
             return ENTRYWISE[op](x, dim)
         values = calc.reduce(op, x, dim, keepdim)
-        places = arrays.refused(values.lengths, Untraceable(f"it uses the position of the {op}imum"))
+        places = arrays.refused(
+            values.lengths, Untraceable(f"it uses the position of the {op}imum")
+        )
         return values if dim is None else (values, places)
 
     return operator
 
 
-def _variance(x: Array, dim: Any = None, correction: float | None = None, keepdim: bool = False) -> Array:
+def _variance(
+    x: Array, dim: Any = None, correction: float | None = None, keepdim: bool = False
+) -> Array:
     return calc.variance(x, dim or None, keepdim, 1 if correction is None else correction)
 
 
-def _slice(dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1) -> tuple[int, slice]:
+def _slice(
+    dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
+) -> tuple[int, slice]:
     return dim, slice(start, end, step)
 
 
@@ -125,6 +143,13 @@ def _diagonal(x: Array, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Array:
     if offset:
         raise Untraceable("it takes a diagonal other than the main one")
     return indexing.diagonal(x, dim1, dim2)
+
+
+def _as_strided(x: Array, size: Sequence[int], stride: Sequence[int], *offset: int) -> Array:
+    """Only as `fill_diagonal_` uses it."""
+    if len(size) != 1 or x.lengths != (size[0], size[0]) or stride[0] != size[0] + 1 or any(offset):
+        raise Untraceable
+    return indexing.diagonal(x)
 
 
 def _arange(lengths: Sequence[int], *bounds: float) -> Array:
@@ -196,6 +221,7 @@ OPERATORS: dict[str, Operator] = calc.under_each_name(
         "stack": lambda tensors, dim=0: indexing.stack(tensors, dim),
         "repeat": indexing.tile,
         "diagonal": _diagonal,
+        "as_strided": _as_strided,
         "tril": lambda x, offset=0: indexing.triangle(x, "<=", offset),
         "triu": lambda x, offset=0: indexing.triangle(x, ">=", offset),
         "gather": lambda x, dim, index, **_: indexing.take(x, indexing.along_axis(index, dim)),
@@ -213,7 +239,9 @@ OPERATORS: dict[str, Operator] = calc.under_each_name(
 # These take the lengths of their result first, since ATen has already worked those out.
 SHAPED_OPERATORS: dict[str, Operator] = calc.under_each_name(
     {
-        "view _unsafe_view _reshape_alias squeeze": lambda lengths, x, *_: indexing.reshape(x, lengths),
+        "view _unsafe_view _reshape_alias squeeze": lambda lengths, x, *_: indexing.reshape(
+            x, lengths
+        ),
         "zeros new_zeros": lambda lengths, *_: arrays.full(lengths, 0),
         "ones new_ones": lambda lengths, *_: arrays.full(lengths, 1),
         "empty new_empty empty_strided": lambda lengths, *_: arrays.full(lengths, NAN),
@@ -228,7 +256,9 @@ SHAPED_OPERATORS: dict[str, Operator] = calc.under_each_name(
 )
 
 
-def written_back(name: str, base: Array, view: Callable[[Array], Array], values: Array, *args: Any) -> Array:
+def written_back(
+    name: str, base: Array, view: Callable[[Array], Array], values: Array, *args: Any
+) -> Array:
     """The base of a view, after an operator has put new values in the view."""
     if name == "slice":
         return indexing.with_slice(base, *_slice(*args), values)

@@ -33,6 +33,7 @@ _CALLS = {
     **dict.fromkeys(("jit", "pjit", "checkpoint", "remat2"), "jaxpr"),
     **dict.fromkeys(("closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
 }
+_QUICKLY = {"xla_backend_optimization_level": 0}
 _NEEDS_VALUES = (
     jax.errors.ConcretizationTypeError,
     jax.errors.NonConcreteBooleanIndexError,
@@ -97,6 +98,35 @@ def _of_arrays(function: Function, inputs: Sequence[Any]) -> tuple[Function, lis
     return partial, positions
 
 
+def _differentiated(
+    function: Function, wrt: Sequence[int], staged: Callable[[Function, Sequence[Any]], Function]
+) -> Callable[..., Computed]:
+    programs: dict[object, Function] = {}
+
+    def computed(*inputs: Any) -> Computed:
+        partial, positions = _of_arrays(function, inputs)
+        arrays = [inputs[k] for k in positions]
+
+        def total(*arrays: Any) -> tuple[Any, Any]:
+            value = partial(*arrays)
+            return jnp.sum(value), value
+
+        def results(*arrays: Any) -> list[Any]:
+            slopes, value = jax.grad(total, tuple(map(positions.index, wrt)), has_aux=True)(*arrays)
+            return [value, *slopes]
+
+        key = tuple((x.shape, x.dtype) for x in arrays)
+        if key not in programs:
+            try:
+                programs[key] = staged(results, arrays)
+            except _NEEDS_VALUES:
+                programs[key] = results
+        value, *slopes = map(widened, programs[key](*arrays))
+        return Computed(value, dict(zip(wrt, slopes, strict=True)))
+
+    return computed
+
+
 class Jax(Library):
     name = "jax"
 
@@ -107,8 +137,9 @@ class Jax(Library):
         return jax.device_put(np.asarray(numbers).astype(jnp.dtype(dtype)))
 
     def with_float64(self) -> AbstractContextManager[Any]:
-        switch = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64  # type: ignore[attr-defined]
-        return switch(True)  # type: ignore[no-any-return]
+        home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental  # It moved in JAX 0.8.
+        context: AbstractContextManager[Any] = home.enable_x64(True)
+        return context
 
     def record(
         self,
@@ -120,7 +151,9 @@ class Jax(Library):
     ) -> Array | None:
         partial, positions = _of_arrays(function, inputs)
         try:
-            program, shapes = jax.make_jaxpr(partial, return_shape=True)(*(inputs[k] for k in positions))
+            program, shapes = jax.make_jaxpr(partial, return_shape=True)(
+                *(inputs[k] for k in positions)
+            )
         except _NEEDS_VALUES as error:
             frames = traceback.extract_tb(error.__traceback__)[::-1]
             line = users_line(Line(frame.filename, frame.lineno or 0) for frame in frames)
@@ -130,35 +163,17 @@ class Jax(Library):
         return _evaluated(program, [symbolic[k] for k in positions])[0]
 
     def differentiated(self, function: Function, wrt: Sequence[int]) -> Callable[..., Computed]:
-        programs: dict[object, Function] = {}
+        # Replaying a jaxpr rounds as eager code does, which `jit` would not, at less cost.
+        return _differentiated(function, wrt, lambda f, x: jaxpr_as_fun(jax.make_jaxpr(f)(*x)))
 
-        def computed(*inputs: Any) -> Computed:
-            partial, positions = _of_arrays(function, inputs)
-            arrays = [inputs[k] for k in positions]
-
-            def total(*arrays: Any) -> tuple[Any, Any]:
-                value = partial(*arrays)
-                return jnp.sum(value), value
-
-            def results(*arrays: Any) -> list[Any]:
-                slopes, value = jax.grad(total, [positions.index(k) for k in wrt], has_aux=True)(*arrays)
-                return [value, *slopes]
-
-            # Replaying a jaxpr rounds as eager code does, which `jit` would not, at less cost.
-            key = tuple((x.shape, x.dtype) for x in arrays)
-            if key not in programs:
-                try:
-                    programs[key] = jaxpr_as_fun(jax.make_jaxpr(results)(*arrays))
-                except _NEEDS_VALUES:
-                    programs[key] = results
-            value, *slopes = map(widened, programs[key](*arrays))
-            return Computed(value, dict(zip(wrt, slopes, strict=True)))
-
-        return computed
+    def compiled(self, function: Function, wrt: Sequence[int]) -> Callable[..., Computed]:
+        return _differentiated(function, wrt, lambda f, x: jax.jit(f).lower(*x).compile(_QUICKLY))
 
     def reproduction(self, name: str, inputs: Sequence[Any], slope_in: int | None) -> str:
         def text(x: Any) -> str:
-            return f"jnp.array({self.listed(x)}, '{x.dtype}')" if isinstance(x, jax.Array) else repr(x)
+            return (
+                f"jnp.array({self.listed(x)}, '{x.dtype}')" if isinstance(x, jax.Array) else repr(x)
+            )
 
         if slope_in is None:
             return f"{name}({', '.join(map(text, inputs))})"

@@ -23,11 +23,19 @@ from symloss.tracing.libraries.library import (
     run,
     widened,
 )
-from symloss.tracing.libraries.routines import ROUTINES, SHAPED_ROUTINES, UNDISPATCHED, assigned, subscripted
+from symloss.tracing.libraries.routines import (
+    ROUTINES,
+    SHAPED_ROUTINES,
+    UNDISPATCHED,
+    assigned,
+    subscripted,
+)
 from symloss.tracing.refusals import Untraceable, users_line
 
 _PLACEMENT = {"dtype", "order", "copy", "subok", "casting", "out"}
-_METHODS = "sum mean prod max min var std clip dot squeeze ravel swapaxes cumsum any all copy argmax"
+_METHODS = (
+    "sum mean prod max min var std clip dot squeeze ravel swapaxes cumsum any all copy argmax"
+)
 
 
 class Tracer(NDArrayOperatorsMixin):
@@ -51,15 +59,27 @@ class Tracer(NDArrayOperatorsMixin):
         return _traced(self.recording, function.__name__, function, *args, **options)
 
     def __array__(self, *_: Any, **__: Any) -> Any:
-        raise Untraceable("NumPy does not say what becomes of it").at("a conversion to a plain array", users_line())
+        raise Untraceable("NumPy does not say what becomes of it").at(
+            "a conversion to a plain array", users_line()
+        )
 
     def __getitem__(self, key: Any) -> Any:
-        return _followed(self.recording, "a subscript", self.value[_values(key)], lambda: subscripted(self.array, _keys(key)))
+        return _followed(
+            self.recording,
+            "a subscript",
+            self.value[_values(key)],
+            lambda: subscripted(self.array, _keys(key)),
+        )
 
     def __setitem__(self, key: Any, values: Any) -> None:
         value, old = self.value.copy(), self.array
         value[_values(key)] = _values(values)
-        changed = _followed(self.recording, "an assignment", value, lambda: assigned(old, _keys(key), _arrays(values)))
+        changed = _followed(
+            self.recording,
+            "an assignment",
+            value,
+            lambda: assigned(old, _keys(key), _arrays(values)),
+        )
         self.value, self.array = changed.value, changed.array
 
     def __len__(self) -> int:
@@ -73,7 +93,11 @@ class Tracer(NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Any:
         if name not in _METHODS.split():
-            raise AttributeError(name) if name.startswith("_") else Untraceable().at(f"NumPy's {name}", users_line())
+            raise (
+                AttributeError(name)
+                if name.startswith("_")
+                else Untraceable().at(f"NumPy's {name}", users_line())
+            )
         return partial(getattr(np, name), self)
 
     @property
@@ -99,7 +123,10 @@ def _mapped(change: Callable[[Any], Any], x: Any) -> Any:
 
 
 _values = partial(_mapped, lambda x: x.value if isinstance(x, Tracer) else x)
-_arrays = partial(_mapped, lambda x: x.array if isinstance(x, Tracer) else lift(x) if isinstance(x, np.ndarray) else x)
+_arrays = partial(
+    _mapped,
+    lambda x: x.array if isinstance(x, Tracer) else lift(x) if isinstance(x, np.ndarray) else x,
+)
 
 
 def _keys(key: Any) -> list[Any]:
@@ -109,7 +136,9 @@ def _keys(key: Any) -> list[Any]:
     return [(_arrays(p), _values(p)) if isinstance(p, Tracer | np.ndarray) else p for p in parts]
 
 
-def _followed(recording: Recording, operation: str, value: Any, rule: Callable[[], Array]) -> Tracer:
+def _followed(
+    recording: Recording, operation: str, value: Any, rule: Callable[[], Array]
+) -> Tracer:
     try:
         array = rule()
     except Untraceable as refusal:
@@ -165,7 +194,9 @@ def _as_seen(value: Any, recording: Recording) -> Any:
 def _with_traced_globals(function: Function, recording: Recording) -> Function:
     """A copy of a function, and of its neighbours, for which `np.asarray` keeps a tracer."""
     if isinstance(function, partial):
-        return partial(_with_traced_globals(function.func, recording), *function.args, **function.keywords)
+        return partial(
+            _with_traced_globals(function.func, recording), *function.args, **function.keywords
+        )
     if not isinstance(function, FunctionType):
         return function
     names: dict[str, Any] = {"float": _Float}
@@ -207,7 +238,9 @@ class NumPy(Library):
         wrt: Sequence[int],
         recording: Recording,
     ) -> Array | None:
-        tracers = [Tracer(x, symbolic[k], recording) if k in symbolic else x for k, x in enumerate(inputs)]
+        tracers = [
+            Tracer(x, symbolic[k], recording) if k in symbolic else x for k, x in enumerate(inputs)
+        ]
         result = run(_with_traced_globals(function, recording), tracers)
         return result.array if isinstance(result, Tracer) else None
 

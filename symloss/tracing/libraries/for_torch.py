@@ -72,17 +72,21 @@ class _Tracer(TorchDispatchMode):
         name = spelling.removeprefix("special_").removesuffix("_")
         tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
         from_inputs = any(self._find(x).from_inputs for x in tensors)
-        operands = tree_map_only(torch.Tensor, self.operand, self._with_masks_as_indices(name, args))
+        operands = tree_map_only(
+            torch.Tensor, self.operand, self._with_masks_as_indices(name, args)
+        )
         options = {key: value for key, value in kwargs.items() if key not in _PLACEMENT}
         options = tree_map_only(torch.Tensor, self.operand, options)
         if name in _READS:
             value = func(*args, **kwargs)
             return self.recording.read(_READS[name](*operands), value) if from_inputs else value
         if name == "binary_cross_entropy":
-            self.recording.required += [ENTRYWISE[op](x, end) for x in operands[:2] for op, end in (("ge", 0), ("le", 1))]
+            self.recording.required += [
+                ENTRYWISE[op](x, end) for x in operands[:2] for op, end in (("ge", 0), ("le", 1))
+            ]
 
         is_known = name in OPERATORS or name in SHAPED_OPERATORS or name in ENTRYWISE
-        decomposed = None
+        decomposed = []
         if from_inputs and not is_known and torch.Tag.nondeterministic_seeded not in func.tags:
             decomposed = self._decomposed(func, args, kwargs, tensors)
         result = func(*args, **kwargs)
@@ -94,7 +98,9 @@ class _Tracer(TorchDispatchMode):
             output = outputs[k]
             try:
                 if is_known:
-                    array = _outputs(name, tuple(output.shape), [*first, *operands[len(first) :]], options)[k]
+                    array = _outputs(
+                        name, tuple(output.shape), [*first, *operands[len(first) :]], options
+                    )[k]
                     array = _in_type_of(output, array, name, tensors)
                 elif decomposed:
                     array = decomposed[k]
@@ -114,7 +120,9 @@ class _Tracer(TorchDispatchMode):
             elif id(output) not in self.tracked:
                 self.tracked[id(output)] = own = _Tracked(output, applied(k), from_inputs)
                 if func.is_view and is_known:
-                    self._follow(own, self._find(args[0]), lambda x, k=k: applied(k, [x]), name, args[1:])
+                    self._follow(
+                        own, self._find(args[0]), lambda x, k=k: applied(k, [x]), name, args[1:]
+                    )
                 elif func.is_view:
                     self._follow_blindly(own, self._find(args[0]), operation)
         return result
@@ -134,7 +142,12 @@ class _Tracer(TorchDispatchMode):
         if self._stopped is not None:
             return id(tracked.tensor) in self._stopped
         is_float = tracked.tensor.is_floating_point()
-        return is_float and tracked.from_inputs and torch.is_grad_enabled() and not tracked.tensor.requires_grad
+        return (
+            is_float
+            and tracked.from_inputs
+            and torch.is_grad_enabled()
+            and not tracked.tensor.requires_grad
+        )
 
     def _with_masks_as_indices(self, name: str, args: Sequence[Any]) -> list[Any]:
         if name not in ("index", "index_put", "_index_put_impl"):
@@ -147,21 +160,30 @@ class _Tracer(TorchDispatchMode):
                 indices.append(index)
         return [args[0], indices, *args[2:]]
 
-    def _decomposed(self, func: Any, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor]) -> list[Array] | None:
-        if func not in decomposition_table or func.is_view:
-            return None
+    def _decomposed(
+        self, func: Any, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor]
+    ) -> list[Array]:
+        """The outputs by PyTorch's own definition in simpler operators, if it has one."""
+        decomposition = decomposition_table.get(func, func.decompose)
         outer = self._stopped
         self._stopped = {id(x) for x in tensors if self._is_stopped(self._find(x))}
         try:
             with self:
                 # It may write to its first operand, and the operator itself is still to run.
                 own = (args[0].clone(), *args[1:]) if func._schema.is_mutable else args
-                result = decomposition_table[func](*own, **kwargs)
+                result = decomposition(*own, **kwargs)
             return [self.operand(x) for x in tree_leaves(result) if isinstance(x, torch.Tensor)]
         finally:
             self._stopped = outer
 
-    def _follow(self, view: _Tracked, base: _Tracked, of_base: Callable[[Array], Array], name: str, args: Any) -> None:
+    def _follow(
+        self,
+        view: _Tracked,
+        base: _Tracked,
+        of_base: Callable[[Array], Array],
+        name: str,
+        args: Any,
+    ) -> None:
         def to_base(old: Array, values: Array) -> Array:
             return written_back(name, old, of_base, values, *args)
 
@@ -171,7 +193,12 @@ class _Tracer(TorchDispatchMode):
         """A view whose layout is not known spoils whichever side is not written to."""
         refusal = Untraceable().at(operation, users_line())
         lengths = view.array.lengths
-        view.view = _View(base, base.array, lambda _: refused(lengths, refusal), lambda old, _: refused(old.lengths, refusal))
+        view.view = _View(
+            base,
+            base.array,
+            lambda _: refused(lengths, refusal),
+            lambda old, _: refused(old.lengths, refusal),
+        )
 
     def _write(self, target: _Tracked, values: Array, from_inputs: bool, spelling: str) -> None:
         is_recorded = torch.is_grad_enabled() and target.tensor.requires_grad
@@ -195,14 +222,18 @@ def _refreshed(tracked: _Tracked) -> _Tracked:
     return tracked
 
 
-def _outputs(name: str, lengths: tuple[int, ...], operands: Sequence[Any], options: Mapping[str, Any]) -> Sequence[Array]:
+def _outputs(
+    name: str, lengths: tuple[int, ...], operands: Sequence[Any], options: Mapping[str, Any]
+) -> Sequence[Array]:
     if name in SHAPED_OPERATORS:
         return [SHAPED_OPERATORS[name](lengths, *operands, **options)]
     found = (OPERATORS.get(name) or ENTRYWISE[name])(*operands, **options)
     return [found] if isinstance(found, Array) else found
 
 
-def _in_type_of(output: torch.Tensor, array: Array, name: str, tensors: Sequence[torch.Tensor]) -> Array:
+def _in_type_of(
+    output: torch.Tensor, array: Array, name: str, tensors: Sequence[torch.Tensor]
+) -> Array:
     kind = kind_of(output.dtype)
     if kind == "complex":
         raise Untraceable("it has complex numbers")
@@ -233,7 +264,9 @@ class Torch(Library):
         with torch.enable_grad():
             # A copy is no leaf, so the function may write to it.
             inputs = [x.requires_grad_().clone() if k in wrt else x for k, x in enumerate(inputs)]
-            tracer.tracked = {id(inputs[k]): _Tracked(inputs[k], x, True) for k, x in symbolic.items()}
+            tracer.tracked = {
+                id(inputs[k]): _Tracked(inputs[k], x, True) for k, x in symbolic.items()
+            }
             with tracer:
                 result = run(function, inputs)
             return tracer.operand(result) if isinstance(result, torch.Tensor) else None
@@ -244,10 +277,14 @@ class Torch(Library):
             with torch.enable_grad():
                 value = run(function, [x.clone() if k in wrt else x for k, x in enumerate(inputs)])
                 if isinstance(value, torch.Tensor) and value.requires_grad:
-                    slopes = torch.autograd.grad(value.sum(), list(leaves.values()), materialize_grads=True)
+                    slopes = torch.autograd.grad(
+                        value.sum(), list(leaves.values()), materialize_grads=True
+                    )
                 else:
                     slopes = tuple(map(torch.zeros_like, leaves.values()))
-            return Computed(self.numbers(value), dict(zip(wrt, map(self.numbers, slopes), strict=True)))
+            return Computed(
+                self.numbers(value), dict(zip(wrt, map(self.numbers, slopes), strict=True))
+            )
 
         return computed
 

@@ -74,6 +74,10 @@ class Library(ABC):
     def reproduction(self, name: str, inputs: Sequence[Any], slope_in: int | None) -> str:
         """One line of Python that gives the function's value, or its gradient in one input."""
 
+    def compiled(self, function: Function, wrt: Sequence[int]) -> Callable[..., Computed]:
+        """As `differentiated`, for a few calls on many shapes. It may round in another way."""
+        return self.differentiated(function, wrt)
+
     def dtype(self, array: Any) -> str:
         return str(array.dtype).removeprefix("torch.")
 

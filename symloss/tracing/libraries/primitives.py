@@ -22,13 +22,19 @@ def _select(which: Array, *cases: Array) -> Array:
     return calc.where(which, cases[1], cases[0])
 
 
-def _broadcast(x: Array, shape: Sequence[int], broadcast_dimensions: Sequence[int], **_: Any) -> Array:
+def _broadcast(
+    x: Array, shape: Sequence[int], broadcast_dimensions: Sequence[int], **_: Any
+) -> Array:
     own = dict(zip(broadcast_dimensions, x.shape, strict=True))
-    spread = Array([own.get(k, UNIT) for k in range(len(shape))], lambda p: x.at([p[k] for k in own]))
+    spread = Array(
+        [own.get(k, UNIT) for k in range(len(shape))], lambda p: x.at([p[k] for k in own])
+    )
     return arrays.broadcast_to(spread, shape)
 
 
-def _reshape(x: Array, new_sizes: Sequence[int], dimensions: Sequence[int] | None, **_: Any) -> Array:
+def _reshape(
+    x: Array, new_sizes: Sequence[int], dimensions: Sequence[int] | None, **_: Any
+) -> Array:
     return indexing.reshape(indexing.transpose(x, dimensions) if dimensions else x, new_sizes)
 
 
@@ -36,8 +42,15 @@ def _squeeze(x: Array, dimensions: Sequence[int]) -> Array:
     return reduce(lambda y, axis: indexing.select(y, axis, 0), sorted(dimensions, reverse=True), x)
 
 
-def _slice(x: Array, start_indices: Sequence[int], limit_indices: Sequence[int], strides: Sequence[int] | None) -> Array:
-    for axis, ends in enumerate(zip(start_indices, limit_indices, strides or [1] * x.rank, strict=True)):
+def _slice(
+    x: Array,
+    start_indices: Sequence[int],
+    limit_indices: Sequence[int],
+    strides: Sequence[int] | None,
+) -> Array:
+    for axis, ends in enumerate(
+        zip(start_indices, limit_indices, strides or [1] * x.rank, strict=True)
+    ):
         x = indexing.sliced(x, axis, slice(*ends))
     return x
 
@@ -51,14 +64,22 @@ def _dot(a: Array, b: Array, dimension_numbers: Any, **_: Any) -> Array:
 
 
 def _window_positions(
-    x: Array, starts: Array, lengths: Sequence[int], window_axes: Sequence[int],
-    collapsed: Sequence[int], started: Sequence[int], batched: Sequence[int], batched_in_starts: Sequence[int],
+    x: Array,
+    starts: Array,
+    lengths: Sequence[int],
+    window_axes: Sequence[int],
+    collapsed: Sequence[int],
+    started: Sequence[int],
+    batched: Sequence[int],
+    batched_in_starts: Sequence[int],
 ) -> list[Array]:
     """For gather and scatter: the position on each axis of x, of each entry of the windows."""
     batch_axes = [k for k in range(len(lengths)) if k not in window_axes]
     kept = [axis for axis in range(x.rank) if axis not in (*collapsed, *batched)]
     own = dict(zip(batch_axes, starts.shape, strict=False))
-    own |= {k: x.shape[a] for k, a in zip(window_axes, kept, strict=True) if x.lengths[a] == lengths[k]}
+    own |= {
+        k: x.shape[a] for k, a in zip(window_axes, kept, strict=True) if x.lengths[a] == lengths[k]
+    }
     shape = [own.get(k, axis) for k, axis in enumerate(arrays.plain(lengths))]
 
     def position(axis: int, p: Positions) -> Node:
@@ -74,12 +95,18 @@ def _window_positions(
     return [Array(shape, partial(position, axis)) for axis in range(x.rank)]
 
 
-def _gather(lengths: Sequence[int], x: Array, starts: Array, dimension_numbers: Any, **_: Any) -> Array:
+def _gather(
+    lengths: Sequence[int], x: Array, starts: Array, dimension_numbers: Any, **_: Any
+) -> Array:
     return indexing.take(x, _window_positions(x, starts, lengths, *dimension_numbers))
 
 
-def _scatter(adding: bool, x: Array, starts: Array, values: Array, dimension_numbers: Any, **_: Any) -> Array:
-    return indexing.put(x, _window_positions(x, starts, values.lengths, *dimension_numbers), values, adding)
+def _scatter(
+    adding: bool, x: Array, starts: Array, values: Array, dimension_numbers: Any, **_: Any
+) -> Array:
+    return indexing.put(
+        x, _window_positions(x, starts, values.lengths, *dimension_numbers), values, adding
+    )
 
 
 def _dynamic_slice(x: Array, *starts: Array, slice_sizes: Sequence[int]) -> Array:

@@ -25,7 +25,9 @@ def _along(reduction: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def _array(a: Any, *_: Any) -> Array:
-    return indexing.stack([_array(part) for part in a], 0) if isinstance(a, list | tuple) else lift(a)
+    return (
+        indexing.stack([_array(part) for part in a], 0) if isinstance(a, list | tuple) else lift(a)
+    )
 
 
 def _average(a: Array, axis: int | None = None, weights: Array | None = None) -> Array:
@@ -37,7 +39,9 @@ def _average(a: Array, axis: int | None = None, weights: Array | None = None) ->
     return calc.divide(*(calc.reduce("sum", x, axis) for x in (calc.multiply(weights, a), weights)))
 
 
-def _variance(a: Array, axis: int | None = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+def _variance(
+    a: Array, axis: int | None = None, *, ddof: float = 0, keepdims: bool = False
+) -> Array:
     return calc.variance(a, axis, keepdims, ddof)
 
 
@@ -48,7 +52,9 @@ def _norm(x: Array, ord: Any = None, axis: int | None = None, keepdims: bool = F
     return calc.norm(x, 2 if ord in (None, "fro") else ord, axis, keepdims)
 
 
-def _clip(a: Array, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Array:
+def _clip(
+    a: Array, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+) -> Array:
     return calc.clamp(a, min if a_min is None else a_min, max if a_max is None else a_max)
 
 
@@ -63,7 +69,9 @@ def _einsum(subscripts: str, *operands: Array, optimize: object = False) -> Arra
     given, arrow, result = subscripts.replace(" ", "").partition("->")
     if "." in given:
         raise Untraceable("its subscripts have an ellipsis")
-    result = result if arrow else "".join(sorted(c for c in given if given.count(c) == 1 and c != ","))
+    result = (
+        result if arrow else "".join(sorted(c for c in given if given.count(c) == 1 and c != ","))
+    )
     return calc.contract(list(zip(operands, given.split(","), strict=True)), result)
 
 
@@ -89,12 +97,16 @@ ROUTINES: dict[str, Callable[..., Any]] = calc.under_each_name(
         "norm": _norm,
         "softmax": lambda x, axis=None: calc.softmax(x, axis),
         "log_softmax": lambda x, axis=None: calc.log_softmax(x, axis),
-        "cumsum": lambda a, axis=None: calc.cumulative_sum(indexing.ravel(a) if axis is None else a, axis or 0),
+        "cumsum": lambda a, axis=None: calc.cumulative_sum(
+            indexing.ravel(a) if axis is None else a, axis or 0
+        ),
         "diff": lambda a, *, axis=-1: indexing.difference(a, axis),
         "clip": _clip,
         "dot": _dot,
         "matmul": calc.matmul,
-        "outer": lambda a, b: calc.multiply(indexing.expand_dims(indexing.ravel(a), 1), indexing.ravel(b)),
+        "outer": lambda a, b: calc.multiply(
+            indexing.expand_dims(indexing.ravel(a), 1), indexing.ravel(b)
+        ),
         "einsum": _einsum,
         "transpose": lambda a, axes=None: indexing.transpose(a, axes or range(a.rank)[::-1]),
         "swapaxes": indexing.swapaxes,
