@@ -15,18 +15,32 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from symloss import reading
+from symloss.errors import LossError
+from symloss.formula.tree import Node
 from symloss.model import Loss
 from symloss.tracing.assembly import assembled, formula_names
 from symloss.tracing.checking import check, with_any_batch
-from symloss.tracing.examples import Shapes
-from symloss.tracing.recording import record
+from symloss.tracing.guessing import described, guessed
+from symloss.tracing.recording import Trace, record
 from symloss.tracing.refusals import Untraceable
-from symloss.tracing.subject import Subject
+from symloss.tracing.subject import Subject, parameters
+from symloss.tracing.tidying import tidy
 
 
 class Traced(NamedTuple):
     loss: Loss
-    shapes: Shapes
+    trace: Trace
+    subject: Subject
+
+    @property
+    def formula(self) -> Node:
+        """Of all the samples, and entry by entry."""
+        return tidy(self.trace.entry)
+
+    def with_formula(self, formula: Node) -> Loss:
+        return assembled(
+            self.trace._replace(entry=formula), self.subject, formula_names(self.subject)
+        )
 
 
 def trace(function: Callable[..., Any], *examples: Any, wrt: int | Sequence[int] = (0,)) -> Loss:
@@ -49,6 +63,18 @@ def trace(function: Callable[..., Any], *examples: Any, wrt: int | Sequence[int]
     return reading.loss(traced(Subject.of(function, examples, wrt)).loss)
 
 
+def trace_of_one_array(function: Callable[..., Any]) -> Loss:
+    """What `symloss.loss` makes of a plain function, for which it finds its own example."""
+    required = [p.name for p in parameters(function) if p.default is p.empty]
+    if len(required) > 1:
+        raise LossError(
+            f"The function takes {', '.join(required)}. "
+            "Read it with symloss.trace, which takes an example of each."
+        )
+    library, description = guessed(function)
+    return trace(function, *described(description, library))
+
+
 def traced(subject: Subject, any_lengths: bool = True, gradients: bool = True) -> Traced:
     """With `gradients` false, only the values are checked."""
     if subject.float_type != "float64":
@@ -60,4 +86,4 @@ def traced(subject: Subject, any_lengths: bool = True, gradients: bool = True) -
         check(loss, subject, found.shapes, gradients)
     except RecursionError:
         raise Untraceable("its formula is nested too deeply") from None
-    return Traced(with_any_batch(loss, subject), found.shapes)
+    return Traced(with_any_batch(loss, subject), found, subject)

@@ -25,7 +25,7 @@ from symloss.tracing.ranges import as_assumptions, ranges, without_infinite_case
 from symloss.tracing.recording import Trace
 from symloss.tracing.refusals import Untraceable
 from symloss.tracing.samples import Sample, of_each_result, of_total
-from symloss.tracing.subject import Subject
+from symloss.tracing.subject import Subject, parameters
 from symloss.tracing.tidying import tidy
 from symloss.tracing.trees import entries, literal, name_of, parts, rebuilt
 
@@ -171,7 +171,7 @@ def _arguments(subject: Subject, names: Mapping[int, str], sample: Sample) -> It
             del layout[0]
         is_plain = layout == list(range(rank))
         yield Argument(spelling, names[k], axes=rank, layout=None if is_plain else tuple(layout))
-    for parameter in subject.parameters:
+    for parameter in parameters(subject.function):
         default = _default(parameter.default)
         is_option = parameter.name == "reduction"
         if (

@@ -128,12 +128,9 @@ def _simplest(value: float, tolerance: float) -> Node:
     digits, decimal = next(
         (k, d) for k, d in enumerate(decimals) if abs(d - Fraction(value)) <= tolerance
     )
-    if digits < 4:
+    if digits < 4 or not 1e-3 < abs(value) < 1e3:
         return number(decimal)
-    if (
-        abs((ratio := Fraction(value).limit_denominator(100)) - value) <= tolerance
-        and abs(value) < 100
-    ):
+    if abs((ratio := Fraction(value).limit_denominator(100)) - value) <= tolerance:
         return number(ratio)
     for tree, known in _KNOWN:
         for combine, unit in ((mul, known), (div, 1 / known)):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,13 @@ from flint import arb
 from symloss.algebra.balls import precision
 from symloss.model import Argument, Loss, Parameter, Variable
 from symloss.parse.sizes import spelled
+from symloss.tracing.libraries.library import Numbers
+from symloss.tracing.subject import Inputs
 from symloss.tracing.tape import Tape
-
-Numbers = np.ndarray[Any, Any]
 
 _PRECISIONS = (192, 640, 2560)
 _GOOD_BITS = 56
+_STEP = 2.0**-700  # Its square, which a central difference errs by, is below any float.
 
 
 class Exact(NamedTuple):
@@ -30,6 +32,14 @@ class Exact(NamedTuple):
     gradients: dict[int, Numbers]  # Of the sum of the values, by the position of the argument.
     on_kink: bool  # If so, the gradient is that of one of the pieces that meet here.
     piece: tuple[int, ...]  # The sign of each quantity at whose zero the formula changes.
+
+
+class _Enclosed(NamedTuple):
+    values: list[arb]
+    shape: tuple[int, ...]
+    slopes: dict[int, list[arb]]
+    on_kink: bool
+    piece: tuple[int, ...]
 
 
 class Reference:
@@ -50,51 +60,53 @@ class Reference:
         }
         self._tapes: dict[object, Tape] = {}
 
-    def __call__(
-        self, inputs: Mapping[int, Numbers], nudges: Mapping[int, Numbers] | None = None
-    ) -> Exact:
+    @property
+    def steps(self) -> int:
+        return max(map(len, self._tapes.values()), default=1)
+
+    def __call__(self, inputs: Inputs, nudges: Inputs | None = None) -> Exact:
         """`nudges` are added to some inputs without rounding."""
-        values, places, lengths = {}, {}, {}
-        for name, (k, argument) in self._arguments.items():
-            values[name] = np.ravel(inputs[k])
-            places[name] = _laid_out(
-                np.arange(values[name].size).reshape(np.shape(inputs[k])), argument
-            )
-            lengths |= dict(zip(self._shapes[name][::-1], places[name].shape[::-1], strict=False))
-        ranks = {name: own.ndim - len(self._shapes[name]) for name, own in places.items()}
-        batch = np.broadcast_shapes(*(own.shape[: ranks[name]] for name, own in places.items()))
-        places = {
-            n: np.broadcast_to(own, batch + own.shape[ranks[n] :]) for n, own in places.items()
-        }
         for bits in _PRECISIONS:
             with precision(bits):
-                balls = {name: self._balls(name, own, nudges or {}) for name, own in values.items()}
-                found, is_sharp = self._evaluated(batch, lengths, places, values, balls)
-            if is_sharp:
+                found = self._enclosed(inputs, nudges or {})
+                value = self._rounded(found.values).reshape(found.shape)
+                gradients = {
+                    k: self._rounded(own).reshape(np.shape(inputs[k]))
+                    for k, own in found.slopes.items()
+                }
+            if not any(np.isnan(x).any() for x in (value, *gradients.values())):
                 break
-        shaped = {k: own.reshape(np.shape(inputs[k])) for k, own in found.gradients.items()}
-        return found._replace(gradients=shaped)
+        return Exact(value, gradients, found.on_kink, found.piece)
 
-    def _balls(self, name: str, values: Numbers, nudges: Mapping[int, Numbers]) -> list[arb]:
-        balls, k = [arb(float(value)) for value in values], self._arguments[name][0]
-        if k not in nudges:
-            return balls
-        return [ball + float(step) for ball, step in zip(balls, nudges[k].ravel(), strict=True)]
+    def curvature(self, inputs: Inputs, k: int, nudges: Inputs | None = None) -> Numbers:
+        """The second derivative of an entrywise loss, as a difference of slopes over a tiny step."""
+        step = np.full(np.shape(inputs[k]), _STEP)
+        with precision(_PRECISIONS[-1]):
+            above, below = (
+                self._enclosed(inputs, nudges or {}, {k: side * step}).slopes[k] for side in (1, -1)
+            )
+            quotients = [(a - b) / (2 * _STEP) for a, b in zip(above, below, strict=True)]
+            return self._rounded(quotients).reshape(step.shape)
 
-    def _evaluated(
-        self,
-        batch: tuple[int, ...],
-        lengths: Mapping[Any, int],
-        places: Mapping[str, Numbers],
-        values: Mapping[str, Numbers],
-        balls: Mapping[str, list[arb]],
-    ) -> tuple[Exact, bool]:
+    def _enclosed(self, inputs: Inputs, *nudges: Inputs) -> _Enclosed:
+        """At the working precision."""
+        balls, places, lengths = {}, {}, dict[int | str, int]()
+        for name, (k, argument) in self._arguments.items():
+            balls[name] = [arb(float(x)) for x in np.ravel(inputs[k])]
+            for steps in (np.ravel(each[k]) for each in nudges if k in each):
+                balls[name] = [x + float(step) for x, step in zip(balls[name], steps, strict=True)]
+            numbered = np.arange(len(balls[name])).reshape(np.shape(inputs[k]))
+            places[name] = _laid_out(numbered, argument)
+            lengths |= dict(zip(self._shapes[name][::-1], places[name].shape[::-1], strict=False))
+        batch, places = self._broadcast(places)
+
         slopes = {name: [arb(0)] * len(balls[name]) for name in self._variables}
         share = arb(1) / math.prod(batch) if self.loss.reduction == "mean" else arb(1)
         losses, signs, on_kink = [], list[int](), False
-        for sample in np.ndindex(batch):
+        for sample in product(*map(range, batch)):
             own = {name: places[name][sample] for name in places}
-            tape = self._tape(lengths, {name: values[name][own[name]] for name in self._labels})
+            labels = {n: np.ravel(inputs[self._arguments[n][0]])[own[n]] for n in self._labels}
+            tape = self._tape(lengths, labels)
             slots = [(name, own[name][subscripts]) for name, subscripts in tape.inputs]
             run = tape.run([balls[name][k] for name, k in slots])
             losses.append(share * run.value)
@@ -105,10 +117,21 @@ class Reference:
                     slopes[name][k] += share * slope
         if self.loss.reduction != "none":
             losses, batch = [sum(losses, arb(0))], ()
-        value = self._rounded(losses).reshape(batch)
-        gradients = {self._arguments[name][0]: self._rounded(own) for name, own in slopes.items()}
-        is_sharp = not any(np.isnan(found).any() for found in (value, *gradients.values()))
-        return Exact(value, gradients, on_kink, tuple(signs)), is_sharp
+        by_position = {self._arguments[name][0]: own for name, own in slopes.items()}
+        return _Enclosed(losses, batch, by_position, on_kink, tuple(signs))
+
+    def _broadcast(
+        self, arrays: Mapping[str, Numbers]
+    ) -> tuple[tuple[int, ...], dict[str, Numbers]]:
+        """The shape of the batch, and the arrays with all of it in front of their own axes."""
+        ranks = {name: x.ndim - len(self._shapes[name]) for name, x in arrays.items()}
+        batches = {x.shape[: ranks[name]] for name, x in arrays.items()}
+        if len(batches) == 1:
+            return batches.pop(), dict(arrays)
+        batch = np.broadcast_shapes(*batches)
+        return batch, {
+            n: np.broadcast_to(x, batch + x.shape[ranks[n] :]) for n, x in arrays.items()
+        }
 
     def _tape(self, lengths: Mapping[Any, int], labels: Mapping[str, Numbers]) -> Tape:
         key = (*lengths.items(), *(own.tobytes() for own in labels.values()))

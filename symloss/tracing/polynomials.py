@@ -54,6 +54,8 @@ class Product(NamedTuple):
             return number(self.coefficient)
         if _is_best_as_decimal(size):
             above.insert(0, number(size))
+        elif size.denominator > 1 and size.numerator > 9 and _is_best_as_decimal(1 / size):
+            below.insert(0, number(1 / size))  # As for a temperature of 0.07.
         else:
             above.insert(0, number(size.numerator))
             below.insert(0, number(size.denominator))

@@ -15,7 +15,7 @@ import numpy as np
 from symloss.errors import LossError
 from symloss.parse.limits import MAX_RANK
 from symloss.tracing.libraries import library_named, library_of
-from symloss.tracing.libraries.library import Computed, Function, Library, Numbers, kind_of
+from symloss.tracing.libraries.library import Computed, Function, Library, Numbers, kind_of, run
 
 Inputs = Mapping[int, Numbers]  # The array arguments, by position.
 
@@ -24,9 +24,32 @@ class Raised(LossError):
     """The function itself raised an exception."""
 
 
+def parameters(function: Function) -> list[inspect.Parameter]:
+    """Those that have names, of a function or of a module's `forward`."""
+    try:
+        signature = inspect.signature(getattr(function, "forward", function))
+    except (TypeError, ValueError):  # Compiled functions have none.
+        return []
+    return [
+        p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+
+
+def _name_of(function: Function) -> str:
+    function = function.func if isinstance(function, partial) else function
+    name = getattr(function, "__name__", "")
+    return name if name.isidentifier() else "loss"
+
+
+def argument_names(function: Function, count: int) -> list[str]:
+    given = [p.name for p in parameters(function) if p.kind is not p.KEYWORD_ONLY]
+    return [given[k] if k < len(given) else f"x{k + 1}" for k in range(count)]
+
+
 @dataclass(frozen=True)
 class Subject:
     function: Function
+    name: str
     library: Library
     examples: Inputs
     dtypes: Mapping[int, str]
@@ -53,6 +76,7 @@ class Subject:
         positions = (wrt,) if isinstance(wrt, int) else tuple(dict.fromkeys(wrt))
         subject = cls(
             function,
+            _name_of(function),
             library,
             {k: library.numbers(examples[k]) for k in found},
             {k: library.dtype(examples[k]) for k in found},
@@ -78,29 +102,8 @@ class Subject:
                 )
 
     @property
-    def name(self) -> str:
-        function = self.function.func if isinstance(self.function, partial) else self.function
-        name = getattr(function, "__name__", type(function).__name__)
-        return name if name.isidentifier() else "loss"
-
-    @property
-    def parameters(self) -> list[inspect.Parameter]:
-        try:
-            signature = inspect.signature(getattr(self.function, "forward", self.function))
-        except ValueError:  # Compiled functions have none.
-            return []
-        return [
-            p
-            for p in signature.parameters.values()
-            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-        ]
-
-    @property
     def names(self) -> list[str]:
-        """Of the arguments that the examples stand for."""
-        given = [p.name for p in self.parameters if p.kind is not p.KEYWORD_ONLY]
-        count = len(self.examples) + len(self.settings)
-        return [given[k] if k < len(given) else f"x{k + 1}" for k in range(count)]
+        return argument_names(self.function, len(self.examples) + len(self.settings))
 
     @property
     def float_type(self) -> str:
@@ -114,6 +117,10 @@ class Subject:
     def compiled(self) -> Subject:
         """For a few calls on many shapes, where the last digits do not matter."""
         return replace(self, _differentiated=self.library.compiled(self.function, self.wrt))
+
+    def running_as(self, wrapper: Function) -> Subject:
+        """With the function's own name and arguments, but the results of a wrapper."""
+        return replace(self, _differentiated=self.library.differentiated(wrapper, self.wrt))
 
     def arguments(self, inputs: Inputs) -> list[Any]:
         arrays = {k: self.library.array(x, self.dtypes[k]) for k, x in inputs.items()}
@@ -130,6 +137,11 @@ class Subject:
     def __call__(self, inputs: Inputs) -> Computed:
         with self.running():
             return self._differentiated(*self.arguments(inputs))
+
+    def value(self, inputs: Inputs) -> Numbers:
+        """Without the gradient."""
+        with self.running():
+            return self.library.numbers(run(self.function, self.arguments(inputs)))
 
     @contextmanager
     def running(self) -> Iterator[None]:

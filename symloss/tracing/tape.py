@@ -65,6 +65,9 @@ class Tape:
             self._steps[k].value for k in self._input_slots
         ]
 
+    def __len__(self) -> int:
+        return len(self._steps)
+
     def _step(self, op: str, *operands: int, value: Any = None) -> int:
         step = _Step(op, operands, value)
         if step not in self._slots:

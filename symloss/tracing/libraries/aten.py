@@ -93,6 +93,10 @@ def _logit(p: Array, eps: float | None = None) -> Array:
     return ENTRYWISE["logit"](p if eps is None else calc.clamp(p, eps, 1 - eps))
 
 
+def _times(alpha: float, x: Any) -> Any:
+    return x if alpha == 1 else calc.multiply(alpha, x)
+
+
 def _divide(a: Array, b: Array, rounding_mode: str | None = None) -> Array:
     if rounding_mode:
         raise Untraceable("it rounds")
@@ -160,9 +164,9 @@ def _arange(lengths: Sequence[int], *bounds: float) -> Array:
 
 OPERATORS: dict[str, Operator] = calc.under_each_name(
     {
-        "add": lambda a, b, alpha=1: calc.add(a, b if alpha == 1 else calc.multiply(alpha, b)),
-        "sub": lambda a, b, alpha=1: calc.subtract(a, b if alpha == 1 else calc.multiply(alpha, b)),
-        "rsub": lambda a, b, alpha=1: calc.subtract(b, calc.multiply(alpha, a)),
+        "add": lambda a, b, alpha=1: calc.add(a, _times(alpha, b)),
+        "sub": lambda a, b, alpha=1: calc.subtract(a, _times(alpha, b)),
+        "rsub": lambda a, b, alpha=1: calc.subtract(b, _times(alpha, a)),
         "div": _divide,
         "clamp": calc.clamp,
         "hardtanh": lambda x, lower=-1, upper=1: calc.clamp(x, lower, upper),

@@ -1,0 +1,118 @@
+"""One audit: a function, the loss that it is held to, and the lines along which they are compared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symloss.auditing.floats import FloatType
+from symloss.auditing.guards import effects
+from symloss.auditing.judging import Error, Judge
+from symloss.auditing.lines import Planner
+from symloss.auditing.results import Fault, Guard, Place
+from symloss.auditing.search import Sighting, Survey, sightings
+from symloss.auditing.stated import diagnosis
+from symloss.errors import LossError
+from symloss.lazy import lazy
+from symloss.model import Loss
+from symloss.tracing.examples import Shapes
+from symloss.tracing.subject import Inputs, Subject
+
+_WORK = 2_400  # Lines, times the steps of the formula at one input.
+_LINES = (6, 20)  # The fewest and the most.
+_OBJECTIVE_REACH = 1e8  # A booster's scores stay far inside this.
+_ORDINARY = (0.2, 0.45, 0.8, -0.6, 1.7, -2.3)
+
+
+class Auditor:
+    def __init__(
+        self,
+        loss: Loss,
+        subject: Subject,
+        shapes: Shapes,
+        floats: FloatType,
+        is_objective: bool = False,
+    ) -> None:
+        self.loss, self._subject, self._floats = loss, subject, floats
+        self.judge = Judge(loss, subject, floats, is_objective)
+        planner = Planner(loss, subject, shapes, floats)
+        # One sample is plainest, but some code squeezes it away.
+        for samples in (1, 2):
+            self.starts = [start for start in planner.starts(samples) if self._fits(start)]
+            if self.starts:
+                break
+        else:
+            subject(planner.starts(2)[0])  # If it raises an error, that is the one to show.
+            raise LossError(
+                f"The result of {subject.name} does not have the shape of {loss.title}."
+            )
+        self.small_examples = planner.drawn(3)
+        count = min(max(_WORK // self.judge.steps, _LINES[0]), _LINES[1])
+        self._lines = planner.lines(self.starts)[:count]
+
+    def _fits(self, start: Inputs) -> bool:
+        got, exact = self.judge.computed(start), self.judge.exact(start)
+        return bool(got) and all(
+            np.size(x) in (1, exact[quantity].size) for quantity, x in got.items()
+        )
+
+    @lazy
+    def surveys(self) -> list[Survey]:
+        reach = _OBJECTIVE_REACH if self.judge.is_objective else math.inf
+        return [Survey(line, self.judge.piece, reach) for line in self._lines]
+
+    @property
+    def ordinary_inputs(self) -> list[Inputs]:
+        lines = self._lines[:3]
+        return [line.at(t) for line in lines for t in _ORDINARY if line.lower <= t <= line.upper]
+
+    def faults(self) -> Iterator[Fault]:
+        """An error at ordinary inputs is no matter of rounding: the code computes something else."""
+        for sighting in sightings(self.surveys, self.judge.errors):
+            is_different = sighting.seen.kind == "digits" and sighting.is_ordinary
+            yield self._fault(sighting, is_different)
+
+    def differences(self, own: Judge) -> Iterator[Fault]:
+        """The errors that are not also errors in computing the function's own formula."""
+
+        def look(inputs: Inputs) -> Mapping[Hashable, Error]:
+            errors = [e for e in self.judge.errors(inputs).values() if e.kind != "tail"]
+            numerical = {e.quantity for e in own.errors(inputs).values()} if errors else set()
+            return {e.quantity.order: e for e in errors if e.quantity not in numerical}
+
+        return (self._fault(sighting, True) for sighting in sightings(self.surveys, look))
+
+    def _fault(self, sighting: Sighting[Error], is_different: bool) -> Fault:
+        subject, (kind, quantity, got, expected) = self._subject, sighting.seen
+        inputs = subject.arguments(sighting.line.at(sighting.t))
+        if self.judge.is_objective:
+            line = (
+                f"{subject.library.reproduction(subject.name, inputs, None)}[{quantity.order - 1}]"
+            )
+        else:
+            line = subject.library.reproduction(subject.name, inputs, quantity.argument)
+        is_named = quantity.argument is not None and len(subject.wrt) > 1
+        return Fault(
+            "difference" if is_different else kind,
+            quantity.order,
+            subject.names[quantity.argument or 0] if is_named else None,
+            tuple(inputs),
+            got,
+            expected,
+            _place(sighting),
+            line,
+            diagnosis(self.judge, quantity, self.ordinary_inputs) if is_different else None,
+        )
+
+    def guard(self, text: str, unguarded: Loss) -> Guard:
+        look = partial(effects, self.judge, Judge(unguarded, self._subject, self._floats))
+        places = {s.seen.kind: _place(s) for s in sightings(self.surveys[: _LINES[0]], look)}
+        return Guard(text, places.get("changes"), places.get("kills"))
+
+
+def _place(sighting: Sighting[Any]) -> Place:
+    return Place(sighting.line.name, tuple(sighting.ranges), sighting.line.setting)
