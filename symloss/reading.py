@@ -119,6 +119,10 @@ def _look_up(source: object, var: str | None) -> Loss | None:
         source = os.fsdecode(source)
         if not _FILE.fullmatch(source):
             return _from_file(source, None)
+    if callable(source) and not type(source).__module__.startswith("sympy"):
+        from symloss.tracing import trace_of_one_array
+
+        return trace_of_one_array(source)
     if not isinstance(source, str):
         return None
     if file := _FILE.fullmatch(source):

@@ -19,6 +19,7 @@ COMMANDS = [
     "plot",
     "equivalent",
     "export",
+    "audit",
     "report",
 ]
 
