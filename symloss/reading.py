@@ -52,7 +52,8 @@ def loss(
 
     Args:
         source: A catalogue name, `"huber(delta=2)"`, a typed or LaTeX formula, Python source, a
-            SymPy expression, a loss file's path (`"file.toml:name"` for one of many) or a `Loss`.
+            SymPy expression, a loss file's path (`"file.toml:name"` for one of many), a `Loss`,
+            or a function of one array, which is traced.
         var: The variable. By default the first present of r, z, f, x and p, or the only name.
             Several are listed, with any shapes and then the data: `"mu[K, D]; X[N, D]"`.
         domain: The variable's interval, such as `"(0, 1]"`.

@@ -33,7 +33,6 @@ from symloss.tracing.subject import Raised, Subject, argument_names
 __all__ = ["Audit", "Fault", "Guard", "audit"]
 
 _MOST_GUARDS = 4
-_SERIOUSNESS = ("difference", "nan", "infinity", "digits", "tail")
 
 
 def audit(
@@ -82,17 +81,18 @@ def _subject(
     arrays = [x.get_label() if hasattr(x, "get_label") else x for x in examples]
     if wrt is None:
         wrt = int(len(names) > 1 and is_target(names[0]) and not is_target(names[1]))
-    subject = Subject.of(function, arrays, wrt)
-    if not datasets:
-        with subject.running():
-            if not stated.is_objective(run(function, subject.arguments(subject.examples))):
-                return subject, False
+    subject = replace(
+        Subject.of(function, arrays, wrt), wrappers=dict.fromkeys(datasets, stated.Dataset)
+    )
+    with subject.running():
+        if not stated.is_objective(run(function, subject.arguments(subject.examples))):
+            return subject, False
     if against is None or subject.library.name != "numpy" or len(subject.wrt) > 1:
         raise LossError(
             f"{subject.name} returns two things. If it is a boosting objective, give NumPy "
-            "examples, and the loss that it is meant for with against. If not, return the loss alone."
+            "examples, and its loss with against. If not, return the loss alone."
         )
-    return subject.running_as(stated.stacked(stated.with_datasets(function, datasets))), True
+    return subject.running_as(stated.stacked(function)), True
 
 
 def _audited(subject: Subject, floats: FloatType, against: object, is_objective: bool) -> Audit:
@@ -114,7 +114,9 @@ def _audited(subject: Subject, floats: FloatType, against: object, is_objective:
         closest = max(forms, key=lambda form: stated.agreement(form.judge, form.ordinary_inputs))
         findings += closest.differences(auditors[0].judge) if auditors else closest.faults()
         auditors.append(closest)
-    findings.sort(key=lambda fault: (_SERIOUSNESS.index(fault.kind), fault.order))
+    findings.sort(
+        key=lambda fault: (fault.kind != "difference", fault.order, fault.kind == "digits")
+    )
     return Audit(
         subject.name,
         subject.library.name,

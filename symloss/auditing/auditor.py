@@ -1,4 +1,4 @@
-"""One audit: a function, the loss that it is held to, and the lines along which they are compared."""
+"""A function, the loss that it is held to, and the lines along which they are compared."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class Auditor:
         return [line.at(t) for line in lines for t in _ORDINARY if line.lower <= t <= line.upper]
 
     def faults(self) -> Iterator[Fault]:
-        """An error at ordinary inputs is no matter of rounding: the code computes something else."""
+        """An error at ordinary inputs is not rounding: the code computes something else."""
         for sighting in sightings(self.surveys, self.judge.errors):
             is_different = sighting.seen.kind == "digits" and sighting.is_ordinary
             yield self._fault(sighting, is_different)
@@ -88,24 +88,21 @@ class Auditor:
 
     def _fault(self, sighting: Sighting[Error], is_different: bool) -> Fault:
         subject, (kind, quantity, got, expected) = self._subject, sighting.seen
-        inputs = subject.arguments(sighting.line.at(sighting.t))
+        point = sighting.line.at(sighting.t)
+        inputs = subject.arguments(point)
         if self.judge.is_objective:
-            line = (
-                f"{subject.library.reproduction(subject.name, inputs, None)}[{quantity.order - 1}]"
-            )
+            call = subject.library.reproduction(subject.name, inputs, None)
+            reproduction = f"{call}[{quantity.order - 1}]"
         else:
-            line = subject.library.reproduction(subject.name, inputs, quantity.argument)
-        is_named = quantity.argument is not None and len(subject.wrt) > 1
+            reproduction = subject.library.reproduction(subject.name, inputs, quantity.argument)
+        if is_different:
+            kind, hint = "difference", diagnosis(self.judge, quantity, self.ordinary_inputs)
+        else:
+            hint = self.judge.overflow(point) if kind != "tail" else None
+        argument = None if quantity.argument is None else subject.names[quantity.argument]
+        place = _place(sighting)
         return Fault(
-            "difference" if is_different else kind,
-            quantity.order,
-            subject.names[quantity.argument or 0] if is_named else None,
-            tuple(inputs),
-            got,
-            expected,
-            _place(sighting),
-            line,
-            diagnosis(self.judge, quantity, self.ordinary_inputs) if is_different else None,
+            kind, quantity.order, argument, tuple(inputs), got, expected, place, reproduction, hint
         )
 
     def guard(self, text: str, unguarded: Loss) -> Guard:

@@ -24,12 +24,10 @@ from symloss.tracing.trees import literal, rebuilt
 
 Kind = Literal["nan", "infinity", "digits", "tail", "difference"]
 
+_STEPS = {"add": "sum", "mul": "product", "div": "quotient", "pow": "power"}
 _ULPS = 8  # By which each input is moved.
 _MOST_NUDGES = 12
-_TAIL = (
-    2,
-    100,
-)  # The least input that is in a tail, and the greatest whose rounding is allowed for.
+_FARTHEST_ROUNDING = 100  # A tail may err by the rounding of an input up to this size.
 
 
 class Quantity(NamedTuple):
@@ -96,6 +94,14 @@ class Judge:
         """It changes at each joint of the formula, and at each zero of the loss or its slope."""
         return self._remembered(inputs)[2]
 
+    def overflow(self, inputs: Inputs) -> str | None:
+        """A sentence on the first step of the formula whose result does not fit the float type."""
+        for op, ball in self._reference.intermediates(inputs):
+            step = _STEPS.get(op, op)
+            if ball.is_finite() and abs(ball) > self.floats.largest:
+                return f"The {step} in it overflows."
+        return None
+
     def computed(self, inputs: Inputs) -> Results:
         """Nothing, if the function refuses the inputs."""
         try:
@@ -132,6 +138,7 @@ class Judge:
                 if error <= spreads[quantity]:
                     continue
                 kind = "tail" if self._is_in_tail(inputs, quantity, error) else "digits"
+                kind = "difference" if on_kink and quantity.order and kind == "digits" else kind
             found[kind, quantity.order] = Error(
                 kind, quantity, float(got[worst]), float(expected[worst])
             )
@@ -141,10 +148,14 @@ class Judge:
         return bool((np.abs(expected) > self.floats.largest / self.floats.headroom).any())
 
     def _is_in_tail(self, inputs: Inputs, quantity: Quantity, error: float) -> bool:
-        """Whether a vanishing result is only as wrong as the large input's own rounding is big."""
+        """Whether a result dies away further out, and errs by no more than the input's rounding."""
         size = max(float(np.abs(inputs[k]).max()) for k in self.subject.wrt)
-        scale = 1 if quantity.order else min(size, _TAIL[1])
-        return size >= _TAIL[0] and error <= _ULPS * self.floats.eps * scale
+        scale = 1 if quantity.order else min(size, _FARTHEST_ROUNDING)
+        if error > _ULPS * self.floats.eps * scale:
+            return False
+        further = {k: 4 * x if k in self.subject.wrt else x for k, x in inputs.items()}
+        here, there = (np.abs(self.exact(at)[quantity]).max() for at in (inputs, further))
+        return bool(there <= here / 2)
 
     def _spreads(self, inputs: Inputs, exact: Results) -> dict[Quantity, float]:
         """How far rounding the inputs, and the formula's constants, can move each result."""

@@ -7,6 +7,7 @@ its series and its cases, and would hold it only to those.
 from __future__ import annotations
 
 import pprint
+import textwrap
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,6 +20,15 @@ from symloss.parse import parse_domain
 from symloss.tracing.subject import Inputs
 
 ATTRIBUTE = "symloss"
+_FOOTER = """
+
+{name} = value
+
+# What `symloss audit` holds it to.
+vars(value)["{key}"] = (
+{table}
+)
+"""
 
 
 class Original(NamedTuple):
@@ -48,11 +58,10 @@ def replacement(loss: Loss, original: Original) -> str:
         "examples": {k: x.tolist() for k, x in original.examples.items()},
     }
     name = original.name.removesuffix("()")
-    return (
-        f"{source(loss, original.library)}\n\n{name} = value\n"
-        f"# What `symloss audit` holds it to.\nvalue.{ATTRIBUTE} = (  # type: ignore[attr-defined]\n"
-        f"    {pprint.pformat(record, width=96, compact=True, sort_dicts=False).replace(chr(10), chr(10) + '    ')}\n)\n"
+    table = textwrap.indent(
+        pprint.pformat(record, width=96, compact=True, sort_dicts=False), "    "
     )
+    return source(loss, original.library) + _FOOTER.format(name=name, key=ATTRIBUTE, table=table)
 
 
 def record_of(function: object) -> dict[str, Any] | None:

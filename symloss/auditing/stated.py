@@ -22,7 +22,7 @@ _F, _Y = symbol("f"), symbol("y")
 _DATASETS = ("dtrain", "dmatrix", "train_data", "train_set", "dataset")
 
 
-class _Dataset:
+class Dataset:
     """What an objective of XGBoost's or LightGBM's native interface is handed."""
 
     def __init__(self, labels: Any) -> None:
@@ -33,6 +33,9 @@ class _Dataset:
 
     def get_weight(self) -> Any:
         return np.ones_like(self.label)
+
+    def __repr__(self) -> str:
+        return f"xgboost.DMatrix(np.zeros(({len(self.label)}, 1)), label={self.label.tolist()})"
 
 
 def is_dataset(name: str) -> bool:
@@ -46,7 +49,7 @@ def is_objective(result: object) -> bool:
 def with_datasets(function: Function, positions: Sequence[int]) -> Function:
     """The function, taking the labels themselves where it took a data set."""
     return lambda *inputs: run(
-        function, [_Dataset(x) if k in positions else x for k, x in enumerate(inputs)]
+        function, [Dataset(x) if k in positions else x for k, x in enumerate(inputs)]
     )
 
 
@@ -104,7 +107,7 @@ def agreement(judge: Judge, points: Sequence[Inputs]) -> int:
 
 
 def diagnosis(judge: Judge, quantity: Quantity, points: Sequence[Inputs]) -> str | None:
-    """A simple relation between the function and the stated loss, if one holds at all the points."""
+    """A simple relation between the function and the loss, if one holds at all the points."""
 
     def pairs(change: Callable[[Inputs], Inputs]) -> tuple[Any, Any]:
         found = [
@@ -119,11 +122,9 @@ def diagnosis(judge: Judge, quantity: Quantity, points: Sequence[Inputs]) -> str
 
     got, exact = pairs(lambda point: point)
     hints = []
-    if len(points[0]) == 2 and len({np.shape(x) for x in points[0].values()}) == 1:
-        if holds(
-            *pairs(lambda point: dict(zip(point, reversed(list(point.values())), strict=True)))
-        ):
-            hints.append("It is right with its two arguments in the other order.")
+    is_pair = len(points[0]) == 2 and len({np.shape(x) for x in points[0].values()}) == 1
+    if is_pair and holds(*pairs(_swapped)):
+        hints.append("It is right with its two arguments in the other order.")
     factor = got @ exact / (exact @ exact) if exact.any() else 0.0
     if factor and holds(got, factor * exact) and not holds(got, exact):
         is_negated = holds(got, -exact)
@@ -135,3 +136,8 @@ def diagnosis(judge: Judge, quantity: Quantity, points: Sequence[Inputs]) -> str
     elif len(got) and holds(got - exact, got[0] - exact[0]) and not holds(got, exact):
         hints.append(f"It is off by the constant {got[0] - exact[0]:.4g}.")
     return " ".join(hints) or None
+
+
+def _swapped(inputs: Inputs) -> Inputs:
+    (first, x), (second, y) = inputs.items()
+    return {first: y, second: x}

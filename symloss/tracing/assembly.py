@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ import numpy as np
 
 from symloss.errors import LossError
 from symloss.formula.tree import TRUE, Node, number, symbol
-from symloss.model import Argument, Domain, Loss, Parameter, Shape, Variable
+from symloss.model import Argument, Loss, Parameter, Shape, Variable
 from symloss.parse import limits
 from symloss.parse.functions import FALSE, NONE
 from symloss.parse.tokens import checked_name
@@ -27,7 +26,7 @@ from symloss.tracing.refusals import Untraceable
 from symloss.tracing.samples import Sample, of_each_result, of_total
 from symloss.tracing.subject import Subject, parameters
 from symloss.tracing.tidying import tidy
-from symloss.tracing.trees import entries, literal, name_of, parts, rebuilt
+from symloss.tracing.trees import entries, literal, name_of, parts
 
 _LEFT_OVER = {
     "whole_part": "it rounds a number that varies",
@@ -151,7 +150,7 @@ def _datum(name: str, shape: Shape, label: Label | None) -> Parameter:
 
 def _notes(trace: Trace, sample: Sample, labels: Sequence[str]) -> Iterator[str]:
     if sample.reduction != "none":
-        yield f"This is the loss of one sample. The function returns the {sample.reduction} of them."
+        yield f"This is the loss of one sample. The function returns their {sample.reduction}."
     if trace.holds_parameters:
         yield "The function's own parameters are taken as constants, at their present values."
     for name in labels:

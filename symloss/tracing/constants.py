@@ -7,6 +7,7 @@ lengths, and a number that differs between the traces is fitted to them.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
@@ -14,8 +15,20 @@ from itertools import combinations, product
 
 import numpy as np
 
-from symloss.formula.tree import Node, number, symbol
-from symloss.parse.functions import ONE, TWO, add, div, log, minus, mul, power, sqrt, square
+from symloss.formula.tree import INFINITY, Node, number, symbol
+from symloss.parse.functions import (
+    MINUS_INFINITY,
+    ONE,
+    TWO,
+    add,
+    div,
+    log,
+    minus,
+    mul,
+    power,
+    sqrt,
+    square,
+)
 from symloss.tracing.refusals import Untraceable
 from symloss.tracing.trees import literal, merged
 
@@ -23,6 +36,7 @@ Lengths = Mapping[str, int]
 
 _PI = Node("pi")
 _SINGLE, _DOUBLE = 2.0**-23, 2.0**-52
+_GREATEST_FLOATS = (float(np.finfo(np.float32).max), sys.float_info.max)  # They stand for oo.
 _KNOWN = [
     (log(TWO), math.log(2)),
     (_PI, math.pi),
@@ -107,6 +121,8 @@ def _rounding(value: float) -> float:
 
 def as_written(value: float) -> Node:
     """A float as the decimal, the fraction or the constant that it was rounded from."""
+    if abs(value) in _GREATEST_FLOATS:
+        return INFINITY if value > 0 else MINUS_INFINITY
     if value == int(value) and abs(value) < 2**24:
         return number(int(value))
     for rest in (abs(value), 1 - abs(value)):  # Such as a float type's epsilon.

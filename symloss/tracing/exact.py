@@ -37,6 +37,7 @@ class Exact(NamedTuple):
 class _Enclosed(NamedTuple):
     values: list[arb]
     shape: tuple[int, ...]
+    steps: list[tuple[str, arb]]
     slopes: dict[int, list[arb]]
     on_kink: bool
     piece: tuple[int, ...]
@@ -78,8 +79,13 @@ class Reference:
                 break
         return Exact(value, gradients, found.on_kink, found.piece)
 
+    def intermediates(self, inputs: Inputs) -> list[tuple[str, arb]]:
+        """Each operation of the formula in turn, and its result."""
+        with precision(_PRECISIONS[1]):
+            return self._enclosed(inputs).steps
+
     def curvature(self, inputs: Inputs, k: int, nudges: Inputs | None = None) -> Numbers:
-        """The second derivative of an entrywise loss, as a difference of slopes over a tiny step."""
+        """The second derivative of an entrywise loss, from its slopes a tiny step apart."""
         step = np.full(np.shape(inputs[k]), _STEP)
         with precision(_PRECISIONS[-1]):
             above, below = (
@@ -102,7 +108,7 @@ class Reference:
 
         slopes = {name: [arb(0)] * len(balls[name]) for name in self._variables}
         share = arb(1) / math.prod(batch) if self.loss.reduction == "mean" else arb(1)
-        losses, signs, on_kink = [], list[int](), False
+        losses, steps, signs, on_kink = [], [], [], False
         for sample in product(*map(range, batch)):
             own = {name: places[name][sample] for name in places}
             labels = {n: np.ravel(inputs[self._arguments[n][0]])[own[n]] for n in self._labels}
@@ -110,6 +116,7 @@ class Reference:
             slots = [(name, own[name][subscripts]) for name, subscripts in tape.inputs]
             run = tape.run([balls[name][k] for name, k in slots])
             losses.append(share * run.value)
+            steps += run.steps
             signs += run.signs
             on_kink |= run.on_kink
             for (name, k), slope in zip(slots, run.gradient, strict=True):
@@ -118,7 +125,7 @@ class Reference:
         if self.loss.reduction != "none":
             losses, batch = [sum(losses, arb(0))], ()
         by_position = {self._arguments[name][0]: own for name, own in slopes.items()}
-        return _Enclosed(losses, batch, by_position, on_kink, tuple(signs))
+        return _Enclosed(losses, batch, steps, by_position, on_kink, tuple(signs))
 
     def _broadcast(
         self, arrays: Mapping[str, Numbers]

@@ -148,6 +148,8 @@ def _resampled(x: Numbers, lengths: list[int], free: list[int], rng: np.random.G
 
 def normalised_axis(x: Numbers) -> tuple[int, bool] | None:
     """An axis along which the entries are probabilities, or their logarithms, that sum to 1."""
+    if x.ndim == 1 and is_whole(x):  # Flags of which just one happens to be set.
+        return None
     for axis in reversed(range(x.ndim)):
         for is_logarithm in (False, True):
             shares = np.exp(np.minimum(x, 1)) if is_logarithm else x.astype(float)

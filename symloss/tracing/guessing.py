@@ -113,7 +113,7 @@ def _descriptions(names: Sequence[str]) -> Iterator[str]:
 def guessed(
     function: Function, names: Sequence[str] | None = None, libraries: Sequence[str] | None = None
 ) -> tuple[str, str]:
-    """A library and a description of inputs on which the function is finite, and best not negative."""
+    """A library and a description of inputs that give finite results, and best none negative."""
     names = names or [p.name for p in parameters(function) if p.default is p.empty] or ["x"]
     finite, errors = [], []
     for library in libraries or libraries_for(function):

@@ -267,7 +267,11 @@ def put(x: Array, indices: Sequence[Array | None], values: Any, adding: bool = F
         value = apply("div", total(values.at), count) if values.rank else values.at(())
         return where(relation(">", count, ZERO), value, x.at(target))
 
-    return Array(x.shape, entry)
+    # A new array, such as zeros, does not know that one of its axes is a flattened one.
+    flat = {axis.length: axis for axis in shape if axis.factors}
+    return Array(
+        [flat.get(axis.length, axis) if axis.is_plain else axis for axis in x.shape], entry
+    )
 
 
 def positions_in(x: Array) -> list[Array]:

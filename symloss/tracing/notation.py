@@ -24,6 +24,7 @@ Axes = Sequence[Node]  # The index that each axis of an array stands for.
 Loops = Mapping[Node, Node]  # The name of each index that an enclosing `for` runs over.
 
 _REDUCTIONS = {"max": "amax", "min": "amin"}
+_NAMEABLE = {"add", "mul", "div", "pow", "log", "sqrt", "max", "min", "sum", "norm", "piecewise"}
 _WORTH_A_NAME = 14  # Nodes in a repeated part.
 
 
@@ -34,6 +35,7 @@ class _NotAligned(Exception):
 class Notation:
     def __init__(self, shapes: Mapping[str, Sequence[Node]]) -> None:
         self._shapes = shapes
+        self._open: list[str] = []  # The letters of the enclosing loops.
 
     def tree(self, node: Node, axes: Axes = (), loops: Loops | None = None) -> Node:
         """An array that broadcasts against one with these axes."""
@@ -74,10 +76,9 @@ class Notation:
 
     def _piecewise(self, node: Node, axes: Axes, loops: Loops) -> Node:
         then, when, otherwise, _ = node.args
-        if when.op == "==" and axes and when.args[0] == axes[-1] and when.args[1].op == "entry":
-            if (then, otherwise) == (ONE, ZERO):
-                labels = self.tree(when.args[1], axes[:-1], loops)
-                return operations.one_hot(labels)
+        is_flag = (then, when.op, otherwise) == (ONE, "==", ZERO)
+        if is_flag and axes and when.args[0] == axes[-1] and when.args[1].op == "entry":
+            return operations.one_hot(self.tree(when.args[1], axes[:-1], loops))
         return choice(*(self.tree(part, axes, loops) for part in (when, then, otherwise)))
 
     def _sqrt(self, node: Node, axes: Axes, loops: Loops) -> Node | None:
@@ -150,15 +151,15 @@ class Notation:
             right = self.tree(halves[1], [index, *own[1:]], loops)
             return _aligned(apply("matmul", left, right), own, axes)
         axis = inner.index(index)
-        keeps_axis = len(inner) <= len(axes) and 0 < axis
+        keeps_axis = len(inner) <= len(axes) and axis > 0
         keeps_axis &= [i for k, i in enumerate(axes[len(axes) - len(inner) :]) if k != axis] == own
         array = operations.reduce(op, self.tree(body, inner, loops), axis, keeps_axis)
         return array if keeps_axis else _aligned(array, own, axes)
 
     def _with_loop(self, op: str, node: Node, loops: Loops) -> Node:
         index, condition, body = node.args
-        taken = {*self._shapes, *(name.value for name in loops.values())}
-        name = Node("bound", value=next(_unused("ijklmn", taken)))
+        letter = next(_unused("ijklmn", {*self._shapes, *self._open}))
+        name = Node("bound", value=letter)
         inner = {**loops, index: name}
         is_subscript = any(
             _window(position, length)[0] == index
@@ -168,7 +169,11 @@ class Notation:
         if op == "sum" and body.op == "piecewise" and body.args[2] == ZERO:
             body, condition = body.args[0], body.args[1]
         header = name if is_subscript else apply("range", name, size_of(index))
-        generator = (self.tree(part, (), inner) for part in (body, condition))
+        self._open.append(letter)
+        try:
+            generator = [self.tree(part, (), inner) for part in (body, condition)]
+        finally:
+            self._open.pop()
         return apply(op, apply("for", *generator, header))
 
 
@@ -298,22 +303,9 @@ def _visible(node: Node) -> Iterator[Node]:
 def _nameable(formula: Node) -> Iterator[Node]:
     """The numbers and arrays that are printed, in the formula or once in a definition."""
     definitions = {node.args[0] for node in parts(formula) if node.op == "named"}
-    for node in (part for root in (formula, *definitions) for part in _visible(root)):
-        if node.op in (
-            "add",
-            "mul",
-            "div",
-            "pow",
-            "log",
-            "sqrt",
-            "max",
-            "min",
-            "sum",
-            "norm",
-            "piecewise",
-        ):
-            if all(part.op != "bound" for part in node.walk()):
-                yield node
+    printed = (part for root in (formula, *definitions) for part in _visible(root))
+    whole = (node for node in printed if node.op in _NAMEABLE)
+    return (node for node in whole if all(part.op != "bound" for part in node.walk()))
 
 
 def _named(node: Node, part: Node, name: str) -> Node:

@@ -44,10 +44,10 @@ def without_infinite_cases(formula: Node) -> tuple[Node, list[Node]]:
     required = []
 
     def rule(node: Node) -> Node:
-        if node.op == "piecewise" and node.args[2] in (INFINITY, MINUS_INFINITY):
-            if all(map(_as_bound, conjuncts(node.args[1]))):
-                required.append(node.args[1])
-                return node.args[0]
+        is_barrier = node.op == "piecewise" and node.args[2] in (INFINITY, MINUS_INFINITY)
+        if is_barrier and all(map(_as_bound, conjuncts(node.args[1]))):
+            required.append(node.args[1])
+            return node.args[0]
         return simplified(node)
 
     return rebuilt(formula, rule), required

@@ -56,6 +56,7 @@ class Subject:
     settings: Mapping[int, Any]  # The arguments that are not arrays, which keep their values.
     wrt: tuple[int, ...]
     _differentiated: Callable[..., Computed] = field(repr=False)
+    wrappers: Mapping[int, Function] = field(default_factory=dict)  # For arrays passed in objects.
 
     @classmethod
     def of(cls, function: Function, examples: Sequence[Any], wrt: int | Sequence[int]) -> Subject:
@@ -124,6 +125,7 @@ class Subject:
 
     def arguments(self, inputs: Inputs) -> list[Any]:
         arrays = {k: self.library.array(x, self.dtypes[k]) for k, x in inputs.items()}
+        arrays |= {k: wrapper(arrays[k]) for k, wrapper in self.wrappers.items()}
         return [x for _, x in sorted({**self.settings, **arrays}.items())]
 
     def rounded(self, inputs: Inputs) -> dict[int, Numbers]:

@@ -33,6 +33,7 @@ class _Step(NamedTuple):
 
 class Run(NamedTuple):
     value: arb
+    steps: list[tuple[str, arb]]  # Each operation on the way, and its result.
     gradient: list[arb]  # In each of the tape's inputs.
     on_kink: bool
     signs: list[int]
@@ -186,8 +187,9 @@ class Tape:
                 for position, slope in slopes[slot]:
                     if self._varies[k := self._steps[slot].operands[position]]:
                         adjoints[k] = adjoints.get(k, _ZERO) + adjoints[slot] * slope
+        steps = [(step.op, value) for step, value in zip(self._steps, values, strict=True)]
         gradient = [adjoints.get(slot, _ZERO) for slot in self._input_slots]
-        return Run(values[self._result], gradient, on_kink, signs)
+        return Run(values[self._result], steps, gradient, on_kink, signs)
 
     def _applied(self, step: _Step, operands: list[arb]) -> tuple[arb, Slopes]:
         if step.op == "number":

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 
-from symloss.formula.constants import combine, truth
+from symloss.formula.constants import rational, truth
 from symloss.formula.tree import INFINITY, RELATIONS, TRUE, Node, apply, number
 from symloss.parse.functions import (
     FALSE,
@@ -36,7 +36,8 @@ from symloss.tracing.trees import (
 
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _INFINITIES = (INFINITY, MINUS_INFINITY)
-_GREATEST_FLOAT32 = 3.4e38  # A clamp to a float type's own range is no part of a loss.
+# The term that takes no part in each reduction. It is kept as the last of two cases.
+_ABSENT = {"sum": ZERO, "max": MINUS_INFINITY, "logsumexp": MINUS_INFINITY, "min": INFINITY}
 _HALF = number(Fraction(1, 2))
 
 
@@ -238,9 +239,10 @@ def _power(node: Node) -> Node:
     value = literal(exponent)
     if value is None or (base == TWO and value < -9):  # A float type's epsilon reads best so.
         return node
-    if (known := literal(base)) is not None and abs(value) <= 64:
-        if (result := Fraction(1) if known == 1 else combine("pow", [known, value])) is not None:
-            return number(result)
+    if base == ONE:
+        return ONE
+    if literal(base) is not None and abs(value) <= 64 and (result := rational(node)) is not None:
+        return number(result)
     if value in (0, 1):
         return base if value else ONE
     if value < 0:
@@ -274,9 +276,7 @@ def _is_never_negative(node: Node) -> bool:
 
 def _extreme(node: Node) -> Node:
     neutral, absorbing = _INFINITIES[::-1] if node.op == "max" else _INFINITIES
-    side = -1 if node.op == "max" else 1
-    binding = (arg for arg in node.args if side * (literal(arg) or 0) < _GREATEST_FLOAT32)
-    args = [arg for arg in dict.fromkeys(binding) if arg != neutral] or [neutral]
+    args = [arg for arg in dict.fromkeys(node.args) if arg != neutral] or [neutral]
     if node.op == "max" and any(arg != ZERO and _is_never_negative(arg) for arg in args):
         args = [arg for arg in args if arg != ZERO]
     values = [value for arg in args if (value := literal(arg)) is not None]
@@ -326,9 +326,8 @@ def _piecewise(node: Node) -> Node:
         return then
     if is_condition(then):
         return make("or", make("and", when, then), make("and", unless, otherwise))
-    if then == ZERO or then in _INFINITIES:
-        if otherwise != ZERO and otherwise not in _INFINITIES:
-            then, when, otherwise = otherwise, unless, then
+    if then in _ABSENT.values() and otherwise not in _ABSENT.values():
+        then, when, otherwise = otherwise, unless, then
     if then.op == "piecewise" and then.args[2] == otherwise:
         return cases(make("and", when, then.args[1]), then.args[0], otherwise)
     if when.op in (">", ">=") and when.args == (then, ZERO) and otherwise == make("neg", then):
@@ -338,8 +337,7 @@ def _piecewise(node: Node) -> Node:
 
 def _over(node: Node) -> Node:
     (index, condition, body), op = node.args, str(node.value)
-    absent = {"sum": ZERO, "max": MINUS_INFINITY, "logsumexp": MINUS_INFINITY, "min": INFINITY}
-    if body.op == "piecewise" and body.args[2] == absent.get(op):
+    if body.op == "piecewise" and body.args[2] == _ABSENT.get(op):
         body, condition = body.args[0], make("and", condition, body.args[1])
     body = _assuming(body, condition)
     if op == "sum":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, partialmethod
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -85,11 +85,17 @@ class Tracer(NDArrayOperatorsMixin):
     def __len__(self) -> int:
         return len(self.value)
 
-    def _read(self, kind: Callable[[Any], Any]) -> Any:
-        return self.recording.read(self.array, kind(self.value.item()))
+    def item(self) -> Any:
+        return self.recording.read(self.array, self.value.item())
 
-    __bool__, __int__, __float__ = (partialmethod(_read, kind) for kind in (bool, int, float))
-    item = __float__
+    def __bool__(self) -> bool:
+        return bool(self.recording.read(self.array, bool(self.value)))
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
 
     def __getattr__(self, name: str) -> Any:
         if name not in _METHODS.split():
@@ -172,7 +178,7 @@ def _traced(recording: Recording, name: str, function: Function, *args: Any, **o
 
 
 class _Namespace:
-    """A module as traced code sees it: the functions that NumPy does not dispatch are traced too."""
+    """A module as traced code sees it: what NumPy does not dispatch is traced too."""
 
     def __init__(self, module: ModuleType, recording: Recording) -> None:
         self._module, self._recording = module, recording
