@@ -68,9 +68,7 @@ def _common_arguments(one: Loss, other: Loss) -> tuple[Argument, ...]:
     ]
     if orders[0] != orders[-1]:
         raise LossError("Losses whose functions take different inputs cannot be added.")
-    names = {each.name for loss in (one, other) for each in (*loss.variables, *loss.parameters)}
-    arguments = one.arguments or other.arguments
-    return tuple(a if a.stands_for in names else replace(a, stands_for=None) for a in arguments)
+    return one.arguments or other.arguments
 
 
 def _derived(loss: Loss, formula: Node) -> Loss:

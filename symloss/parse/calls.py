@@ -21,6 +21,12 @@ from symloss.parse.tokens import is_letter
 from symloss.parse.values import is_numeric, kind_of
 
 _CALLABLE = (*functions.FUNCTIONS, *arrays.FUNCTIONS, "Piecewise")
+_FUNCTION_LETTERS = {
+    "Gamma": "Did you mean gamma?",
+    "Phi": "Did you mean normal_cdf?",
+    "psi": "Did you mean digamma?",
+    "zeta": "The zeta function is not among those of formulas.",
+}
 _SUBSCRIPTS = ("none", "slice", "ellipsis")
 
 
@@ -65,7 +71,8 @@ class Calls:
     mentions_e: bool = False
     has_library_calls: bool = False
     rank_needs: list[RankNeed] = field(default_factory=list)
-    loss_inputs: dict[str, bool] = field(default_factory=dict)  # Of libraries' losses: is a target?
+    # The names that libraries' losses were handed, each as an input, a target or a number.
+    loss_inputs: dict[str, str] = field(default_factory=dict)
 
     def knows(self, name: str) -> bool:
         return name in functions.FUNCTIONS or name in arrays.FUNCTIONS or name in self.losses
@@ -74,10 +81,13 @@ class Calls:
         """Refuse a call of what is no function, with the likeliest cause."""
         if self.knows(name) and not (name in self.declared and is_letter(name)):
             return
-        if is_letter(name) or name in functions.CONSTANTS or name in self.declared:
+        is_factor = is_letter(name) and name not in _FUNCTION_LETTERS
+        if is_factor or name in functions.CONSTANTS or name in self.declared:
             hint = f" To multiply, write {name}*(...)."
             if name == "sigma":
                 hint += " For the logistic function, write sigmoid(...)."
+        elif name in _FUNCTION_LETTERS:
+            hint = f" {_FUNCTION_LETTERS[name]} A parameter needs a * before the bracket."
         elif not (hint := suggestion(name, [*_CALLABLE, *self.losses])):
             hint = (
                 " Write out its formula, or paste its definition too. docs/formulas.md lists the "
@@ -117,7 +127,11 @@ class Calls:
 
     def expand(self, name: str, args: Sequence[Node], named: Mapping[str, Node]) -> Node:
         if name in arrays.FUNCTIONS and (name not in functions.FUNCTIONS or len(args) == 1):
-            return arrays.call(name, args, named)
+            result = arrays.call(name, args, named)
+            is_greatest = name == "norm" and result.op == "amax" and len(result.args) == 1
+            if name in ("inner", "vdot") or is_greatest:  # For a matrix, NumPy means another thing.
+                self.rank_needs += [RankNeed(arg, (1,), False) for arg in args if arg.symbols()]
+            return result
         if any(arg.op == "for" for arg in args):
             raise LossError(arrays.MISPLACED_FOR)
         if name in functions.FUNCTIONS:
@@ -204,7 +218,8 @@ class Calls:
             tuple(notes),
             mentions_e=self.mentions_e,
             signature=self._signature_of_call(formula),
-            targets=frozenset(name for name, is_target in self.loss_inputs.items() if is_target),
+            targets=frozenset(name for name, role in self.loss_inputs.items() if role == "target"),
+            numbers=frozenset(name for name, role in self.loss_inputs.items() if role == "number"),
             rank_needs=(*rank_needs, *self.rank_needs),
         )
 

@@ -64,7 +64,8 @@ MODULES = {
 }
 _MEMBER = r"\.(?!T\b)[A-Za-z][A-Za-z0-9_]*+"
 QUALIFIED = rf"(?:(?:{'|'.join(MODULES)})(?:{_MEMBER})+|self{_MEMBER})"
-_UNDERSCORE = r"_(?!\+)|_(?=\+\s*[\w.(|√])"  # r_+ is a positive part, but lambda_+r is a sum.
+# r_+ is a positive part, but c_+r is a sum.
+_UNDERSCORE = r"_(?!\+)|(?<=lambda)_|_(?=\+\s*[\w.(|√])"
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\\\r?\n|\#.*)

@@ -146,7 +146,7 @@ OPERATIONS = {
     "norm": np.linalg.norm,
     "len": len,
     "piecewise": _piecewise,
-    "onehot": lambda labels: np.eye(SIZES["K"])[labels],
+    "onehot": lambda labels: np.eye(SIZES["K"])[np.asarray(labels, int)],
     "index": lambda x, *subscripts: x[subscripts],
     "slice": slice,
     "stop_gradient": lambda x: x,

@@ -236,6 +236,7 @@ def test_a_call_takes_its_inputs_in_order_and_reduces_as_the_library_does():
         ("np.linalg.norm(X, np.inf)", "X[N, K]", "2 axes"),
         ("np.sum(np.inner(X, B))", "X[N, N]; B[N, N]", "2 axes"),
         ("np.sum(np.vdot(X, B))", "X[N, N]; B[N, N]", "2 axes"),
+        ("sum(inner(X, B)) + norm(X, oo)", "X[N, N]; B[N, N]", "2 axes"),
         ("x.std()", None, "Libraries differ"),
         ("np.sum(x, axis=0.5)", None, "whole number"),
         ("np.exp + r", None, "numpy.exp"),

@@ -61,6 +61,7 @@ def test_the_roles_of_its_arguments(name, signature, reduction):
         ("def f(r, c=2, weight=1): return abs(c*r*weight)", (1.0, -2.0, -3.0), 6),
         ("def f(r, gamma=2): return abs(r)**gamma", (3.0, 0.0), 1),
         ("def f(p, y): return p - y*np.log(p)", (np.e, 2.0), np.e - 2),
+        ("def f(x, t): return (2*F.mse_loss(x, t)).mean()", ([1.0, 3.0], [0.0, 0.0]), 10),
         ("lambda target, pred: (pred - target)**3", (1.0, 3.0), 8),
     ],
 )  # fmt: skip

@@ -27,6 +27,7 @@ def facts(found):
         ("sum(w*(f - y)^2)", None, ("w", "y"), ["w >= 0"]),
         ("sum(x*w)", "x", ("w",), []),
         ("-y*log(p) - (1 - y)*log(1 - p)", None, ("y",), ["0 <= y", "y <= 1"]),
+        ("-t*log(p) - (1 - t)*log(1 - p)", None, (), ["0 <= t", "t <= 1"]),
         ("np.mean(np.maximum(q*(y - f), (q - 1)*(y - f)))", None, ("y",), ["q > 0"]),
     ],
 )
@@ -61,6 +62,10 @@ def test_a_stated_range_is_not_narrowed(text, options):
     assert analyze(found).convex.value is not True
 
 
+def test_a_shape_that_divides_may_be_negative():
+    assert str(loss("((y^l - 1)/l - mu)^2", var="mu, l; y").variables[1].domain) == "(-oo, oo)"
+
+
 def test_what_is_stated_later_replaces_a_presumption():
     assert facts(loss(loss("mask*(f - y)^2"), assume="mask < 0")) == ["mask < 0"]
     presumed = loss("u^2/v", var="u, v")
@@ -74,10 +79,16 @@ def test_what_is_stated_later_replaces_a_presumption():
         ("r^2", {"domain": "(c, 0)"}),
         ("u^2/v + log(-v)", {"var": "u, v"}),
         ("log(-c*r)", {"domain": "(0, oo)"}),
+        ("log(c*r)", {"domain": "r < 0"}),
+        ("log(u*v)", {"var": "u, v", "domain": "u < 0"}),
+        ("sum(log(c*x))", {"assume": "c < 0"}),
+        ("log(p - 1)", {}),
     ],
 )
 def test_a_presumption_does_not_empty_the_domain(text, options):
-    assert not any("taken as positive" in note for note in loss(text, **options).notes)
+    found = loss(text, **options)
+    assert not any("taken as positive" in note for note in found.notes)
+    assert str(found.variables[0].domain) != "(0, 1]"
 
 
 @pytest.mark.parametrize(

@@ -54,8 +54,8 @@ def member(name: str) -> Node:
 
 def call(
     callee: Node, args: Sequence[Node], named: Mapping[str, Node]
-) -> tuple[Node, dict[str, bool]]:
-    """The result and, if it is a loss, the names that it was handed and which are targets."""
+) -> tuple[Node, dict[str, str]]:
+    """The result and, if it is a loss, the role of each name that it was handed."""
     name = str(callee.value)
     if callee.op == "configured":
         named = {**operands(callee)[1], **named}
@@ -70,21 +70,26 @@ def call(
         words = {"axis": "dim", "keepdims": "keepdim"}
         named = {words.get(key, key): value for key, value in named.items()}
     given = bind(name, row, args, named)
-    inputs = {}
-    for parameter in _inputs_of(name) if name in LOSSES else []:
-        if (value := layout.bare(given[parameter])).op == "symbol":
-            inputs[str(value.value)] = parameter in _TARGETS
-    return invoke(row, given), inputs
+    roles = {}
+    for parameter in inspect.signature(row).parameters.values():
+        value = given.get(parameter.name)
+        if name in LOSSES and isinstance(value, Node) and layout.bare(value).op == "symbol":
+            role = "number" if isinstance(parameter.default, Node) else "input"
+            roles[str(layout.bare(value).value)] = "target" if parameter.name in _TARGETS else role
+    return invoke(row, given), roles
 
 
-def of_one_sample(instance: Node) -> Node:
-    """What `nn.MSELoss()` names without a call: its loss of a prediction f and a target y."""
+def usual_call(instance: Node) -> tuple[list[Node], dict[str, Node]]:
+    """What `nn.MSELoss()` alone is called with: a prediction f and a target y, unreduced."""
     name, options = str(instance.value), operands(instance)[1]
     if name not in LOSSES:
         raise LossError("This is no loss until it is called, as in nn.Softplus()(r).")
     usual = {"input": "f", "target": "y"}
-    inputs = [symbol(usual.get(parameter, parameter)) for parameter in _inputs_of(name)]
-    return call(instance, inputs, {"reduction": options.get("reduction", text("none"))})[0]
+    inputs = (
+        p.name for p in inspect.signature(ROWS[name]).parameters.values() if p.default is p.empty
+    )
+    reduction = options.get("reduction", text("none"))
+    return [symbol(usual.get(each, each)) for each in inputs], {"reduction": reduction}
 
 
 def _row(name: str) -> Row:
@@ -105,8 +110,3 @@ def _configured(name: str, args: Sequence[Node], named: Mapping[str, Node]) -> N
     options = {**dict(zip(positional, args, strict=False)), **named}
     keywords = (Node("keyword", (value,), key) for key, value in options.items())
     return Node("configured", tuple(keywords), function)
-
-
-def _inputs_of(name: str) -> list[str]:
-    parameters = inspect.signature(ROWS[name]).parameters.values()
-    return [p.name for p in parameters if p.default is p.empty]

@@ -53,7 +53,7 @@ def bind(name: str, row: Row, args: Sequence[Node], named: Mapping[str, Node]) -
 
 
 def invoke(row: Row, arguments: dict[str, Any]) -> Node:
-    bound = inspect.BoundArguments(inspect.signature(row), arguments)  # type: ignore[arg-type]
+    bound = inspect.BoundArguments(inspect.signature(row), arguments)
     return row(*bound.args, **bound.kwargs)
 
 

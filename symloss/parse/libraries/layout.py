@@ -1,9 +1,13 @@
 """Reshaping, subscripts and masks, which mean different things for arrays of different ranks.
 
-Ranks are not known while code is read, so these leave marks in the tree: `ranked`, whose argument
-must have one of the ranks in `value`; `flat`, for an array made a vector, or a matrix if `value` is 2; and `selected`, for the
-entries where a condition holds. `item` marks a tensor made a Python number, which has no gradient
-unless it is the result itself. `unmarked` takes them out again.
+Ranks are not known while code is read, so these leave marks in the tree, for `unmarked` to remove:
+
+| Mark       | Its argument                                                                   |
+|------------|--------------------------------------------------------------------------------|
+| ranked     | Must have one of the ranks in `value`                                          |
+| flat       | Is made a vector or, if `value` is 2, a matrix with the same first axis        |
+| selected   | Is cut down to the entries where a condition holds                             |
+| item       | Is made a Python number, which has no gradient unless it is the result itself  |
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from fractions import Fraction
 
 from symloss.errors import LossError
@@ -14,7 +15,6 @@ from symloss.parse.functions import (
     ONE,
     TWO,
     ZERO,
-    E,
     add,
     div,
     exp,
@@ -26,7 +26,7 @@ from symloss.parse.functions import (
     square,
 )
 from symloss.parse.libraries import common, layout
-from symloss.parse.libraries.binding import Rows, single, spelled, unary
+from symloss.parse.libraries.binding import Row, Rows, single, spelled, unary
 from symloss.parse.values import text
 
 _BITS = {"float32": 32, "float64": 64, "float": 64, "double": 64}
@@ -76,15 +76,22 @@ def _softmax(x: Node, /, axis: ops.Axes = None) -> Node:
     return exp(_log_softmax(x)) if axis is None else ops.softmax(x, single(axis))
 
 
-def _difference(predictions: Node, targets: Node | None) -> Node:
-    return predictions if targets is None else minus(predictions, targets)
+def _of_residual(loss: Callable[[Node], Node]) -> Row:
+    def row(predictions: Node, targets: Node | None = None) -> Node:
+        return loss(predictions if targets is None else minus(predictions, targets))
+
+    return row
+
+
+def _huber(predictions: Node, targets: Node | None = None, *, delta: Node = ONE) -> Node:
+    return _of_residual(lambda residual: losses.huber(residual, delta))(predictions, targets)
 
 
 _CIRCULAR = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
 
 _MATH: Rows = {
     **unary(f"{_CIRCULAR} fabs sqrt cbrt exp exp2 expm1 log1p log2 log10"),
-    "log": lambda x, base=E, /: FUNCTIONS["log"](x, base),
+    "log": FUNCTIONS["log"],
     "pow": common.ENTRYWISE["pow"],
     "hypot": lambda x, y, /: FUNCTIONS["hypot"](x, y),
 }
@@ -180,16 +187,10 @@ _JAX: Rows = {
     "lax.stop_gradient": lambda x, /: ops.stop_gradient(x),
 }
 _OPTAX: Rows = {
-    "squared_error": lambda predictions, targets=None: square(_difference(predictions, targets)),
-    "l2_loss": lambda predictions, targets=None: div(
-        square(_difference(predictions, targets)), TWO
-    ),
-    "huber_loss": lambda predictions, targets=None, *, delta=ONE: losses.huber(
-        _difference(predictions, targets), delta
-    ),
-    "log_cosh": lambda predictions, targets=None: log(
-        apply("cosh", _difference(predictions, targets))
-    ),
+    "squared_error": _of_residual(square),
+    "l2_loss": _of_residual(lambda residual: div(square(residual), TWO)),
+    "huber_loss": _huber,
+    "log_cosh": _of_residual(lambda residual: log(apply("cosh", residual))),
     "hinge_loss": lambda predictions, targets, /: losses.hinge(
         minus(ONE, mul(predictions, targets))
     ),

@@ -72,7 +72,7 @@ class _Reader(Statements):
             result, arguments = self._apply(self.function_of(result))
         formula = as_tree(result)
         if formula.op == "configured":
-            formula = libraries.of_one_sample(formula)
+            formula = self.calls.library(formula, *libraries.usual_call(formula))
         if not is_numeric(formula):
             raise LossError(f"A loss is one number or array, but this gives {kind_of(formula)}.")
         parsed = self.calls.parsed(number_of(formula) if arguments else formula)
@@ -83,7 +83,7 @@ class _Reader(Statements):
             parsed,
             signature=tuple(arguments) or parsed.signature,
             values={name: value for name, value in self.values.items() if name in used},
-            numbers=frozenset(self.numbers | self.annotated),
+            numbers=parsed.numbers | self.numbers | self.annotated,
             settled=frozenset(self.settled | (self.values.keys() - used)),
         )
 

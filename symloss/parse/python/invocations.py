@@ -126,7 +126,7 @@ class Invocations(Expressions):
         required = [None for _ in positional[len(takes.defaults) :]]
         defaults = [*required, *takes.defaults, *takes.kw_defaults]
         with self.inside(function.scope):
-            values = [default and self.deferred(default) for default in defaults]
+            values = [self.deferred(default) if default else None for default in defaults]
         pairs = list(zip([*positional, *takes.kwonlyargs], values, strict=True))
         return pairs[1:] if function.receiver else pairs
 

@@ -35,6 +35,8 @@ def loss_of_code(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
 
 
 def _in_samples(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
+    arrays = roles.variables.keys() | roles.data
+    parsed = replace(parsed, formula=_reduced_once(parsed.formula, arrays))
     if not has_arrays(parsed.formula):
         loss = assembled(parsed, roles, valued)
         if parsed.rank_needs:  # It reshapes, which changes how its arguments broadcast.
@@ -76,6 +78,21 @@ def _in_rows(parsed: Parsed, roles: Roles) -> Parsed:
 
 def _is_total(node: Node) -> bool:
     return node.op in (*REDUCTIONS, "len", "size") and "axis" not in operands(node)[1]
+
+
+def _reduced_once(node: Node, arrays: Collection[str]) -> Node:
+    """Without the sum or the mean of what is one number already, which libraries allow."""
+
+    def is_number(part: Node) -> bool:
+        if part.op == "symbol":
+            return part.value not in arrays
+        return _is_total(part) or (
+            part.op not in ARRAY_OPERATIONS and all(map(is_number, part.args))
+        )
+
+    node = Node(node.op, tuple(_reduced_once(arg, arrays) for arg in node.args), node.value)
+    is_idle = node.op in ("sum", "mean") and _is_total(node) and has_arrays(node.args[0])
+    return node.args[0] if is_idle and is_number(node.args[0]) else node
 
 
 def _keeps_an_axis(node: Node) -> bool:

@@ -48,7 +48,8 @@ def guess_roles(
         else:
             roles = _one_variable(parsed, declared)
     if len(roles.variables) == 1 and not parsed.signature and not lists_several(var):
-        _check_lost_powers(*roles.variables, [name for name in names if name not in declared])
+        (variable,) = roles.variables
+        _check_lost_powers(variable, [name for name in names if name not in declared])
     order = dict.fromkeys([*(argument.stands_for for argument in parsed.signature), *names])
     rest = (name for name in order if name and name not in (*roles.variables, *roles.data, *valued))
     data = dict.fromkeys(name for name in rest if _is_datum(name, parsed))
@@ -192,15 +193,13 @@ def _check_constant_e(parsed: Parsed) -> None:
     if not parsed.mentions_e or (parsed.arguments and "e" not in parsed.arguments):
         return
     ops = {node.op for node in formula.walk()}
-    has_power_of_e = any(
-        node.op == "exp" and (not node.symbols() or node.args[0].op == "symbol" and "e" in ops)
-        for node in formula.walk()
-    )
+    has_power_of_e = any(node.op == "exp" and not node.symbols() for node in formula.walk())
     is_bent = any(
         node.op in ("abs", "sign", "<", "<=", ">", ">=") and Node("e") in node.args[:1]
         for node in formula.walk()
     )
-    has_variable = any(name in _PLAIN_VARIABLES or name == "x" for name in names)
+    has_variable = any(name in _PLAIN_VARIABLES for name in names)
+    has_variable |= "x" in names and not has_power_of_e
     has_probability = "p" in names and not _is_an_exponent("p", formula)
     if is_bent or (("e" in ops or has_power_of_e) and not (has_variable or has_probability)):
         raise LossError(

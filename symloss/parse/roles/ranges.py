@@ -11,8 +11,9 @@ from symloss.formula.tree import Node, apply, symbol
 from symloss.functions import FUNCTIONS
 from symloss.model import Domain, Loss, Parameter, Presumption, Variable
 from symloss.parse.functions import ONE, ZERO, minus
+from symloss.parse.roles.enclosures import NONNEGATIVE, bounds_from, enclosure
 from symloss.parse.roles.guessing import is_weight
-from symloss.parse.sizes import spelled
+from symloss.parse.sizes import bounds_on, spelled
 
 PROBABILITY_TARGETS = ("q", "t", "g")  # Besides the usual names of targets.
 POSITIVE = Domain(ZERO)
@@ -41,7 +42,7 @@ def conditions(name: str, presumed: Presumption | None) -> list[Node]:
 def without_presumptions(loss: Loss) -> Loss:
     """The loss with only what was stated of it."""
     made = [c for p in loss.parameters for c in conditions(p.name, p.presumed)]
-    names = [each.name for each in (*loss.variables, *loss.parameters)]
+    names = [v.name for v in loss.variables] + [p.name for p in loss.parameters]
     notes = {note.format(name) for note in (_NEEDED, *_NOTES.values()) for name in names}
     variables = (
         replace(v, domain=Domain()) if _NEEDED.format(v.name) in loss.notes else v
@@ -73,6 +74,7 @@ def with_presumptions(loss: Loss) -> Loss:
     positive = {*variables, *(name for name, presumed in ranges.items() if presumed == "positive")}
     contradicted = _contradicted(loss, positive)
     variables = [name for name in variables if name not in contradicted]
+    domains = dict.fromkeys(contradicted, Domain()) | dict.fromkeys(variables, POSITIVE)
     ranges |= dict.fromkeys(contradicted & ranges.keys(), "real")
 
     notes = [_NEEDED.format(name) for name in variables]
@@ -85,15 +87,11 @@ def with_presumptions(loss: Loss) -> Loss:
     assumptions = (c for name, presumed in ranges.items() for c in conditions(name, presumed))
     return replace(
         loss,
-        variables=tuple(_narrowed(v) if v.name in variables else v for v in loss.variables),
+        variables=tuple(replace(v, domain=domains.get(v.name, v.domain)) for v in loss.variables),
         parameters=tuple(replace(p, presumed=ranges.get(p.name)) for p in loss.parameters),
         assumptions=tuple(dict.fromkeys([*loss.assumptions, *assumptions])),
         notes=(*loss.notes, *notes),
     )
-
-
-def _narrowed(variable: Variable) -> Variable:
-    return replace(variable, domain=POSITIVE)
 
 
 def _normalises(assumption: Node) -> bool:
@@ -119,15 +117,17 @@ def _presumption(p: Parameter, loss: Loss, needed: Collection[str]) -> Presumpti
 
 
 def _is_a_probability(p: Parameter, loss: Loss) -> bool:
-    """Whether it is the target of p or, in code, weighs two logarithms as y and 1 - y."""
-    if not (is_target(p.name) or (p.name in PROBABILITY_TARGETS and (p.is_data or p.per_sample))):
-        return False
-    if any(v.name == "p" and v.domain != Domain() and not v.domain_given for v in loss.variables):
+    """Whether it is the target of a probability: of p or, in code, of any that has a logarithm."""
+    beside_p = any(map(_is_presumed_probability, loss.variables))
+    may_be_target = p.name in PROBABILITY_TARGETS
+    if beside_p and (is_target(p.name) or (may_be_target and (p.is_data or p.per_sample))):
         return True
     products = (node for node in loss.formula.walk() if node.op == "mul")
     logarithmic = (node for node in products if any(part.op == "log" for part in node.walk()))
     factors = {f.args[0] if f.op == "neg" else f for node in logarithmic for f in node.args}
-    return bool(loss.arguments) and {symbol(p.name), minus(ONE, symbol(p.name))} <= factors
+    weighs_both = {symbol(p.name), minus(ONE, symbol(p.name))} <= factors
+    is_named_so = may_be_target or is_target(p.name)
+    return weighs_both and is_named_so and (beside_p or bool(loss.arguments))
 
 
 def _needed_positive(loss: Loss) -> set[str]:
@@ -138,12 +138,15 @@ def _needed_positive(loss: Loss) -> set[str]:
     if not loss.is_multivariate:
         return set()
     found: set[str] = set()
+    # A divisor that is also in an exponent is a shape, as in Box-Cox, and may have either sign.
+    exponents = (node.args[1] for node in loss.formula.walk() if node.op == "pow")
+    shapes = {name for exponent in exponents for name in exponent.symbols()}
     for op, operand in _restricted(spelled(loss).formula):
         factors = list(
             _factors(operand, through_powers=op in ("log", "div") and not loss.arguments)
         )
         if not loss.arguments or (op == "log" and len(set(operand.symbols())) == 1):
-            found.update(factors)
+            found.update(name for name in factors if op != "div" or name not in shapes)
     return found
 
 
@@ -175,32 +178,20 @@ def _factors(node: Node, through_powers: bool) -> Iterator[str]:
 
 
 def _contradicted(loss: Loss, positive: Collection[str]) -> set[str]:
-    """The names that cannot all be positive, since a logarithm, a root or the domain forbids it."""
-    signs = dict.fromkeys(positive, 1)
+    """The names with a presumed range that leaves a logarithm, a root or the domain nothing."""
+    bounds = {
+        p.name: bounds_from(p.name, bounds_on(p.name, loss.assumptions)) for p in loss.parameters
+    }
     for v in loss.variables:
-        if (lower := rational(v.domain.lower)) is not None and lower >= 0:
-            signs[v.name] = 1
+        bounds[v.name] = enclosure(v.domain.lower, {})[0], enclosure(v.domain.upper, {})[1]
+    bounds |= {name: enclosure(value, {}) for name, value in loss.values.items()}
+    bounds |= dict.fromkeys(set(positive) - loss.values.keys(), NONNEGATIVE)
     operands = [operand for op, operand in _restricted(loss.formula) if op in ("log", "sqrt")]
     widths = [minus(v.domain.upper, v.domain.lower) for v in loss.variables]
-    negative = (node for node in (*operands, *widths) if _sign(node, signs) == -1)
-    return {name for node in negative for name in node.symbols()}.intersection(positive)
+    empty = (node for node in (*operands, *widths) if enclosure(node, bounds)[1] <= 0)
+    presumed = {*positive, *(v.name for v in loss.variables if _is_presumed_probability(v))}
+    return presumed.intersection(name for node in empty for name in node.symbols())
 
 
-def _sign(node: Node, signs: dict[str, int]) -> int | None:
-    """1 if it is plainly never negative, -1 if never positive, and 0 if it is 0."""
-    if (value := rational(node)) is not None:
-        return (value > 0) - (value < 0)
-    if node.op == "symbol":
-        return signs.get(str(node.value))
-    is_square = node.op == "pow" and (rational(node.args[1]) or 1) % 2 == 0
-    if is_square or node.op in ("abs", "sqrt", "exp", "norm", "pi", "e"):
-        return 1
-    parts = [_sign(arg, signs) for arg in node.args if arg.op != "keyword"]
-    if not parts or None in parts:
-        return None
-    if node.op in ("neg", "mul", "div"):
-        flips = parts.count(-1) + (node.op == "neg")
-        return 0 if 0 in parts else (-1) ** flips
-    if node.op in ("add", "sum", "mean", "named") and len(agreed := set(parts) - {0}) == 1:
-        return agreed.pop()
-    return None
+def _is_presumed_probability(variable: Variable) -> bool:
+    return variable.name == "p" and variable.domain != Domain() and not variable.domain_given
