@@ -70,8 +70,10 @@ class Parameter:
     is_coordinate: bool = False  # A number that is analysed as an entry, such as a box's corner.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.pop("presumed_positive", False):  # As release 0.1.0 pickled it.
-            state["presumed"] = "positive"
+        if "presumed_positive" in state:  # As release 0.1.0 pickled it.
+            is_positive = state.pop("presumed_positive")
+            state["presumed"] = "positive" if is_positive else None
+            state["per_sample"] = state["name"] == "y" and not is_positive
         vars(self).update(state)
 
     @property

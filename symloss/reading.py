@@ -77,7 +77,8 @@ def loss(
         listed = re.findall(r"\w+", str(var).partition(";")[2])
         parsed = parse_formula(source, catalog.builtin(), {*declared, *listed}, values)
         values = {name: value for name, value in values.items() if name not in parsed.settled}
-        found, var = new_loss(parsed, var, declared, given_names(values)), None
+        bounded = re.findall(r"\w+", domain) if isinstance(domain, str) else []
+        found, var = new_loss(parsed, var, declared, given_names(values), bounded), None
     found = _validated(refined(found, var, domain, assumptions, values))
     return found if form is None else _validated(in_form(found, form))
 

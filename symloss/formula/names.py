@@ -15,14 +15,12 @@ USUAL_VARIABLES = ("r", "z", "f", "x", "p")
 PREDICTIONS = ("y_hat", "yhat", "y_pred", "ypred", "y_predicted", "pred", "preds", "prediction")
 TARGETS = ("y", "y_true", "ytrue", "target", "targets", "label", "labels")
 
-_PREDICTION = re.compile(r"(\w+_)?(pred(s|icted|ictions?)?|outputs?|inputs?|logits?|hat)(_\w+)?")
-_TARGET = re.compile(
-    r"(\w+_)?(targets?|labels?|true|truth|gt|actuals?|obs|observed|tgt)(_\w+)?|ytrue|y|Y|y_i"
-)
-_GIVEN = re.compile(r"(\w+_)?(teacher|ref|reference|old|adv|advantages?|rewards?|returns)(_\w+)?|X")
-_WEIGHT = re.compile(r"(\w+_)?masks?|(sample_)?weights?|valid")
-_SPREAD = re.compile(r"(\w+_)?(log_?)?(var|variance|std|sigma|scale)s?")
-_SETTING = re.compile(
+_PREDICTION = r"(\w+_)?(pred(s|icted|ictions?)?|outputs?|inputs?|logits?|hat)(_\w+)?"
+_TARGET = r"(\w+_)?(targets?|labels?|true|truth|gt|actuals?|obs|observed|tgt)(_\w+)?|ytrue|y|Y|y_i"
+_GIVEN = r"(\w+_)?(teacher|ref|reference|old|adv|advantages?|rewards?|returns)(_\w+)?|X"
+_WEIGHT = r"(\w+_)?masks?|(sample_)?weights?|valid"
+_SPREAD = r"(\w+_)?(log_?)?(var|variance|std|sigma|scale)s?"
+_SETTING = (
     r"(\w+_)?(eps|epsilon|lam|lamb|lmbda|margin|smooth|smoothing|temp|temperature|threshold|thresh"
     r"|quantile|level|scale|coeff?|factor|power|clip|ratio|num_classes|alpha|beta|gamma|delta|tau"
     r"|kappa|lambda|nu|omega|rho|eta|sigma)_?\d?|(lambda|lam|clip|num|n)_\w+|[ckqT]"
@@ -30,28 +28,28 @@ _SETTING = re.compile(
 
 
 def is_prediction(name: str) -> bool:
-    return name in PREDICTIONS or bool(_PREDICTION.fullmatch(name) and not is_target(name))
+    return name in PREDICTIONS or bool(re.fullmatch(_PREDICTION, name) and not is_target(name))
 
 
 def is_target(name: str) -> bool:
-    return bool(_TARGET.fullmatch(name)) and not is_weight(name) and "smooth" not in name
+    return bool(re.fullmatch(_TARGET, name)) and not is_weight(name) and "smooth" not in name
 
 
 def is_given(name: str) -> bool:
     """Whether it is an input that training leaves alone, though it is no target."""
-    return bool(_GIVEN.fullmatch(name))
+    return bool(re.fullmatch(_GIVEN, name))
 
 
 def is_weight(name: str) -> bool:
     """Whether it says how much each sample counts, as a mask does."""
-    return bool(_WEIGHT.fullmatch(name))
+    return bool(re.fullmatch(_WEIGHT, name))
 
 
 def is_spread(name: str) -> bool:
     """Whether it is a scale, such as a model predicts beside a mean."""
-    return bool(_SPREAD.fullmatch(name))
+    return bool(re.fullmatch(_SPREAD, name))
 
 
 def is_setting(name: str) -> bool:
     """Whether code would use it for a hyperparameter."""
-    return bool(_SETTING.fullmatch(name))
+    return bool(re.fullmatch(_SETTING, name))

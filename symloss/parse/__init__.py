@@ -20,7 +20,7 @@ from symloss.parse import functions, limits
 from symloss.parse.calls import Calls, Parsed
 from symloss.parse.messages import error_at, quoted, within
 from symloss.parse.tokens import QUALIFIED, plain
-from symloss.parse.typed import Parser
+from symloss.parse.typed.parser import Parser
 from symloss.parse.values import text
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ _LOST_BACKSLASH = re.compile(
     r"[\a\b\f\v](?=[a-z])|\t(?:au|ext|anh?|heta|imes|frac|ilde)(?![a-z(])|\r(?:ight|ho|[vV]ert)"
 )
 _DEFINITION = re.compile(r"^[ \t\ufeff\xa0]*+(?:def|class)[ \xa0]++\w++ *+[(:]", re.MULTILINE)
-_CODE = re.compile(rf"\b{QUALIFIED}|[\w)\]]\.[a-z]\w*\(|\.shape\b|\Alambda [\w ,=.-]++:")
-_FENCE = re.compile(r"^[ \t]*+```\w*+$", re.MULTILINE)
+_CODE = rf"\b{QUALIFIED}|[\w)\]]\.[a-z]\w*\(|\.shape\b|\Alambda [\w ,=.-]++:"
+_FENCE = r"(?m)^[ \t]*+```\w*+$"
 
 
 def parse_formula(
@@ -78,11 +78,12 @@ def _from_text(source: str, calls: Calls) -> Parsed:
 def _from_python(source: str, calls: Calls, values: Mapping[str, object]) -> Parsed | None:
     """None, unless the text defines a function or a class, or is plainly a line of a script."""
     defines = _DEFINITION.search(source)
-    if not defines and not (source.isascii() and "^" not in source and _CODE.search(source)):
+    may_be_line = source.isascii() and "^" not in source
+    if not defines and not (may_be_line and re.search(_CODE, source)):
         return None
     from symloss.parse.python import read_python, syntax_tree
 
-    source = textwrap.dedent(_FENCE.sub("", "\n".join(plain(source).splitlines())))
+    source = textwrap.dedent(re.sub(_FENCE, "", "\n".join(plain(source).splitlines())))
     try:
         module = syntax_tree(source := source.strip())
     except LossError:

@@ -92,16 +92,12 @@ def with_usual_names(loss: Loss, kept: Collection[str] = ()) -> Loss:
     variable, names = loss.variable.name, [p.name for p in loss.parameters]
     targets = [name for name in loss.data if is_target(name) or (name == "t" and loss.arguments)]
     is_beside_target = bool(loss.arguments and targets) and variable not in ("r", "z", "p")
-    is_predicted = variable == "f" or is_prediction(variable) or is_beside_target
+    is_predicted = is_prediction(variable) or is_beside_target
     renamed = {variable: "f", **dict.fromkeys(targets, "y")}
     renamed = {old: new for old, new in renamed.items() if old != new}
     clashes = {"r", "z", *renamed.values()} & set(names) or renamed.keys() & kept
-    if (
-        not is_predicted
-        or len(targets) > 1
-        or clashes
-        or (variable not in ("f", *PREDICTIONS) and not targets)
-    ):
+    is_plain = variable in ("f", *PREDICTIONS) or (is_predicted and targets)
+    if not is_plain or len(targets) > 1 or clashes:
         return loss
     meanings = {"f": "the prediction f", "y": "the target y"}
     notes = (f"{old} is read as {meanings[new]}." for old, new in renamed.items())

@@ -66,6 +66,10 @@ def test_a_shape_that_divides_may_be_negative():
     assert str(loss("((y^l - 1)/l - mu)^2", var="mu, l; y").variables[1].domain) == "(-oo, oo)"
 
 
+def test_a_domain_may_use_the_name_that_the_formula_has():
+    assert str(loss("(y_pred - y_true)^2", domain="y_pred > 0").variable.domain) == "(0, oo)"
+
+
 def test_what_is_stated_later_replaces_a_presumption():
     assert facts(loss(loss("mask*(f - y)^2"), assume="mask < 0")) == ["mask < 0"]
     presumed = loss("u^2/v", var="u, v")

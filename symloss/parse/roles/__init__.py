@@ -16,9 +16,16 @@ __all__ = ["assumed_names", "could_be_variable", "given_names", "new_loss", "ref
 
 
 def new_loss(
-    parsed: Parsed, var: str | None, declared: Collection[str], valued: Collection[str] = ()
+    parsed: Parsed,
+    var: str | None,
+    declared: Collection[str],
+    valued: Collection[str] = (),
+    kept: Collection[str] = (),
 ) -> Loss:
-    """The loss that a formula stands for. `declared` names are `valued` or have an assumption."""
+    """The loss that a formula stands for. `declared` names are `valued` or have an assumption.
+
+    Neither they nor the `kept` names are changed to the usual f and y.
+    """
     valued = {*valued, *parsed.values}
     if var is None:
         parsed = without_sample_indices(parsed, declared)
@@ -28,4 +35,4 @@ def new_loss(
     else:
         loss = assembled(parsed, roles, valued)
     keeps_names = var is not None or loss.is_multivariate
-    return loss if keeps_names else with_usual_names(loss, declared)
+    return loss if keeps_names else with_usual_names(loss, {*declared, *kept})

@@ -65,12 +65,8 @@ def _in_rows(parsed: Parsed, roles: Roles) -> Parsed:
     """A sum of everything over `x.shape[0]` is the same for any shape as for its flattened rows."""
     parts = [node for node in parsed.formula.walk() if node.op in ARRAY_OPERATIONS]
     counts = [node for node in parts if node == operations.count(node.args[0], 0)]
-    others = (node for node in parts if node not in counts)
-    if (
-        parsed.rank_needs
-        or not counts
-        or not all(n.op in ("sum", "mean") and _is_total(n) for n in others)
-    ):
+    are_totals = all(n in counts or (n.op in ("sum", "mean") and _is_total(n)) for n in parts)
+    if parsed.rank_needs or not counts or not are_totals:
         return parsed
     needs = (RankNeed(symbol(name), (2,), True) for name in roles.variables | roles.data)
     return replace(parsed, rank_needs=tuple(needs))
@@ -86,9 +82,9 @@ def _reduced_once(node: Node, arrays: Collection[str]) -> Node:
     def is_number(part: Node) -> bool:
         if part.op == "symbol":
             return part.value not in arrays
-        return _is_total(part) or (
-            part.op not in ARRAY_OPERATIONS and all(map(is_number, part.args))
-        )
+        if part.op in ARRAY_OPERATIONS:
+            return _is_total(part)
+        return all(map(is_number, part.args))
 
     node = Node(node.op, tuple(_reduced_once(arg, arrays) for arg in node.args), node.value)
     is_idle = node.op in ("sum", "mean") and _is_total(node) and has_arrays(node.args[0])

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from symloss.model import Shape
 from symloss.parse import limits
-from symloss.parse.cursor import Cursor
 from symloss.parse.messages import within
 from symloss.parse.tokens import checked_name
+from symloss.parse.typed.cursor import Cursor
 
 Shapes = dict[str, Shape | None]  # None leaves the shape to be inferred.
 

@@ -8,10 +8,10 @@ from symloss.errors import LossError
 from symloss.formula.names import TARGETS
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, symbol
 from symloss.parse import limits
-from symloss.parse.cursor import Cursor
 from symloss.parse.functions import NONE, logical
 from symloss.parse.messages import pointing_at
 from symloss.parse.tokens import Token, checked_name
+from symloss.parse.typed.cursor import Cursor
 
 _USUAL_INDICES = ("i", "j")
 

@@ -8,11 +8,12 @@ from symloss.formula.tree import INFINITY, RELATIONS, Node, apply, number, symbo
 from symloss.model import Domain
 from symloss.parse import functions, limits
 from symloss.parse.calls import Calls
-from symloss.parse.cursor import CLOSING
 from symloss.parse.functions import CONSTANTS, is_condition, joined, logical, negative, relation
-from symloss.parse.headings import Headings
 from symloss.parse.messages import pointing_at
 from symloss.parse.tokens import MODULES, Token, ascii_name, is_letter, read_number
+from symloss.parse.typed.cursor import CLOSING
+from symloss.parse.typed.headings import Headings
+from symloss.parse.typed.juxtaposition import check_juxtaposition
 from symloss.parse.values import is_numeric, kind_of
 
 _CHOICE, _OR, _AND, _NOT, _RELATION, _SUM = range(6)
@@ -109,7 +110,7 @@ class Parser(Headings):
             if self.next.kind in ("*", "/", "@"):
                 op = self.take().kind
             elif self._juxtaposed(factors[-1]):
-                self._check_juxtaposition(last, after_slash=op == "/")
+                check_juxtaposition(self, last, after_slash=op == "/")
                 op = "*"
             else:
                 return joined("mul", *factors)
@@ -126,44 +127,6 @@ class Parser(Headings):
             glued = self.next.end == self.ahead(1).start and self.ahead(1).kind != "end"
             return glued and not self.in_bars and not is_condition(left)
         return self.next.kind in ("number", "name", "(", "√")
-
-    def _check_juxtaposition(self, first: Token, after_slash: bool) -> None:
-        """Allow 2r and (1 - p)^2 log(p), but nothing that can be read in two ways."""
-        left, right = self.previous, self.next
-        glued, pair = left.end == right.start, left.text + right.text
-        before = self.tokens[self.index - 2] if self.index > 1 else left
-        bare = left.kind in ("number", "name") and left is not first
-        if right.kind == "number" or "\n" in self.text[left.end : right.start]:
-            problem = "An operator is missing here, such as * or ^."
-        elif not glued and re.match(r"\(\d+\)\W*$", self.text[right.start : right.start + 9]):
-            problem = "Is this an equation's number? Leave it out, or to multiply, write *."
-        elif left.kind == "number" and left.text.endswith(".") and not glued:
-            problem = (
-                f"Is {left.text} the number of an item? Leave it out, or to multiply, write *."
-            )
-        elif (before.kind, left.text) == ("^", "T"):
-            problem = "Is ^T a transpose? Write a.T @ b or dot(a, b), or after a power, write *."
-        elif after_slash:
-            problem = "a/b c can mean (a/b)*c or a/(b*c). Add brackets or a *."
-        elif bare and (before.kind == "√" or (before.kind == "^" and glued)):
-            problem = "It is unclear where the root or exponent ends. Add brackets or a *."
-        elif bare and before.kind in ("-", "+") and before is not first:
-            problem = "It is unclear where the exponent ends. Add brackets or a *."
-        elif left.kind == "|" and right.kind != "(" and self.ahead(1).kind == "|":
-            problem = "It is unclear which bars are pairs. Write abs(...) or add a *."
-        elif left.kind == "name" and len(left.text) > 1 and not is_letter(left.text):
-            problem = f"An operator is missing after {left.text}. To multiply, write *."
-        elif left.kind == "number" and glued and self._number_suffix(pair):
-            problem = f"{pair} can be a number or a product. To multiply, write *."
-        else:
-            return
-        raise self.error(right, problem)
-
-    def _number_suffix(self, pair: str) -> bool:
-        """Whether the pair looks like 2e-r, 0x1F, 2j or 0.5f."""
-        if re.fullmatch(r"[\d._]+[eE]", pair):
-            return self.ahead(1).kind not in ("^", "superscript")
-        return bool(re.fullmatch(r"0[xXbBoO]\w+|[\d._]+[jJ]|\d*\.\d*[fF]", pair))
 
     def _factor(self) -> Node:
         start = self.next

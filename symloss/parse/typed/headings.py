@@ -6,7 +6,7 @@ import re
 from abc import ABC
 
 from symloss.parse import functions
-from symloss.parse.subscripts import ArraySyntax
+from symloss.parse.typed.subscripts import ArraySyntax
 
 
 class Headings(ArraySyntax, ABC):

@@ -1,0 +1,1 @@
+"""Typed formulas: a parser by recursive descent, over the tokens of `parse.tokens`."""
