@@ -93,7 +93,7 @@ def _scaled_enclosure(order: int, u: arb_series) -> arb_series:
     """
     ball, count = u[0], u.prec
     if not 0 < ball < _FARTHEST:
-        return arb_series([arb.nan()], prec=count)
+        return _enclosure(order, u) * (-u).exp()
     at_centre = _scaled_coefficients(order, ball.mid(), count)
     if ball.is_exact():
         return composed(at_centre, u)

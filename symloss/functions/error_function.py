@@ -46,7 +46,7 @@ def _scaled_enclosure(u: arb_series) -> arb_series:
         return coefficients
 
     if not abs(u[0]) < _FARTHEST:
-        return arb_series([arb.nan()], prec=u.prec)
+        return (u * u).exp() * u.erfc()
     return composed(between_ends(at, u[0]), u)
 
 

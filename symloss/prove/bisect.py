@@ -24,6 +24,7 @@ from symloss.prove.solve import implicit
 _ORDER = 10
 _MOST_BOXES = 700
 _FINEST = 2**44  # A box this much narrower than its position holds a multiple zero.
+_NEAREST = fmpq(1, 2**16384)  # A box at 0 shrinks by squaring, which doubles its digits.
 
 
 class _ExactZero(Exception):
@@ -67,7 +68,7 @@ def _isolate(f: Term, span: Span, a: fmpq, b: fmpq) -> list[Term]:
         elif not signed:
             if (b - a) * 256 < b:
                 _sign_at(f, span, simplest_between(a, b))
-            if (b - a) * _FINEST < b:
+            if (b - a) * _FINEST < b or b < _NEAREST:
                 break
             cut = middle(a, b) if a or b > fmpq(1, 16) else b * b
             boxes += [(cut, b, scaled), (a, cut, scaled)]
