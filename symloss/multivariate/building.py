@@ -259,17 +259,18 @@ def replaced(term: Term, rule: Rule) -> Term:
     return rewrite(term, image)
 
 
+def rebuilt(atom: Atom, change: Callable[[Term], Term]) -> Term:
+    """The atom with a function applied to what it is a function of. Subscripts and masks stay."""
+    if atom.head in ("symbol", "entry") or is_mask(atom):
+        return atom.term
+    kept = atom.args[:2] if atom.head in REDUCTIONS else ()
+    args = (*kept, *map(change, atom.args[len(kept) :]))
+    return atom.term if args == atom.args else build(atom.head, *args, name=atom.name)
+
+
 def with_arguments(term: Term, change: Callable[[Term], Term]) -> Term:
-    """Apply a function to what each atom is a function of. Subscripts and masks stay."""
-
-    def rule(atom: Atom) -> Term:
-        if atom.head in ("symbol", "entry") or is_mask(atom):
-            return atom.term
-        kept = atom.args[:2] if atom.head in REDUCTIONS else ()
-        args = (*kept, *map(change, atom.args[len(kept) :]))
-        return atom.term if args == atom.args else build(atom.head, *args, name=atom.name)
-
-    return replaced(term, rule)
+    """The term with each of its atoms `rebuilt`."""
+    return replaced(term, lambda atom: rebuilt(atom, change))
 
 
 def with_leaves(term: Term, images: Mapping[Atom, Term]) -> Term:

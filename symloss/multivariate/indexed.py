@@ -37,6 +37,7 @@ from symloss.algebra.terms import (
     Atom,
     Exponent,
     Term,
+    as_exponent,
     merged,
     monomial,
     symbol,
@@ -132,6 +133,11 @@ def kernel_of(atom: Atom) -> tuple[str, tuple[int, ...]]:
     """The program and the partial derivative that a `kernel` stands for."""
     program, *positions = atom.name.split()
     return program, tuple(map(int, positions))
+
+
+def weight_of(atom: Atom, term: Term) -> Exponent:
+    """The coefficient of the summand that is just the atom, or 0."""
+    return next((as_exponent(c) for powers, c in term.terms if powers == ((atom, 1),)), 0)
 
 
 def split(term: Term, inside: Callable[[Atom], bool]) -> tuple[Term, Term]:

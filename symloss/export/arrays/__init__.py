@@ -1,7 +1,11 @@
 """Code for a loss of vectors, matrices and labels.
 
-`forms` prepares the loss. `plan` rewrites its indexed term into one that is safe in floats, by the
-rules of `angles`, `softmax`, `logarithms`, `kernels`, `ties` and `norms`, and differentiates that.
-`writer` turns terms into `operations` on arrays, `measuring` holds them against ball arithmetic,
-and `module` prints the most accurate plan, with the support code in `runtime`.
+| Step                                  | Modules                                                 |
+|---------------------------------------|---------------------------------------------------------|
+| Prepare the loss                      | forms                                                   |
+| Rewrite its indexed term for floats   | angles, mixtures, softmax, limits, kernels, ties, norms |
+| Differentiate that                    | plan                                                    |
+| Turn terms into operations on arrays  | writer, entries, reducing, peaks, operations            |
+| Hold the code against ball arithmetic | measuring, samples, reference                           |
+| Print it, with its support code       | module, runtime                                         |
 """

@@ -9,13 +9,14 @@ from symloss.algebra.budget import Undecided
 from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, OO, ZERO, Atom, Term, log, monomial, product, symbol, total
 from symloss.errors import LossError
+from symloss.export.arrays.mixtures import exposed_sums
 from symloss.export.arrays.operations import COMMON_FUNCTIONS
 from symloss.export.forms import build as build_program
 from symloss.export.program import Accuracy, Program
 from symloss.formula.tree import Node
 from symloss.functions import FUNCTIONS
 from symloss.model import Domain, Loss, Variable
-from symloss.multivariate.building import build, replaced, with_arguments, with_leaves
+from symloss.multivariate.building import build, rebuilt, replaced, with_arguments, with_leaves
 from symloss.multivariate.indexed import (
     CONDITIONS,
     kernel,
@@ -23,6 +24,7 @@ from symloss.multivariate.indexed import (
     name_of,
     powers_in,
     scalar_atoms,
+    split,
 )
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
@@ -41,12 +43,14 @@ class Kernels:
     With `joint`, so are those of several numbers. The programs' names start with `name`.
     """
 
-    def __init__(self, problem: Problem, joint: bool, name: str) -> None:
+    def __init__(self, term: Term, problem: Problem, joint: bool, name: str) -> None:
         self._problem, self._joint, self._name = problem, joint, name
         self._names: dict[Loss, str] = {}
         self.programs: dict[str, Program] = {}
         self.kinked: set[str] = set()  # The programs that are written with kinks.
+        self._exposed = exposed_sums(term)
         self.compiled = cache(self._compiled)
+        self.term = self.compiled(term)
 
     @property
     def accuracy(self) -> Accuracy:
@@ -83,9 +87,17 @@ class Kernels:
             if found := self._kernel(function, {T: atom.arg}):
                 return found
             raise LossError(f"{text(atom.term)} cannot be exported.")
-        return with_arguments(atom.term, self.compiled)
+        is_exposed = atom in self._exposed and len(atom.args[2].terms) == 1
+        return rebuilt(atom, self._beside_exponentials if is_exposed else self.compiled)
+
+    def _beside_exponentials(self, summand: Term) -> Term:
+        """They stay out of kernels, so that a sum of them can have its peak taken out."""
+        rest, exponentials = split(summand, lambda atom: atom.head == "exp")
+        return self.compiled(rest) * with_arguments(exponentials, self.compiled)
 
     def _of_one_number(self, step: Step) -> Term | None:
+        if _is_logarithm_of_exponentials(step):
+            return None
         (outer, inner), square = step, None
         has_root = any(atom is T and exponent % 1 for atom, exponent in powers_in(outer))
         powers = power_sum(inner)
@@ -146,6 +158,15 @@ class Kernels:
 def _is_uncommon(atom: Atom) -> bool:
     """Whether it is a function that some library lacks."""
     return atom.head in FUNCTIONS and atom.head not in COMMON_FUNCTIONS and bool(atom.symbols)
+
+
+def _is_logarithm_of_exponentials(step: Step) -> bool:
+    """Whether a kernel would hide from `peaks` that the logarithm of such a sum is taken."""
+    calls = {
+        atom.head for atom in step.outer.all_atoms() if atom.head in FUNCTIONS and atom.symbols
+    }
+    sums = [step.inner, *(atom.args[2] for atom in step.inner.atoms() if atom.head == "sum")]
+    return calls == {"log"} and any(atom.head == "exp" for part in sums for atom in part.atoms())
 
 
 def _is_squared_length(step: Step) -> bool:

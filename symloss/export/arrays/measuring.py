@@ -145,6 +145,7 @@ def _errors(
     if not _is_allowed(plan, truth):
         return
     count = len(next(iter(inputs.values())))
+    overflowed = set()
     for entry in entries:
         name = ("", *plan.problem.variables)[entry.result]
         shape = inputs[name].shape if name else (count,)
@@ -160,6 +161,10 @@ def _errors(
         if reference is None:
             continue
         for dtype, x in computed.items():
+            if not entry.result and math.isinf(x):
+                overflowed.add(dtype)
+            elif dtype in overflowed:  # The slope of an infinity means nothing.
+                continue
             units = _units(x, *reference, dtype)
             shows = abs(reference[0] - x) > math.sqrt(np.finfo(dtype).eps) * (1 + abs(x))
             is_slight = math.isfinite(units) and not (shows and samples.is_ordinary(row))

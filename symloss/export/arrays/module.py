@@ -14,7 +14,7 @@ from symloss.errors import LossError
 from symloss.export.arrays.forms import class_label, with_arguments_free, with_soft_label
 from symloss.export.arrays.measuring import measured
 from symloss.export.arrays.operations import Lines
-from symloss.export.arrays.plan import Plan, written
+from symloss.export.arrays.plan import Plan
 from symloss.export.expr import Expr
 from symloss.export.program import ORDERS, Accuracy, Program
 from symloss.export.signature import Signature
@@ -29,7 +29,8 @@ from symloss.multivariate.slices import in_cosines
 from symloss.parse.messages import quoted
 from symloss.pieces.floats import to_float
 
-TARGETS = ("numpy", "torch", "jax")
+_MODULES = {"numpy": ["on_numpy"], "torch": ["on_torch", "torch_softmax"], "jax": ["on_jax"]}
+TARGETS = tuple(_MODULES)
 
 _RUNTIME = "symloss.export.arrays.runtime"
 _ROUNDING = 0.01  # How far past 1 a cosine may be, as after a product in half precision.
@@ -93,7 +94,7 @@ def _most_accurate(loss: Loss, takes_cosines: bool, name: str) -> tuple[Plan, Ac
         plan = Plan(loss, takes_cosines, joint, name)
         if joint and not plan.kernels.has_joint_part:
             break
-        code = _kernel(plan, "value_and_gradient", "", autodiff=False)
+        code = _kernel(plan, "value_and_gradient", "", "numpy")
         namespace: dict[str, Any] = {"__name__": __name__}
         exec(_bundled("", [code], plan.kernels.programs, "numpy"), namespace)
         accuracy = measured(plan, namespace["_value_and_gradient"])
@@ -107,7 +108,7 @@ def _most_accurate(loss: Loss, takes_cosines: bool, name: str) -> tuple[Plan, Ac
 
 def _bundled(docstring: str, parts: list[str], programs: Mapping[str, Program], target: str) -> str:
     code = "\n\n\n".join([*parts, kernels.programs(programs, target)])
-    own = (f"{_RUNTIME}.{stem}" for stem in ("batches", "operations", f"on_{target}"))
+    own = (f"{_RUNTIME}.{stem}" for stem in ("batches", "operations", *_MODULES[target]))
     return bundle(f'"""{docstring}\n"""', code, (*libraries.TARGETS[target].runtime, *own))
 
 
@@ -140,10 +141,9 @@ def _public(name: str, plan: Plan, signature: Signature, label: str | None) -> s
 
 def _code(plan: Plan, suffix: str, target: str) -> Iterator[str]:
     """A plan's functions of ready arrays, and the `_Form` that describes them to the runtime."""
-    autodiff, whole = libraries.TARGETS[target].differentiable, plan.problem
-    rows = []
+    whole, rows = plan.problem, []
     for name, (results, _) in _FUNCTIONS.items():
-        yield _kernel(plan, name, suffix, autodiff)
+        yield _kernel(plan, name, suffix, target)
         owners = tuple(each for result in results for each in getattr(plan, result))
         rows.append(f'"{name}": (_{name}{suffix}, {owners})')
     faults = [(fault, f"({{}}, {rule!r})") for fault, rule in plan.faults()]
@@ -163,20 +163,21 @@ def _code(plan: Plan, suffix: str, target: str) -> Iterator[str]:
     yield "\n".join(listed(f"_FORM{suffix.upper()} = _Form(", fields, ")"))
 
 
-def _bounds(plan: Plan) -> Iterator[tuple[int, int, float, str]]:
-    """For each finite end of a range: its input's position, its side, its value and its rule."""
+def _bounds(plan: Plan) -> Iterator[tuple[int, int, int, float, str]]:
+    """For each finite end of a range: its input's position and rank, its side, value and rule."""
     for position, name in enumerate(plan.shapes):
         if span := plan.problem.ranges.get(name):
             is_cosine = plan.takes_cosines and name in plan.problem.variables
             for op, side, end in ((">=", -1, span.lo), ("<=", 1, span.hi)):
                 if not end.is_infinite:
                     edge = to_float(end) + (side * _ROUNDING if is_cosine else 0)
-                    yield position, side, edge, f"{name} {op} {text(end)}"
+                    yield position, len(plan.shapes[name]), side, edge, f"{name} {op} {text(end)}"
 
 
-def _kernel(plan: Plan, name: str, suffix: str, autodiff: bool) -> str:
-    writer = plan.writer(autodiff, value_only=name == "value")
-    results = (written(getattr(plan, result), writer) for result in _FUNCTIONS[name][0])
+def _kernel(plan: Plan, name: str, suffix: str, target: str) -> str:
+    autodiff = libraries.TARGETS[target].differentiable
+    writer = plan.writer(autodiff, fused=(name, target) == ("value", "torch"))
+    results = (plan.written(result, writer) for result in _FUNCTIONS[name][0])
     inputs = [*plan.shapes, *(plan.tangents.values() if name == "hvp" else [])]
     return _function(f"_{name}{suffix}", inputs, [(x, "{}") for r in results for x in r.values()])
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_exponent, monomial, total
-from symloss.multivariate.building import build, opened, over, renamed, replaced, with_arguments
+from symloss.multivariate.building import build, opened, over, rebuilt, renamed, replaced
 from symloss.multivariate.indexed import free, split
-from symloss.multivariate.rules.steps import power_sum
+from symloss.multivariate.rules.steps import is_affine, power_sum
 
 SIZE = "size"  # The name of a `whole` whose powers are taken as 0 where it is 0.
 
@@ -51,6 +51,8 @@ class _Norm(NamedTuple):
             indices = free(base) - free(self.whole)
             if atom.term in [base, *(renamed(base, {i: at}) for i in indices for at in places)]:
                 return self.scale * self.unit(atom.term)
+        if atom.head == "abs" and atom.arg.atom and (inner := self.beside(atom.arg.atom)):
+            return self.scale * build("abs", inner / self.scale)
         return None
 
 
@@ -65,7 +67,9 @@ def _scaled(summand: Term) -> Term:
     norms = {
         atom: norm for atom, e in summand.powers if (e % 1 or e < 0) and (norm := _norm(atom.term))
     }
-    result = rewrite(split(summand, norms.__contains__)[0], _inside)
+    own = {Atom("log", atom.term) for atom in summand.atoms()}  # u*log(u) has a simple slope.
+    rest = split(summand, norms.__contains__)[0]
+    result = rewrite(rest, lambda atom, exponent: None if atom in own else _inside(atom, exponent))
     for atom, exponent in ((a, e) for a, e in summand.powers if a in norms):
         norm = norms[atom]
         beside = replaced(result, norm.beside) if exponent < 0 else result
@@ -76,22 +80,33 @@ def _scaled(summand: Term) -> Term:
             held = Atom("whole", base, name=SIZE if vanishes or exponent > 0 else "")
             result = scaled * monomial({held: exponent})
         else:
-            result *= with_arguments(monomial({atom: exponent}), with_scaled_norms)
+            result *= rebuilt(atom, with_scaled_norms) ** exponent
     return result
 
 
 def _inside(atom: Atom, exponent: Exponent) -> Term | None:
     if atom.head == "scale":
         return None
-    if atom.head == "log" and (norm := _norm(atom.arg)):
+    if atom.head == "log" and (norm := _norm(atom.arg)) and norm.p > 1:
         scale, rest = (Atom("log", x).term for x in (norm.scale, norm.divided(norm.whole)))
         return (norm.p * scale + rest) ** exponent
     if atom.head == "pow" and _is_size(atom.arg):
         base = Atom("whole", with_scaled_norms(atom.arg), name=SIZE).term
         return Atom("pow", base, atom.args[1]).term ** exponent
-    if exponent > 0 and exponent % 1 and _is_size(atom.term):
+    if exponent > 0 and exponent % 1 and (_is_size(atom.term) or _is_quadratic_form(atom.term)):
         return monomial({Atom("whole", with_scaled_norms(atom.term), name=SIZE): exponent})
-    return with_arguments(monomial({atom: exponent}), with_scaled_norms)
+    return rebuilt(atom, with_scaled_norms) ** exponent
+
+
+def _is_quadratic_form(term: Term) -> bool:
+    """Whether it is like x @ A @ x or an expanded distance, which a root takes to be a square."""
+    sums = [atom for atom in term.all_atoms() if atom.head == "sum"]
+    is_polynomial = all(a.head in ("sum", "group", "entry", "symbol") for a in term.all_atoms())
+    if not is_polynomial or all(power_sum(atom.term) for atom in sums):
+        return False
+    arrays = {atom.arg.atoms()[0] for atom in term.all_atoms() if atom.head == "entry"}
+    has_no_constant = all(not arrays.isdisjoint(part.symbols) for part in term.summands())
+    return has_no_constant and not all(is_affine(term, frozenset([x])) for x in arrays)
 
 
 def _is_size(term: Term) -> bool:
@@ -116,7 +131,7 @@ def _is_size(term: Term) -> bool:
 
 def _norm(term: Term) -> _Norm | None:
     powers = power_sum(term) if term.symbols else None
-    if not powers or (p := powers[0].rational) is None or p <= 1:
+    if not powers or (p := powers[0].rational) is None or p < 1:
         return None
     bases = [base for _, base in powers[1]]
     return _Norm(term, as_exponent(p), bases, Atom("scale", _largest(term)).term)

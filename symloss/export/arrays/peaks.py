@@ -31,13 +31,16 @@ from symloss.multivariate.indexed import (
     is_index,
     is_mask,
     leaves,
+    powers_in,
     size_of,
     split,
+    weight_of,
 )
 
 # The names of atoms. A scaled one is divided by the exponential of its peak, and a weighted one
 # too, but its peak is among the operands whose weights are not 0.
 PEAK, SCALED, WEIGHTED = "peak", "scaled", "weighted"
+_LARGEST_EXPONENT = 80  # Its exponential is finite in float32.
 
 
 def sealed(term: Term) -> Term:
@@ -45,10 +48,8 @@ def sealed(term: Term) -> Term:
     return term if len(term.terms) <= 1 else Atom("whole", term).term
 
 
-def exp_below(operand: Term, peak: Term, ceiling: int | None = None) -> Term:
-    """exp(operand - peak), with a limit on that difference if one is given."""
-    difference = _below(operand, peak)
-    return _bare_exp(difference if ceiling is None else Atom("min", difference, ceiling * ONE).term)
+def exp_below(operand: Term, peak: Term, is_weighted: bool) -> Term:
+    return _bare_exp(_below(operand, peak, is_weighted))
 
 
 @remembered
@@ -60,17 +61,19 @@ def exponents_and_rest(summand: Term) -> tuple[list[Term], Term]:
     exponent, rest = _exponent_and_rest(_distributed(summand), is_exposed=False)
     parts = []
     for peak in (atom for atom in exponent.atoms() if atom.name == PEAK):
-        for operand in _operands(peak, exponent):
-            if (times := min(_times(operand, exponent), -_weight(peak, exponent))) > 0:
-                parts.append(times * _below(operand, peak.term))
+        for ranked in _operands(peak, exponent):
+            operand, weights = _unranked(ranked)
+            if (times := min(_times(operand, exponent), -weight_of(peak, exponent))) > 0:
+                is_weighted = bool(weights) and weights <= {a for a, e in rest.powers if e > 0}
+                parts.append(times * _below(operand, peak.term, is_weighted))
                 exponent -= times * (operand - peak.term)
     for share in (atom for atom in exponent.atoms() if atom.head == "log_share"):
-        if (times := _weight(share, exponent)) > 0:
+        if (times := weight_of(share, exponent)) > 0:
             parts.append(times * share.term)
             exponent -= times * share.term
     if exponent is ZERO:
         return parts, rest
-    peaks = total(_weight(a, exponent) * a.term for a in exponent.atoms() if a.name == PEAK)
+    peaks = total(weight_of(a, exponent) * a.term for a in exponent.atoms() if a.name == PEAK)
     return [total([*parts, sealed(peaks), exponent - peaks])], rest
 
 
@@ -92,17 +95,31 @@ def scaled_body(reduction: Atom) -> tuple[Term, Term, Atom]:
     """The exponent and the weight in a scaled or weighted sum's body, and its peak."""
     i, mask, body = bound(reduction), *reduction.args[1:]
     exponent, weight = _exponent_and_rest(sealed(body), is_exposed=True)
-    ranked = exponent
-    if reduction.name == WEIGHTED and (present := _where_nonzero(weight, i)) is not ONE:
-        ranked = Atom("piecewise", exponent, present, MINUS_OO, name=WEIGHTED).term
+    ranked = _ranked(exponent, weight, i) if reduction.name == WEIGHTED else exponent
     j = index(size_of(i), (free(mask) | free(ranked)) - {i})
     mask, ranked = (renamed(part, {i: j.term}) for part in (mask, ranked))
     return exponent, weight, Atom("amax", j.term, mask, ranked, name=PEAK)
 
 
-def _where_nonzero(weight: Term, i: Atom) -> Term:
-    factors = [a for a, e in weight.powers if e > 0 and i in free(a.term) and a.name != SCALED]
-    return product(a.term if a.head in CONDITIONS else build("!=", a.term, ZERO) for a in factors)
+def _ranked(exponent: Term, weight: Term, i: Atom | None) -> Term:
+    """The exponent as it competes for the peak: only where its weight is not 0."""
+    varying = (a for a, e in weight.powers if e > 0 and a.symbols and (not i or i in free(a.term)))
+    factors = [atom for atom in varying if atom.name != SCALED]
+    present = product(
+        a.term if a.head in CONDITIONS else build("!=", a.term, ZERO) for a in factors
+    )
+    if present is ONE:
+        return exponent
+    return Atom("piecewise", exponent, present, MINUS_OO, name=WEIGHTED).term
+
+
+def _unranked(ranked: Term) -> tuple[Term, set[Atom]]:
+    """The exponent, and the factors of its weight that may be 0."""
+    if not ranked.atom or (ranked.atom.head, ranked.atom.name) != ("piecewise", WEIGHTED):
+        return ranked, set()
+    exponent, present, _ = ranked.atom.args
+    tests = present.atoms()
+    return exponent, {a.arg.atoms()[0] if a.head == "!=" and not a.name else a for a in tests}
 
 
 def _exponential_part(summand: Term) -> tuple[Term, Term]:
@@ -143,7 +160,7 @@ def _exponent_and_rest(summand: Term, is_exposed: bool) -> tuple[Term, Term]:
         for atom, power in powers.items():
             exponent, rest = exponent + power * apart[atom][0], rest * apart[atom][1] ** power
     for atom in normalisers:
-        if power := _weight(atom, exponent):
+        if power := weight_of(atom, exponent):
             peak, left = _scaled(atom)
             exponent, rest = exponent + power * (peak - atom.term), rest * left**power
     return exponent, sealed(rest)
@@ -172,34 +189,49 @@ def _apart(atom: Atom, *at_hand: Term) -> tuple[Term, Term]:
         exponent, rest = _exponent_and_rest(sealed(atom.arg), is_exposed=True)
         if exponent is not ZERO:
             return exponent, Atom("piecewise", rest, *atom.args[1:]).term
-    if (
-        atom.head in ("group", "whole")
-        and not atom.name
-        and not any(map(is_mask, atom.arg.atoms()))
-    ):
+    if atom.head in ("group", "whole") and not atom.name and not _is_moderate(atom.arg):
         pairs = [_exponent_and_rest(part, is_exposed=True) for part in atom.arg.summands()]
-        exponents = list(dict.fromkeys(exponent for exponent, _ in pairs))
+        exponents = {exponent for exponent, _ in pairs}
         if len(exponents) > 1:
-            peak = Atom("max", *exponents, name=PEAK).term
-            left = total(rest * exp_below(exponent, peak) for exponent, rest in pairs)
-            return peak, Atom("whole", left, name=SCALED).term
-        if exponents not in ([], [ZERO]):
-            return exponents[0], Atom("whole", total(r for _, r in pairs), name=SCALED).term
+            return _written_out_apart(pairs)
+        if exponents - {ZERO}:
+            return exponents.pop(), Atom("whole", total(r for _, r in pairs), name=SCALED).term
     return ZERO, atom.term
 
 
-def _below(operand: Term, peak: Term) -> Term:
-    """The operand is rounded as it was for the peak, so that the greatest gives exactly 0."""
-    return Atom("whole", sealed(operand) - peak, name=SCALED).term
+def _is_moderate(term: Term) -> bool:
+    """Whether a sum needs no peak: masks choose in it, or it adds probabilities to a constant."""
+    exponentials = ((a, e) for a, e in powers_in(term) if a.head == "exp" and a.symbols)
+    are_shares = all(
+        e > 0 and a.arg.atom and a.arg.atom.head == "log_share" for a, e in exponentials
+    )
+    has_shares = any(atom.head == "log_share" for atom in term.all_atoms())
+    return any(map(is_mask, term.atoms())) or (term.constant_part > 0 and are_shares and has_shares)
+
+
+def _written_out_apart(pairs: list[tuple[Term, Term]]) -> tuple[Term, Term]:
+    """The same for a few summands, each of which is given as its exponent and its weight."""
+    ranked = [_ranked(exponent, weight, None) for exponent, weight in pairs]
+    peak = Atom("max", *dict.fromkeys(ranked), name=PEAK).term
+    left = total(
+        weight * exp_below(exponent, peak, is_weighted=rank is not exponent)
+        for (exponent, weight), rank in zip(pairs, ranked, strict=True)
+    )
+    return peak, Atom("whole", left, name=SCALED).term
+
+
+def _below(operand: Term, peak: Term, is_weighted: bool) -> Term:
+    """The operand less the peak. It is rounded as it was for that, so the greatest gives 0.
+
+    One whose weight is 0 may lie above the peak, and is then kept from overflowing.
+    """
+    ceiling = _LARGEST_EXPONENT * ONE
+    difference = Atom("whole", sealed(operand) - peak, name=SCALED).term
+    return Atom("min", difference, ceiling, name=SCALED).term if is_weighted else difference
 
 
 def _bare_exp(exponent: Term) -> Term:
     return Atom("exp", exponent).term
-
-
-def _weight(atom: Atom, term: Term) -> Exponent:
-    """The coefficient of the summand that is just the atom."""
-    return next((as_exponent(c) for powers, c in term.terms if powers == ((atom, 1),)), 0)
 
 
 def _times(part: Term, term: Term) -> Exponent:
@@ -216,8 +248,6 @@ def _operands(peak: Atom, exponent: Term) -> Iterator[Term]:
         yield from peak.args
         return
     i, body = bound(peak), peak.args[2]
-    if body.atom and body.atom.head == "piecewise" and body.atom.name == WEIGHTED:
-        body = body.atom.arg
     inside = (a for leaf in leaves(exponent) if leaf is not peak for a in leaf.term.all_atoms())
     subscripts = {s for a in inside if a.head == "entry" for s in a.args[1:]}
     for at in sorted(subscripts, key=lambda subscript: subscript.key):

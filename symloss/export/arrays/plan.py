@@ -8,10 +8,11 @@ from itertools import product
 
 from symloss.algebra.terms import ONE, Atom, Term, symbol
 from symloss.errors import LossError
-from symloss.export.arrays.angles import with_chords
+from symloss.export.arrays.angles import ignores_length, with_chords
 from symloss.export.arrays.forms import shapes_of, with_fixed_axes_named
 from symloss.export.arrays.kernels import Kernels
-from symloss.export.arrays.logarithms import with_absent_summands
+from symloss.export.arrays.limits import with_absent_summands, with_removable_quotients
+from symloss.export.arrays.mixtures import with_factors_in_logarithms
 from symloss.export.arrays.norms import with_scaled_norms
 from symloss.export.arrays.operations import UNIT, Array, aligned, as_array, operation
 from symloss.export.arrays.softmax import with_log_shares
@@ -50,18 +51,24 @@ class Plan:
         self._tie_breakers = {name: f"~{name}" for name in self.problem.variables}
         self._moving = frozenset(map(symbol, self.problem.variables))
 
-        term = with_log_shares(with_chords(self.problem.term))
-        term = with_absent_summands(without_false_kinks(term), self._moving)
-        self.kernels = Kernels(self.problem, joint, name)
-        self._term = self.kernels.compiled(term)
-        self._is_two_sided = kinks_may_cancel(self._term, self._moving, self.kernels.kinked)
+        self._directions = [
+            name
+            for name in self.problem.variables
+            if self.shapes[name] and not self.held and ignores_length(self.problem.term, name)
+        ]
+        term = with_log_shares(with_factors_in_logarithms(with_chords(self.problem.term)))
+        term = with_absent_summands(
+            with_removable_quotients(without_false_kinks(term)), self._moving
+        )
+        self.kernels = Kernels(term, self.problem, joint, name)
+        self._is_two_sided = kinks_may_cancel(self.kernels.term, self._moving, self.kernels.kinked)
         if self._is_two_sided:
-            self.kernels = Kernels(self.problem, joint, name)
-            self._term = self.kernels.compiled(from_both_sides(term, self._tie_breakers))
+            term = from_both_sides(term, self._tie_breakers)
+            self.kernels = Kernels(term, self.problem, joint, name)
 
     @lazy
     def value(self) -> Trees:
-        return {(): Block(with_scaled_norms(self._term), ())}
+        return {(): Block(with_scaled_norms(self.kernels.term), ())}
 
     @lazy
     def gradient(self) -> Trees:
@@ -82,13 +89,13 @@ class Plan:
         """What second derivatives are taken of, since their ties are always broken."""
         if self._is_two_sided:
             return self.gradient
-        term = from_both_sides(self._term, self._tie_breakers)
+        term = from_both_sides(self.kernels.term, self._tie_breakers)
         return self._slopes(Block(with_scaled_norms(term), ()))
 
     def _slopes(self, value: Nest | Block) -> Trees:
         return {(x,): differentiated(self.problem, value, [x]) for x in self.problem.variables}
 
-    def writer(self, autodiff: bool, value_only: bool = False) -> Writer:
+    def writer(self, autodiff: bool, fused: bool = False) -> Writer:
         inputs = {name: named(name) for name in (*self.shapes, *self.tangents.values())}
         for k, (name, direction) in enumerate(self._tie_breakers.items()):
             rank = len(self.shapes[name])
@@ -97,7 +104,15 @@ class Plan:
                 inputs[name] = operation("cosines", named(name))
         for copy, name in self.held.items():
             inputs[copy] = operation("held", inputs[name]) if autodiff else inputs[name]
-        return Writer(self.problem, inputs, autodiff, value_only)
+        return Writer(self.problem, inputs, autodiff, fused)
+
+    def written(self, result: str, writer: Writer) -> Arrays:
+        """The value, the gradient, the hessian or the hvp."""
+        arrays = {owners: _array(tree, writer)[0] for owners, tree in getattr(self, result).items()}
+        if result == "gradient":
+            for name in self._directions:
+                arrays[name,] = operation("orthogonal", arrays[name,], named(name))
+        return arrays
 
     def faults(self) -> Iterator[tuple[Expr, str]]:
         """Where the input breaks a rule that is more than a range, and that rule."""
@@ -125,13 +140,10 @@ def _mapped(change: Callable[[Term], Term], tree: Nest | Block) -> Nest | Block:
     return tree._replace(entry=change(tree.entry))
 
 
-def written(trees: Trees, writer: Writer) -> Arrays:
-    def array(tree: Nest | Block) -> tuple[Expr, int]:
-        """An array, and how many axes it has behind the batch."""
-        if isinstance(tree, Block):
-            value, axes = writer.term(with_absent_summands(tidied(tree.entry)))
-            return aligned(Array(as_array(value), axes), tree.axes), len(tree.axes)
-        parts, (rank, *_) = zip(*map(array, tree.parts), strict=True)
-        return operation("stacked", *parts, options=[tree.before - rank - 1]), rank + 1
-
-    return {owners: array(tree)[0] for owners, tree in trees.items()}
+def _array(tree: Nest | Block, writer: Writer) -> tuple[Expr, int]:
+    """An array, and how many axes it has behind the batch."""
+    if isinstance(tree, Block):
+        value, axes = writer.term(with_absent_summands(tidied(tree.entry)))
+        return aligned(Array(as_array(value), axes), tree.axes), len(tree.axes)
+    parts, (rank, *_) = zip(*(_array(part, writer) for part in tree.parts), strict=True)
+    return operation("stacked", *parts, options=[tree.before - rank - 1]), rank + 1

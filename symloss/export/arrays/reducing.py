@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from symloss.algebra.terms import ONE, ZERO, Atom, Term
 from symloss.export.arrays.operations import (
-    UNIT,
     Array,
     aligned,
     as_array,
@@ -38,7 +37,7 @@ from symloss.multivariate.indexed import (
 if TYPE_CHECKING:
     from symloss.export.arrays.writer import Writer
 
-_LARGEST_EXPONENT = 80  # Its exponential is finite in float32.
+UNGUARDED = "unguarded"  # The name of a max or a min that is only compared with.
 
 
 def reduction(writer: Writer, atom: Atom, guard: Term) -> Array:
@@ -49,9 +48,14 @@ def reduction(writer: Writer, atom: Atom, guard: Term) -> Array:
     if atom.head != "sum":
         return _extreme(writer, atom)
     guard = guard if _reaches_inside(guard, atom) else ONE
-    if atom.name in (SCALED, WEIGHTED):
-        return _scaled_sum(writer, atom, guard)
-    return _sum(writer, bound(atom), *atom.args[1:], guard)
+    if atom.name not in (SCALED, WEIGHTED):
+        return _sum(writer, bound(atom), *atom.args[1:], guard)
+    value, axes = _scaled_sum(writer, atom, guard)
+    # The other classes may all be ruled out by logits of -inf. Their peak alone then says so.
+    is_of_others = atom.args[1] is not ONE and scaled_body(atom)[1] is ONE
+    return Array(
+        operation("nonzero", value) if is_of_others and atom.name == SCALED else value, axes
+    )
 
 
 def _reaches_inside(guard: Term, total: Atom) -> bool:
@@ -153,8 +157,7 @@ def _scaled_sum(writer: Writer, atom: Atom, guard: Term) -> Array:
         array = Array(exponents, axes)
         sums = operation("scaled_others", as_array(weights), exponents, options=[array.axis(i)])
         return Array(sums, array.relabelled(i, others[0]))
-    ceiling = _LARGEST_EXPONENT if is_weighted else None  # Where the weight is 0, it has no bound.
-    return _sum(writer, i, mask, weight * exp_below(exponent, peak.term, ceiling), guard)
+    return _sum(writer, i, mask, weight * exp_below(exponent, peak.term, is_weighted), guard)
 
 
 def _masked(writer: Writer, mask: Term, body: Term, side: int) -> Array:
@@ -169,7 +172,10 @@ def _extreme(writer: Writer, atom: Atom) -> Array:
         array = _masked(writer, others[1], body, -1)
         peaks = operation("largest_of_others", array.value, options=[array.axis(i)])
         return Array(peaks, array.relabelled(i, others[0]))
-    array = _masked(writer, mask, body, 1 if atom.head == "amin" else -1)
+    side = -1 if atom.head == "amin" else 1
+    if atom.head != "argmax" and not atom.name:
+        body = writer.contender(body, Atom(atom.head, *atom.args, name=UNGUARDED).term, side)
+    array = _masked(writer, mask, body, -side)
     if atom.name == PEAK:
         value, axes = reduced("largest", array._replace(value=operation("held", array.value)), i)
         return Array(operation("finite", value), axes)
@@ -181,14 +187,14 @@ def _log_share(writer: Writer, atom: Atom) -> Array:
     i, (mask,), logit = bound(atom), atom.args[1].atoms(), atom.args[2]
     at = other_side(mask, i) or ZERO
     if at.atom and is_per_class(atom) and mask.head == "==":
-        logits = writer.term(logit)
-        logs = operation("log_softmax", logits.value, options=[logits.axis(i)])
+        logits, op = writer.term(logit), "fused_log_softmax" if writer.fused else "log_softmax"
+        logs = operation(op, logits.value, options=[logits.axis(i)])
         return Array(logs, logits.relabelled(i, at.atom))
-    if writer.value_only and free(at) <= free(logit) and at.rational is None:
+    if writer.fused and free(at) <= free(logit) and at.rational is None:
         logits = writer.term(logit)
         axes = logits.without(i)
         labels = aligned(writer.entries.integers(at), axes)
-        margin = operation("margin", aligned(logits, (*axes, i)), labels, UNIT)
+        margin = operation("fused_margin", aligned(logits, (*axes, i)), labels)
     else:
         rest = over("logsumexp", i, compare("!=", i.term, at), logit)
         margin, axes = writer.term(renamed(logit, {i: at}) - rest)

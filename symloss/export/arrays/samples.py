@@ -22,6 +22,8 @@ _SIZES: tuple[Callable[[np.random.Generator, tuple[int, ...]], NDArray[Any]], ..
     lambda chance, shape: 10 ** (chance.uniform(-8, 8) + chance.normal(0, 0.3, shape)),
     lambda chance, shape: 10 ** chance.uniform(-8, 8, shape),
 )
+# In two more kinds of sample, arrays of one shape are close or equal, as in a good prediction.
+_CLOSE, _EQUAL, _KINDS = range(len(_SIZES), len(_SIZES) + 3)
 
 
 def lengths(plan: Plan) -> dict[str, int]:
@@ -30,18 +32,17 @@ def lengths(plan: Plan) -> dict[str, int]:
 
 def is_ordinary(row: int) -> bool:
     """Whether a sample's entries are of ordinary size, or that of confident logits."""
-    return row % (len(_SIZES) + 1) < 2
+    return row % _KINDS < 2
 
 
 def batch(plan: Plan) -> Batch:
     """Numbers that float32 holds, so that one reference serves both types."""
     chance = np.random.default_rng(0)
-    rows = [_row(plan, chance, kind) for _ in range(_ROUNDS) for kind in range(len(_SIZES) + 1)]
+    rows = [_row(plan, chance, kind) for _ in range(_ROUNDS) for kind in range(_KINDS)]
     return {name: np.stack([row[name] for row in rows]) for name in plan.shapes}
 
 
 def _row(plan: Plan, chance: np.random.Generator, kind: int) -> Batch:
-    """The last kind has arrays of one shape close together, as a good prediction does."""
     whole, sizes, row = plan.problem, lengths(plan), {}
     shapes = whole.shapes | whole.label_shapes
     first_of_shape: dict[tuple[int, ...], NDArray[Any]] = {}
@@ -56,9 +57,11 @@ def _row(plan: Plan, chance: np.random.Generator, kind: int) -> Batch:
         )
         if whole.constraints and shape:  # Such as the order of a box's corners.
             x = np.sort(x)
-        if kind == len(_SIZES):
+        if kind == _CLOSE:
             error = 10 ** chance.uniform(-6, -1) * chance.normal(size=shape)
             x = first_of_shape.setdefault(shape, x) * (1 + error)
+        elif kind == _EQUAL:
+            x = first_of_shape.setdefault(shape, x)
         row[name] = np.asarray(_within(x, *_range(plan, name)), np.float32)
     return row
 

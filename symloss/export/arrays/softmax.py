@@ -7,11 +7,12 @@ that of the other classes' share.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import cache
-from itertools import product as combinations
+from itertools import product
 
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import POSITIVE_HEADS, ZERO, Atom, Exponent, Term, exp, monomial, total
+from symloss.algebra.terms import Atom, Exponent, Term, exp, monomial, total
 from symloss.export.arrays.complements import with_complements
 from symloss.multivariate.building import (
     build,
@@ -19,14 +20,21 @@ from symloss.multivariate.building import (
     opposite,
     over,
     renamed,
-    replaced,
     with_arguments,
 )
-from symloss.multivariate.indexed import bound, compare, free, powers_in, scalar_atoms
+from symloss.multivariate.indexed import (
+    bound,
+    compare,
+    free,
+    is_index,
+    length_of,
+    size_of,
+    weight_of,
+)
 
 
 def with_log_shares(term: Term) -> Term:
-    return with_complements(_with_shares(_with_sums_in_logarithms(term)), _of_the_others)
+    return with_complements(_with_shares(term), _of_the_others)
 
 
 def _of_the_others(x: Term, side: int) -> Term | None:
@@ -41,9 +49,8 @@ def _with_shares(term: Term) -> Term:
     for normaliser in _normalisers(term):
         if found := _without(normaliser, term):
             return _with_shares(found)
-        linear = [part for part in term.summands() if part.size - 1 <= normaliser.size]
-        if normaliser in term.atoms() and (found := _beside_a_logit(normaliser, total(linear))):
-            return _with_shares(term - total(linear) + found)
+        if found := _beside_a_logit(normaliser, term):
+            return _with_shares(found)
     if len(term.terms) > 1:
         return total(map(_with_shares, term.summands()))
     return with_arguments(term, _with_shares)
@@ -64,14 +71,12 @@ def _without(normaliser: Atom, term: Term) -> Term | None:
 
 def _beside_a_logit(normaliser: Atom, term: Term) -> Term | None:
     """The same for a sum such as logsumexp(f) - 0.9*f[y] - 0.1*mean(f), where only some does."""
-    weight = dict(term.terms).get(normaliser.term.powers, 0)
+    if not (weight := weight_of(normaliser, term)):
+        return None
     for part in term.summands():
-        if any(atom.head == "sum" and bound(normaliser) is bound(atom) for atom in part.atoms()):
-            continue
         found = _in_shares(normaliser, part)
-        added = dict(found.terms).get(normaliser.term.powers, 0)
-        if found is not part and added * weight < 0 and abs(added) <= abs(weight):
-            return term - part + found
+        if (added := weight_of(normaliser, found)) * weight < 0:
+            return term + min(1, Fraction(-weight) / added) * (found - part)
     return None
 
 
@@ -106,6 +111,13 @@ def _in_shares(normaliser: Atom, term: Term) -> Term:
     return rewrite(term, image)
 
 
+def _is_on(subscript: Term, i: Atom) -> bool:
+    """Whether a subscript is sure to lie on an index's axis, which may be that of a slice."""
+    if subscript.atom and is_index(subscript.atom):
+        return size_of(subscript.atom) == size_of(i)
+    return length_of(size_of(i)).constant_part == 0
+
+
 def _subscripts_for(pattern: Atom, atom: Atom) -> dict[Atom, Term] | None:
     """The subscripts that turn one atom into another, in place of its free indices."""
     if (pattern.head, pattern.name) != (atom.head, atom.name):
@@ -113,42 +125,9 @@ def _subscripts_for(pattern: Atom, atom: Atom) -> dict[Atom, Term] | None:
     indices = sorted(free(pattern.term), key=lambda i: i.name)
     entries = (a for a in atom.term.all_atoms() if a.head == "entry")
     present = dict.fromkeys(s for a in entries for s in a.args[1:] if free(s) <= free(atom.term))
-    for subscripts in combinations(present, repeat=len(indices)):
+    present |= {i.term: None for i in sorted(free(atom.term), key=lambda i: i.name)}
+    for subscripts in product(present, repeat=len(indices)):
         candidate = dict(zip(indices, subscripts, strict=True))
-        if renamed(pattern.term, candidate) is atom.term:
+        if all(map(_is_on, subscripts, indices)) and renamed(pattern.term, candidate) is atom.term:
             return candidate
     return None
-
-
-def _with_sums_in_logarithms(term: Term) -> Term:
-    """If it divides by a sum such as sum(sigmoid(f)), each such positive factor as exp(log(.)).
-
-    The sum is then a logsumexp, and its operands do not underflow.
-    """
-    logs = (atom.arg for atom in term.all_atoms() if atom.head == "log")
-    exposed = [a for a, e in powers_in(term) if e < 0] + [a for u in logs for a in u.atoms()]
-    bodies = [a.args[2] for a in exposed if a.head == "sum" and len(a.args[2].terms) == 1]
-    if not any(_can_underflow(atom) for body in bodies for atom in body.atoms()):
-        return term
-
-    def rule(atom: Atom) -> Term | None:
-        if _can_underflow(atom):
-            return exp(Atom("whole", Atom("log", atom.term).term).term)
-        return atom.term if atom.head == "exp" else None
-
-    return replaced(term, rule)
-
-
-def _can_underflow(atom: Atom) -> bool:
-    """Whether it is positive and may be exponentially small or large, but is no exponential."""
-    if atom.head == "exp" or not atom.symbols or not _is_positive(atom):
-        return False
-    return any(inner.head in POSITIVE_HEADS and inner.symbols for inner in scalar_atoms(atom.term))
-
-
-def _is_positive(atom: Atom) -> bool:
-    if atom.head not in ("group", "log"):
-        return atom.head in POSITIVE_HEADS
-    summands = list((atom.arg - 1 if atom.head == "log" else atom.arg).summands())
-    is_sum = all(s.coefficient > 0 and all(map(_is_positive, s.atoms())) for s in summands)
-    return is_sum and total(summands) is not ZERO

@@ -8,7 +8,7 @@ from functools import cache, reduce
 from operator import add
 from typing import NamedTuple
 
-from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term, monomial, total
+from symloss.algebra.terms import ONE, OO, ZERO, Atom, Exponent, Term, monomial, product, total
 from symloss.export import expr
 from symloss.export.arrays import reducing
 from symloss.export.arrays.entries import Entries
@@ -26,7 +26,15 @@ from symloss.export.arrays.operations import (
 from symloss.export.arrays.peaks import PEAK, exponents_and_rest, sealed, with_peaks_apart
 from symloss.export.expr import Expr, call, constant
 from symloss.multivariate.building import opposite
-from symloss.multivariate.indexed import CONDITIONS, REDUCTIONS, is_leaf, is_mask, kernel_of, split
+from symloss.multivariate.indexed import (
+    CONDITIONS,
+    REDUCTIONS,
+    is_leaf,
+    is_mask,
+    kernel_of,
+    scalar_atoms,
+    split,
+)
 from symloss.multivariate.problem import Problem
 from symloss.multivariate.rules.steps import is_linear
 from symloss.pieces.floats import to_float
@@ -47,10 +55,10 @@ class Writer:
     """
 
     def __init__(
-        self, problem: Problem, inputs: Mapping[str, Expr], autodiff: bool, value_only: bool = False
+        self, problem: Problem, inputs: Mapping[str, Expr], autodiff: bool, fused: bool = False
     ) -> None:
         self.autodiff = autodiff
-        self.value_only = value_only  # Then no derivative will share its intermediate arrays.
+        self.fused = fused  # Whether to use PyTorch's softmax kernels, which share no work.
         self.term, self.atom = cache(self._term), cache(self._atom)
         self.entries = Entries(problem, inputs, self.term)
 
@@ -72,15 +80,26 @@ class Writer:
 
     def operand(self, term: Term, guard: Term, harmless: float = _HARMLESS) -> Array:
         """What an operation that is not linear is applied to."""
-        if guard is ONE or not term.symbols or not is_linear(term, term.symbols):
-            return self.term(term, guard)
-        if term.symbols <= self.entries.lengths:
+        if guard is ONE or term.symbols <= self.entries.lengths:
             return self.term(term)
+        has_branches = any(atom.head == "piecewise" for atom in term.atoms())
+        if not has_branches and not is_linear(term, term.symbols):  # Its own operands are guarded.
+            return self.term(term, guard)
         return chosen(self.truth(guard), self.term(term, guard), harmless)
+
+    def contender(self, operand: Term, best: Term, side: int) -> Term:
+        """An operand of a max (1) or a min (-1), as a branch that is not taken where it loses."""
+        if not self.autodiff or not _may_be_infinite(operand):
+            return operand
+        loses = Atom("<" if side > 0 else ">", operand, best).term
+        return Atom("piecewise", operand, Atom("not", loses).term, -side * OO).term
 
     def factors(self, summand: Term, guard: Term) -> tuple[list[Factor], Term]:
         """The factors, a constant first, and the conditions without which the summand is 0."""
         summand, mask = split(summand, lambda atom: atom.head in CONDITIONS)
+        others, steps = split(sealed(summand), lambda atom: atom.head == "Heaviside")
+        if _may_be_infinite(others):  # The losing side of a max has a step of 0.
+            mask = product([mask, *(Atom("!=", step.term, ZERO).term for step in steps.atoms())])
         exponents, rest = exponents_and_rest(sealed(summand))
         scale, rest = split(rest, lambda atom: bool(atom.symbols))
         guard = self.within(guard, mask)
@@ -173,7 +192,11 @@ class Writer:
             return Array(operation("log1p", small), axes)
         if head == "scale" or atom.name == PEAK:  # These have no slope.
             guard = ONE
-        values, axes = together([self.operand(arg, guard) for arg in atom.args])
+        operands = atom.args
+        if head in ("max", "min") and not atom.name:
+            side = 1 if head == "max" else -1
+            operands = tuple(self.contender(arg, _others(atom, arg), side) for arg in atom.args)
+        values, axes = together([self.operand(arg, guard) for arg in operands])
         return Array(self._function(atom, values), axes)
 
     def _function(self, atom: Atom, values: list[Expr]) -> Expr:
@@ -193,6 +216,21 @@ class Writer:
                 best = reduce(lambda a, b: _better(atom.head, a, b), ranked)
                 return operation("finite", best) if atom.name == PEAK else best
         return operation(COMMON_FUNCTIONS[atom.head], u)
+
+
+def _others(extreme: Atom, operand: Term) -> Term:
+    first, *rest = (arg for arg in extreme.args if arg is not operand)
+    return Atom(extreme.head, first, *rest, name=reducing.UNGUARDED).term if rest else first
+
+
+def _may_be_infinite(term: Term) -> bool:
+    """Whether it or its slope may be, at finite entries."""
+    parts = [term, *(arg for a in scalar_atoms(term) if not is_leaf(a) for arg in a.args)]
+    powers = [pair for part in parts for row, _ in part.terms for pair in row if pair[0].symbols]
+    is_singular = any((e < 0 or e % 1) and a.name != SIZE and a.head != "scale" for a, e in powers)
+    return is_singular or any(
+        atom.head in ("exp", "log", "pow", "sinh", "cosh") for atom, _ in powers
+    )
 
 
 def _better(head: str, a: Expr, b: Expr) -> Expr:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from symloss.export.arrays.runtime.on_numpy import _evaluated, _is_float, _one
+from symloss.export.arrays.runtime.on_numpy import _evaluated, _extremes, _is_float, _one
 from symloss.export.arrays.runtime.operations import _anywhere, _indicator
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.on_numpy import (
@@ -13,7 +13,6 @@ from symloss.export.runtime.on_numpy import (
     _can_read,
     _converted,
     _full_precision,
-    _held,
     _like,
     xp,
 )
@@ -33,7 +32,7 @@ class _Form:
         shortest: dict[str, int],
         labels: tuple[int, ...],
         classes: dict[str, Any],
-        bounds: tuple[tuple[int, int, float, str], ...],
+        bounds: tuple[tuple[int, int, int, float, str], ...],
         faults: Callable[..., list[tuple[Any, str]]],
         needs_float64: bool,
         functions: dict[str, tuple[Callable[..., list[Any]], tuple[tuple[str, ...], ...]]],
@@ -42,7 +41,7 @@ class _Form:
         self.shortest = shortest  # The least length of each named axis.
         self.labels = labels  # Their positions among the inputs.
         self.classes = classes  # The axis of each label that must always be in range.
-        self.bounds = bounds  # A position, -1 for a lower bound or 1, the bound, and the rule.
+        self.bounds = bounds  # An input's position and rank, -1 or 1 for the side, an end, a rule.
         self.faults = faults  # Where the inputs break each further rule.
         self.needs_float64 = needs_float64
         self.functions = functions  # Each with the variables whose axes each of its results has.
@@ -74,25 +73,26 @@ def _batched(
     faults = []
     for position, label, count in shapes.classes:
         x = arrays[position]
-        may_ignore = ignored is not None and 0 <= ignored < count
-        if may_ignore or not (_is_beyond(x, -1, 0) is _is_beyond(x, 1, count - 1) is None):
+        if (ignored is not None and 0 <= ignored < count) or not _is_within(x, 0, count - 1):
             outside = (x < 0) | (x >= count)
             if ignored is not None:
-                outside, kept = outside & (x != ignored), _indicator(x != ignored, one)
+                is_kept = x != ignored
+                outside, arrays[position] = outside & is_kept, x * is_kept
+                kept = _indicator(is_kept, one)
                 weight = kept if weight is None else kept * _like(weight, one)
             faults.append((_anywhere(outside, len(form.shapes[label])), f"0 <= {label} < {count}"))
     with _full_precision(one):
-        share = _checked(form, arrays[: len(form.shapes)], faults, one)
+        poison = _checked(form, arrays[: len(form.shapes)], faults, one)
         found = _evaluated(form.functions[name][0], one, arrays, shapes)
-        seen = list(arrays)
+        seen = [id(x) for x in arrays]
         for k, shape in enumerate(shapes.results):
             x = found[k]
-            if share is not None:
-                x = x * share[(..., *[None] * (len(shape) - len(shapes.batch)))]
-            if x.shape != shape or any(x is other for other in seen):  # Each is a new array.
+            if poison is not None:
+                x = x * poison[(..., *[None] * (len(shape) - len(shapes.batch)))]
+            if x.shape != shape or id(x) in seen:  # Each result is an array of its own.
                 x = xp.broadcast_to(x, shape) * one
             found[k] = x
-            seen.append(x)
+            seen.append(id(x))
     return _finished(found, shapes.reduced, shapes.batch, dtype, weight, reduction)
 
 
@@ -102,31 +102,28 @@ def _is_soft(label: Any, scores: Any) -> bool:
     return _is_float(label) and label.shape == _array(scores).shape
 
 
-def _is_beyond(x: Any, side: int, bound: float) -> Any:
-    """Where an array is past a bound, or None if it is seen to be nowhere."""
-    if _can_read(x):
-        if not math.prod(x.shape):
-            return None
-        extreme = (_held(x).max() if side > 0 else _held(x).min()).item()
-        if side * extreme <= side * bound:
-            return None
-    return x > bound if side > 0 else x < bound
+def _is_within(x: Any, lowest: float, highest: float) -> bool:
+    """Whether an array is seen to lie in a range."""
+    if not _can_read(x) or 0 in x.shape:
+        return False
+    least, most = _extremes(x)
+    return bool(lowest <= least.item() and most.item() <= highest)
 
 
 def _checked(form: _Form, arrays: list[Any], faults: list[tuple[Any, str]], one: Any) -> Any:
-    """Raise an error for a broken rule. Traced code cannot, so there it is a factor of NaN."""
-    ranks = [len(shape) for shape in form.shapes.values()]
-    for position, side, bound, rule in form.bounds:
-        if (outside := _is_beyond(arrays[position], side, bound)) is not None:
-            faults.append((_anywhere(outside, ranks[position]), rule))
-    share = None
+    """Raise an error for a broken rule. Traced code cannot, so it gets a factor that is NaN."""
+    for position, rank, side, bound, rule in form.bounds:
+        x = arrays[position]
+        if not (_is_within(x, bound, math.inf) if side < 0 else _is_within(x, -math.inf, bound)):
+            faults.append((_anywhere(x < bound if side < 0 else x > bound, rank), rule))
+    poison = None
     for fault, rule in faults + form.faults(one, *arrays):
         if not _can_read(fault):
-            share = xp.where(fault, xp.nan, one if share is None else share)
+            poison = xp.where(fault, xp.nan, one if poison is None else poison)
         elif fault.any():
             sample = f", but fails at sample {xp.argwhere(fault)[0].tolist()}" if fault.ndim else ""
             raise ValueError(f"{rule} must hold{sample}")
-    return share
+    return poison
 
 
 def _parts(vector: Any, variables: tuple[str, ...]) -> list[Any]:

@@ -23,6 +23,10 @@ def _is_float(x: Any) -> bool:
     return bool(jnp.issubdtype(jnp.result_type(x), jnp.floating))
 
 
+def _extremes(x: Any) -> tuple[Any, Any]:
+    return x.min(), x.max()
+
+
 def _integers(x: Any) -> Any:
     return x.astype(int)
 

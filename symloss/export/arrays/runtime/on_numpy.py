@@ -21,6 +21,10 @@ def _is_float(x: Any) -> bool:
     return bool(x.dtype.kind == "f")
 
 
+def _extremes(x: Any) -> tuple[Any, Any]:
+    return x.min(), x.max()
+
+
 def _integers(x: Any) -> Any:
     return x.astype(np.intp)
 

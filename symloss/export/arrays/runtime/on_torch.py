@@ -18,6 +18,10 @@ def _one(x: Tensor) -> Tensor:
     return x.new_ones(())
 
 
+def _extremes(x: Tensor) -> tuple[Tensor, Tensor]:
+    return torch.aminmax(x.detach() if x.requires_grad else x)
+
+
 def _integers(x: Tensor) -> Tensor:
     return x.long()
 

@@ -71,8 +71,12 @@ def _scale_of(size: Any) -> Any:
 
 
 def _finite(peak: Any) -> Any:
-    """A constant to take from some exponents, even if they are all infinite."""
+    """A constant to take from some exponents. If they are all -inf, it stands for that."""
     return xp.nan_to_num(_held(peak))
+
+
+def _nonzero(x: Any) -> Any:
+    return x + (x == 0)
 
 
 def _tie_breaker(x: Any, one: Any, rank: int, variable: int) -> Any:
@@ -82,7 +86,7 @@ def _tie_breaker(x: Any, one: Any, rank: int, variable: int) -> Any:
     return xp.sin(counts + variable**0.5 / 3).reshape(shape)
 
 
-def _kept(reduced: Any, axis: int) -> Any:
+def _with_axis(reduced: Any, axis: int) -> Any:
     """With the axis that a reduction took away, at length 1."""
     return reduced[(..., None, *[slice(None)] * (-axis - 1))]
 
@@ -90,22 +94,30 @@ def _kept(reduced: Any, axis: int) -> Any:
 def _is_top(x: Any, axis: int) -> Any:
     """Where the first of the greatest entries along an axis is."""
     positions = _positions(x.shape[axis], x)[(..., *[None] * (-axis - 1))]
-    return positions == _kept(xp.argmax(x, axis), axis)
+    return positions == _with_axis(xp.argmax(x, axis), axis)
+
+
+def _orthogonal(gradient: Any, x: Any) -> Any:
+    """A gradient that is orthogonal to x, with its entry along a dominant one from the others."""
+    sizes = xp.abs(x)
+    is_dominant = sizes > 0.75 * _total(sizes, -1)[..., None]
+    rest = _total(xp.where(is_dominant, 0, gradient * x), -1)[..., None]
+    return xp.where(is_dominant, -rest / _nonzero(x), gradient)
 
 
 def _sum_of_others(x: Any, axis: int) -> Any:
     """For each entry, the sum of the rest. Only the largest could not be taken from the total."""
     is_top = _is_top(xp.abs(x), axis)
     small = xp.where(is_top, 0, x)
-    rest = _kept(_total(small, axis), axis)
-    return xp.where(is_top, rest, _kept(_total(x, axis), axis) - small)
+    rest = _with_axis(_total(small, axis), axis)
+    return xp.where(is_top, rest, _with_axis(_total(x, axis), axis) - small)
 
 
 def _largest_of_others(x: Any, axis: int) -> Any:
     """For each entry, the peak of the rest."""
     x, is_top = _held(x), _is_top(x, axis)
     first, second = (
-        _kept(_largest(each, axis), axis) for each in (x, xp.where(is_top, -xp.inf, x))
+        _with_axis(_largest(each, axis), axis) for each in (x, xp.where(is_top, -xp.inf, x))
     )
     return _finite(xp.where(is_top, second, first))
 
@@ -114,22 +126,22 @@ def _scaled_others(weight: Any, x: Any, axis: int) -> Any:
     """For each entry, the sum over the rest of weight*exp(x - p), where p is their peak."""
     is_top = _is_top(x, axis)
     lower = xp.where(is_top, -xp.inf, x)
-    first, second = (_finite(_kept(_largest(each, axis), axis)) for each in (x, lower))
-    without_top = _kept(_total(weight * xp.exp(lower - second), axis), axis)
+    first, second = (_finite(_with_axis(_largest(each, axis), axis)) for each in (x, lower))
+    without_top = _with_axis(_total(weight * xp.exp(lower - second), axis), axis)
     return xp.where(is_top, without_top, _sum_of_others(weight * xp.exp(x - first), axis))
 
 
 def _log_softmax(x: Any, axis: int) -> Any:
     """Unlike the libraries' own, it keeps its digits for a class that is nearly certain."""
-    is_top, shifted = _is_top(x, axis), x - _kept(_largest(_held(x), axis), axis)
-    top = _kept(_total(xp.where(is_top, shifted, 0), axis), axis)  # It is 0, but has a slope.
+    is_top, shifted = _is_top(x, axis), x - _with_axis(_largest(_held(x), axis), axis)
+    top = _with_axis(_total(xp.where(is_top, shifted, 0), axis), axis)  # It is 0, but has a slope.
     shifted = xp.where(is_top, 0, shifted - top)
-    return shifted - xp.log1p(_kept(_total(xp.where(is_top, 0, xp.exp(shifted)), axis), axis))
+    return shifted - xp.log1p(_with_axis(_total(xp.where(is_top, 0, xp.exp(shifted)), axis), axis))
 
 
-def _margin(x: Any, labels: Any, one: Any) -> Any:
+def _margin(x: Any, labels: Any) -> Any:
     """The entry at each label on the last axis, less the logsumexp of the others."""
     own = _picked(x, labels, 0, 0)
     others = xp.where(_positions(x.shape[-1], x) == labels[..., None], -xp.inf, x)
     peak = _finite(_largest(_held(others), -1))
-    return own - peak - xp.log(_total(xp.exp(others - peak[..., None]), -1))
+    return own - peak - xp.log(_nonzero(_total(xp.exp(others - peak[..., None]), -1)))

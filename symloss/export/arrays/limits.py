@@ -1,9 +1,11 @@
-"""The convention that 0*log(0) is 0, as entropies and divergences need."""
+"""Summands that take their limit of 0 where they have no value, as divergences need."""
 
 from __future__ import annotations
 
-from symloss.algebra.terms import ZERO, Atom, Term, monomial, product, total
-from symloss.multivariate.building import build, with_arguments
+from collections.abc import Sequence
+
+from symloss.algebra.terms import ZERO, Atom, Exponent, Term, monomial, product, symbol, total
+from symloss.multivariate.building import build, with_arguments, with_leaves
 from symloss.multivariate.indexed import CONDITIONS, leaves, scalar_atoms
 from symloss.multivariate.rules.steps import Moving, depends_on
 
@@ -17,6 +19,31 @@ def with_absent_summands(term: Term, moving: Moving = frozenset()) -> Term:
         return term
     term = with_arguments(term, lambda argument: with_absent_summands(argument, moving))
     return total(_masked(summand, moving) for summand in term.summands())
+
+
+def with_removable_quotients(term: Term) -> Term:
+    """A summand such as (p - q)^2/(p + q) is left out where all its denominator's entries are 0."""
+    term = with_arguments(term, with_removable_quotients)
+    return total(map(_without_origin, term.summands()))
+
+
+def _without_origin(summand: Term) -> Term:
+    for atom in (atom for atom, exponent in summand.powers if exponent < 0):
+        entries = leaves(atom.term)
+        is_entrywise = len(entries) > 1 and all(x.head == "entry" for x in entries)
+        if is_entrywise and _degree(atom.term, entries) > 0 and _degree(summand, entries) > 0:
+            return summand * build("or", *(build("!=", x.term, ZERO) for x in entries))
+    return summand
+
+
+def _degree(term: Term, entries: Sequence[Atom]) -> Exponent:
+    """That of a term that is homogeneous in some entries, and otherwise 0."""
+    factor = Atom("exp", symbol("~scale").term)
+    scaled = with_leaves(term, {x: factor.term * x.term for x in entries})
+    if len(scaled.terms) > 1:
+        scaled = build("group", scaled)
+    degree = dict(scaled.powers).get(factor, 0) if len(scaled.terms) == 1 else 0
+    return degree if scaled is term * factor.term**degree else 0
 
 
 def _masked(summand: Term, moving: Moving) -> Term:
