@@ -98,6 +98,8 @@ def _solve_factor(f: Term, span: Span) -> Solutions:
             return _joined(_solve_power(unknown, value, span) for value in values)
     if (exponentiated := _without_logarithms(f, span)) is not None:
         return solve(exponentiated, span)
+    if (points := _solve_like_powers(f, span)) is not None:
+        return points
     multiple = _norm(f, span)
     if multiple is None or (points := solve(multiple, span)) is None:
         return None
@@ -137,6 +139,22 @@ def _as_two_powers(f: Term, x: Atom) -> tuple[dict[Atom, Exponent], dict[int, Te
     if not first or len(first) != 2:
         return None
     return _as_polynomial(total(factor(c).term * powers[0].term ** k for k, c in first.items()), x)
+
+
+def _solve_like_powers(f: Term, span: Span) -> Solutions:
+    """For a polynomial (1 - w)*u^k + w*v^k in x, where w is its one parameter."""
+    others = f.symbols - {span.x}
+    if len(others) != 1 or any(atom.head != "symbol" for atom in f.atoms()):
+        return None
+    (w,) = others
+    if not (line := linear_in(f, w)) or ZERO in (line[1], line[0] + line[1]):
+        return None
+    coefficient, powers = factor(line[1] / (line[0] + line[1]))
+    k = common_step(exponent for _, exponent in powers)
+    if k < 3 or span.region.order(w.term, ONE) in (0, None):
+        return None
+    quotient = Atom("group", product(atom.term ** (e // k) for atom, e in powers))
+    return _solve_power({quotient: k}, w.term / (w.term - 1) / coefficient, span)
 
 
 def _polynomial_roots(coefficients: dict[int, Term], region: Region) -> Solutions:

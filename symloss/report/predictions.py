@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from symloss.analysis import Analysis
 from symloss.report.words import Words, clauses, condition_words, joined
-from symloss.theory.links import NO_CLOSED_FORM
+from symloss.theory.words import NO_CLOSED_FORM
 
 STATISTICAL = ("estimates", "proper", "calibrated", "link")
 

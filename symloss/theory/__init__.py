@@ -16,15 +16,17 @@ from symloss.properties.cases import settled, verdict, writable
 from symloss.properties.finding import Finding
 from symloss.theory import links, risk
 from symloss.theory.calibration import calibrated
-from symloss.theory.estimates import estimate
+from symloss.theory.estimate import Kind
 from symloss.theory.exp_concavity import exp_concavity
 from symloss.theory.properness import proper
+from symloss.theory.regression import best_prediction
 from symloss.theory.scores import Scores, score_name
-from symloss.theory.statistics import Kind
 from symloss.theory.targets import Targets, explore_targets, is_of_residual, target_name
+from symloss.theory.words import in_words
 from symloss.verdict import Verdict
 
 T = TypeVar("T")
+_SCORES = {"z": "the margin z, on the whole line", "p": "the probability p, from 0 to 1"}
 
 
 class Question(NamedTuple):
@@ -48,7 +50,7 @@ def estimates(loss: Loss) -> Verdict:
     """The prediction with the least expected loss."""
 
     def decide(targets: Targets) -> Finding:
-        found = estimate(targets)
+        found = best_prediction(targets)
         return Finding(found.value, found.reason)
 
     return _over_targets(loss, decide)
@@ -58,8 +60,8 @@ def estimates_in_words(loss: Loss) -> Verdict:
     """The same as a phrase to follow "estimates", or as a formula where that says it best."""
 
     def decide(targets: Targets) -> Finding:
-        found = estimate(targets)
-        return Finding(links.in_words(found, targets) or found.value, found.reason)
+        found = best_prediction(targets)
+        return Finding(in_words(found, targets) or found.value, found.reason)
 
     return _over_targets(loss, decide)
 
@@ -77,7 +79,7 @@ def estimand(loss: Loss) -> Estimand:
     def tree(term: Term | None) -> Node | None:
         return term and to_node(tidy(term))
 
-    found, scale = ask(estimate), ask(links.link)
+    found, scale = ask(best_prediction), ask(links.link)
     on_scale = tree(scale and scale.formula), tree(ask(undone))
     if found is None:
         return Estimand(None, None, None, *on_scale)
@@ -95,21 +97,22 @@ def _over_targets(loss: Loss, decide: Callable[[Targets], Finding]) -> Verdict:
     return settled(*explore_targets(loss, lambda each: writable(decide(each), each.region)))
 
 
-def _of_scores(decide: Callable[[Scores], Finding], variables: str, loss: Loss) -> Verdict:
+def _of_scores(
+    decide: Callable[[Scores], Finding], variables: tuple[str, ...], loss: Loss
+) -> Verdict:
     """A verdict on a classification loss whose variable is one of the `variables`."""
-    if score_name(loss) not in tuple(variables):
+    if score_name(loss) not in variables:
         kinds = " or ".join(_SCORES[name] for name in variables)
         return Verdict(None, f"it is a property of losses of {kinds}", applicable=False)
     return verdict(family(loss), lambda curve: decide(Scores.of(curve)))
 
 
-_SCORES = {"z": "the margin z, on the whole line", "p": "the probability p, from 0 to 1"}
 THEORY = {
     "estimates": Question(estimates, "estimates"),
-    "calibrated": Question(partial(_of_scores, calibrated, "zp"), "calibrated"),
-    "proper": Question(partial(_of_scores, proper, "p"), "proper"),
-    "link": Question(partial(_of_scores, risk.link, "zp"), "link"),
-    "bayes_risk": Question(partial(_of_scores, risk.bayes_risk, "zp"), "Bayes risk"),
-    "psi": Question(partial(_of_scores, risk.psi, "zp"), "psi transform"),
+    "calibrated": Question(partial(_of_scores, calibrated, ("z", "p")), "calibrated"),
+    "proper": Question(partial(_of_scores, proper, ("p",)), "proper"),
+    "link": Question(partial(_of_scores, risk.link, ("z", "p")), "link"),
+    "bayes_risk": Question(partial(_of_scores, risk.bayes_risk, ("z", "p")), "Bayes risk"),
+    "psi": Question(partial(_of_scores, risk.psi, ("z", "p")), "psi transform"),
     "exp_concavity": Question(lambda loss: verdict(family(loss), exp_concavity), "exp-concavity"),
 }

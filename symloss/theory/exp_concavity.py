@@ -1,14 +1,17 @@
 """The greatest a >= 0 for which exp(-a L) is concave, which sets the regret of online learning."""
 
 from symloss.algebra.budget import Undecided
+from symloss.algebra.calculus import in_kernels
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import OO, ZERO
 from symloss.pieces import Curve, Piece
-from symloss.properties.bounds import highest
+from symloss.properties.bounds import Peak, highest
 from symloss.properties.constancy import constant_value
 from symloss.properties.convexity import convex
 from symloss.properties.finding import ENDLESS, Finding, towards
 from symloss.properties.slopes import known, moves
+from symloss.prove.region import Split
+from symloss.prove.solve import solve
 
 _RATIO = "L''/L'^2"
 
@@ -34,12 +37,17 @@ def exp_concavity(curve: Curve) -> Finding:
     for piece, side in ((piece, side) for piece in ratios for side in (-1, 1)):
         if piece.limit(side) is ZERO:
             return Finding(ZERO, f"{_RATIO} -> 0 {towards(piece, side)}")
-    lows = {
-        -low.value: low
-        for piece in ratios
-        for low in highest(Curve((piece,), (None, None)), 0, (-1,))
-    }
+    lows = {-low.value: low for piece in ratios for low in _lowest(piece)}
     least = curve.region.sorted(lows)[0]
-    return Finding(
-        least, f"L is convex, and this is the infimum of {_RATIO}, {lows[least].where(curve)}"
-    )
+    where = lows[least].where(curve)
+    return Finding(least, f"L is convex, and this is the infimum of {_RATIO}, {where}")
+
+
+def _lowest(ratio: Piece) -> list[Peak]:
+    try:
+        return highest(Curve((ratio,), (None, None)), 0, (-1,))
+    except Split:
+        # Cases would be found at length, and then have no value that can be written.
+        if solve(in_kernels(ratio.term(1)), ratio.span) is None:
+            raise Undecided(f"the infimum of {_RATIO} has no closed form") from None
+        raise

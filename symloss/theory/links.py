@@ -1,24 +1,20 @@
-"""The scale of the predictions, and what is estimated on the scale of the target, in words."""
+"""The link from the scale of the target to that of the prediction, and its inverse."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.display import has_closed_form, text
-from symloss.algebra.factoring import factor, linear_in
-from symloss.algebra.terms import HALF, Atom, Term, as_term
+from symloss.algebra.display import has_closed_form
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import Atom, Term
 from symloss.pieces import Curve
 from symloss.properties.landmarks import lowest_points
 from symloss.prove.chart import is_zero
 from symloss.prove.limits import limit
-from symloss.prove.region import Span, Split
-from symloss.theory.statistics import Estimate
+from symloss.prove.region import Span
 from symloss.theory.sweep import Branch, inverse, is_analytic, merged, steady_sign
 from symloss.theory.targets import Targets
-
-NO_CLOSED_FORM = "a statistic with no closed form"
 
 
 class Link(NamedTuple):
@@ -60,65 +56,3 @@ def inverse_link(found: Link, prediction: Atom) -> Term | None:
     lo, hi = limit(rising, span, -1), limit(rising, span, 1)
     undone = lo and hi and inverse(rising, span, Span(prediction, lo, hi, span.region))
     return undone and substitute(undone, {prediction: direction * prediction.term})
-
-
-def in_words(found: Estimate, targets: Targets) -> str | None:
-    """A phrase to follow "estimates", or None if the formula says it best."""
-    if found.kind == "none":
-        return "nothing, since ever more extreme predictions do no worse"
-    if found.kind == "implicit":
-        return NO_CLOSED_FORM
-    try:
-        scale = link(targets)
-    except Split:
-        raise
-    except Undecided:
-        return None
-    if scale is None or found.is_clipped or (targets.of_residual and not scale.is_identity):
-        return None
-    y, weighted = targets.y, found.weight is None or targets.y in found.weight.symbols
-    if found.kind == "mean" and (
-        weighted or not found.transform or not linear_in(found.transform, y)
-    ):
-        bias = _bias(found, targets) if scale.is_identity else None
-        return bias and f"{'more' if bias > 0 else 'less'} than the mean"
-    words = _statistic(found, targets)
-    if weighted:
-        words += f", weighted by {text(found.weight) if found.weight else 'the target'}"
-    return words if scale.is_identity else f"{words}, through the link {text(scale.formula)}"
-
-
-def _statistic(found: Estimate, targets: Targets) -> str:
-    if found.level is None:
-        return "the mean"
-    side = targets.region.order(found.level, as_term(HALF))
-    if side == 0:
-        return "the median" if found.kind == "quantile" else "the mean"
-    level = text(found.level)
-    words = f"the {found.kind} at {level}" if " " in level else f"the {level} {found.kind}"
-    if found.kind == "expectile" and side:
-        return f"{words}, which is {'more' if side > 0 else 'less'} than the mean"
-    return words
-
-
-def _bias(found: Estimate, targets: Targets) -> int | None:
-    """The side of the mean on which t^-1(Mean(w t)/Mean(w)) lies, for a rising t.
-
-    A falling weight lowers it, by Chebyshev's inequality, and so does a concave t, by Jensen's.
-    """
-    weight, transform, y = found.weight, found.transform, targets.y
-    cells = targets.cells()
-    span = targets.line.part(cells[0].lo, cells[-1].hi)
-    if (
-        not weight
-        or not transform
-        or any(a.head == "abs" for a in (weight * transform).all_atoms())
-    ):
-        return None
-    if not is_analytic(weight, span) or not is_analytic(transform, span):
-        return None
-    if steady_sign(derivative(transform, y), span) != 1:
-        return None
-    pulls = derivative(weight, y), derivative(derivative(transform, y), y)
-    signs = {steady_sign(pull, span) for pull in pulls} - {0}
-    return signs.pop() if len(signs) == 1 else None

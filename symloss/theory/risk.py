@@ -34,7 +34,7 @@ OfEta = list[Branch[Term]]
 
 
 def link(scores: Scores) -> Finding:
-    """The score with the least conditional risk. Of several, the nearest to the centre."""
+    """A score with the least conditional risk. Of an interval of them, the least extreme."""
     if not is_continuous(scores.curve):
         raise Undecided("L jumps, so there may be no best score")
     eta, centre, ties = scores.eta.term, scores.centre, []

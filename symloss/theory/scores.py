@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.display import text
+from symloss.algebra.identity import canonical
 from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term
 from symloss.formula.tree import number
 from symloss.lazy import lazy
@@ -42,9 +43,8 @@ class Scores:
         ends = curve.domain.lo, curve.domain.hi
         if ends != ((ZERO, ONE) if curve.x.name == "p" else (MINUS_OO, OO)):
             raise Undecided("the formula is not real for every score")
-        if any(
-            end.value and break_at(curve, end, 0) for end in (curve.joints[0], curve.joints[-1])
-        ):
+        closed_ends = (end for end in (curve.joints[0], curve.joints[-1]) if end.value)
+        if any(break_at(curve, end, 0) for end in closed_ends):
             raise Undecided("L jumps at an end of its domain")
         inside = replace(curve, values=(None, *curve.values[1:-1], None))
         return cls(inside, ONE / 2 if curve.x.name == "p" else ZERO)
@@ -97,4 +97,14 @@ class Scores:
         """C, over a region that may have eta as a parameter."""
         pieces = tuple(Piece(piece.span, eta * piece.formula) for piece in self.curve.pieces)
         weighted = Curve(pieces, tuple(value and eta * value for value in self.curve.values))
-        return weighted.minus(self.mirrored, eta - 1).within(region)
+        mixed = weighted.minus(self.mirrored, eta - 1)
+        return replace(mixed, pieces=tuple(map(_with_like_powers, mixed.pieces))).within(region)
+
+
+def _with_like_powers(piece: Piece) -> Piece:
+    """So that (1 + exp(z))^q and (1 + exp(-z))^q are seen to differ by a factor exp(q*z)."""
+    exponents = (atom.arg for atom in piece.formula.all_atoms() if atom.head == "exp")
+    bases = (inner.arg for arg in exponents for inner in arg.atoms() if inner.head == "log")
+    if not any(atom.head == "exp" for base in bases for atom in base.atoms()):
+        return piece
+    return replace(piece, formula=canonical(piece.formula, piece.span.sign))

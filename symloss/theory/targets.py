@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import substitute
+from symloss.algebra.factoring import factor
 from symloss.algebra.terms import MINUS_OO, OO, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.model import Domain, Loss
@@ -91,6 +92,10 @@ class Targets:
 
     def written(self, function: OfTarget) -> Part:
         return self.formula(function) or piecewise(merged(function, self.line), self.y.term)
+
+
+def scaled(function: OfTarget, scale: Term) -> OfTarget:
+    return [replace(branch, answer=factor(scale * branch.answer).term) for branch in function]
 
 
 def is_continuous(curve: Curve, order: int = 0) -> bool:

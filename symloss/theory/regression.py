@@ -11,8 +11,11 @@ from symloss.algebra.terms import Atom, Term, symbol
 from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.prove.limits import side_sign
+from symloss.theory.estimate import Estimate
+from symloss.theory.means import as_mean_or_expectile
+from symloss.theory.quantiles import as_quantile
 from symloss.theory.separation import without
-from symloss.theory.statistics import Estimate, in_closed_form
+from symloss.theory.slope_form import slope_form
 from symloss.theory.targets import Cell, Targets, is_continuous
 
 _LOGARITHM = symbol("_logarithm")
@@ -20,7 +23,7 @@ _LARGEST_SHOWN = 150  # The size of a term that is worth trying to write.
 _LONGEST_EQUATION = 60
 
 
-def estimate(targets: Targets) -> Estimate:
+def best_prediction(targets: Targets) -> Estimate:
     """What minimises the expected loss, for any distribution under which something does."""
     for side, direction in ((-1, "lower"), (1, "higher")):
         if targets.always(partial(_end_is_best, side=side)):
@@ -47,11 +50,19 @@ def _on_each_domain(targets: Targets, cells: list[Cell]) -> Estimate | None:
         return None
     if any(targets.region.compare(a.hi, b.lo) > 0 for a, b in pairwise(domains)):
         return None
-    *others, last = (in_closed_form(targets, run) or _between_joints(targets, run) for run in runs)
+    *others, last = (_in_closed_form(targets, run) or _between_joints(targets, run) for run in runs)
     if last and not all(other and other.value == last.value for other in others):
         y = targets.y.name
         raise Undecided(f"it depends on the range of {y}, so assume one, such as {y} > 0")
     return last
+
+
+def _in_closed_form(targets: Targets, cells: list[Cell]) -> Estimate | None:
+    if (form := slope_form(targets, cells)) is None:
+        return None
+    if form.joint and targets.region.sign(form.joint.ratio) < 0:
+        return as_quantile(form, form.joint)
+    return as_mean_or_expectile(form)
 
 
 def _between_joints(targets: Targets, cells: list[Cell]) -> Estimate | None:
@@ -66,7 +77,7 @@ def _between_joints(targets: Targets, cells: list[Cell]) -> Estimate | None:
     if len(cuts) <= 2:
         return None
     found = [
-        in_closed_form(targets, [replace(c, answer=_part(c.answer, lo, hi)) for c in cells])
+        _in_closed_form(targets, [replace(c, answer=_part(c.answer, lo, hi)) for c in cells])
         for lo, hi in pairwise(cuts)
     ]
     last = found[-1]
