@@ -197,7 +197,7 @@ def _has_logarithm(powers: dict[Atom, Exponent], span: Span) -> bool:
     """Whether taking logarithms can leave an equation without exponentials, or without roots."""
     bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
     signed = all(a.is_positive(e) or evident_sign(a.term, bounds) for a, e in powers.items())
-    size, *other_sizes = {abs(exponent) for exponent in powers.values()}
+    size, *other_sizes = {abs(Fraction(exponent)) for exponent in powers.values()}
     one_root = size.denominator != 1 and not other_sizes
     return signed and (one_root or any(atom.head == "exp" for atom in powers))
 

@@ -74,13 +74,13 @@ def estimand(loss: Loss) -> Estimand:
         return cells[0][1] if len(cells) == 1 and not isinstance(cells[0][1], Undecided) else None
 
     def undone(targets: Targets) -> Term | None:
-        return scale and links.inverse_link(scale, targets.prediction)
+        return links.inverse_link(scale, targets.prediction) if scale else None
 
     def tree(term: Term | None) -> Node | None:
-        return term and to_node(tidy(term))
+        return to_node(tidy(term)) if term else None
 
     found, scale = ask(best_prediction), ask(links.link)
-    on_scale = tree(scale and scale.formula), tree(ask(undone))
+    on_scale = tree(scale.formula if scale else None), tree(ask(undone))
     if found is None:
         return Estimand(None, None, None, *on_scale)
     return Estimand(found.kind, tree(found.level), tree(found.weight), *on_scale)

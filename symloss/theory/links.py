@@ -39,7 +39,7 @@ def link(targets: Targets) -> Link | None:
 
     if targets.of_residual:
         offset = best(targets.of_residual)
-        return offset and Link(targets.y.term + offset, targets.line)
+        return Link(targets.y.term + offset, targets.line) if offset else None
     found = [Branch(i.lo, i.hi, i.answer) for i in targets.ask(best) if i.answer]
     joined = merged([branch for branch in found if not branch.is_point], targets.line)
     if len(joined) != 1 or not is_analytic(joined[0].answer, targets.span(joined[0])):

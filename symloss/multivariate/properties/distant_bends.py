@@ -11,6 +11,8 @@ from functools import partial
 from itertools import islice, permutations, takewhile
 from typing import NamedTuple
 
+from flint import fmpq
+
 from symloss.algebra.balls import exact
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.terms import ZERO, Term, as_term, symbol
@@ -44,9 +46,9 @@ class DistantBend(NamedTuple):
         for t in (as_term(self.side * 2**k) for k in range(_FARTHEST)):
             bend, drift = (ball(f, {T: t}, context.values) for f in (self.bend, self.drift))
             if bend < 0 and drift.is_finite():
-                rounded = as_term((exact(drift) * 2**20).round()) / 2**20
+                rounded = as_term(fmpq((exact(drift) * 2**20).floor(), 2**20))
                 steps = {
-                    x: across.get(x, ZERO) + rounded * along.get(x, ZERO) for x in along | across
+                    x: across.get(x, ZERO) + rounded * along.get(x, ZERO) for x in (*along, *across)
                 }
                 moving = {x: step for x, step in steps.items() if step is not ZERO}
                 if line := line_through(self.line.instance, self.line.at(t), moving):

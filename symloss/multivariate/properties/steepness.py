@@ -125,7 +125,8 @@ def _without_bound(context: ProofContext) -> Finding:
     ]
     if context.problem.data:
         searches.append(partial(unbounded_difference, context, context.problem.data))
-    if reason := first_found([*searches, partial(steeper_with_size, context)]):
+    searches.append(partial(steeper_with_size, context))
+    if reason := first_found(searches):
         return Finding(OO, reason)
     finite = bounded_influence(context).reason
     raise Undecided(f"it is finite for given data, but the least constant was not found: {finite}")
