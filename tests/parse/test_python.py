@@ -1,7 +1,9 @@
 """Pasted functions and classes, against what they give when they are run."""
 
+import random
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from pytest import approx
 
 import symloss
 from symloss import LossError
+from symloss.parse import parse_formula
+from symloss.parse.roles import new_loss, refined
 
 _TEXT = Path(__file__).with_name("pasted_losses.txt").read_text()
 _PARTS = re.split(r"^# inputs: (.*)\n", _TEXT, flags=re.MULTILINE)[1:]
@@ -183,3 +187,19 @@ def test_what_cannot_be_followed_is_refused(source, cause):
     with pytest.raises(LossError, match=cause):
         symloss.loss(source)
     assert time.process_time() - start < 5
+
+
+def mutated(rng):
+    """A pasted loss with one of its words or signs swapped for another of them, or left out."""
+    source = rng.choice(list(PASTED.values()))[0]
+    words = list(re.finditer(r"\w+|\*\*|[-+*/<>]|\([\w =,-]*\)|\[[\w :,]*\]", source))
+    old, new = rng.choice(words), rng.choice([*(w[0] for w in words), "", "None", "()", "[]", "''"])
+    return source[: old.start()] + new + source[old.end() :]
+
+
+@pytest.mark.parametrize("count", [150, pytest.param(1500, marks=pytest.mark.slow)])
+def test_damaged_code_is_read_or_refused(count):
+    rng = random.Random(count)
+    for _ in range(count):
+        with suppress(LossError):
+            refined(new_loss(parse_formula(mutated(rng)), None, ()))
