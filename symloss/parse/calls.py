@@ -52,6 +52,7 @@ class Parsed:
     values: Mapping[str, Node] = field(default_factory=dict)  # The defaults that are numbers.
     numbers: frozenset[str] = frozenset()  # The names that are no arrays.
     targets: frozenset[str] = frozenset()  # Those that a library's loss takes as its target.
+    probabilities: frozenset[str] = frozenset()  # The targets of its cross-entropies.
     settled: frozenset[str] = frozenset()  # Settings that were used up in reading it.
     rank_needs: tuple[RankNeed, ...] = ()
 
@@ -71,7 +72,7 @@ class Calls:
     mentions_e: bool = False
     has_library_calls: bool = False
     rank_needs: list[RankNeed] = field(default_factory=list)
-    # The names that libraries' losses were handed, each as an input, a target or a number.
+    # The names that libraries' losses were handed, by role: input, target, probability or number.
     loss_inputs: dict[str, str] = field(default_factory=dict)
 
     def knows(self, name: str) -> bool:
@@ -218,10 +219,14 @@ class Calls:
             tuple(notes),
             mentions_e=self.mentions_e,
             signature=self._signature_of_call(formula),
-            targets=frozenset(name for name, role in self.loss_inputs.items() if role == "target"),
-            numbers=frozenset(name for name, role in self.loss_inputs.items() if role == "number"),
+            targets=self._handed_as("target", "probability"),
+            probabilities=self._handed_as("probability"),
+            numbers=self._handed_as("number"),
             rank_needs=(*rank_needs, *self.rank_needs),
         )
+
+    def _handed_as(self, *roles: str) -> frozenset[str]:
+        return frozenset(name for name, role in self.loss_inputs.items() if role in roles)
 
     def _signature_of_call(self, formula: Node) -> tuple[Argument, ...]:
         """Code for `F.mse_loss(x, t)` takes x and t in that order."""

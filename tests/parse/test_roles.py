@@ -28,6 +28,7 @@ def facts(found):
         ("sum(x*w)", "x", ("w",), []),
         ("-y*log(p) - (1 - y)*log(1 - p)", None, ("y",), ["0 <= y", "y <= 1"]),
         ("-t*log(p) - (1 - t)*log(1 - p)", None, (), ["0 <= t", "t <= 1"]),
+        ("F.binary_cross_entropy_with_logits(x, t)", None, ("y",), ["0 <= y", "y <= 1"]),
         ("np.mean(np.maximum(q*(y - f), (q - 1)*(y - f)))", None, ("y",), ["q > 0"]),
     ],
 )

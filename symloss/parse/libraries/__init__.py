@@ -70,12 +70,12 @@ def call(
         words = {"axis": "dim", "keepdims": "keepdim"}
         named = {words.get(key, key): value for key, value in named.items()}
     given = bind(name, row, args, named)
-    roles = {}
+    roles, target = {}, "probability" if "cross_entropy" in name else "target"
     for parameter in inspect.signature(row).parameters.values():
         value = given.get(parameter.name)
         if name in LOSSES and isinstance(value, Node) and layout.bare(value).op == "symbol":
             role = "number" if isinstance(parameter.default, Node) else "input"
-            roles[str(layout.bare(value).value)] = "target" if parameter.name in _TARGETS else role
+            roles[str(layout.bare(value).value)] = target if parameter.name in _TARGETS else role
     return invoke(row, given), roles
 
 

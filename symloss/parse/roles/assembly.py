@@ -45,7 +45,7 @@ def assembled(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
         Parameter(
             name,
             value=parsed.values.get(name),
-            presumed="real",
+            presumed="probability" if name in parsed.probabilities else "real",
             shape=inferred.shapes.get(name, ()),
             label_of=inferred.labels.get(name),
             per_sample=name in roles.data,

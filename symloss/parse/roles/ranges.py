@@ -111,7 +111,7 @@ def _presumption(p: Parameter, loss: Loss, needed: Collection[str]) -> Presumpti
         return "positive"
     if is_datum and is_weight(p.name, loss.formula):
         return "nonnegative"
-    if _is_a_probability(p, loss):
+    if p.presumed == "probability" or _is_a_probability(p, loss):
         return "probability"
     return "real" if is_datum or (p.name == "x" and loss.is_multivariate) else "positive"
 
