@@ -69,3 +69,13 @@ def test_expm1_on_jax_is_as_good_as_its_exponential(dtype):
     with np.errstate(all="ignore"):
         want = np.expm1(x)
     np.testing.assert_allclose(jax.jit(jax_kernels._expm1)(x), want, 8 * info.eps, info.tiny)
+
+
+@pytest.mark.parametrize("name", ["_horner", "_by_powers"])
+@pytest.mark.parametrize("coefficients", [(0.5, -2.0, 3.0, 1.0), (1e-12, 0.0, -4.0, 0.0, 2.0, 9.0)])
+def test_polynomials_in_pytorch(name, coefficients):
+    torch, x = library("torch"), np.linspace(-1, 1, 21)
+    from symloss.export.runtime import torch_kernels
+
+    found = getattr(torch_kernels, name)(torch.tensor(x), coefficients)
+    np.testing.assert_allclose(found, np.polyval(coefficients, x), rtol=0, atol=1e-14)

@@ -10,13 +10,36 @@ from symloss.export.runtime.kernels import _inside, _Kernel, _several
 from symloss.export.runtime.on_torch import _can_read
 
 _BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors stay in the cache.
+_LAUNCH_BOUND = 1 << 20  # Up to so many elements, starting a kernel costs a device the most.
+_CONSTANTS: dict[Any, Tensor] = {}
+
+
+def _is_eager(x: Tensor) -> bool:
+    return type(x) in (Tensor, torch.nn.Parameter) and not torch.compiler.is_compiling()
+
+
+def _constant(numbers: Any, like: Tensor) -> Tensor:
+    """A number or a tuple of them, as a tensor like another. Eager code makes it only once."""
+    key = numbers, like.dtype, like.device
+    if _is_eager(like) and key in _CONSTANTS:
+        return _CONSTANTS[key]
+    made = torch.tensor(numbers, dtype=like.dtype, device=like.device)
+    if _is_eager(made):
+        _CONSTANTS[key] = made
+    return made
+
+
+def _by_powers(x: Tensor, coefficients: Sequence[float]) -> Tensor:
+    """A polynomial of any degree in three operations."""
+    exponents = _constant(tuple(range(len(coefficients) - 1, -1, -1)), x)
+    return torch.pow(x.unsqueeze(-1), exponents).mul_(_constant(coefficients, x)).sum(-1)
 
 
 def _horner(x: Tensor, coefficients: Sequence[float]) -> Tensor:
-    """A polynomial, highest coefficient first, in one operation for each.
-
-    The running total is kept divided by its last coefficient, since addcmul adds only a tensor.
-    """
+    """A polynomial, highest coefficient first."""
+    if not x.is_cpu and _is_eager(x) and x.numel() <= _LAUNCH_BOUND:
+        return _by_powers(x, coefficients)
+    # addcmul adds only a tensor, so the running total is kept divided by its last coefficient.
     total, scale = x, coefficients[0]
     for coefficient in coefficients[1:-1]:
         if 1e-9 * abs(scale) < abs(coefficient) < 1e9 * abs(scale):

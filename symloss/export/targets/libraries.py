@@ -64,7 +64,6 @@ TARGETS = {
             power="torch.pow({0}, {1})",
             minimum="torch.clamp({0}, max={1})",
             maximum="torch.clamp({0}, min={1})",
-            choice="torch.where({0}, {like}.new_ones(()) * {1}, {2})",
             copy="{0}.clone()",
             rint="torch.round({0})",
             **torch_operators.SPELLINGS,

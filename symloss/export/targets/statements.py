@@ -143,5 +143,7 @@ class Statements:
             return spellings[node.op], (ATOM, ATOM), OR
         spelling = spellings.get(node.op, f"_{node.op}({{0}})")
         if node.op == "where" and all(arg.number is not None for arg in node.args[1:]):
-            return spellings.get("choice", spelling), [OR] * 3, CHOICE if "?" in spelling else ATOM
-        return (spelling, [OR] * 3, CHOICE) if "?" in spelling else (spelling, [CHOICE] * 3, ATOM)
+            spelling = spellings.get("choice", spelling)
+        if "?" in spelling:
+            return spelling, [OR] * 3, CHOICE
+        return spelling, [CHOICE] * len(node.args), ATOM
