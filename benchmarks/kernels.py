@@ -226,6 +226,7 @@ def launches(losses, dtype):
     for loss in losses:
         counts = {}
         for name, route in torch(loss, device="meta")(ordinary_data(loss, 8, dtype)).items():
+            route()  # The first pass also copies constants to the device.
             with Counter() as counter:
                 route()
             counts[name] = counter.count

@@ -62,10 +62,13 @@ def test_a_compiled_loss_takes_any_batch(options, torch):
 @pytest.mark.slow
 @pytest.mark.parametrize("strict", [False, True])
 def test_torch_export_takes_any_batch(strict, torch):
-    criterion, rows = symloss.module("log_cosh"), {0: torch.export.Dim("rows")}
-    examples = torch.tensor(X[:4], requires_grad=True), torch.tensor(Y[:4])
+    criterion, rows = symloss.module("logistic"), {0: torch.export.Dim("rows")}
+    x, y = torch.tensor(X - 2, requires_grad=True), torch.ones(6, dtype=torch.float64)
+    examples = x[:4].detach().clone(), y[:4].clone()
     program = torch.export.export(criterion, examples, dynamic_shapes=(rows, rows), strict=strict)
-    same(program.module()(torch.tensor(X), torch.tensor(Y)), VALUE.mean())
+    (value := program.module()(x, y)).backward()  # Autodiff of the stable form is wrong at 0.
+    same(value, np.logaddexp(0, 2 - X).mean())
+    same(x.grad, -1 / (1 + np.exp(X - 2)) / 6)
 
 
 def test_a_tracer_of_real_tensors_sees_every_operation(torch):

@@ -27,6 +27,11 @@ def _several(found: Any) -> tuple[Any, ...]:
     return found if isinstance(found, tuple) else (found,)
 
 
+def _for_type(x: Any, coefficients: Sequence[float], single: Sequence[float]) -> Sequence[float]:
+    """A polynomial's coefficients, of which float32 may need fewer."""
+    return single if single and x.dtype.itemsize == 4 else coefficients
+
+
 def _inside(ranges: Ranges) -> Any:
     """Where all the ranges hold. NaN lies in none."""
     tests = [x <= highest for x, _, highest in ranges if highest < math.inf]

@@ -31,6 +31,7 @@ class Lanes:
 
     def __init__(self, builder: Any, info: np.finfo[Any], count: int, value: Any = None) -> None:
         self.builder, self.info, self.count, self.value = builder, info, count, value
+        self.dtype = info.dtype
         self.type = ir.VectorType(ir.DoubleType() if info.bits == 64 else ir.FloatType(), count)
 
     def holding(self, value: Any) -> "Lanes":

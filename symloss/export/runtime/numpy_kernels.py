@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from symloss.export.runtime.blocks import _BLOCK, _blockwise
-from symloss.export.runtime.kernels import Partial, _computed, _inside, _Kernel, _several
+from symloss.export.runtime.kernels import Partial, _computed, _for_type, _inside, _Kernel, _several
 from symloss.export.runtime.on_numpy import Array
 
 
-def _horner(x: Array, coefficients: Sequence[float]) -> Any:
+def _horner(x: Array, coefficients: Sequence[float], single: Sequence[float] = ()) -> Any:
     """A polynomial, highest coefficient first."""
+    coefficients = _for_type(x, coefficients, single)
     total = coefficients[0] * x
     for coefficient in coefficients[1:-1]:
         total += coefficient

@@ -5,9 +5,12 @@ from typing import Any
 
 from numpy.polynomial import Chebyshev, Polynomial
 
+from symloss.export.runtime.kernels import _for_type
 
-def _horner(x: Any, coefficients: Sequence[float]) -> Any:
+
+def _horner(x: Any, coefficients: Sequence[float], single: Sequence[float] = ()) -> Any:
     """A polynomial, highest coefficient first. Pairing terms shortens the chain of dependencies."""
+    coefficients = _for_type(x, coefficients, single)
     terms: list[Any] = list(reversed(coefficients))
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)

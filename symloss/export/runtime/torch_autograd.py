@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.entrywise import _Inputs, _results
-from symloss.export.runtime.kernels import Partial, _computed, _further, _Kernel, _listed
+from symloss.export.runtime.kernels import _PROGRAMS, Partial, _computed, _further, _Kernel, _listed
 from symloss.export.runtime.reductions import _scaled
 from symloss.export.runtime.torch_kernels import _run
 
@@ -138,9 +138,22 @@ class _Training(torch.autograd.Function):
         return None, None, *found
 
 
+def _linearised(program: str, tensors: Sequence[Tensor]) -> Any:
+    """The value, in plain operations whose autodiff gives its slopes: export keeps nothing else."""
+    listed = (partial for kernel in _PROGRAMS[program] for partial in kernel.partials)
+    firsts = sorted({partial for partial in listed if len(partial) == 1})
+    held = [x.detach() for x in tensors]
+    value, *slopes = _computed(_run, program, ((), *firsts), held)
+    for (i,), slope in zip(firsts, slopes, strict=True):
+        value = value + slope.nan_to_num() * (tensors[i] - held[i]).nan_to_num()
+    return value
+
+
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _traced_whole(program: str, wanted: tuple[Partial, ...], *tensors: Tensor) -> Any:
     """The compiler traces this as it runs, rather than by reading it."""
+    if wanted == ((),) and torch.compiler.is_exporting():
+        return (_linearised(program, tensors),)
     return _Derivatives.apply(program, _Wanted(wanted), *tensors)
 
 

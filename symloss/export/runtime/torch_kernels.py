@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from symloss.export.runtime.kernels import _inside, _Kernel, _several
+from symloss.export.runtime.kernels import _for_type, _inside, _Kernel, _several
 from symloss.export.runtime.on_torch import _can_read
 
 _BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors stay in the cache.
@@ -35,8 +35,9 @@ def _by_powers(x: Tensor, coefficients: Sequence[float]) -> Tensor:
     return torch.pow(x.unsqueeze(-1), exponents).mul_(_constant(coefficients, x)).sum(-1)
 
 
-def _horner(x: Tensor, coefficients: Sequence[float]) -> Tensor:
+def _horner(x: Tensor, coefficients: Sequence[float], single: Sequence[float] = ()) -> Tensor:
     """A polynomial, highest coefficient first."""
+    coefficients = _for_type(x, coefficients, single)
     if not x.is_cpu and _is_eager(x) and x.numel() <= _LAUNCH_BOUND:
         return _by_powers(x, coefficients)
     # addcmul adds only a tensor, so the running total is kept divided by its last coefficient.

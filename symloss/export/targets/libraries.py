@@ -26,7 +26,7 @@ def _language(target: str, module: str, **special: str) -> Language:
     arities = dict.fromkeys(("abs", "sign", "rint", "sqrt", "isnan"), 1)
     arities |= {"power": 2, "minimum": 2, "maximum": 2, "clip": 3, "where": 3}
     calls = {f: f"{module}{f}({', '.join(['{0}', '{1}', '{2}'][:n])})" for f, n in arities.items()}
-    common = {"and": "{0} & {1}", "or": "{0} | {1}", "horner": "_horner({0}, (\n{1}\n))"}
+    common = {"and": "{0} & {1}", "or": "{0} | {1}", "horner": "_horner({0}, (\n{1}\n){3})"}
     common |= {"inf": f"{module or 'math.'}inf", "nan": f"{module or 'math.'}nan"}
     common |= {"ldexp": "_ldexp({0}, {1})"}
     common |= {"full": f"{module}full_like({{like}}, {{0}})", "copy": "{0}"}

@@ -41,12 +41,18 @@ def identifier(name: str) -> str:
     return f"{safe}_" if safe.rstrip("_") in _RESERVED or re.fullmatch(r"t\d+_*", safe) else safe
 
 
+def _rows(numbers: Sequence[float]) -> str:
+    return textwrap.indent(textwrap.fill(", ".join(map(repr, numbers)) + ",", 80), "    ")
+
+
 @dataclass(frozen=True)
 class Language:
     """`spellings` has a format for each function, for where, and, or, horner, inf and nan.
 
     {0}, {1} and {2} are the arguments, and {like} is an input. A function that is left out is
-    called as _NAME, for the target to define. The optional "choice" is a where between numbers.
+    called as _NAME, for the target to define. For horner, {1} is the coefficients, {2} their
+    number, and {3} an option that has fewer for float32.
+    The optional "choice" is a where between numbers.
     """
 
     spellings: Mapping[str, str]
@@ -120,9 +126,9 @@ class Statements:
         spelling, levels, binds = self._spelling(node)
         parts = [self._operand(arg, level) for arg, level in zip(node.args, levels, strict=False)]
         if isinstance(node.value, tuple):
-            listed = textwrap.fill(", ".join(map(repr, node.value)) + ",", 80)
-            listed = textwrap.indent(listed, "    ")
-            return spelling.format(parts[0], listed, len(node.value)), binds
+            single = getattr(node.value, "single", node.value)
+            shorter = f", single=(\n{_rows(single)}\n)" if len(single) < len(node.value) else ""
+            return spelling.format(parts[0], _rows(node.value), len(node.value), shorter), binds
         while len(text := spelling.format(*parts, like=self.like)) > _WIDTH:
             open_ = [i for i, arg in enumerate(node.args) if arg.args and arg not in self.names]
             if not open_:
