@@ -13,7 +13,7 @@ from symloss.formula.tree import Node
 from symloss.model import Loss
 from symloss.pieces import family
 from symloss.properties.cases import settled, verdict, writable
-from symloss.properties.finding import Finding
+from symloss.properties.finding import Finding, listed
 from symloss.theory import links, risk
 from symloss.theory.calibration import calibrated
 from symloss.theory.estimate import Kind
@@ -94,7 +94,14 @@ def _over_targets(loss: Loss, decide: Callable[[Targets], Finding]) -> Verdict:
     if not _has_target(loss):
         reason = "it is a property of losses of the residual r, or of a prediction and a target y"
         return Verdict(None, reason, applicable=False)
-    return settled(*explore_targets(loss, lambda each: writable(decide(each), each.region)))
+    held = [name for name in loss.data if name != target_name(loss)]
+    remark = f", with {listed(held)} held fixed" if held else ""
+
+    def finding(targets: Targets) -> Finding:
+        found = decide(targets)
+        return writable(found._replace(reason=found.reason + remark), targets.region)
+
+    return settled(*explore_targets(loss, finding))
 
 
 def _of_scores(

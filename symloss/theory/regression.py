@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
-from symloss.algebra.terms import Atom, Term, symbol
+from symloss.algebra.terms import ZERO, Atom, Term, symbol
 from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.prove.limits import side_sign
@@ -31,6 +31,8 @@ def best_prediction(targets: Targets) -> Estimate:
             return Estimate("none", "none", reason)
     if not targets.always(is_continuous):
         raise Undecided("L jumps, so its slope does not tell where the expected loss is least")
+    if targets.always(_is_linear):
+        return Estimate("none", "none", "L is linear, so no prediction beats both ends")
     cells = targets.cells()
     return _on_each_domain(targets, cells) or _implicit(targets, cells)
 
@@ -40,6 +42,10 @@ def _end_is_best(curve: Curve, side: int) -> bool:
     if side_sign(piece.term(1), piece.span, side) == side or not (end := piece.limit(side)):
         return False
     return end.is_infinite or lowest_sign(curve, end) >= 0
+
+
+def _is_linear(curve: Curve) -> bool:
+    return len(curve.pieces) == 1 and curve.pieces[0].term(2) is ZERO
 
 
 def _on_each_domain(targets: Targets, cells: list[Cell]) -> Estimate | None:
@@ -101,9 +107,13 @@ def _implicit(targets: Targets, cells: list[Cell]) -> Estimate:
     shown = f"L'({f} - {y})" if targets.of_residual else f"dL/d{f}"
     if len(slopes) == 1 and (slope := slopes.pop()).size < _LARGEST_SHOWN:
         shown = text(slope) if len(text(slope)) <= _LONGEST_EQUATION else shown
-    if targets.always(partial(is_continuous, order=1)):
-        return Estimate("implicit", "implicit", f"it solves Mean({shown}) = 0")
-    return Estimate("implicit", "implicit", f"it is where Mean({shown}) passes through 0")
+    is_smooth = targets.always(partial(is_continuous, order=1))
+    reason = (
+        f"it solves Mean({shown}) = 0" if is_smooth else f"Mean({shown}) passes through 0 there"
+    )
+    if any(cell.answer.values[0] or cell.answer.values[-1] for cell in cells):
+        reason += ", unless it is an end of the domain"
+    return Estimate("implicit", "implicit", reason)
 
 
 def _split_at_special_powers(curve: Curve) -> bool:

@@ -11,6 +11,7 @@ from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import MINUS_OO, OO, Atom, Term, symbol
 from symloss.errors import LossError
+from symloss.formula.names import is_target, is_weight
 from symloss.model import Domain, Loss
 from symloss.pieces import Curve, Piece, family
 from symloss.pieces.evaluate import Evaluator, Undefined
@@ -108,8 +109,9 @@ def target_name(loss: Loss) -> str | None:
     """The name of the target, if the loss is one of a prediction and a target."""
     if loss.is_multivariate or loss.variable.name in ("r", "z"):
         return None
-    names = [name for name in ("y", *loss.data) if name in loss.free_parameters]
-    return names[0] if names else None
+    unweighted = [name for name in loss.data if not is_weight(name)]
+    names = ["y", *filter(is_target, loss.data), *(unweighted if len(unweighted) == 1 else [])]
+    return next((name for name in names if name in loss.free_parameters), None)
 
 
 def is_of_residual(loss: Loss) -> bool:

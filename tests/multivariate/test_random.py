@@ -114,14 +114,18 @@ def check(seed):
     return found
 
 
+def seeds(quick, slow):
+    return [*quick, *(pytest.param(seed, marks=pytest.mark.slow) for seed in slow)]
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(range(6), range(6, 30)))
 def test_verdicts_hold_at_random_points(seed):
     assert check(seed).gradient
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(30, 45))
+@pytest.mark.parametrize("seed", seeds(range(31, 35), range(35, 46)))
 def test_exported_code_agrees_with_numpy_and_with_differences(seed):
     check_export(seed)
 

@@ -80,6 +80,12 @@ def test_an_implicit_estimate_gives_its_equation():
     assert symloss.analyze("log_cosh").estimates.reason == "it solves Mean(tanh(f - y)) = 0"
 
 
+def test_other_data_are_held_fixed():
+    found = symloss.analyze("weight*(mu - x)^2", var="mu; weight, x", assume="weight > 0").estimates
+    assert found.value == "Mean(x)"
+    assert found.reason.endswith("with weight held fixed")
+
+
 def test_focal_loss_is_proper_only_without_its_focus():
     cases = symloss.analyze("focal", tau=1).proper.cases
     assert [(case.when, case.value) for case in cases] == [

@@ -196,7 +196,7 @@ def runs(quick, long):
     return [range(quick), pytest.param(range(quick, long), marks=pytest.mark.slow)]
 
 
-@pytest.mark.parametrize("seeds", runs(30, 200))
+@pytest.mark.parametrize("seeds", runs(15, 200))
 def test_estimates_minimise_the_expected_loss(seeds):
     assert run(check_regression, seeds)["estimates"] > len(seeds) / 2
 

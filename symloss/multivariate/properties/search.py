@@ -27,7 +27,7 @@ from symloss.prove.region import first_found
 
 R = TypeVar("R")
 
-MOST_CHECKED = 3  # Lines to hand to the engine, which is slow beside a ball.
+MOST_CHECKED = 3  # Lines to hand to the prover, which is slow beside a ball.
 MOST_LOOKED_AT = 40
 _FIRST_LINES_BUDGET = 20_000
 _POINTS = (12, 4)  # To try at each size.
@@ -83,7 +83,7 @@ def evaluated(context: ProofContext, constant: Term) -> Term:
 
 
 def along(context: ProofContext, line: Line, term: Term, question: Callable[[Curve], R]) -> R:
-    """The engine's answer for the term on a line, or on one period of it, for all parameters."""
+    """The prover's answer for the term on a line, or on one period of it, for all parameters."""
     with undefined_as_unknown():
         function = line.along(term)
         span = one_period(context, function, line.span)
@@ -96,7 +96,7 @@ def on_some_line(
     check: Callable[[Line], R | None],
     names: tuple[str, ...] | None = None,
 ) -> R | None:
-    """Lines that look right in balls are checked by the engine, and then some others are."""
+    """Lines that look right in balls are checked by the prover, and then some others are."""
     first = islice(lines(context, names), MOST_LOOKED_AT)
     likely = islice(filter(looks_right, first), MOST_CHECKED)
     last_resort = partial(on_first_lines, lines(context, names), check)
@@ -176,5 +176,5 @@ def everywhere(context: ProofContext, names: Iterable[str] | None = None) -> str
 
 
 def on_line(line: Line, reason: str) -> str:
-    """A reason that the engine gave, with the line that it is about."""
+    """A reason that the prover gave, with the line that it is about."""
     return f"on the line {line}, {reason.replace(T.name, line.letter)}"

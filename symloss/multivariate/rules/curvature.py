@@ -1,6 +1,6 @@
 """Proving convexity by composition (Boyd and Vandenberghe 2004, section 3.2).
 
-Nothing is known here of any scalar function: the one-variable engine is asked about each.
+Nothing is known here of any scalar function: the one-variable prover is asked about each.
 A proof is its clauses, from the outside in. A `side` of 1 is convex, and -1 concave.
 """
 

@@ -1,4 +1,4 @@
-"""The least and the greatest value of a function of one number, from the one-variable engine."""
+"""The least and the greatest value of a function of one number, from the one-variable prover."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def image(context: ProofContext, function: Term, span: Interval, side: int) -> E
 def steady_trend(function: Term) -> int:
     """1 or -1 if a function with no parameters rises or falls on the whole line. Otherwise 0.
 
-    That is found once, where the engine would compare the ends of each range anew.
+    That is found once, where the prover would compare the ends of each range anew.
     """
     heads = {atom.head for atom in function.all_atoms()}
     if function.symbols == {T} and heads <= {"symbol", "group", "exp", "log"}:
