@@ -260,10 +260,10 @@ def replaced(term: Term, rule: Rule) -> Term:
 
 
 def rebuilt(atom: Atom, change: Callable[[Term], Term]) -> Term:
-    """The atom with a function applied to what it is a function of. Subscripts and masks stay."""
-    if atom.head in ("symbol", "entry") or is_mask(atom):
+    """The atom with a function applied to what it is a function of. Subscripts stay."""
+    if atom.head in ("symbol", "entry"):
         return atom.term
-    kept = atom.args[:2] if atom.head in REDUCTIONS else ()
+    kept = atom.args[:1] if atom.head in REDUCTIONS else ()
     args = (*kept, *map(change, atom.args[len(kept) :]))
     return atom.term if args == atom.args else build(atom.head, *args, name=atom.name)
 

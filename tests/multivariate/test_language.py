@@ -94,7 +94,6 @@ def test_a_formula_is_printed_as_it_can_be_read(name):
         ("x[0, 1]", {"var": "x[N]"}, "too many subscripts"),
         ("sum(x, axis=1)", {"var": "x[N]"}, "no such axis"),
         ("norm(X, 1)", {"var": "X[N, D]"}, "ambiguous"),
-        ("sum(F[i, y[i]] for i)", {"var": "F"}, "subscript"),
         ("sum(f for j)", {}, "loss|never a subscript"),
         ("exp(f[j] for j)", {}, "belongs directly inside"),
         ("sum(sum(f[j] for j) for j)", {}, "around it"),

@@ -99,7 +99,8 @@ def _from_one_side(term: Term, directions: Mapping[str, str], way: int) -> Term:
         i, gain = bound(atom), _CHOICES[atom.head] * way * directional(body, directions)
         if i not in free(gain):
             return over(atom.head, i, mask, body)
-        chosen = Atom("argmax", i.term, mask * build("==", body, atom.term), gain).term
+        is_best = build("==", body, Atom(atom.head, i.term, mask, body).term)
+        chosen = Atom("argmax", i.term, mask * is_best, gain).term
         return Atom("sum", i.term, ONE, compare("==", i.term, chosen) * body).term
 
     @cache
