@@ -10,10 +10,11 @@ from typing import NamedTuple
 from symloss import reading
 from symloss.algebra.budget import Undecided, allowance, forget, optional
 from symloss.algebra.display import tidy, to_node
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import Term, has_root
 from symloss.errors import LossError
 from symloss.formula import tree
-from symloss.formula.printing import to_text
+from symloss.formula.printing import condition_text, to_text
 from symloss.formula.tree import TRUE, Node, apply
 from symloss.model import Domain, Loss, Parameter, Variable
 from symloss.parse import parse_value
@@ -30,18 +31,11 @@ from symloss.prove.region import Region
 _BUDGET = 4_000_000
 
 
-class Edge(NamedTuple):
-    """An end of a domain."""
-
-    at: Term
-    closed: bool
-
-
 class Construction(NamedTuple):
     """A continuous function, for the parameters of one region."""
 
     formula: Node
-    edges: tuple[Edge, Edge]
+    domain: Interval
 
 
 Cells = list[tuple[Region, Construction]]
@@ -52,9 +46,9 @@ def refuse_stop_gradient(loss: Loss) -> None:
         raise LossError(f"This needs the true slope of {loss.title}, which stop_gradient changes.")
 
 
-def edges_of(curve: Curve) -> tuple[Edge, Edge]:
+def domain_of(curve: Curve) -> Interval:
     lower, upper = curve.joints[0], curve.joints[-1]
-    return Edge(lower.at, lower.value is not None), Edge(upper.at, upper.value is not None)
+    return Interval(lower.at, upper.at, lower.value is not None, upper.value is not None)
 
 
 def exact_tree(term: Term) -> Node:
@@ -99,7 +93,7 @@ def _with_positive_parameter(loss: Loss, name: str) -> tuple[Loss, Node]:
 def assembled(
     loss: Loss, construct: Callable[[Curve], Construction], title: str, variable: str | None = None
 ) -> Loss:
-    """The new loss, or a `LossError` that begins with its `title` and says why there is none."""
+    """The new loss, which notes and errors call by its `title`."""
 
     def attempt(curve: Curve) -> Construction:
         if curve.period:
@@ -110,72 +104,78 @@ def assembled(
     refuse_stop_gradient(loss)
     forget()
     whole = family(loss)
-    outcomes = whole.explore(attempt)
-    outcomes.sort(key=lambda outcome: len(outcome[0].fixed))
-    with allowance(_BUDGET):
-        cells = _general_cells(outcomes, whole.allowed, title)
-        values = loss.values
-        assumptions = [a.substitute(values) for a in loss.assumptions]
-        notes = [f"It is {title}."]
-        if len(cells) < len(outcomes) or any(isinstance(c, LossError) for _, c in whole.cells):
-            assumptions.append(describe((region for region, _ in cells), whole.allowed))
-            notes.append(f"It is taken only for {to_text(assumptions[-1], caret=True)}.")
-        conditions = [describe([region], whole.allowed) for region, _ in cells]
-        formulas = [found.formula for _, found in cells]
-        domain = _domain(cells, conditions)
-    made = replace(
-        loss,
-        formula=_first_of(list(zip(formulas, conditions, strict=True))),
-        variables=(Variable(name, domain, domain_given=True),),
+    outcomes = sorted(whole.explore(attempt), key=lambda outcome: len(outcome[0].fixed))
+    problem = f"No closed form was found for {title}"
+    try:
+        with allowance(_BUDGET):
+            cells = _general_cells(outcomes, whole.allowed, problem)
+            conditions = [describe([region], whole.allowed) for region, _ in cells]
+            formulas = [found.formula for _, found in cells]
+            formula = _first_of(list(zip(formulas, conditions, strict=True)))
+            domain, limits = _domain(cells, conditions), []
+            if len(cells) < len(outcomes) or any(isinstance(c, LossError) for _, c in whole.cells):
+                limits.append(describe((region for region, _ in cells), whole.allowed))
+            if not all(map(_is_exact, [formula, domain.lower, domain.upper, *limits])):
+                raise Undecided("its cases would part at a number that has no closed form")
+    except Undecided as obstacle:
+        raise LossError(f"{problem}: {obstacle}.") from None
+    assumptions = [*(a.substitute(loss.values) for a in loss.assumptions), *limits]
+    made = Loss(
+        formula,
+        (Variable(name, domain, domain_given=True),),
         # The formula rests on every assumption, so none may give way as a presumed one does.
-        parameters=tuple(replace(p, presumed=None) for p in loss.parameters if p.value is None),
-        assumptions=tuple(dict.fromkeys(a for a in assumptions if a.symbols())),
-        notes=tuple(notes),
-        name=None,
-        family=None,
-        citation=None,
-        arguments=(),
+        tuple(replace(p, presumed=None) for p in loss.parameters if p.value is None),
+        tuple(dict.fromkeys(a for a in assumptions if a.symbols())),
+        notes=(f"It is {title}.", *(f"It is taken only for {condition_text(c)}." for c in limits)),
+        reduction=loss.reduction,
+        sympy_symbols=loss.sympy_symbols,
     )
     return reading.loss(_rewritten(made))
 
 
 def _general_cells(
-    outcomes: list[tuple[Region, Construction | Undecided]], allowed: list[Region], title: str
+    outcomes: list[tuple[Region, Construction | Undecided]], allowed: list[Region], problem: str
 ) -> Cells:
     """The regions that have a result. Only special values of the parameters may be left out."""
     cells = [(region, found) for region, found in outcomes if isinstance(found, Construction)]
-    fewest = len(outcomes[0][0].fixed)
+    fewest = min(len(region.fixed) for region, _ in outcomes)
     for region, obstacle in outcomes:
         if isinstance(obstacle, Undecided) and len(region.fixed) == fewest:
-            problem = f"There is no closed form for {title}"
             if not cells:
-                raise LossError(f"{problem}: {obstacle}.")
-            failing, working = (
-                to_text(describe(regions, allowed), caret=True)
-                for regions in ([region], [r for r, _ in cells])
-            )
+                raise obstacle
+            failing = condition_text(describe([region], allowed))
+            working = condition_text(describe((region for region, _ in cells), allowed))
             raise LossError(f"{problem} if {failing}: {obstacle}. There is one if {working}.")
-    for kept in (cells, [cell for cell in cells if len(cell[0].fixed) == fewest]):
-        if all(len(_closedness(kept, side)) <= 1 for side in (0, 1)):
+    general = [(region, found) for region, found in cells if len(region.fixed) == fewest]
+    for kept in (cells, general):
+        if all(len(choices) <= 1 for choices in _closed_ends(kept)):
             return kept
-    problem = f"The domain of {title} includes its ends for only some values of the parameters."
-    raise LossError(f"{problem} Give them values.")
+    raise Undecided("its domain includes an end for only some values of the parameters")
 
 
-def _closedness(cells: Cells, side: int) -> set[bool]:
-    edges = (found.edges[side] for _, found in cells)
-    return {edge.closed for edge in edges if not edge.at.is_infinite}
+def _closed_ends(cells: Cells) -> tuple[set[bool], set[bool]]:
+    """Whether the finite lower ends are included, and whether the upper ones are."""
+    domains = [found.domain for _, found in cells]
+    return (
+        {domain.lo_closed for domain in domains if not domain.lo.is_infinite},
+        {domain.hi_closed for domain in domains if not domain.hi.is_infinite},
+    )
 
 
 def _domain(cells: Cells, conditions: list[Node]) -> Domain:
-    def end(side: int) -> Node:
-        ends = [(region, found.edges[side].at) for region, found in cells]
-        _, general = ends[0]
-        if all(same_term(general, at, region.fixed) for region, at in ends):
-            return exact_tree(general)
-        return _first_of([(exact_tree(at), c) for (_, at), c in zip(ends, conditions, strict=True)])
+    def end(points: list[Term]) -> Node:
+        pairs = zip(points, cells, strict=True)
+        if all(same_term(points[0], at, region.fixed) for at, (region, _) in pairs):
+            return exact_tree(points[0])
+        return _first_of(list(zip(map(exact_tree, points), conditions, strict=True)))
 
-    return Domain(end(0), end(1), any(_closedness(cells, 0)), any(_closedness(cells, 1)))
+    lower = end([found.domain.lo for _, found in cells])
+    upper = end([found.domain.hi for _, found in cells])
+    return Domain(lower, upper, *map(any, _closed_ends(cells)))
+
+
+def _is_exact(formula: Node) -> bool:
+    return all(node.op != "decimal" for node in formula.walk())
 
 
 def _first_of(branches: Sequence[tuple[Node, Node]]) -> Node:
@@ -194,7 +194,10 @@ def _rewritten(loss: Loss) -> Loss:
         return loss
     with optional(), allowance(_BUDGET):
         formula = piecewise(derivatives(whole), loss.variable.name, 0)
-        is_exact = formula and all(node.op != "decimal" for node in formula.walk())
-        if formula and is_exact and len(to_text(formula)) < 1.5 * len(to_text(loss.formula)):
+        if (
+            formula
+            and _is_exact(formula)
+            and len(to_text(formula)) < 1.5 * len(to_text(loss.formula))
+        ):
             return replace(loss, formula=formula)
     return loss

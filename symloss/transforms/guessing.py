@@ -67,8 +67,8 @@ def _with_real_logarithms(node: Node) -> Node:
 
 
 def _known_sign(symbol: Atom, region: Region) -> dict[str, bool]:
-    sign = region.order(symbol.term, ZERO) or 0
-    return {{1: "positive", -1: "negative", 0: "real"}[sign]: True}
+    sign = region.order(symbol.term, ZERO)
+    return {"positive" if sign == 1 else "negative" if sign == -1 else "real": True}
 
 
 def _within_budget(compute: Callable[[], list[Any]]) -> list[Any]:

@@ -17,7 +17,7 @@ from symloss.model import Loss
 from symloss.pieces import Curve, Piece
 from symloss.prove.chart import is_zero
 from symloss.prove.region import Span
-from symloss.transforms.assembly import Construction, assembled, edges_of, in_pieces
+from symloss.transforms.assembly import Construction, assembled, domain_of, in_pieces
 from symloss.transforms.guessing import guesses, smooth_term
 
 
@@ -39,7 +39,7 @@ def from_gradient(gradient: object, /, **options: Any) -> Loss:
         pieces = integral(curve).pieces
         level = _reference_level(pieces)
         formula = in_pieces([Piece(piece.span, piece.formula - level) for piece in pieces])
-        return Construction(formula, edges_of(curve))
+        return Construction(formula, domain_of(curve))
 
     return assembled(slope, construct, f"the integral of {slope.label}")
 

@@ -8,13 +8,13 @@ greatest wins.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 from symloss import reading
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.display import text
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import MINUS_OO, OO, ZERO, Atom, Term, has_root, symbol
 from symloss.formula import tree
 from symloss.formula.tree import Node, apply
@@ -23,15 +23,10 @@ from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.evaluate import Evaluator
 from symloss.properties.convexity import fault_at
 from symloss.prove.limits import limit
-from symloss.prove.region import Span
+from symloss.prove.region import Region, Span
 from symloss.prove.zeros import zeros
-from symloss.transforms.assembly import (
-    Construction,
-    Edge,
-    assembled,
-    in_pieces,
-    with_size,
-)
+from symloss.theory.sweep import unused_symbol
+from symloss.transforms.assembly import Construction, assembled, in_pieces, with_size
 from symloss.transforms.inversion import inverse
 from symloss.transforms.simplifying import shortest, simplified
 
@@ -49,15 +44,14 @@ def conjugate(loss: object, /, **options: Any) -> Loss:
     L(r) = r^2/2, for r in [-delta, delta], delta > 0
     """
     given = reading.loss(loss, **options)
-    v = _unused_symbol(given)
-    name = v.name if given.variable.name == "p" else given.variable.name
+    v, name = _dual_variable(given)
 
     def construct(curve: Curve) -> Construction:
-        lower, upper = _finite_between(curve)
-        if curve.region.compare(lower.at, upper.at) >= 0:
-            slopes = f"{text(lower.at)} and {text(upper.at)}"
+        domain = _conjugate_domain(curve)
+        if curve.region.compare(domain.lo, domain.hi) >= 0:
+            slopes = f"{text(domain.lo)} and {text(domain.hi)}"
             raise Undecided(f"it is finite on no interval, since the slopes far out are {slopes}")
-        return Construction(_extreme("max", _candidates(curve, v), v, name), (lower, upper))
+        return Construction(_extreme("max", _candidates(curve, v), v, name), domain)
 
     return assembled(given, construct, f"the conjugate of {given.label}", name)
 
@@ -77,15 +71,13 @@ def envelope(loss: object, /, step: object = 1, **options: Any) -> Loss:
     """
     given = reading.loss(loss, **options)
     widened, size = with_size(given, step, "step")
-    v = _unused_symbol(widened)
-    name = v.name if given.variable.name == "p" else given.variable.name
+    v, name = _dual_variable(widened)
 
     def construct(curve: Curve) -> Construction:
         # It is (v^2/2 - M*(v))/t, where M* is the conjugate of M(x) = t*L(x) + x^2/2.
         t = Evaluator(curve.region).term(size)
         lifted = _lifted(curve, t)
-        edges = _finite_between(lifted)
-        if [edge.at for edge in edges] != [MINUS_OO, OO]:
+        if _conjugate_domain(lifted) != Interval():
             raise Undecided("L falls so fast that the infimum is not finite everywhere")
 
         def lowered(piece: Piece) -> Piece:
@@ -93,15 +85,16 @@ def envelope(loss: object, /, step: object = 1, **options: Any) -> Loss:
             return Piece(piece.span, simplified(formula, piece.span.sign))
 
         candidates = [list(map(lowered, pieces)) for pieces in _candidates(lifted, v)]
-        return Construction(_extreme("min", candidates, v, name), edges)
+        return Construction(_extreme("min", candidates, v, name), Interval())
 
     return assembled(widened, construct, f"the envelope of {given.label} with step {step}", name)
 
 
-def _unused_symbol(loss: Loss) -> Atom:
-    taken = {loss.variable.name, *(parameter.name for parameter in loss.parameters)}
-    names = (f"v_{k}" if k else "v" for k in count())
-    return symbol(next(name for name in names if name not in taken))
+def _dual_variable(loss: Loss) -> tuple[Atom, str]:
+    """A symbol for v that the loss does not use, and the name that the result gives it."""
+    taken = (symbol(each.name) for each in (loss.variable, *loss.parameters))
+    v = unused_symbol("v", Region(), *taken)
+    return v, v.name if loss.variable.name == "p" else loss.variable.name
 
 
 def _lifted(curve: Curve, t: Term) -> Curve:
@@ -123,19 +116,17 @@ def _limit(piece: Piece, side: int, order: int = 0) -> Term:
     return simplified(found, piece.span.region.sign)
 
 
-def _finite_between(curve: Curve) -> tuple[Edge, Edge]:
-    """The ends of the conjugate's domain, which are the slopes of L at infinity."""
+def _conjugate_domain(curve: Curve) -> Interval:
+    """It runs between the slopes of L at infinity. An end belongs if L has an asymptote there."""
 
-    def edge(piece: Piece, side: int) -> Edge:
-        if not piece.span.end(side).is_infinite:
-            return Edge(side * OO, False)
-        slope = _limit(piece, side, 1)
+    def end(piece: Piece, side: int) -> tuple[Term, bool]:
+        slope = _limit(piece, side, 1) if piece.span.end(side).is_infinite else side * OO
         if slope.is_infinite:
-            return Edge(slope, False)
-        gap = limit(slope * curve.x.term - piece.formula, piece.span, side)
-        return Edge(slope, gap is not OO)
+            return slope, False
+        return slope, limit(slope * curve.x.term - piece.formula, piece.span, side) is not OO
 
-    return edge(curve.pieces[0], -1), edge(curve.pieces[-1], 1)
+    (lo, lo_closed), (hi, hi_closed) = end(curve.pieces[0], -1), end(curve.pieces[-1], 1)
+    return Interval(lo, hi, lo_closed, hi_closed)
 
 
 def _candidates(curve: Curve, v: Atom) -> list[list[Piece]]:

@@ -31,7 +31,7 @@ from symloss.prove.region import settled
 from symloss.transforms.assembly import (
     Construction,
     assembled,
-    edges_of,
+    domain_of,
     exact_tree,
     in_pieces,
     with_size,
@@ -67,7 +67,7 @@ def smooth(loss: object, /, width: object, order: int = 2, **options: Any) -> Lo
 
     def construct(curve: Curve) -> Construction:
         reach = Evaluator(curve.region).term(size)
-        return Construction(_smoothed(curve, reach, int(order)), edges_of(curve))
+        return Construction(_smoothed(curve, reach, int(order)), domain_of(curve))
 
     return assembled(widened, construct, f"{given.label} smoothed over a width of {width}")
 
@@ -175,8 +175,8 @@ def _jump(curve: Curve, joint: Joint, order: int) -> Term:
 
 def _confirm(formula: Node, curve: Curve, order: int) -> None:
     """Raises Undecided unless the formula is smooth, and as convex and Lipschitz as the curve."""
-    lower, upper = edges_of(curve)
-    domain = Domain(exact_tree(lower.at), exact_tree(upper.at), lower.closed, upper.closed)
+    lo, hi, *closed = domain_of(curve)
+    domain = Domain(exact_tree(lo), exact_tree(hi), *closed)
     rounded = build(formula, Variable(curve.x.name, domain, domain_given=True), curve.region)
     if _first_broken_order(rounded, order) is not None:
         raise Undecided("it is not smooth at an end of its domain")

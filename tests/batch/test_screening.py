@@ -54,6 +54,7 @@ def test_an_endless_source_is_streamed_and_can_be_left():
     assert not workers()
 
 
+@pytest.mark.slow
 def test_a_fresh_worker_takes_over_without_losing_a_row():
     rows = symloss.screen([f"r + {n}" for n in range(600)], "limit_upper", jobs=1)
     assert [row.title for row in rows] == [f"r + {n}" for n in range(600)]
@@ -79,6 +80,7 @@ def test_a_filter_that_makes_no_sense_ends_the_run():
     assert not workers()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hazard", "cause"), [(Hazard(time.sleep, 600), "time limit"), (Hazard(os._exit, 1), "crashed")]
 )
@@ -90,6 +92,7 @@ def test_a_hang_or_a_crash_costs_only_its_row(hazard, cause):
     assert not workers()
 
 
+@pytest.mark.slow
 def test_a_worker_killed_from_outside_costs_nothing():
     rows = symloss.screen([f"r^2 + {n}" for n in range(600)], "infimum", jobs=1)
     first = next(rows)
@@ -98,6 +101,7 @@ def test_a_worker_killed_from_outside_costs_nothing():
     assert [row["infimum"].value for row in (first, *rows)] == [str(n) for n in range(600)]
 
 
+@pytest.mark.slow
 def test_any_executor_gives_the_same_rows(expected):
     spawn = multiprocessing.get_context("spawn")
     for executor in (ThreadPoolExecutor(2), ProcessPoolExecutor(1, spawn)):
@@ -105,6 +109,7 @@ def test_any_executor_gives_the_same_rows(expected):
             assert verdicts(symloss.screen(LOSSES, executor=executor)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
 def test_a_dask_cluster_gives_the_same_rows_and_survives_a_hang(expected, tmp_path):
     distributed = pytest.importorskip("distributed")
@@ -135,6 +140,7 @@ with ThreadPoolExecutor(8) as pool:
 """
 
 
+@pytest.mark.slow
 def test_calls_from_several_threads_give_right_answers(tmp_path):
     """In a script with no main guard, and in a process of its own so that a deadlock can end."""
     (tmp_path / "script.py").write_text(THREADS)

@@ -98,6 +98,7 @@ def test_list_shows_every_loss(run):
     assert "absolute" in run("list", "MAE").stdout
 
 
+@pytest.mark.slow
 def test_a_table_of_no_losses_is_the_catalogue(run):
     run("table", "--properties", "convex", "-o", "all.csv")
     with open("all.csv") as file:

@@ -63,6 +63,7 @@ def test_a_terminal_gets_colour_and_a_users_text_is_not_obeyed(tmp_path):
     assert "\x1b[2J" not in shown
 
 
+@pytest.mark.slow
 def test_the_progress_bar_stays_out_of_the_rows(tmp_path):
     (tmp_path / "in.txt").write_text("huber\nhinge\n")
     with open(tmp_path / "out", "w") as out:
@@ -85,6 +86,7 @@ def test_a_closed_pipe_ends_the_run_quietly(arguments):
     assert process.communicate("huber\n" * 100, timeout=60)[1] == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_its_rows_and_leaves_no_process(tmp_path, stop):
     stuck, out = tmp_path / "stuck.toml", tmp_path / "out.json"

@@ -17,6 +17,7 @@ def test_compare_writes_html_or_markdown_with_its_figures(run):
     assert "<svg" in Path("my page-2.svg").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "start"), [("a.png", b"\x89PNG"), ("a.SVG", b"<?xml"), ("a.pdf", b"%PDF")]
 )

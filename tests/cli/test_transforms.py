@@ -27,6 +27,6 @@ def test_a_loss_file_holds_the_same_loss(run, command, made):
 
 
 def test_a_refusal_leaves_no_file(run, tmp_path):
-    assert "no closed form" in run("conjugate", "cauchy", "-o", "a.toml", status=2).stderr
+    assert "No closed form" in run("conjugate", "cauchy", "-o", "a.toml", status=2).stderr
     assert ".toml" in run("conjugate", "huber", "-o", "a.py", status=2).stderr
     assert not list(tmp_path.iterdir())

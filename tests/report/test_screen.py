@@ -25,6 +25,7 @@ def flowed(source, everything=False):
     return " ".join(" ".join(shown).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", catalog.builtin())
 def test_every_catalogue_loss_fits_the_page_in_a_persons_notation(name):
     summary = summarise(symloss.analyze(name))

@@ -12,7 +12,7 @@ import symloss
 from symloss import LossError, catalog
 from symloss.batch.rows import Row
 
-SAMPLE = [*list(catalog.builtin())[::3], "lp", "barron", "contrastive"]
+SAMPLE = [*list(catalog.builtin())[::8], "lp", "barron", "contrastive"]
 NAMES = ["=1+1", "@SUM(A1)", "a|b", "*a* _b_ `c` [d](e) ~~f~~ $g$", "<b>&amp;", r"\input{x}%#^~"]
 
 

@@ -17,6 +17,7 @@ SCROLLING = """selector => [...document.querySelectorAll(selector)]
     .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText.slice(0, 80))"""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 @pytest.mark.parametrize("losses", [["huber", "log(1 + r^2)"], TWENTY.split()], ids=len)
 def test_the_page_works_offline_at_desktop_and_phone_width(losses, tmp_path):

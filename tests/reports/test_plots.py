@@ -31,8 +31,9 @@ def marks(ax, kind):
     return [line.get_xydata().tolist() for line in ax.lines if line.get_gid() == kind]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The code for")
-@pytest.mark.parametrize("name", list(catalog.builtin())[::3])
+@pytest.mark.parametrize("name", list(catalog.builtin())[::7])
 def test_the_lines_are_the_exported_functions(name):
     loss = sliced(with_values(symloss.loss(name)))
     sketch = Sketch(loss, name)

@@ -22,6 +22,7 @@ def recorded():
     ]
 
 
+@pytest.mark.slow
 def test_the_committed_reports_are_up_to_date(recorded):
     fresh = contents(recorded)
     committed = {path.relative_to(REPORTS).as_posix() for path in REPORTS.rglob("*.*")}
@@ -32,12 +33,14 @@ def test_the_committed_reports_are_up_to_date(recorded):
             assert set(re.findall(r"\]\(([\w/-]+\.\w+)\)", text)) <= committed
 
 
+@pytest.mark.slow
 def test_the_recorded_recovery_comes_out_again_for_the_smallest_matrices(recorded):
     for result in (result for result in recorded if result.case.m == 100):
         # A run that stalls ends where rounding takes it, which differs between machines.
         assert recovery.run(result.case).error == pytest.approx(result.error, rel=0.5), STALE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["tukey(c=3)", "sqrt(abs(r))", "min(r^2, 4)", "quantile"])
 def test_other_residual_losses_recover_a_matrix_too(loss):
     random = np.random.default_rng(0)

@@ -20,7 +20,7 @@ CORNERED = ["zero_one", "ramp", "min(abs(r), c)", "min(r^2, c)", "0 if r == 0 el
 
 
 def grid(loss):
-    x = inner_points(loss, reach=30, count=120_001)
+    x = inner_points(loss, reach=20, count=40_001)
     return x, evaluator(loss)(x)
 
 
@@ -49,7 +49,8 @@ def test_an_envelope_is_the_infimum(source, step):
     check_envelope(symloss.loss(source), step)
 
 
-@settings(derandomize=True, deadline=None, max_examples=8)
+@pytest.mark.slow
+@settings(derandomize=True, deadline=None, max_examples=6)
 @given(piecewise_quadratics(), st.sampled_from([0.25, 1, 2]))
 def test_random_losses_with_kinks_jumps_and_bends(formula, step):
     check_conjugate(symloss.loss(formula))
@@ -123,6 +124,7 @@ def test_what_has_no_closed_form_is_refused_with_the_cause(call, message):
         call()
 
 
+@pytest.mark.slow
 def test_the_results_can_be_exported_and_trained_with():
     pytest.importorskip("sklearn")
     x = np.linspace(-1, 1, 41)

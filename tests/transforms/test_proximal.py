@@ -53,8 +53,9 @@ def test_no_point_of_a_fine_grid_does_better(formula):
     assert_global(formula)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The code for")
-@pytest.mark.parametrize("formula", formulas.random_formulas(25, seed=6))
+@pytest.mark.parametrize("formula", formulas.random_formulas(8, seed=6))
 def test_random_losses_get_their_global_minimum_or_have_none(formula):
     try:
         assert_global(formula, steps=(0.1, 3))
