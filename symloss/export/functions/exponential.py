@@ -68,6 +68,7 @@ log: Primitive = define(
         enclosure=arb.log,
         derivative=lambda u: 1 / u,
         domain=POSITIVES,
+        at_one_plus="log1p",
         identities=lambda u: [Identity("near one", log1p(u - 1), small(u - 1, 0.5))],
         difference=lambda u, h: log1p(h / u),
         small_step=lambda u: u / 2,

@@ -112,6 +112,7 @@ def _define_polygamma(order: int) -> Primitive:
             domain=POSITIVES,
             bounds=REALS if order < 1 else _REMAINDERS[order].bounds,
             identities=partial(_identities, order),
+            at_one_plus="log_factorial" if order < 0 else None,
             small_step=_sixteenth if order + 1 in _ORDERS else None,
         )
     )

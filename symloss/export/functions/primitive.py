@@ -72,6 +72,7 @@ class Primitive:
     # How it is rewritten.
     identities: Callable[[Term], Iterable[Identity]] = lambda _: ()
     radius: float = 0  # How far from 0 it is replaced by its Taylor series and a remainder.
+    at_one_plus: str | None = None  # The primitive that is f(1 + u), for u >= 0.
     logarithm: Rule | None = None  # Its logarithm, if its values may leave the floats.
     in_exponentials: Rule | None = None  # The same function, if it is rational in exp(u).
     # f(u + h) - f(u) for a small h. Without it, the derivative is integrated over the step.

@@ -24,7 +24,7 @@ from symloss.export.program import (
 from symloss.export.stabilise import conventions, usual
 from symloss.export.stabilise.atoms import derivative, without
 from symloss.export.stabilise.exponentials import in_logarithms
-from symloss.export.stabilise.floats import Array
+from symloss.export.stabilise.floats import DOUBLE, Array
 from symloss.export.stabilise.formulas import term_of, with_inner_variables
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.lowering import Lowering
@@ -35,7 +35,7 @@ from symloss.model import Loss
 
 _POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 8192, 40, 4
 # In the units of `spend`: for all the searches, and for one at a time.
-_BUDGET, _TURN, _MINOR_TURN = 9_000_000, 1_200_000, 60_000
+_BUDGET, _TURN, _MINOR_TURN = 30_000_000, 6_000_000, 150_000
 
 
 def _starts(typed: Term, inputs: Inputs) -> list[Term]:
@@ -77,7 +77,7 @@ class Compiler:
 
     def _domain_ranges(self, value: Term) -> list[Range]:
         """The stated ones, and those of the formula that some input is seen to break."""
-        floats = floats_at(self.inputs, self.inputs.draw(_POINTS, self._rng), np.float64)
+        floats = floats_at(self.inputs, self.inputs.draw(_POINTS, self._rng), DOUBLE)
         unproved = (m for m in conventions.margins(value) if self.inputs.signs.sign(m) <= 0)
         implied = (self._lower(margin) for margin in dict.fromkeys(unproved))
         broken = [margin for margin in implied if np.mean(floats.value(margin) < -1e-9) > 0.01]
@@ -87,7 +87,7 @@ class Compiler:
     def _inside(self, points: Array) -> Array:
         if (test := conventions.holds(self._domain)) is None:
             return points
-        return points[:, floats_at(self.inputs, points, np.float64).value(test)]
+        return points[:, floats_at(self.inputs, points, DOUBLE).value(test)]
 
     def _draw(self, count: int) -> Array:
         points = self._inside(self.inputs.draw(count, self._rng))

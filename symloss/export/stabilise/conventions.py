@@ -15,7 +15,7 @@ from symloss.export.expr import NAN, Expr, call, named, ordered, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.program import Range, Result
 from symloss.export.stabilise.atoms import choice, replaced
-from symloss.export.stabilise.floats import Array
+from symloss.export.stabilise.floats import DOUBLE, Array
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.normal_forms import normal
@@ -87,7 +87,7 @@ def losing_nan(exprs: Sequence[Expr], inputs: Inputs, points: Array) -> list[Ran
     for k, x in enumerate(inputs):
         spoilt = points.copy()
         spoilt[k] = np.nan
-        floats = floats_at(inputs, spoilt, np.float64)
+        floats = floats_at(inputs, spoilt, DOUBLE)
         if not all(np.isnan(floats.value(expr)).all() for expr in exprs):
             found.append(Range(named(x.symbol.name), -math.inf, math.inf))
     return found

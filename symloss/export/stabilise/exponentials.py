@@ -43,7 +43,7 @@ def has_exponentials(term: Term) -> bool:
 
 
 @remembered
-def in_exponentials(term: Term) -> Term:
+def in_exponentials(term: Term, only_exp: bool = False) -> Term:
     """The term with an exponential for each summand of an exponent, ready to be factored."""
 
     def rule(atom: Atom, exponent: Exponent) -> Term | None:
@@ -56,8 +56,8 @@ def in_exponentials(term: Term) -> Term:
         if exponent % 1 or not atom.symbols:
             return None
         if atom.head == "group":
-            return in_exponentials(atom.arg) ** exponent
-        if primitive and primitive.in_exponentials:
+            return in_exponentials(atom.arg, only_exp) ** exponent
+        if primitive and primitive.in_exponentials and not only_exp:
             return in_exponentials(primitive.in_exponentials(atom.arg)) ** exponent
         return None
 

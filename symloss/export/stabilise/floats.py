@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,22 @@ from symloss.export.functions import PRIMITIVES
 from symloss.export.runtime.numpy_kernels import _ldexp, _octave
 
 Array = NDArray[Any]
-TYPES = (np.float64, np.float32)
+
+
+class Format(NamedTuple):
+    """A float type, which may be rounded to fewer bits than it has."""
+
+    dtype: type[np.floating[Any]]
+    bits: int
+
+    @property
+    def eps(self) -> float:
+        return 2.0 ** (1 - self.bits)
+
+
+DOUBLE, SINGLE = Format(np.float64, 53), Format(np.float32, 24)
+# The digits of float32 in the range of float64. It tells cancellation from overflow.
+SHORT_DOUBLE = Format(np.float64, 24)
 
 _MAX_BYTES = 30_000_000  # Of the values that are kept.
 _OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -42,13 +57,20 @@ def _definition(node: Expr) -> Expr | None:
     return None
 
 
+def _shortened(x: Any) -> Any:
+    """Rounded to 24 bits."""
+    if x.dtype != np.float64:
+        return x
+    return ((x.view(np.int64) + (1 << 28)) & -(1 << 29)).view(np.float64)
+
+
 class Floats:
     """The values of expressions in one float type, as the least careful target has them."""
 
-    def __init__(self, inputs: Mapping[Expr, Any], dtype: type[np.floating[Any]]) -> None:
-        self.dtype, self._tiny = dtype, np.finfo(dtype).tiny
+    def __init__(self, inputs: Mapping[Expr, Any], format: Format) -> None:
+        self.format, self.dtype, self._tiny = format, format.dtype, np.finfo(format.dtype).tiny
         with np.errstate(all="ignore"):
-            self._inputs = {name: np.asarray(a).astype(dtype) for name, a in inputs.items()}
+            self._inputs = {name: np.asarray(a).astype(self.dtype) for name, a in inputs.items()}
         self._shape = np.broadcast_shapes(*(a.shape for a in self._inputs.values()))
         self._count = max(1, int(np.prod(self._shape)))
         self._values: dict[Expr, Any] = dict(self._inputs)
@@ -69,7 +91,8 @@ class Floats:
             if node.op in PRIMITIVES and (definition := _definition(node)):
                 self._values[node] = self._fill(definition)
             else:
-                self._values[node] = self._compute(node, *(self._values[a] for a in node.args))
+                found = self._compute(node, *(self._values[a] for a in node.args))
+                self._values[node] = _shortened(found) if self.format is SHORT_DOUBLE else found
         return self._values[expr]
 
     def _compute(self, node: Expr, *args: Any) -> Any:

@@ -99,6 +99,14 @@ def chosen(condition: Node, then: Term, otherwise: Term) -> Term:
     return choice(condition.op.replace("<", ">"), gap, then, otherwise)
 
 
+def _meets(term: Term, rest: Term) -> bool:
+    """Whether the placeholder is added to a part of the sum that it stands for."""
+    sums = [term, *(arg for atom in term.all_atoms() for arg in atom.args)]
+    parts = {part / part.coefficient for part in rest.summands()}
+    summands = ({part / part.coefficient for part in each.summands()} for each in sums)
+    return any(_PLACEHOLDER.term in each and not parts.isdisjoint(each) for each in summands)
+
+
 def with_inner_variables(term: Term) -> Term:
     """Hold whole each sum such as y - mu that is all that the term needs of one of its symbols."""
     sums = {arg for atom in term.all_atoms() if atom.head != "held" for arg in atom.args}
@@ -112,7 +120,7 @@ def with_inner_variables(term: Term) -> Term:
                 continue
             images = {atom: atom.term for atom in term.all_atoms() if atom.head == "held"}
             shorter = replaced(term, images | {x: (_PLACEHOLDER.term - rest / slope)})
-            if shorter.size < term.size:
+            if shorter.size < term.size and not _meets(shorter, rest):
                 held = applied("held", inner / slope)
                 return with_inner_variables(replaced(shorter, {_PLACEHOLDER: held}))
     return term

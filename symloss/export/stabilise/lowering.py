@@ -11,12 +11,12 @@ import numpy as np
 
 from symloss.algebra import terms
 from symloss.algebra.budget import spend
-from symloss.algebra.terms import HALF, Atom, Exponent, Term, monomial, symbol, total
+from symloss.algebra.terms import HALF, Atom, Exponent, Term, distribute, monomial, symbol, total
 from symloss.export.expr import ONE, Expr, call, constant, magnitude, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import Region
 from symloss.export.stabilise.balls import to_float
-from symloss.export.stabilise.normal_forms import factored
+from symloss.export.stabilise.normal_forms import factored, normal
 from symloss.export.stabilise.signs import Signs
 
 Factor = tuple[Expr, Exponent]
@@ -130,10 +130,11 @@ class Lowering:
                 return self._mean_slope(atom.name, *atom.args)
             case "exp":
                 return call("exp", self(u))
-            case "log" if u.constant_part == 1 and self.signs.sign(u - 1) > 0:
-                return call("log1p", self(u - 1))
             case "log1p":
                 return self._log1p(u)
+        shifted = atom.head in PRIMITIVES and PRIMITIVES[atom.head].at_one_plus
+        if shifted and u.constant_part == 1 and self.signs.sign(u - 1) > 0:
+            return call(shifted, self(u - 1))
         return call(atom.head, self._signed(u))
 
     def _signed(self, u: Term) -> Expr:
@@ -164,10 +165,14 @@ class Lowering:
 
     def _mean_slope(self, name: str, u: Term, step: Term) -> Expr:
         """By Gauss's quadrature, which is exact to the last digit over a small step."""
-        slope, x = self(PRIMITIVES[name].derivative(_X.term)), named(_X.name)
+        slope, x = Lowering(self.signs)(PRIMITIVES[name].derivative(_X.term)), named(_X.name)
         places = (self(u) + float(node + 1) / 2 * self(step) for node in _NODES)
         values = (slope.substitute({x: place}) for place in places)
         return _added(float(weight) / 2 * v for weight, v in zip(_WEIGHTS, values, strict=True))
+
+
+def _is_moderate(size: Any) -> Any:
+    return (1e-34 < size) & (size < 1e34)
 
 
 class GuardedLowering(Lowering):
@@ -180,6 +185,8 @@ class GuardedLowering(Lowering):
     def product(self, scale: float, powers: dict[Atom, Exponent]) -> Expr:
         if len(powers) < 2:
             return super().product(scale, powers)
+        if opened := self._opened(powers):
+            return scale * self(opened)
         steps = self._steps(powers)
         with np.errstate(all="ignore"):
             sizes = [
@@ -199,6 +206,17 @@ class GuardedLowering(Lowering):
             if np.any(np.isnan(self._values(found)) & (self._values(base) == 0)):
                 found = where(call("==", base, 0), 0, found)
         return found
+
+    def _opened(self, powers: dict[Atom, Exponent]) -> Term | None:
+        """The product multiplied into a sum that leaves float32 where the product does not."""
+        for atom in sorted(powers, key=lambda atom: -atom.size):
+            if atom.head == "group" and powers[atom] == 1:
+                whole = np.abs(self._values(Lowering(self.signs)(monomial(powers))))
+                size = np.abs(self._values(Lowering(self.signs).atom(atom)))
+                if np.any(_is_moderate(whole) & ~_is_moderate(size) & (size > 0)):
+                    others = monomial({a: e for a, e in powers.items() if a is not atom})
+                    return normal(distribute(others, atom.arg), self.signs)
+        return None
 
     def _steps(self, powers: dict[Atom, Exponent]) -> list[tuple[Expr, int]]:
         """What is multiplied (1) and divided by (-1), one at a time."""

@@ -1,6 +1,7 @@
 """Ways to arrange a term, in which what cancels exactly is cancelled before anything is rounded."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from math import comb
 
 from symloss.algebra.budget import remembered
@@ -21,7 +22,7 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.export.functions import PRIMITIVES
-from symloss.export.stabilise.atoms import applied, exp, log, log1p, mapped
+from symloss.export.stabilise.atoms import applied, exp, log, log1p, mapped, replaced
 from symloss.export.stabilise.signs import Signs
 
 _MAX_POWER = 4  # Of a sum that is multiplied out, and of a factor under a combined logarithm.
@@ -192,9 +193,26 @@ def _nested(polynomial: Term) -> Term:
                 exponents.setdefault(atom, set()).add(exponent)
     if len(exponents) < 2:
         return polynomial
-    main = min(exponents, key=lambda atom: (is_algebraic(atom), len(exponents[atom]), atom.key))
-    parts = split(polynomial, lambda atom, _: atom is main)
+    functions = [atom for atom in exponents if not is_algebraic(atom)]
+    if functions:
+        choices = [min(functions, key=lambda atom: (len(exponents[atom]), atom.key))]
+    else:
+        choices = sorted(exponents, key=lambda atom: (len(exponents[atom]), atom.key))[:3]
+    splits = (split(polynomial, partial(_is_same, main)) for main in choices)
+    parts = min(splits, key=_untidiness)
     return total(power * factored(coefficient) for power, coefficient in parts.items())
+
+
+def _is_same(main: Atom, atom: Atom, _: Exponent) -> bool:
+    return atom is main
+
+
+def _untidiness(parts: dict[Term, Term]) -> float:
+    """How much is left in sums. A difference of two inputs is exact where it matters."""
+    powers = (power for coefficient in parts.values() for power in factor(coefficient).powers)
+    sums = [atom.arg for atom, _ in powers if atom.head == "group"]
+    exact = [u for u in sums if u.size == 4 and u.terms[0][1] == -u.terms[1][1]]
+    return len(parts) + sum(u.size for u in sums) - 4 * len(exact)
 
 
 def in_arguments(term: Term, arrange: Callable[[Term], Term]) -> Term:
@@ -233,12 +251,32 @@ def with_logarithms_combined(term: Term, signs: Signs) -> Term:
 def _combined(logs: list[tuple[Term, Exponent]]) -> Term:
     step = common_step(weight for _, weight in logs)
     powers = [int(weight / step) for _, weight in logs]
-    if not min(powers) < 0 < max(powers) or max(map(abs, powers)) > _MAX_POWER:
-        return total(each * weight for each, weight in logs)
+    if len(logs) > 1 and (not min(powers) < 0 < max(powers) or max(map(abs, powers)) > _MAX_POWER):
+        return total(_combined([each]) for each in logs)
+    if len(logs) == 1:
+        ((alone, step),), powers = logs, [1]
+        u = _logarithm_of(alone.atom) or ONE
+        if len(u.terms) > 1 or not min(e for _, e in u.powers) < 0 < max(e for _, e in u.powers):
+            return alone * step
     arguments = (_logarithm_of(each.atom) or ONE for each, _ in logs)
     ratio = product(u**power for u, power in zip(arguments, powers, strict=True))
     rise = factored(ratio - 1)
     return step * (log1p(rise) if rise.symbols else log(1 + rise) if rise is not ZERO else ZERO)
+
+
+def in_sides(term: Term, signs: Signs) -> Term:
+    """One fraction, with each abs(u) as side(u) u, and the squares of the sides gone."""
+    sizes = {a: applied("side", a.arg) * a.arg for a in _outer_atoms(term) if a.head == "abs"}
+    coefficient, powers = factor(term)
+    above = monomial({atom: exponent for atom, exponent in powers if exponent > 0}, coefficient)
+    below = monomial({atom: exponent for atom, exponent in powers if exponent < 0})
+    return factored(normal(multiplied_out(replaced(above, sizes)), signs)) * below
+
+
+def _outer_atoms(term: Term) -> list[Atom]:
+    """Those that are in no function's argument."""
+    inner = (_outer_atoms(atom.arg) if atom.head == "group" else [atom] for atom in term.atoms())
+    return [atom for atoms in inner for atom in atoms]
 
 
 def rationalised(term: Term) -> Term:

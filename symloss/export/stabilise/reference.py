@@ -10,9 +10,10 @@ from flint import arb
 
 from symloss.algebra.balls import precision
 from symloss.algebra.terms import Term
+from symloss.export.expr import Expr
 from symloss.export.program import CONTRACT
 from symloss.export.stabilise.balls import Balls, Column, each
-from symloss.export.stabilise.floats import Array
+from symloss.export.stabilise.floats import Array, Floats
 from symloss.export.stabilise.inputs import Inputs
 
 EPS = 2.0**-52
@@ -29,9 +30,9 @@ class Truth(NamedTuple):
     value: Array  # NaN where no ball settles it.
     unit: Array  # eps (|g| + the sum of |x dg/dx|), for float64.
 
-    def errors(self, found: Array) -> Array:
-        info = np.finfo(found.dtype)
-        eps, most = float(info.eps), float(info.max)
+    def errors(self, floats: Floats, expr: Expr) -> Array:
+        found, info, eps = floats.value(expr), np.finfo(floats.dtype), floats.format.eps
+        most = float(info.max)
         with np.errstate(all="ignore"):
             unit = self.unit * (eps / EPS) + float(info.tiny) / eps / CONTRACT
             errors = np.abs(found - self.value) / unit

@@ -23,7 +23,7 @@ from symloss.export.stabilise.atoms import (
     replaced,
     without,
 )
-from symloss.export.stabilise.exponentials import as_product, has_exponentials
+from symloss.export.stabilise.exponentials import as_product, has_exponentials, in_exponentials
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.signs import Signs
 
@@ -37,6 +37,7 @@ class Rewrite(NamedTuple):
     result: Callable[[], Term]
     needs: tuple[Region, ...] = ()  # It can be computed only in all of these.
     helps: tuple[Region, ...] = ()  # It is meant for the inputs in all of these.
+    is_final: bool = False  # It leaves functions that have no rewrites of their own.
 
 
 def _substituted(term: Term, images: dict[Atom, Term]) -> Term:
@@ -51,16 +52,24 @@ def _substituted(term: Term, images: dict[Atom, Term]) -> Term:
     return mapped(term, rule)
 
 
+def _factored(term: Term) -> Term:
+    return forms.factored(in_exponentials(term, only_exp=True))
+
+
 def arrangements(term: Term, signs: Signs) -> Iterator[Callable[[], Term | None]]:
     """The term itself and its normal forms, each computed only when it is called."""
     atoms = term.all_atoms()
     yield lambda: term
-    if len(term.terms) < 2 and all(atom.head != "group" for atom in term.atoms()):
+    if len(term.terms) < 2 and all(atom.head not in ("group", "log") for atom in term.atoms()):
         return
     yield partial(forms.collected, term, signs)
-    if sum(atom.head in ("log", "log1p") for atom in atoms) > 1:
+    if any(atom.head in ("log", "log1p") for atom in atoms):
         yield partial(forms.with_logarithms_combined, term, signs)
-    yield partial(forms.factored, term)
+    yield partial(_factored, term)
+    if any(a.head == "log" and len(a.arg.terms) > 1 and functions_in(a.arg) for a in atoms):
+        yield partial(forms.in_arguments, term, _factored)
+    if any(atom.head == "abs" for atom in atoms):
+        yield partial(forms.in_sides, term, signs)
     if has_exponentials(term):
         yield partial(as_product, term, signs, True)
         yield partial(forms.in_both_sigmoids, term)
@@ -135,7 +144,7 @@ def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rew
         widest_first = sorted(chosen.values(), key=lambda region: region.lowest)
         needs = tuple({region.key: region for region in widest_first}.values())
         for order in _SERIES_ORDERS:
-            yield Rewrite(partial(result, chosen, order), needs)
+            yield Rewrite(partial(result, chosen, order), needs, is_final=True)
 
 
 def _differences(term: Term, atoms: Sequence[Atom]) -> Iterator[Rewrite]:
@@ -163,7 +172,7 @@ def _differences(term: Term, atoms: Sequence[Atom]) -> Iterator[Rewrite]:
             if small_step and atom.arg in (end, -end):
                 moved[atom] = 1 if atom.arg is end else -1
                 needs[small((end - start) / small_step(moved[atom] * start))] = None
-        yield Rewrite(partial(result, moved, start, end), tuple(needs))
+        yield Rewrite(partial(result, moved, start, end), tuple(needs), is_final=True)
 
 
 def _stepped(name: str, u: Term, step: Term, atoms: Sequence[Atom]) -> Term:
@@ -205,13 +214,19 @@ def _close_variables(term: Term, signs: Signs) -> Iterator[Rewrite]:
     def result(x: Atom, other: Term) -> Term:
         images = {x: other + applied("held", x.term - other)}
         images |= {a: a.term for a in term.all_atoms() if a.head == "held" and a is not x}
-        parts = forms.by_functions(term, signs).items()
+
+        def gapped(u: Term) -> Term:
+            may_cancel = not signs.sign(u) and all(map(forms.is_algebraic, u.atoms()))
+            return forms.factored(replaced(u, images)) if may_cancel else u
+
+        parts = forms.by_functions(forms.in_arguments(term, gapped), signs).items()
         return total(functions * forms.factored(replaced(c, images)) for functions, c in parts)
 
     variables = [a for a in term.all_atoms() if a.head in ("symbol", "held")]
     for k, x in enumerate(variables):
         for other in (ONE, *(each.term for each in variables[:k])):
-            yield Rewrite(partial(result, x, other), helps=(small(x.term / other - 1, 0.5),))
+            close = small(x.term / other - 1, 0.5)
+            yield Rewrite(partial(result, x, other), helps=(close,), is_final=True)
 
 
 def _special_cases(term: Term, inputs: Inputs) -> Iterator[Rewrite]:

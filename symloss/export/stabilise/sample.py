@@ -8,27 +8,29 @@ import numpy as np
 
 from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, named
-from symloss.export.stabilise.floats import TYPES, Array, Floats
+from symloss.export.stabilise.floats import DOUBLE, SHORT_DOUBLE, SINGLE, Array, Floats, Format
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.reference import EPS, Truth, truths
 
 _STEP = 2.0**-30
 
 
-def floats_at(inputs: Inputs, points: Array, dtype: type[np.floating]) -> Floats:
+def floats_at(inputs: Inputs, points: Array, format: Format) -> Floats:
     rows = zip(inputs, points, strict=True)
-    return Floats({named(x.symbol.name): row for x, row in rows}, dtype)
+    return Floats({named(x.symbol.name): row for x, row in rows}, format)
 
 
 class Sample:
     """Points at which some terms are known from ball arithmetic.
 
-    Errors and masks have a row for each of `TYPES`, and a column for each point.
+    Errors and masks have a column for each point, and two rows: for float64, and for the `narrow`
+    format.
     """
 
     def __init__(self, terms: Sequence[Term], inputs: Inputs, points: Array) -> None:
         self.inputs, self._terms, self.points = inputs, terms, points[:, :0]
         self.truths = {term: Truth(np.empty(0), np.empty(0)) for term in terms}
+        self.narrow = SINGLE
         self.add(points)
 
     def add(self, points: Array) -> None:
@@ -36,7 +38,12 @@ class Sample:
             pairs = zip(self.truths[term], new, strict=True)
             self.truths[term] = Truth(*map(np.concatenate, pairs))
         self.points = np.hstack([self.points, points])
-        self.floats = [floats_at(self.inputs, self.points, dtype) for dtype in TYPES]
+        formats = (DOUBLE, SHORT_DOUBLE, SINGLE)
+        self._floats = {format: floats_at(self.inputs, self.points, format) for format in formats}
+
+    @property
+    def floats(self) -> list[Floats]:
+        return [self._floats[DOUBLE], self._floats[self.narrow]]
 
     def values(self, expr: Expr) -> Array:
         return self.floats[0].value(expr)
@@ -45,7 +52,7 @@ class Sample:
         return np.array([floats.value(condition) for floats in self.floats])
 
     def errors(self, expr: Expr, term: Term) -> Array:
-        return np.array([self.truths[term].errors(floats.value(expr)) for floats in self.floats])
+        return np.array([self.truths[term].errors(floats, expr) for floats in self.floats])
 
 
 class Screen:
@@ -56,12 +63,12 @@ class Screen:
 
     def __init__(self, inputs: Inputs, points: Array) -> None:
         self.points = points
-        self.double, self.single = (floats_at(inputs, points, dtype) for dtype in TYPES)
+        self.double, self.single = (floats_at(inputs, points, f) for f in (DOUBLE, SINGLE))
         self._moved = []
         for k, x in enumerate(inputs):
             moved = points.copy()
             moved[k] *= np.where(np.isin(points[k], x.closed_ends), 1, 1 + _STEP)
-            self._moved.append(floats_at(inputs, moved, np.float64))
+            self._moved.append(floats_at(inputs, moved, DOUBLE))
 
     def truth(self, expr: Expr) -> Truth:
         value = self.double.value(expr)
@@ -70,4 +77,4 @@ class Screen:
             return Truth(value, EPS * (np.abs(value) + np.nan_to_num(slopes, nan=0, posinf=0)))
 
     def errors(self, expr: Expr, truth: Truth) -> Array:
-        return truth.errors(self.single.value(expr))
+        return truth.errors(self.single, expr)

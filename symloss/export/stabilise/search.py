@@ -16,11 +16,11 @@ import numpy as np
 from symloss.algebra.budget import OutOfBudget, spend, unless_stuck
 from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, call, magnitude, ordered
-from symloss.export.functions import cost
+from symloss.export.functions import PRIMITIVES, cost
 from symloss.export.functions.primitive import Region, positive, small
 from symloss.export.stabilise.atoms import functions_in
 from symloss.export.stabilise.branches import Branch
-from symloss.export.stabilise.floats import Array
+from symloss.export.stabilise.floats import SHORT_DOUBLE, SINGLE, Array
 from symloss.export.stabilise.lowering import GuardedLowering, Lowering
 from symloss.export.stabilise.normal_forms import normal
 from symloss.export.stabilise.rewrites import Rewrite, arrangements, rewrites, series_of
@@ -30,6 +30,8 @@ LIMIT = 28  # The error that is sought, well within the contract since other poi
 _MAX_SIZE = 4000  # Of a term that is worth lowering.
 _PROBES = 2
 _SECOND_STEPS = 8  # The rewrites that are taken further, when none is much good by itself.
+_LEAST_GAIN = 0.2
+_FAIR_SHARE = 0.3
 _GOOD_ENOUGH = 0.6  # Of the most that the remaining rewrites could gain.
 _COST_SCALE = 200  # A step that adds this many operations must gain twice as much.
 _BRANCH_COST = 10
@@ -87,24 +89,30 @@ class Search:
                 yield found
 
     def improve(self) -> None:
-        """Go on until no point fails, nothing helps, or the budget is spent."""
+        """Cure cancellation first, and then overflow, which would hide the forms that do."""
+        with suppress(OutOfBudget):
+            for self.sample.narrow in (SHORT_DOUBLE, SINGLE):
+                self._improve()
+        self.sample.narrow = SINGLE
+
+    def _improve(self) -> None:
+        """Go on until no point fails, or nothing helps."""
         exhausted: set[Branch] = set()
         everywhere = np.ones((2, self.sample.points.shape[1]), bool)
-        with suppress(OutOfBudget):
-            while True:
-                failing = []
-                for leaf, reached in self.root.leaves(everywhere, self.sample.mask):
-                    errors = np.where(reached, self.errors(leaf.expr), 0)
-                    if leaf not in exhausted and errors.max(initial=0) > LIMIT:
-                        failing.append(_Round(self, leaf, reached, errors))
-                if not failing:
-                    return
-                worst = max(failing, key=lambda each: each.potential(()))
-                try:
-                    worst.run()
-                finally:
-                    if not worst.apply():
-                        exhausted.add(worst.leaf)
+        while True:
+            failing = []
+            for leaf, reached in self.root.leaves(everywhere, self.sample.mask):
+                errors = np.where(reached, self.errors(leaf.expr), 0)
+                if leaf not in exhausted and errors.max(initial=0) > LIMIT:
+                    failing.append(_Round(self, leaf, reached, errors))
+            if not failing:
+                return
+            worst = max(failing, key=lambda each: each.potential(()))
+            try:
+                worst.run()
+            finally:
+                if not worst.apply():
+                    exhausted.add(worst.leaf)
 
 
 class _Round:
@@ -132,78 +140,86 @@ class _Round:
         k = self._rng.integers(len(columns))
         return lambda region: bool(self._within([region])[kinds[k], columns[k]])
 
-    def _gains(self, share: float, potential: float) -> bool:
+    def _is_cured(self, share: float, potential: float) -> bool:
         return self.best is not None and self.best.gain >= share * potential
 
     def run(self) -> None:
-        term, total = self.leaf.term, self.potential(())
-        others = [Rewrite(partial(_same, start)) for start in self.search.starts]
-        for _ in range(_PROBES):
-            found = rewrites(term, self.sample.inputs, self._probe(self.failing))
-            self._try_all([*_until_stuck(found), *others])
-            if self._gains(0.25, total):
+        """Look ever further afield, until some step cures a fair share of the failures."""
+        starts, total = self.search.starts, self.potential(())
+        for term in dict.fromkeys([self.leaf.term, starts[0]]):
+            self._partial_cures = []
+            for _ in range(_PROBES):
+                found = _until_stuck(rewrites(term, self.sample.inputs, self._probe(self.failing)))
+                self._try_all(term, found + [Rewrite(partial(_same, start)) for start in starts])
+                if self._is_cured(_FAIR_SHARE, total):
+                    return
+            self._partial_cures.sort(key=lambda cure: -cure[0])
+            for _, found_term, first in self._partial_cures[:_SECOND_STEPS]:
+                self._continue(term, found_term, first)
+            if self._is_cured(_FAIR_SHARE / 2, total):
                 return
-        self._partial_cures.sort(key=lambda cure: -cure[0])
-        for _, found_term, first in self._partial_cures[:_SECOND_STEPS]:
-            new = [atom for atom in functions_in(found_term) if atom not in term.all_atoms()]
-            at_probe = self._probe(self.failing & self._within(first.needs + first.helps))
-            self._try_all(
-                second._replace(needs=first.needs + second.needs, helps=first.helps)
-                for second in series_of(found_term, new, at_probe)
-            )
 
-    def _try_all(self, found: Iterable[Rewrite]) -> None:
+    def _continue(self, old: Term, term: Term, first: Rewrite) -> None:
+        """Try series of the functions that a rewrite has brought in."""
+        new = [atom for atom in functions_in(term) if atom not in old.all_atoms()]
+        at_probe = self._probe(self.failing & self._within(first.needs + first.helps))
+        seconds = series_of(term, new, at_probe)
+        self._try_all(term, (s._replace(needs=first.needs + s.needs, helps=first.helps) for s in seconds))
+
+    def _try_all(self, old: Term, found: Iterable[Rewrite]) -> None:
         ranked = [(self.potential(each.needs + each.helps), each) for each in found]
         for potential, rewrite in sorted(ranked, key=lambda pair: -pair[0]):
-            if not potential or self._gains(_GOOD_ENOUGH, potential):
+            if not potential or self._is_cured(_GOOD_ENOUGH, potential):
                 return
             with unless_stuck():
-                self._try(rewrite, potential)
+                self._try(old, rewrite, potential)
 
-    def _try(self, rewrite: Rewrite, potential: float) -> None:
+    def _try(self, old: Term, rewrite: Rewrite, potential: float) -> None:
         signs = self.search.signs
         start = normal(rewrite.result(), signs)
         needs = tuple(r for r in rewrite.needs if r not in self.leaf.regions and not signs.holds(r))
         if (start, needs + rewrite.helps) in self._tried or start.size > _MAX_SIZE:
             return
         self._tried.add((start, needs + rewrite.helps))
-        old, cures = set(self.leaf.term.all_atoms()), []
+        rewrite, cures = rewrite._replace(needs=needs), []
         for term in self.search.arranged(start):
             errors = self.search.errors(expr := self.lower(term))
-            gain = self._offer(term, expr, errors, needs, rewrite.helps)
-            is_wild = (errors > 1e4) & ((errors[0] < LIMIT) | np.isinf(errors))
-            if (is_wild & self._within(needs)).any() and (
-                start is self.leaf.term or gain > 0.3 * potential
-            ):
+            cured = self._offer(term, expr, errors, rewrite)
+            overflows = (errors > 1e4) & ((errors[0] < LIMIT) | np.isinf(errors))
+            is_promising = self.sample.narrow is SINGLE or term is self.leaf.term or cured > 0.3 * potential
+            if is_promising and (overflows & self._within(needs)).any():
                 expr = GuardedLowering(signs, self.sample.values)(term)
-                self._offer(term, expr, self.search.errors(expr), needs, rewrite.helps)
-            new = [atom for atom in functions_in(term) if atom not in old]
-            if new and not (needs and all(atom.head.count("_from") for atom in new)):
-                cures.append((gain + potential / 10 + len(cures) / 1000, term, rewrite))
+                self._offer(term, expr, self.search.errors(expr), rewrite)
+            if any(PRIMITIVES[a.head].radius for a in {*functions_in(term)} - {*old.all_atoms()}):
+                cures.append((cured + potential / 10 + len(cures) / 1000, term, rewrite))
         self._partial_cures += sorted(cures, key=lambda cure: -cure[0])[:2]
 
-    def _offer(
-        self,
-        term: Term,
-        expr: Expr,
-        errors: Array,
-        needs: tuple[Region, ...],
-        helps: tuple[Region, ...],
-    ) -> float:
+    def _offer(self, term: Term, expr: Expr, errors: Array, rewrite: Rewrite) -> float:
         """Keep a form if, under some condition, it makes the best step so far."""
-        gains = np.where(self._within(needs), self.penalty - penalty(errors), 0)
+        needs, allowed = rewrite.needs, self._within(rewrite.needs)
+        after = penalty(errors)
+        gains = np.where(allowed, self.penalty - after, 0)
         cured = float(gains[self.failing & (gains > 0)].sum())
-        if cured < 0.04 or (self.best and cured < self.best.score / 1.5):
+        if cured < _LEAST_GAIN or (self.best and cured < self.best.score / 1.5):
             return cured
         gains = np.where(gains > 0, np.where(self.failing, gains, 0), 1.5 * gains)
         gains[(errors <= LIMIT) & (gains < 0)] *= 0.1
+        left = np.where(allowed & (errors > LIMIT), after, 0)
         tests = tuple(map(self.lower.condition, needs))
-        self._keep(Step(0, gains.sum(), term, expr, needs, tests))
-        if gains.sum() < 0.9 * cured:
-            for regions, more, trust in self._further_tests(term, helps):
-                inside = reduce(np.logical_and, map(self.sample.mask, more))
-                gain = trust * gains[inside].sum()
+
+        def keep(regions: tuple[Region, ...], more: tuple[Expr, ...], trust: float) -> None:
+            inside = reduce(np.logical_and, map(self.sample.mask, more), allowed)
+            gain = float(gains[inside].sum())
+            if gain > max(_LEAST_GAIN, cured / 3 if trust < 1 else 0):
+                # What a final rewrite leaves uncured is hard to cure afterwards.
+                thoroughness = gain / (gain + float(left[inside].sum()))
+                gain *= trust * thoroughness ** (3 if rewrite.is_final else 0.5)
                 self._keep(Step(0, gain, term, expr, needs + regions, tests + more))
+
+        keep((), (), 1)
+        if gains.sum() < 0.9 * cured:
+            for option in self._further_tests(term, rewrite.helps):
+                keep(*option)
         return cured
 
     def _further_tests(
@@ -221,7 +237,7 @@ class _Round:
             yield (), (call(">", magnitude(self.lower(u)), 1),), 0.8
 
     def _keep(self, step: Step) -> None:
-        if step.gain < 0.04 or (self.best and 1.5 * step.gain < self.best.score):
+        if self.best and 1.5 * step.gain < self.best.score:
             return
         known = self.search.known
         if step.tests:
