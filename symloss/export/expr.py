@@ -9,7 +9,7 @@ one applies only identities that change no rounding.
 | add, sub, mul, div, power    | two; the base of a power is not negative           |
 | neg, abs, sign, rint, sqrt   | one                                                |
 | each of `export.functions`   | one                                                |
-| horner                       | one; `value` holds the coefficients, highest first |
+| horner                       | one; `value` holds its `Coefficients`              |
 | octave                       | one; about log2 of its size: whole, and finite     |
 | ldexp                        | m and a whole e, not constant; it is m 2^e         |
 | minimum, maximum             | two; NaN in the first gives NaN out                |
@@ -32,6 +32,12 @@ OPERATION_COSTS |= {"sqrt": 5, "power": 36, "octave": 4, "ldexp": 8}
 CONDITIONS = ("<", "<=", ">", ">=", "==", "and", "or", "isnan")
 
 Payload = str | float | tuple[float, ...] | None
+
+
+class Coefficients(tuple[float, ...]):
+    """Those of a polynomial, highest first."""
+
+    single: tuple[float, ...]  # The same function, to the precision of float32.
 
 
 class Expr:
@@ -163,10 +169,12 @@ def magnitude(x: Expr) -> Expr:
     return call("abs", x.args[0] if x.op in ("neg", "abs") else x)
 
 
-def horner(x: Expr, coefficients: Sequence[float]) -> Expr:
-    """A polynomial, lowest coefficient first."""
+def horner(x: Expr, coefficients: Sequence[float], single: Sequence[float] = ()) -> Expr:
+    """A polynomial, lowest coefficient first. `single` is a shorter one that serves float32."""
     if len(coefficients) > 3:
-        return Expr("horner", (x,), tuple(reversed(coefficients)))
+        payload = Coefficients(reversed(coefficients))
+        payload.single = tuple(reversed(single or coefficients))
+        return Expr("horner", (x,), payload)
     first, *rest = coefficients
     return first + x * horner(x, rest) if rest else constant(first)
 

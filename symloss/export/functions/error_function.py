@@ -111,6 +111,11 @@ def _log_erfcx(order: int, u: Term) -> Term:
     return _LOG_ERFCX[order - 1](u) if order else log(erfcx(u))
 
 
+def _riccati(u: Term) -> Iterator[Identity]:
+    """The slope of log(erfcx(u)), with its leading -1/u set apart."""
+    yield Identity("large", (_log_erfcx(2, u) + _log_erfcx(1, u) ** 2 - 2) / (2 * u), Region(u, 1))
+
+
 def _define_log_erfcx(order: int) -> Primitive:
     """A derivative of log(erfcx(u)), for u >= 0."""
     enclosure = derivative_of(lambda x: x.erfc().log() + x * x, order)
@@ -120,6 +125,7 @@ def _define_log_erfcx(order: int) -> Primitive:
             definition=decaying(enclosure, order, 0, 2.5),
             derivative=partial(_log_erfcx, order + 1),
             bounds=NEGATIVES if order % 2 else POSITIVES,
+            identities=_riccati if order == 1 else lambda _: (),
             small_step=erfcx.small_step if order < 3 else None,
         )
     )

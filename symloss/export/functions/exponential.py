@@ -88,7 +88,7 @@ log1p: Primitive = define(
             Identity("large", log(u) + log1p(1 / u), Region(u, 1), holds_everywhere=False),
             Identity("near zero", log(1 + u), Region(u, highest=-0.5)),
         ],
-        radius=0.25,
+        radius=0.5,
         difference=lambda u, h: log1p(h / (1 + u)),
         small_step=lambda u: (1 + u) / 2,
     )

@@ -23,7 +23,7 @@ def _transform() -> tuple[list[arb], arb_mat]:
     return [arb.cos_pi_fmpq(a) for a in angles], arb_mat(rows) / _NODES
 
 
-def fit(function: Enclosure) -> list[float] | None:
+def fit(function: Enclosure, bits: int = 52) -> list[float] | None:
     """A polynomial for a function on (-1, 1), lowest coefficient first, if a short one will do."""
     with precision(_BITS):
         nodes, transform = _transform()
@@ -31,7 +31,7 @@ def fit(function: Enclosure) -> list[float] | None:
         if not all(value.is_finite() for value in values):
             return None
         series = (transform * arb_mat([[value] for value in values])).entries()
-        negligible = max(map(abs, values)) / 2**52
+        negligible = max(map(abs, values)) / 2**bits
         count = max((k + 1 for k, c in enumerate(series) if abs(c) > negligible), default=0)
         if not 0 < count <= _NODES - 4:
             return None
@@ -46,12 +46,12 @@ def approximation(function: Enclosure, lowest: float, highest: float) -> Approxi
     scale, shift = 2 / (highest - lowest), (highest + lowest) / (highest - lowest)
 
     @cache
-    def coefficients() -> list[float]:
-        found = fit(lambda t: function((t + shift) / scale))
+    def coefficients(bits: int) -> list[float]:
+        found = fit(lambda t: function((t + shift) / scale), bits)
         assert found is not None, "the function is not smooth enough on this interval"
         return found
 
-    return lambda x: horner(scale * x - shift, coefficients())
+    return lambda x: horner(scale * x - shift, coefficients(52), coefficients(24))
 
 
 def decaying(function: Enclosure, power: int, start: float, pivot: float) -> Approximation:

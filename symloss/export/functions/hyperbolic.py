@@ -4,7 +4,8 @@ import math
 
 from flint import arb
 
-from symloss.algebra.terms import HALF, ONE, ZERO
+from symloss.algebra.factoring import factor
+from symloss.algebra.terms import HALF, ONE, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, where
 from symloss.export.functions.exponential import exp, log, log1p, sigmoid, softplus, unit_step
 from symloss.export.functions.primitive import (
@@ -48,6 +49,16 @@ def _arcsinh(x: Expr) -> Expr:
     far = call(">", size, 1e9)
     rise = where(far, size - 1, size + x * x / (1 + call("sqrt", 1 + x * x)))
     return call("sign", x) * (call("log1p", rise) + where(far, math.log(2), 0))
+
+
+def _as_arcsinh(whole: Term) -> Term | None:
+    """log(u + sqrt(u^2 + c)), for a number c > 0."""
+    for root in whole.summands():
+        if root.coefficient > 0 and any(exponent % 1 == HALF for _, exponent in root.powers):
+            gap = factor(root**2 - (whole - root) ** 2).term
+            if (gap.rational or 0) > 0:
+                return arcsinh((whole - root) / gap**HALF) + log(gap) / 2
+    return None
 
 
 sinh: Primitive = define(
@@ -147,6 +158,7 @@ arcsinh: Primitive = define(
             for side in (1, -1)
         ],
         radius=0.5,
+        from_logarithm=_as_arcsinh,
         small_step=lambda u: (1 + u**2) ** HALF / 16,
     )
 )

@@ -73,6 +73,8 @@ class Primitive:
     identities: Callable[[Term], Iterable[Identity]] = lambda _: ()
     radius: float = 0  # How far from 0 it is replaced by its Taylor series and a remainder.
     at_one_plus: str | None = None  # The primitive that is f(1 + u), for u >= 0.
+    # The logarithm of a sum in terms of this function, if the sum is of the kind that defines it.
+    from_logarithm: Callable[[Term], Term | None] | None = None
     logarithm: Rule | None = None  # Its logarithm, if its values may leave the floats.
     in_exponentials: Rule | None = None  # The same function, if it is rational in exp(u).
     # f(u + h) - f(u) for a small h. Without it, the derivative is integrated over the step.

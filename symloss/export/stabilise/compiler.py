@@ -28,22 +28,24 @@ from symloss.export.stabilise.floats import DOUBLE, Array
 from symloss.export.stabilise.formulas import term_of, with_inner_variables
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.lowering import Lowering
-from symloss.export.stabilise.normal_forms import normal
+from symloss.export.stabilise.normal_forms import normal, tidied
+from symloss.export.stabilise.reference import is_negative_somewhere
 from symloss.export.stabilise.sample import Sample, Screen, floats_at
 from symloss.export.stabilise.search import LIMIT, Search
 from symloss.model import Loss
 
 _POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 8192, 40, 4
 # In the units of `spend`: for all the searches, and for one at a time.
-_BUDGET, _TURN, _MINOR_TURN = 30_000_000, 6_000_000, 150_000
+_BUDGET, _TURN, _MINOR_TURN = 14_000_000, 3_000_000, 100_000
 
 
 def _starts(typed: Term, inputs: Inputs) -> list[Term]:
     """Equal terms to differentiate. The first is the likeliest to be accurate."""
-    term, found = with_inner_variables(typed), []
+    term, found = with_inner_variables(typed, inputs.signs), []
     for weights_may_vanish, reflection in ((False, 0), (True, 0), (False, 1), (False, 2)):
         with optional(), allowance(_TURN):
-            found.append(in_logarithms(term, inputs.signs, weights_may_vanish, reflection))
+            lifted = in_logarithms(term, inputs.signs, weights_may_vanish, reflection)
+            found.append(tidied(lifted, inputs.signs))
     return list(dict.fromkeys([*found, typed]))
 
 
@@ -77,10 +79,9 @@ class Compiler:
 
     def _domain_ranges(self, value: Term) -> list[Range]:
         """The stated ones, and those of the formula that some input is seen to break."""
-        floats = floats_at(self.inputs, self.inputs.draw(_POINTS, self._rng), DOUBLE)
+        points = self.inputs.draw(_POINTS, self._rng)
         unproved = (m for m in conventions.margins(value) if self.inputs.signs.sign(m) <= 0)
-        implied = (self._lower(margin) for margin in dict.fromkeys(unproved))
-        broken = [margin for margin in implied if np.mean(floats.value(margin) < -1e-9) > 0.01]
+        broken = [self._lower(m) for m in dict.fromkeys(unproved) if is_negative_somewhere(m, self.inputs, points)]
         stated = map(self._lower, self.inputs.constraints)
         return conventions.domain_ranges(self.inputs, [*stated, *broken])
 
@@ -128,7 +129,7 @@ class Compiler:
                 continue  # It has failures enough.
             truth = self.screen.truth(whole)
             errors = np.where(np.isnan(truth.value), np.inf, self.screen.errors(whole, truth))
-            columns += np.flatnonzero(errors > 1.2 * LIMIT)[:_SUSPECTS].tolist()
+            columns += np.flatnonzero(errors > 1.5 * LIMIT)[:_SUSPECTS].tolist()
         return self.screen.points[:, sorted(set(columns))]
 
     def results(self) -> dict[Partial, Result]:
@@ -170,6 +171,7 @@ class Compiler:
         for partial in self._major:
             search = self._search_of(partial)
             errors = search.errors(search.root.whole)
+            errors[self.sample.is_chaotic(search.starts[0]) & np.isfinite(errors)] = 0
             worst = max(worst, float(errors[errors <= CONTRACT].max(initial=0)))
             if (missed := errors > CONTRACT).any():
                 shortfalls.append(Shortfall(_name(partial), self._described(missed), errors.max()))

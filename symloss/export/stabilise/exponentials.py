@@ -149,7 +149,9 @@ def in_logarithms(term: Term, signs: Signs, weights_may_vanish: bool, reflection
 
     def rule(atom: Atom) -> Term | None:
         if atom.head == "log":
-            return applied("log", lifted(atom.arg, True))
+            u = lifted(atom.arg, True)
+            named = (p.from_logarithm(u) for p in PRIMITIVES.values() if p.from_logarithm)
+            return next(filter(None, named), applied("log", u))
         if atom.head == "group":
             return lifted(atom.arg, atom in divisors)
         return None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symloss.algebra.budget import spend
-from symloss.export.expr import Expr, ordered
+from symloss.export.expr import Coefficients, Expr, ordered
 from symloss.export.functions import PRIMITIVES
 from symloss.export.runtime.numpy_kernels import _ldexp, _octave
 
@@ -98,9 +98,10 @@ class Floats:
     def _compute(self, node: Expr, *args: Any) -> Any:
         if node.number is not None:
             return self.dtype(node.number)
-        if isinstance(node.value, tuple):
-            total = np.full(np.shape(args[0]), node.value[0], self.dtype)
-            for coefficient in node.value[1:]:
+        if isinstance(node.value, Coefficients):
+            first, *others = node.value if self.format is DOUBLE else node.value.single
+            total = np.full(np.shape(args[0]), first, self.dtype)
+            for coefficient in others:
                 total *= args[0]
                 total += coefficient
             return total

@@ -18,6 +18,7 @@ from symloss.algebra.terms import (
 )
 from symloss.export.functions import PRIMITIVES, SYNONYMS
 from symloss.export.stabilise.atoms import applied, choice, exp, log, replaced
+from symloss.export.stabilise.signs import Signs
 from symloss.formula.tree import Node, cases
 from symloss.functions import FUNCTIONS
 
@@ -107,7 +108,7 @@ def _meets(term: Term, rest: Term) -> bool:
     return any(_PLACEHOLDER.term in each and not parts.isdisjoint(each) for each in summands)
 
 
-def with_inner_variables(term: Term) -> Term:
+def with_inner_variables(term: Term, signs: Signs) -> Term:
     """Hold whole each sum such as y - mu that is all that the term needs of one of its symbols."""
     sums = {arg for atom in term.all_atoms() if atom.head != "held" for arg in atom.args}
     for each in sorted(sums, key=lambda each: (each.size, each.key)):
@@ -120,7 +121,8 @@ def with_inner_variables(term: Term) -> Term:
                 continue
             images = {atom: atom.term for atom in term.all_atoms() if atom.head == "held"}
             shorter = replaced(term, images | {x: (_PLACEHOLDER.term - rest / slope)})
-            if shorter.size < term.size and not _meets(shorter, rest):
+            is_useful = not signs.sign(inner) or shorter.symbols.isdisjoint(rest.symbols)
+            if is_useful and shorter.size < term.size and not _meets(shorter, rest):
                 held = applied("held", inner / slope)
-                return with_inner_variables(replaced(shorter, {_PLACEHOLDER: held}))
+                return with_inner_variables(replaced(shorter, {_PLACEHOLDER: held}), signs)
     return term

@@ -113,6 +113,11 @@ class Inputs:
         self._by_symbol[x] = known._replace(closed_ends=closed)
         return True
 
+    def are_whole(self, points: Array) -> Array:
+        """Where all that may be a label or a count, since it has a closed end, is a whole number."""
+        rows = points[[bool(x.closed_ends) for x in self]]
+        return np.asarray(np.all(rows == np.rint(rows), axis=0))
+
     def draw(self, count: int, rng: np.random.Generator, decades: float = DECADES) -> Array:
         """A row for each input. Both float types hold every value."""
         rows = np.array([_draw(x, count, rng, decades) for x in self])
@@ -146,7 +151,7 @@ def _draw(x: Input, count: int, rng: np.random.Generator, decades: float) -> Arr
     sizes = np.where(kind < 0.04, _near_one(count, rng), 10**orders)
     values = x.at_distance(sizes, rng.choice([-1, 1], count))
     if x.closed_ends:
-        values = np.where(kind > 0.75, np.rint(values), values)
+        values = np.where(kind > 0.5, np.rint(values), values)
         values = np.where(kind > 0.88, rng.choice(x.closed_ends, count), values)
     elif x.lowest < 0 < x.highest:
         values = np.where(kind > 0.99, 0, values)

@@ -227,6 +227,16 @@ def in_arguments(term: Term, arrange: Callable[[Term], Term]) -> Term:
     return mapped(term, rule)
 
 
+def tidied(term: Term, signs: Signs) -> Term:
+    """The term and each argument in it collected, where that is much shorter."""
+
+    def shorter(u: Term) -> Term:
+        found = normal(collected(u, signs), signs)
+        return found if found.size < 0.85 * u.size else u
+
+    return normal(shorter(in_arguments(term, shorter)), signs)
+
+
 def _logarithm_of(atom: Atom | None) -> Term | None:
     if atom and atom.head in ("log", "log1p"):
         return atom.arg if atom.head == "log" else 1 + atom.arg

@@ -102,6 +102,12 @@ def truths(terms: Sequence[Term], inputs: Inputs, points: Array) -> list[Truth]:
     return [Truth(*pair) for pair in found]
 
 
+def is_negative_somewhere(term: Term, inputs: Inputs, points: Array) -> bool:
+    with precision(_BITS[0]):
+        columns = zip(inputs, each(arb, points), strict=True)
+        return bool(np.any(Balls({x.symbol: column for x, column in columns}).value(term) < 0))
+
+
 def _is_special(inputs: Inputs, points: Array) -> Array:
     """Where an input is 0, at an end, or equal to another, so that 0/0 may have a limit."""
     at_end = [np.isin(row, (0, *x.closed_ends)) for x, row in zip(inputs, points, strict=True)]

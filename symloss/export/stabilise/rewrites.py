@@ -86,7 +86,7 @@ def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     yield from series_of(term, atoms, at_probe)
     yield from _differences(term, atoms)
     yield from _leading_summands(term, inputs.signs)
-    yield from _close_variables(term, inputs.signs)
+    yield from _close_variables(term, inputs.signs, at_probe)
     yield from _special_cases(term, inputs)
 
 
@@ -94,7 +94,8 @@ def _inner_arrangements(term: Term, signs: Signs) -> Iterator[Rewrite]:
     opened = without("held", term)
     for each in dict.fromkeys([term, opened]):
         if any(len(atom.arg.terms) > 1 or atom.arg.size > 8 for atom in functions_in(each)):
-            for arrange in (forms.factored, partial(forms.with_logarithms_combined, signs=signs)):
+            combined = partial(forms.with_logarithms_combined, signs=signs)
+            for arrange in (forms.factored, combined, forms.rationalised):
                 yield Rewrite(partial(forms.in_arguments, each, arrange))
     if opened is not term:
         yield Rewrite(lambda: opened)
@@ -128,22 +129,22 @@ def _identities(
 
 def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rewrite]:
     """Taylor series, for multiples of one argument and for all that are small at the probe."""
-    groups: dict[Term | None, dict[Atom, Region]] = {}
-    for atom in atoms:
-        if radius := PRIMITIVES[atom.head].radius:
-            scale = atom.arg.terms[-1][1]
-            region = small(atom.arg / scale, radius / abs(float(scale)))
-            groups.setdefault(region.key, {})[atom] = region
-            if at_probe(region):
-                groups.setdefault(None, {})[atom] = region
 
     def result(chosen: dict[Atom, Region], order: int) -> Term:
         return _substituted(term, {a: series.expanded(a.head, a.arg, order) for a in chosen})
 
-    for chosen in {tuple(group): group for group in groups.values()}.values():
-        widest_first = sorted(chosen.values(), key=lambda region: region.lowest)
-        needs = tuple({region.key: region for region in widest_first}.values())
-        for order in _SERIES_ORDERS:
+    for order in _SERIES_ORDERS:
+        groups: dict[Term | None, dict[Atom, Region]] = {}
+        for atom in atoms:
+            if radius := series.radius(atom.head, order):
+                *_, last = atom.arg.summands()
+                region = small(atom.arg / last.coefficient, radius / abs(float(last.coefficient)))
+                groups.setdefault(region.key, {})[atom] = region
+                if at_probe(region):
+                    groups.setdefault(None, {})[atom] = region
+        for chosen in {tuple(group): group for group in groups.values()}.values():
+            widest_first = sorted(chosen.values(), key=lambda region: region.lowest)
+            needs = tuple({region.key: region for region in widest_first}.values())
             yield Rewrite(partial(result, chosen, order), needs, is_final=True)
 
 
@@ -208,7 +209,7 @@ def _leading_summands(term: Term, signs: Signs) -> Iterator[Rewrite]:
             yield Rewrite(partial(replaced, term, {atom: image}), needs, (small(rest),))
 
 
-def _close_variables(term: Term, signs: Signs) -> Iterator[Rewrite]:
+def _close_variables(term: Term, signs: Signs, at_probe: Test) -> Iterator[Rewrite]:
     """The coefficients in terms of the gap between two variables, or between one and 1."""
 
     def result(x: Atom, other: Term) -> Term:
@@ -226,7 +227,8 @@ def _close_variables(term: Term, signs: Signs) -> Iterator[Rewrite]:
     for k, x in enumerate(variables):
         for other in (ONE, *(each.term for each in variables[:k])):
             close = small(x.term / other - 1, 0.5)
-            yield Rewrite(partial(result, x, other), helps=(close,), is_final=True)
+            if at_probe(small(close.key, 0.1)):
+                yield Rewrite(partial(result, x, other), helps=(close,), is_final=True)
 
 
 def _special_cases(term: Term, inputs: Inputs) -> Iterator[Rewrite]:

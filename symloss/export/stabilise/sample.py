@@ -13,6 +13,7 @@ from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.reference import EPS, Truth, truths
 
 _STEP = 2.0**-30
+_FRACTION_WEIGHT = 0.3  # Of a point at which a label or a count is not whole.
 
 
 def floats_at(inputs: Inputs, points: Array, format: Format) -> Floats:
@@ -38,6 +39,7 @@ class Sample:
             pairs = zip(self.truths[term], new, strict=True)
             self.truths[term] = Truth(*map(np.concatenate, pairs))
         self.points = np.hstack([self.points, points])
+        self.weights = np.where(self.inputs.are_whole(self.points), 1, _FRACTION_WEIGHT)
         formats = (DOUBLE, SHORT_DOUBLE, SINGLE)
         self._floats = {format: floats_at(self.inputs, self.points, format) for format in formats}
 
@@ -50,6 +52,11 @@ class Sample:
 
     def mask(self, condition: Expr) -> Array:
         return np.array([floats.value(condition) for floats in self.floats])
+
+    def is_chaotic(self, term: Term) -> Array:
+        """Where rounding an input changes a term so much that its slope does not tell how much."""
+        value, unit = self.truths[term]
+        return np.array([unit * (f.format.eps / EPS) > np.abs(value) / 16 for f in self.floats])
 
     def errors(self, expr: Expr, term: Term) -> Array:
         return np.array([self.truths[term].errors(floats, expr) for floats in self.floats])

@@ -30,7 +30,8 @@ LIMIT = 28  # The error that is sought, well within the contract since other poi
 _MAX_SIZE = 4000  # Of a term that is worth lowering.
 _PROBES = 2
 _SECOND_STEPS = 8  # The rewrites that are taken further, when none is much good by itself.
-_LEAST_GAIN = 0.2
+_NOISE = 4  # An error may fall by this factor through luck alone.
+_LEAST_GAIN = 0.1
 _FAIR_SHARE = 0.3
 _GOOD_ENOUGH = 0.6  # Of the most that the remaining rewrites could gain.
 _COST_SCALE = 200  # A step that adds this many operations must gain twice as much.
@@ -63,7 +64,7 @@ class Search:
         self.root = Branch(starts[0], lower(starts[0]))
 
     def errors(self, expr: Expr) -> Array:
-        spend(60)
+        spend(300)
         return self.sample.errors(expr, self.starts[0])
 
     def begin(self) -> None:
@@ -103,7 +104,7 @@ class Search:
             failing = []
             for leaf, reached in self.root.leaves(everywhere, self.sample.mask):
                 errors = np.where(reached, self.errors(leaf.expr), 0)
-                if leaf not in exhausted and errors.max(initial=0) > LIMIT:
+                if leaf not in exhausted and errors.max(initial=0) > 1.3 * LIMIT:
                     failing.append(_Round(self, leaf, reached, errors))
             if not failing:
                 return
@@ -121,7 +122,8 @@ class _Round:
     def __init__(self, search: Search, leaf: Branch, reached: Array, errors: Array) -> None:
         self.search, self.leaf, self.reached = search, leaf, reached
         self.sample, self.lower = search.sample, search.lower
-        self.failing, self.penalty = errors > LIMIT, penalty(errors)
+        self.errors, self.failing = errors, errors > LIMIT
+        self.penalty = self.sample.weights * penalty(errors)
         self.best: Step | None = None
         self._tried: set[tuple[Term, tuple[Region, ...]]] = set()
         self._partial_cures: list[tuple[float, Term, Rewrite]] = []
@@ -197,8 +199,9 @@ class _Round:
     def _offer(self, term: Term, expr: Expr, errors: Array, rewrite: Rewrite) -> float:
         """Keep a form if, under some condition, it makes the best step so far."""
         needs, allowed = rewrite.needs, self._within(rewrite.needs)
-        after = penalty(errors)
+        after = self.sample.weights * penalty(errors)
         gains = np.where(allowed, self.penalty - after, 0)
+        gains[(gains > 0) & (_NOISE * errors > self.errors)] = 0
         cured = float(gains[self.failing & (gains > 0)].sum())
         if cured < _LEAST_GAIN or (self.best and cured < self.best.score / 1.5):
             return cured
@@ -210,7 +213,7 @@ class _Round:
         def keep(regions: tuple[Region, ...], more: tuple[Expr, ...], trust: float) -> None:
             inside = reduce(np.logical_and, map(self.sample.mask, more), allowed)
             gain = float(gains[inside].sum())
-            if gain > max(_LEAST_GAIN, cured / 3 if trust < 1 else 0):
+            if gain > max(_LEAST_GAIN, cured / 2 if trust < 1 else 0):
                 # What a final rewrite leaves uncured is hard to cure afterwards.
                 thoroughness = gain / (gain + float(left[inside].sum()))
                 gain *= trust * thoroughness ** (3 if rewrite.is_final else 0.5)
@@ -230,8 +233,8 @@ class _Round:
             yield helps, tuple(map(self.lower.condition, helps)), 1
         yield (), (call("isnan", self.leaf.expr),), 0.9
         atoms = [*functions_in(self.leaf.term), *functions_in(term)]
-        atoms += [a for a in self.leaf.term.all_atoms() if a.head in ("symbol", "held")]
-        for u in dict.fromkeys(a.arg.leading_sign * a.arg if a.args else a.term for a in atoms):
+        atoms += [a for a in self.leaf.term.all_atoms() if a.head == "held"]
+        for u in dict.fromkeys(a.arg.leading_sign * a.arg for a in atoms):
             for region in (positive(u), positive(-u), small(u)):
                 yield (region,), (self.lower.condition(region),), 0.8
             yield (), (call(">", magnitude(self.lower(u)), 1),), 0.8

@@ -29,7 +29,7 @@ def _coefficient(name: str, order: int) -> Term:
 
 
 @cache
-def _remainder(name: str, order: int) -> Primitive:
+def _remainder(name: str, order: int, radius: float) -> Primitive:
     """What the series leaves from one order on, divided by that power."""
     function = PRIMITIVES[name]
 
@@ -40,12 +40,12 @@ def _remainder(name: str, order: int) -> Primitive:
             rest -= Balls({}).value(_coefficient(name, k)) * x**k
         return rest / x**order
 
-    in_square = approximation(lambda square: enclosure(square.sqrt()), 0, function.radius**2)
+    in_square = approximation(lambda square: enclosure(square.sqrt()), 0, radius**2)
 
     def even(x: Expr) -> Expr:
         return in_square(x * x)
 
-    plain = approximation(enclosure, -function.radius, function.radius)
+    plain = approximation(enclosure, -radius, radius)
     return define(
         Primitive(
             name=f"{name}_from{order}",
@@ -55,9 +55,15 @@ def _remainder(name: str, order: int) -> Primitive:
     )
 
 
+def radius(name: str, order: int) -> float:
+    """The less that is to cancel, the nearer to 0 a series is needed, and the shorter it is."""
+    return PRIMITIVES[name].radius / (2 if order <= 2 else 1)
+
+
 def expanded(name: str, u: Term, order: int) -> Term:
-    """A primitive at u, within its radius, with the powers below an order written out."""
+    """A primitive at u, within the radius, with the powers below an order written out."""
+    reach = radius(name, order)
     if PRIMITIVES[name].parity == (-1) ** (order + 1):
         order += 1
     head = total(_coefficient(name, k) * u**k for k in range(order))
-    return head + u**order * _remainder(name, order)(u)
+    return head + u**order * _remainder(name, order, reach)(u)
