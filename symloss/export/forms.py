@@ -14,7 +14,9 @@ from symloss.errors import LossError
 from symloss.export import expr, labels
 from symloss.export.expr import Expr, call, named, where
 from symloss.export.program import Accuracy, Partial, Program, Result, combine
-from symloss.export.stabilise import curves, defaults, stabilise
+from symloss.export.stabilise import curves, stabilise
+from symloss.export.stabilise.balls import to_float
+from symloss.export.stabilise.formulas import term_of
 from symloss.formula import tree
 from symloss.formula.constants import truth
 from symloss.formula.tree import Node, apply, number
@@ -41,7 +43,8 @@ def build(
         raise LossError(f"There is no form {form!r}. Choose one of {', '.join(FORMS)}.")
     has_target &= form != "variable"
     loss = _bound(loss, arguments, (*data, "y") if has_target else data)
-    keywords = {name: defaults(loss).get(name) for name in arguments}
+    defaults = {p.name: to_float(term_of(p.default)) for p in loss.parameters if p.default}
+    keywords = {name: defaults.get(name) for name in arguments}
     if form == "variable":
         builder = _Builder((*data, *arguments), autodiff)
         results = builder.derivatives(loss)
@@ -212,9 +215,6 @@ class _Builder:
         return labels.with_soft_labels(hard, positive, negative, self.autodiff)
 
     def explicit(self, loss: Loss) -> Results:
-        if depends_on_difference(loss):
-            fixed = (replace(p, value=number(0)) if p.name == "y" else p for p in loss.parameters)
-            return self.residual(replace(loss, parameters=tuple(fixed)))
         found = _through(self.derivatives(loss), loss, PREDICTION, expr.ONE)
         return {
             tuple("target" if name == "y" else name for name in partial): result.substitute(

@@ -47,6 +47,9 @@ class Result:
         short = self.short and function(self.short)
         return Result(function(self.general), function(self.usual), ranges, short)
 
+    def negated(self) -> Result:
+        return Result(-self.general, -self.usual, self.ranges, self.short and -self.short)
+
     def substitute(self, replacements: Mapping[Expr, Expr]) -> Result:
         return self.map(lambda expr: expr.substitute(replacements))
 

@@ -1,30 +1,38 @@
-"""Turning a loss into expressions that are accurate over the whole range of the floats."""
+"""Turning an entrywise loss into floating-point expressions that keep their digits.
+
+1. `formulas` and `exponentials` write the loss in well-conditioned primitives, and `atoms`
+   differentiates it.
+2. `search` measures each derivative on a `sample` against its `reference` in ball arithmetic. Where
+   digits are lost it tries exact `rewrites` and `normal_forms`, and keeps the best as `branches`.
+3. `tiers` finds the cheaper form for ordinary data, and the `wide` one for extreme data.
+4. `conventions` and `joints` settle kinks, ends and NaN.
+"""
 
 from functools import lru_cache
 
-from symloss.algebra.budget import LOCK, forget
+from symloss.algebra.budget import LOCK, Undecided, forget
+from symloss.errors import LossError
 from symloss.export.program import Accuracy, Partial, Result
-from symloss.export.stabilise import one_input
 from symloss.export.stabilise.compiler import Compiler
-from symloss.export.stabilise.one_input import curves, defaults
+from symloss.export.stabilise.curves import curves
 from symloss.model import Loss
+from symloss.parse.messages import quoted
 
-__all__ = ["curves", "defaults", "stabilise"]
+__all__ = ["curves", "stabilise"]
 
 
 @lru_cache(64)
 def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, Result], Accuracy]:
-    """The derivatives of an entrywise loss, in any of its inputs, and their accuracy."""
-    ops = {node.op for node in loss.formula.walk()}
-    is_new = any(
-        "gamma" in op or op in ("i0", "i1", "stop_gradient") or "bessel" in op for op in ops
-    )
-    is_plain = not loss.data or (loss.variables[0].name, loss.data) == ("f", ("y",))
-    if loss.arguments and loss.free_parameters:  # Cases on a function's arguments multiply.
-        is_plain = False
-    if not loss.is_multivariate and not is_new and is_plain:
-        return one_input.stabilise(loss, partials)
+    """Some derivatives of an entrywise loss, and the accuracy of those in its variables.
+
+    Args:
+        loss: Its variables and its parameters without a value are the inputs.
+        partials: The inputs that each derivative is taken in. () is the value.
+    """
     with LOCK:
         forget()
-        compiler = Compiler(loss, partials)
+        try:
+            compiler = Compiler(loss, partials)
+        except Undecided as error:
+            raise LossError(f"{quoted(loss.title)} cannot be exported: {error}.") from None
         return compiler.results(), compiler.accuracy()

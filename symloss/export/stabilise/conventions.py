@@ -13,14 +13,18 @@ from symloss.algebra.factoring import factor, linear_in
 from symloss.algebra.terms import ONE, ZERO, Term
 from symloss.export.expr import NAN, Expr, call, named, ordered, where
 from symloss.export.functions import PRIMITIVES
+from symloss.export.functions.primitive import REALS
 from symloss.export.program import Range, Result
 from symloss.export.stabilise.atoms import choice, replaced
 from symloss.export.stabilise.floats import DOUBLE, Array
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.normal_forms import normal
+from symloss.export.stabilise.reference import is_negative_somewhere
 from symloss.export.stabilise.rewrites import on_side
 from symloss.export.stabilise.sample import floats_at
+
+_TRIALS = 200
 
 
 def _vanishes_on(term: Term, switch: Term, lower: Lowering) -> bool:
@@ -34,17 +38,21 @@ def _vanishes_on(term: Term, switch: Term, lower: Lowering) -> bool:
     return False
 
 
-def at_kinks(result: Result, slope: Term, lower: Lowering) -> Result:
-    """A first derivative that is, at a kink, the subgradient of least magnitude."""
+def at_kinks(result: Result, slope: Term, lower: Lowering, everywhere: bool) -> Result:
+    """A first derivative that is, at a kink, the subgradient of least magnitude.
+
+    Unless `everywhere`, only those kinks are mended that cost nothing.
+    """
     atoms = slope.all_atoms()
     kinks = [a for a in atoms if a.head == "side" or (a.head == "choice" and a.name != "==")]
     below, above, signs = {}, {}, {}
     for u in dict.fromkeys(atom.arg for atom in kinks):
         left, right = on_side(slope, u, -1), on_side(slope, u, 1)
         strict, weak = lower.compared(">", u), lower.compared(">=", u)
-        if left is -right and (side := where(strict, 1, -1)) in ordered([result.general]):
-            signs[side] = call("sign", lower(u))
-        elif not _vanishes_on(right - left, u, lower):
+        is_smooth = _vanishes_on(right - left, u, lower)
+        if (is_smooth or left is -right) and all(a.head == "side" for a in kinks if a.arg is u):
+            signs[where(strict, 1, -1)] = call("sign", lower(u))
+        elif everywhere and not is_smooth:
             below[weak], above[strict] = strict, weak
 
     def least(expr: Expr) -> Expr:
@@ -56,17 +64,17 @@ def at_kinks(result: Result, slope: Term, lower: Lowering) -> Result:
     return result.substitute(signs).map(least)
 
 
-def margins(term: Term) -> Iterator[Term]:
+def _margins(term: Term) -> Iterator[Term]:
     """What must not be negative for a term to be real."""
     for atom, exponent in dict.fromkeys(power for powers, _ in term.terms for power in powers):
         if exponent % 1:
             yield atom.term
         if atom.head == "choice":
             u, then, otherwise = atom.args
-            yield from (choice(atom.name, u, each, ONE) for each in margins(then))
-            yield from (choice(atom.name, u, ONE, each) for each in margins(otherwise))
+            yield from (choice(atom.name, u, each, ONE) for each in _margins(then))
+            yield from (choice(atom.name, u, ONE, each) for each in _margins(otherwise))
         if atom.args:
-            yield from margins(atom.arg)
+            yield from _margins(atom.arg)
         if atom.head in PRIMITIVES:
             lo, hi = PRIMITIVES[atom.head].domain
             if math.isfinite(lo):
@@ -75,25 +83,7 @@ def margins(term: Term) -> Iterator[Term]:
                 yield int(hi) - atom.arg
 
 
-def domain_ranges(inputs: Inputs, constraints: Sequence[Expr]) -> list[Range]:
-    bounded = (x for x in inputs if math.isfinite(x.lowest) or math.isfinite(x.highest))
-    ranges = [Range(named(x.symbol.name), x.lowest, x.highest) for x in bounded]
-    return ranges + [Range(constraint, 0, math.inf) for constraint in constraints]
-
-
-def losing_nan(exprs: Sequence[Expr], inputs: Inputs, points: Array) -> list[Range]:
-    """A range for each input whose NaN may not reach one of the expressions."""
-    found = []
-    for k, x in enumerate(inputs):
-        spoilt = points.copy()
-        spoilt[k] = np.nan
-        floats = floats_at(inputs, spoilt, DOUBLE)
-        if not all(np.isnan(floats.value(expr)).all() for expr in exprs):
-            found.append(Range(named(x.symbol.name), -math.inf, math.inf))
-    return found
-
-
-def holds(ranges: Sequence[Range]) -> Expr | None:
+def _holds(ranges: Sequence[Range]) -> Expr | None:
     tests = []
     for key, lowest, highest in ranges:
         if math.isfinite(lowest) or math.isinf(highest):
@@ -103,10 +93,34 @@ def holds(ranges: Sequence[Range]) -> Expr | None:
     return reduce(partial(call, "and"), tests) if tests else None
 
 
-def confined(result: Result, ranges: Sequence[Range]) -> Result:
-    """The result within some ranges, and NaN outside them."""
-    if (test := holds(ranges)) is None:
-        return result
-    general, short = (expr and where(test, expr, NAN) for expr in (result.general, result.short))
-    assert general is not None
-    return Result(general, result.usual, (*result.ranges, *ranges), short)
+class Domain:
+    """The stated ranges, and the formula's own conditions that some input is seen to break."""
+
+    def __init__(self, value: Term, inputs: Inputs) -> None:
+        points = inputs.draw(_TRIALS, np.random.default_rng(1))
+        unproved = (m for m in dict.fromkeys(_margins(value)) if inputs.signs.sign(m) <= 0)
+        broken = [margin for margin in unproved if is_negative_somewhere(margin, inputs, points)]
+        margins = map(Lowering(inputs.signs), [*inputs.constraints, *broken])
+        self._inputs = inputs
+        self._ranges = [Range(named(x.symbol.name), *x.interval) for x in inputs if x.interval != REALS]
+        self._ranges += [Range(margin, 0, math.inf) for margin in margins]
+
+    def inside(self, points: Array) -> Array:
+        if (test := _holds(self._ranges)) is None:
+            return points
+        return points[:, floats_at(self._inputs, points, DOUBLE).value(test)]
+
+    def confined(self, result: Result, points: Array) -> Result:
+        """The result inside the domain, and NaN outside it and for NaN, as tried at some points."""
+        ranges = list(self._ranges)
+        for k, x in enumerate(self._inputs):
+            spoilt = points.copy()
+            spoilt[k] = np.nan
+            floats = floats_at(self._inputs, spoilt, DOUBLE)
+            forms = (result.general, result.usual, result.unbranched)
+            if x.interval == REALS and not all(np.isnan(floats.value(e)).all() for e in forms):
+                ranges.append(Range(named(x.symbol.name), *REALS))
+        if (test := _holds(ranges)) is None:
+            return result
+        general, short = where(test, result.general, NAN), where(test, result.unbranched, NAN)
+        return Result(general, result.usual, (*result.ranges, *ranges), result.short and short)

@@ -57,7 +57,7 @@ def _definition(node: Expr) -> Expr | None:
     return None
 
 
-def _shortened(x: Any) -> Any:
+def shortened(x: Any) -> Any:
     """Rounded to 24 bits."""
     if x.dtype != np.float64:
         return x
@@ -92,7 +92,7 @@ class Floats:
                 self._values[node] = self._fill(definition)
             else:
                 found = self._compute(node, *(self._values[a] for a in node.args))
-                self._values[node] = _shortened(found) if self.format is SHORT_DOUBLE else found
+                self._values[node] = shortened(found) if self.format is SHORT_DOUBLE else found
         return self._values[expr]
 
     def _compute(self, node: Expr, *args: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -12,14 +12,17 @@ import numpy as np
 from symloss.algebra.factoring import linear_in
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, symbol
 from symloss.export.stabilise.balls import to_float
-from symloss.export.stabilise.floats import Array
+from symloss.export.stabilise.floats import Array, shortened
 from symloss.export.stabilise.formulas import chosen
 from symloss.export.stabilise.signs import Signs
 from symloss.formula.tree import Node, apply
 from symloss.formula.tree import symbol as name_of
 from symloss.model import Loss
 
-DECADES = 9  # Sizes are drawn from 10^-9 to 10^9.
+# How many powers of ten, on each side of 1, sizes are drawn from.
+DECADES, SINGLE_DECADES, DOUBLE_DECADES = 9, 37, 306
+
+Box = list[tuple[float, float]]
 
 
 class Input(NamedTuple):
@@ -27,6 +30,11 @@ class Input(NamedTuple):
     lowest: float = -math.inf
     highest: float = math.inf
     closed_ends: tuple[float, ...] = ()
+    landmarks: tuple[float, ...] = ()  # Where a narrow feature may lie.
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.lowest, self.highest
 
     def at_distance(self, size: Array, side: Array) -> Array:
         """The values that lie so far from an end, or from 0. `side` picks one of two."""
@@ -70,10 +78,19 @@ def _conditions(loss: Loss) -> Iterator[Node]:
             yield condition
 
 
+def _zeros_of_arguments(formula: Term, x: Atom) -> Iterator[float]:
+    for u in {arg for atom in formula.all_atoms() for arg in atom.args if arg.symbols == {x}}:
+        slope, intercept = linear_in(u, x) or (ZERO, ZERO)
+        if slope is not ZERO:
+            yield to_float(-intercept / slope)
+
+
 class Inputs:
     """Each input's interval, and the other `constraints`: terms that must not be negative."""
 
-    def __init__(self, loss: Loss, names: list[str]) -> None:
+    def __init__(self, loss: Loss, formula: Term, joints: Sequence[float] = ()) -> None:
+        names = [variable.name for variable in loss.variables]
+        names += [p.name for p in loss.parameters if p.value is None]
         self._by_symbol = {symbol(name): Input(symbol(name)) for name in names}
         self.constraints: list[Term] = []
         positives = set()
@@ -91,11 +108,33 @@ class Inputs:
                 positives.add(margin)
             if not self._narrow(margin, is_closed):
                 self.constraints.append(margin)
-        ranges = {x.symbol: (x.lowest, x.highest) for x in self}
+        for x in list(self):
+            places = {*joints, *_zeros_of_arguments(formula, x.symbol)}
+            landmarks = sorted(at for at in places if at and x.lowest < at < x.highest)
+            self._by_symbol[x.symbol] = x._replace(landmarks=tuple(landmarks))
+        ranges = {x.symbol: x.interval for x in self}
         self.signs = Signs(ranges, frozenset(positives))
 
     def __iter__(self) -> Iterator[Input]:
         return iter(self._by_symbol.values())
+
+    def __len__(self) -> int:
+        return len(self._by_symbol)
+
+    @property
+    def ordinary(self) -> Box:
+        return [x.ordinary for x in self]
+
+    def clipped(self, points: Array) -> Array:
+        """The points, made ordinary. Many then lie on the edges, where a form fails first."""
+        lows, highs = np.transpose(self.ordinary)[:, :, None]
+        return shortened(np.clip(points, lows, highs))
+
+    def are_tied(self, points: Array) -> Array:
+        """Where an input is 0 within its range, or equals another: a kink or a 0/0 may be there."""
+        zeros = [(row == 0) & (x.lowest < 0 < x.highest) for x, row in zip(self, points, strict=True)]
+        ties = np.diff(np.sort(np.where(points == 0, np.nan, points), axis=0), axis=0) == 0
+        return np.asarray(np.any(zeros, axis=0) | ties.any(axis=0))
 
     def _narrow(self, margin: Term, is_closed: bool) -> bool:
         """Apply a bound on one input, if that is what the margin is."""
@@ -119,14 +158,15 @@ class Inputs:
         return np.asarray(np.all(rows == np.rint(rows), axis=0))
 
     def draw(self, count: int, rng: np.random.Generator, decades: float = DECADES) -> Array:
-        """A row for each input. Both float types hold every value."""
-        rows = np.array([_draw(x, count, rng, decades) for x in self])
+        """A row for each input. Every value has the 24 bits of a float32."""
+        whole = 0.5 if len(self) > 1 else 0.02  # The share of labels and counts that are whole.
+        rows = np.array([_draw(x, count, rng, decades, whole) for x in self])
         pairs = list(combinations(range(len(rows)), 2))
         if pairs:  # In some columns two inputs are close, or equal, in size.
             columns = np.flatnonzero(rng.random(count) < 0.25)
             first, second = rng.permuted(rng.choice(pairs, len(columns)), axis=1).T
             rows[first, columns] = rows[second, columns] * _near_one(len(columns), rng)
-        rows = rows.astype(np.float32).astype(float)
+        rows = shortened(rows)
         is_inside = [
             ((x.lowest < row) & (row < x.highest)) | np.isin(row, x.closed_ends)
             for x, row in zip(self, rows, strict=True)
@@ -139,7 +179,7 @@ def _near_one(count: int, rng: np.random.Generator) -> Array:
     return 1 + np.where(rng.random(count) < 0.06, 0, gaps)
 
 
-def _draw(x: Input, count: int, rng: np.random.Generator, decades: float) -> Array:
+def _draw(x: Input, count: int, rng: np.random.Generator, decades: float, whole: float) -> Array:
     """Sizes are ordinary, or of any order. Some values are whole, near 1, or at a closed end."""
     spread = rng.choice([0.5, 1.5], count, p=[0.7, 0.3])
     orders = np.where(
@@ -150,9 +190,12 @@ def _draw(x: Input, count: int, rng: np.random.Generator, decades: float) -> Arr
     kind = rng.random(count)
     sizes = np.where(kind < 0.04, _near_one(count, rng), 10**orders)
     values = x.at_distance(sizes, rng.choice([-1, 1], count))
+    if x.landmarks:
+        near = rng.choice(x.landmarks, count) * _near_one(count, rng)
+        values = np.where((kind > 0.04) & (kind < 0.2), near, values)
     if x.closed_ends:
-        values = np.where(kind > 0.5, np.rint(values), values)
-        values = np.where(kind > 0.88, rng.choice(x.closed_ends, count), values)
+        values = np.where(kind > 1 - whole, np.rint(values), values)
+        values = np.where(kind > 1 - whole / 4, rng.choice(x.closed_ends, count), values)
     elif x.lowest < 0 < x.highest:
-        values = np.where(kind > 0.99, 0, values)
+        values = np.where(kind > 0.98, 0, values)
     return values

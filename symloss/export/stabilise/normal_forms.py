@@ -72,8 +72,8 @@ def _logarithm(u: Term, signs: Signs) -> Term:
             return total([*parts, _logarithm(side * others, signs)])
     if len(rest) == 1 and u.coefficient == 1:
         ((atom, exponent),) = rest.items()
-        if exponent % 2 or signs.sign(atom.term) > 0:
-            return total([*parts, exponent * applied("log", atom.term)])
+        size = atom.term if exponent % 2 else normal(applied("abs", atom.term), signs)
+        return total([*parts, exponent * applied("log", size)])
     return total([*parts, applied("log", monomial(rest, u.coefficient))])
 
 

@@ -79,7 +79,8 @@ def _limits(terms: Sequence[Term], inputs: Inputs, points: Array) -> Array:
         values[np.abs(values) < _NUDGE**0.25] = 0
         values[np.abs(values) > _NUDGE**-0.25] *= np.inf
         sides.append(values)
-    limits = np.where(sides[0] == sides[1], sides[0], np.nan)
+    lower, upper = np.fmin(*sides), np.fmax(*sides)  # One side may be outside the domain.
+    limits = np.where(lower == upper, lower, np.nan)
     return np.stack([limits, 4 * EPS * np.abs(limits)], axis=1)
 
 

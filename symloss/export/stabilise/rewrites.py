@@ -30,6 +30,7 @@ from symloss.export.stabilise.signs import Signs
 Test = Callable[[Region], bool]
 
 _MAX_SUMMANDS = 3  # Of a sum that is divided through by each of them.
+_HUGE = 1e12  # A few powers of it leave float32.
 _SERIES_ORDERS = (2, 4)
 
 
@@ -85,7 +86,7 @@ def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     yield from _identities(term, atoms, inputs.signs, at_probe)
     yield from series_of(term, atoms, at_probe)
     yield from _differences(term, atoms)
-    yield from _leading_summands(term, inputs.signs)
+    yield from _leading_summands(term, inputs.signs, at_probe)
     yield from _close_variables(term, inputs.signs, at_probe)
     yield from _special_cases(term, inputs)
 
@@ -187,26 +188,28 @@ def _stepped(name: str, u: Term, step: Term, atoms: Sequence[Atom]) -> Term:
     return start + step * applied("mean_slope", u, step, name=name)
 
 
-def _leading_summands(term: Term, signs: Signs) -> Iterator[Rewrite]:
+def _leading_summands(term: Term, signs: Signs, at_probe: Test) -> Iterator[Rewrite]:
     """A sum under a logarithm, a root or a line, divided through by its largest summand."""
     roots = forms.roots_in(term)
     for atom in term.all_atoms():
-        whole = 1 + atom.arg if atom.head == "log1p" else atom.arg if atom.args else ZERO
-        is_log = atom.head in ("log", "log1p")
-        if not atom.symbols or not 1 < len(whole.terms) <= _MAX_SUMMANDS:
+        if atom.head not in ("log", "log1p", "group") or not atom.symbols:
             continue
-        if not (is_log or atom in roots or (atom.head == "group" and has_exponentials(whole))):
+        whole = 1 + atom.arg if atom.head == "log1p" else atom.arg
+        if not 1 < len(whole.terms) <= _MAX_SUMMANDS:
             continue
         for lead in whole.summands():
-            if (is_log or atom in roots) and (signs.sign(lead) < 0 or (is_log and lead is ONE)):
-                continue
             rest = forms.normal(distribute(whole - lead, 1 / lead), signs)
-            if is_log:
-                image = log(lead) + log1p(rest)
+            if atom.head != "group":
+                images = [] if lead is ONE else [log(lead) + log1p(rest)]
+            elif atom in roots:
+                images = [lead * (1 + rest), lead * exp(log1p(rest))]
+            elif has_exponentials(whole) or not at_probe(small(lead, _HUGE)):
+                images = [lead * (1 + rest)]
             else:
-                image = lead * (exp(log1p(rest)) if atom in roots else 1 + rest)
-            needs = (positive(lead),) if is_log or atom in roots else ()
-            yield Rewrite(partial(replaced, term, {atom: image}), needs, (small(rest),))
+                images = []
+            needs = (positive(lead),) if atom.head != "group" or atom in roots else ()
+            for image in images if not needs or signs.sign(lead) >= 0 else []:
+                yield Rewrite(partial(replaced, term, {atom: image}), needs, (small(rest),))
 
 
 def _close_variables(term: Term, signs: Signs, at_probe: Test) -> Iterator[Rewrite]:

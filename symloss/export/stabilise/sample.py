@@ -40,6 +40,8 @@ class Sample:
             self.truths[term] = Truth(*map(np.concatenate, pairs))
         self.points = np.hstack([self.points, points])
         self.weights = np.where(self.inputs.are_whole(self.points), 1, _FRACTION_WEIGHT)
+        sizes = np.abs(self.points)
+        self._beyond_single = np.any((sizes > 3e38) | ((sizes > 0) & (sizes < 2e-38)), axis=0)
         formats = (DOUBLE, SHORT_DOUBLE, SINGLE)
         self._floats = {format: floats_at(self.inputs, self.points, format) for format in formats}
 
@@ -59,7 +61,10 @@ class Sample:
         return np.array([unit * (f.format.eps / EPS) > np.abs(value) / 16 for f in self.floats])
 
     def errors(self, expr: Expr, term: Term) -> Array:
-        return np.array([self.truths[term].errors(floats, expr) for floats in self.floats])
+        errors = np.array([self.truths[term].errors(floats, expr) for floats in self.floats])
+        if self.narrow is SINGLE:
+            errors[1, self._beyond_single] = 0
+        return errors
 
 
 class Screen:

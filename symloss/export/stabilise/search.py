@@ -67,7 +67,7 @@ class Search:
         spend(300)
         return self.sample.errors(expr, self.starts[0])
 
-    def begin(self) -> None:
+    def _begin(self) -> None:
         """Take the best of the plain forms. The formula as typed is one of them."""
         forms = {self.lower(start): start for start in self.starts}
         with suppress(OutOfBudget):
@@ -92,6 +92,8 @@ class Search:
     def improve(self) -> None:
         """Cure cancellation first, and then overflow, which would hide the forms that do."""
         with suppress(OutOfBudget):
+            if not self.root.alternatives:
+                self._begin()
             for self.sample.narrow in (SHORT_DOUBLE, SINGLE):
                 self._improve()
         self.sample.narrow = SINGLE
@@ -148,7 +150,7 @@ class _Round:
     def run(self) -> None:
         """Look ever further afield, until some step cures a fair share of the failures."""
         starts, total = self.search.starts, self.potential(())
-        for term in dict.fromkeys([self.leaf.term, starts[0]]):
+        for term in dict.fromkeys([self.leaf.term, *starts]):
             self._partial_cures = []
             for _ in range(_PROBES):
                 found = _until_stuck(rewrites(term, self.sample.inputs, self._probe(self.failing)))

@@ -7,14 +7,14 @@ An exponential stays in t until it has met everything that it is multiplied by o
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from symloss.export.expr import CONDITIONS, ONE, ZERO, Expr, call, constant, horner, ordered, where
-from symloss.export.stabilise.one_input.rounding import Floats
+from symloss.algebra import terms
+from symloss.export.expr import CONDITIONS, ONE, ZERO, Expr, call, constant, ordered, where
+from symloss.export.functions import PRIMITIVES
+from symloss.export.stabilise.floats import DOUBLE, Floats
 
 _LN2 = math.log(2)
 _SMALL, _LARGE = 1e-18, 1e18  # Beyond these a function is its leading term, in either float type.
@@ -126,57 +126,16 @@ def _log_of_sum(a: Wide, b: Wide, whole: Wide) -> Wide:
     return _either(call("<", call("abs", ratio.narrow), 0.25), apart, _log(whole))
 
 
-def _polynomial(a: Wide, coefficients: Sequence[float]) -> Wide:
-    """Beyond 1 it is its highest power times a polynomial in 1/x."""
-    x = a.narrow
-    far = _split(horner(1 / x, coefficients))
-    for _ in coefficients[1:]:
-        far = _product(far, a)
-    return _either(call(">", call("abs", x), 1), far, _split(horner(x, coefficients[::-1])))
-
-
-def _size(a: Wide) -> Wide:
-    return a._replace(m=call("abs", a.m))
-
-
-def _signed(a: Wide, size: Wide) -> Wide:
-    return size._replace(m=call("sign", a.m) * size.m)
-
-
-def _half_rise(a: Wide) -> Wide:
-    return Wide(constant(0.5), t=call("abs", a.narrow))
-
-
-def _far_erfc(a: Wide) -> Wide:
-    return _split(call("erfcx", a.narrow), t=-(a.narrow * a.narrow))
-
-
-# The slope of each function that vanishes at 0.
-_SLOPES = dict.fromkeys(
-    ("expm1", "log1p", "sin", "sinh", "tanh", "arcsin", "arctan", "arcsinh"), 1.0
-)
-_SLOPES["erf"] = 2 / math.sqrt(math.pi)
-# Where a function or its argument may leave the floats, and what it is from there on.
-_TAILS: dict[str, tuple[float, Callable[[Wide], Wide]]] = {
-    "expm1": (40, lambda a: Wide(ONE, t=a.narrow)),
-    "sinh": (40, lambda a: _signed(a, _half_rise(a))),
-    "cosh": (40, _half_rise),
-    "log1p": (_LARGE, _log),
-    "arcsinh": (_LARGE, lambda a: _signed(a, _log(_size(a)._replace(e=_plus(a.e, ONE))))),
-    "erfc": (5, _far_erfc),
-    "erfcx": (_LARGE, lambda a: _quotient(Wide(constant(math.pi**-0.5)), a)),
-}
-_IS_TWO_SIDED = ("sinh", "cosh", "arcsinh")
-
-
 def _function(op: str, a: Wide) -> Wide:
+    """A function whose argument or value may be beyond the floats."""
     x = a.narrow
-    found, size = _split(call(op, x)), call("abs", x)
-    if op in _TAILS:
-        start, tail = _TAILS[op]
-        found = _either(call(">", size if op in _IS_TWO_SIDED else x, start), tail(a), found)
-    if op in _SLOPES:
-        found = _either(call("<", size, _SMALL), a._replace(m=_SLOPES[op] * a.m), found)
+    found = _split(call(op, x))
+    if op == "expm1":
+        found = _either(call(">", x, 40), Wide(ONE, t=x), found)
+    elif op == "log1p":
+        found = _either(call(">", x, _LARGE), _log(a), found)
+    if op in PRIMITIVES and PRIMITIVES[op].at_zero is terms.ZERO:  # These all have a slope of 1.
+        found = _either(call("<", call("abs", x), _SMALL), a, found)
     return found
 
 
@@ -197,7 +156,7 @@ _RULES: dict[str, Callable[..., Wide]] = {
     "mul": _product,
     "div": _quotient,
     "neg": _negated,
-    "abs": _size,
+    "abs": lambda a: a._replace(m=call("abs", a.m)),
     "sign": lambda a: Wide(call("sign", a.m)),
     "sqrt": _root,
     "power": _power,
@@ -217,7 +176,7 @@ def _folded(expr: Expr) -> Expr:
         new = node.with_args([built[arg] for arg in node.args])
         numbers = [arg.number for arg in new.args]
         if numbers and None not in numbers:
-            new = constant(float(Floats({}, np.float64).value(new)))
+            new = constant(float(Floats({}, DOUBLE).value(new)))
         elif new.op == "where" and numbers[0] is not None:
             new = new.args[1 if numbers[0] else 2]
         elif new.op == "ldexp" and (e := numbers[1]) is not None:
@@ -228,7 +187,7 @@ def _folded(expr: Expr) -> Expr:
 
 @lru_cache(1024)
 def widened(expr: Expr) -> Expr:
-    """The same operations, without overflow or underflow on the way."""
+    """The same elementary operations, without overflow or underflow on the way."""
     found: dict[Expr, Wide] = {}
     for node in ordered([expr]):
         args = [found[arg] for arg in node.args]
@@ -240,7 +199,7 @@ def widened(expr: Expr) -> Expr:
             a, b = (found[summand] for summand in node.args[0].args)
             found[node] = _log_of_sum(a, b, args[0])
         elif isinstance(node.value, tuple):
-            found[node] = _polynomial(args[0], node.value)
+            found[node] = _split(node.with_args([args[0].narrow]))
         else:
             found[node] = _RULES[node.op](*args) if node.op in _RULES else _function(node.op, *args)
     return _folded(found[expr].narrow)
