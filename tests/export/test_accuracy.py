@@ -106,7 +106,7 @@ def test_an_exponential_may_be_flushed_to_zero(backend):
 
 
 def test_a_tail_is_expanded_about_its_own_centre():
-    loss = "-log(erfc((r - 30)/sqrt(2))/2)"
+    loss = "-log(erfc((r - 5)/sqrt(2))/2)"
     for dtype in (np.float64, np.float32):
         x = np.array([-0.7, 0.01, 0.05, 0.12, 38.5, 71.78594, 500, 1e5], dtype)
         assert_accurate(loss, x, symloss.lambdify(loss).evaluate(x))
@@ -130,7 +130,7 @@ def test_the_measured_error_is_recorded():
 
 
 def test_a_miss_is_reported_with_its_inputs():
-    with pytest.warns(AccuracyWarning, match=r"the hessian is off .* for some \|r\| from"):
+    with pytest.warns(AccuracyWarning, match=r"the hessian is off .* of the points, such as r = "):
         function = symloss.lambdify("cos(r^2)")
     assert "The exceptions" in " ".join(function.source.split())
     x = np.linspace(0.1, 3, 20)

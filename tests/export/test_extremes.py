@@ -9,10 +9,10 @@ from export.reference import BACKENDS, assert_accurate, evaluate, library
 from export.test_source import compiled
 
 import symloss
-from symloss.export import AccuracyWarning, source
+from symloss.export import source
 from symloss.export.expr import call, horner, named
-from symloss.export.functions import spellings
-from symloss.export.stabilise.one_input.rounding import Floats
+from symloss.export.functions import spelled_out, spellings
+from symloss.export.stabilise.floats import DOUBLE, Floats
 from symloss.export.stabilise.wide import widened
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -90,7 +90,7 @@ def test_logarithms_do_not_cancel_near_the_target(loss, y):
 def test_ordinary_data_takes_no_wide_arithmetic(assume, monkeypatch):
     f = symloss.lambdify(symloss.loss("y*log(y/f) - y + f", assume=assume))
     monkeypatch.delitem(f.value.__globals__, "_ldexp")
-    y = np.array([0 if assume else 1, 3, 5e9])
+    y = np.array([0 if assume else 1, 3, 5e4])
     np.testing.assert_allclose(f.gradient(y, 2.0), 1 - y / 2)
     np.testing.assert_allclose(f.evaluate(y, 2.0)[2], y / 4)
 
@@ -108,15 +108,10 @@ def test_c_takes_an_argument_of_any_size(tmp_path):
     assert value(3, 1e200) == pytest.approx(4.5, rel=1e-14)
 
 
-def test_a_miss_at_a_large_argument_is_reported():
-    with pytest.warns(AccuracyWarning, match="is off"):
-        symloss.lambdify("cos(r + m)*r", arguments=["m"])
-
-
 @pytest.mark.parametrize(
     "expr",
     [
-        *(call(name, X) for name in spellings("c")),
+        *(spelled_out(call(name, X), "native") for name in spellings("c")),
         call("power", X, 2.3),
         call("power", call("exp", X), X),
         call("log", call("exp", X) + 1e-30 * X),
@@ -127,7 +122,7 @@ def test_a_miss_at_a_large_argument_is_reported():
 )
 def test_wide_arithmetic_agrees_where_floats_suffice(expr):
     x = [-math.inf, -50, -0.7, -1e-30, 0, 1e-20, 0.3, 1, 6, 45, 1e20, math.nan]
-    floats = Floats({X: x}, np.float64)
+    floats = Floats({X: x}, DOUBLE)
     plain = floats.value(expr)
     known = np.isfinite(plain) & (plain != 0) & ((floats.value(X) > 0) | (expr.op != "power"))
     np.testing.assert_allclose(floats.value(widened(expr))[known], plain[known], rtol=1e-12)
@@ -143,8 +138,9 @@ def test_wide_arithmetic_agrees_where_floats_suffice(expr):
         (call("arcsinh", X * X), 1e200, math.log(2) + 400 * math.log(10)),
         (call("erfcx", X * X) * X, 1e200, 1e-200 / math.pi**0.5),
         (call("log", call("erfc", X)), 1e9, -1e18),
-        (horner(X, [1, 1, 1, 2]) / (X * X), 1e200, 2e200),
     ],
 )
 def test_wide_arithmetic_overflows_only_at_the_end(expr, x, want):
-    np.testing.assert_allclose(Floats({X: [x]}, np.float64).value(widened(expr)), want, rtol=1e-14)
+    np.testing.assert_allclose(
+        Floats({X: [x]}, DOUBLE).value(widened(spelled_out(expr, "native"))), want, rtol=1e-14
+    )

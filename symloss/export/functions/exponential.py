@@ -43,7 +43,7 @@ exp: Primitive = define(
 expm1: Primitive = define(
     Primitive(
         name="expm1",
-        spellings=in_libraries("expm1"),
+        spellings=in_libraries("expm1") | {"jax": "_expm1({0})"},
         cost=13,
         enclosure=arb.expm1,
         derivative=exp,

@@ -7,7 +7,15 @@ from flint import arb
 from symloss.algebra.factoring import factor
 from symloss.algebra.terms import HALF, ONE, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, where
-from symloss.export.functions.exponential import exp, log, log1p, sigmoid, softplus, unit_step
+from symloss.export.functions.exponential import (
+    exp,
+    expm1,
+    log,
+    log1p,
+    sigmoid,
+    softplus,
+    unit_step,
+)
 from symloss.export.functions.primitive import (
     POSITIVES,
     SYNONYMS,
@@ -17,6 +25,7 @@ from symloss.export.functions.primitive import (
     define,
     in_libraries,
     positive,
+    small,
 )
 
 _FLAT = 20  # Beyond it, exp(-2 u) is lost beside 1.
@@ -72,6 +81,10 @@ sinh: Primitive = define(
         parity=-1,
         at_zero=ZERO,
         keeps_sign=True,
+        identities=lambda u: [
+            Identity("decay", -side * exp(side * u) * expm1(-2 * side * u) / 2, Region(side * u, 1))
+            for side in (1, -1)
+        ],
         radius=1,
         in_exponentials=lambda u: (exp(u) - exp(-u)) / 2,
         difference=lambda u, h: 2 * cosh(u + h / 2) * sinh(h / 2),
@@ -104,7 +117,7 @@ tanh: Primitive = define(
         definition=_tanh,
         cost=16,
         enclosure=arb.tanh,
-        derivative=lambda u: cosh(u) ** -2,
+        derivative=lambda u: sech_squared(u),
         parity=-1,
         at_zero=ZERO,
         bounds=(-1, 1),
@@ -117,6 +130,21 @@ tanh: Primitive = define(
         in_exponentials=lambda u: (exp(2 * u) - 1) / (exp(2 * u) + 1),
         difference=lambda u, h: sinh(h) / (cosh(u) * cosh(u + h)),
         small_step=unit_step,
+    )
+)
+sech_squared: Primitive = define(
+    Primitive(
+        name="sech_squared",
+        definition=lambda x: (1 / call("cosh", x)) * (1 / call("cosh", x)),
+        enclosure=lambda x: x.sech() ** 2,
+        derivative=lambda u: -2 * sech_squared(u) * tanh(u),
+        parity=1,
+        at_zero=ONE,
+        bounds=(0, 1),
+        identities=lambda u: [Identity("complement", 1 - tanh(u) ** 2, small(u))],
+        radius=0.5,
+        logarithm=lambda u: -2 * log_cosh(u),
+        in_exponentials=lambda u: 4 * exp(2 * u) / (1 + exp(2 * u)) ** 2,
     )
 )
 log_cosh: Primitive = define(

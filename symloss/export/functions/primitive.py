@@ -64,6 +64,7 @@ class Primitive:
     enclosure: Enclosure | None = None
     derivative: Rule = _no_derivative
     parity: int = 0  # 1 if it is even, and -1 if it is odd.
+    flips_at_pi: bool = False  # f(u + pi) = -f(u).
     at_zero: Term | None = None
     domain: Interval = REALS
     bounds: Interval = REALS

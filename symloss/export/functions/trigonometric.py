@@ -2,7 +2,7 @@
 
 from flint import arb
 
-from symloss.algebra.terms import HALF, ONE, PI, ZERO
+from symloss.algebra.terms import HALF, ONE, PI, ZERO, Term
 from symloss.export.expr import call
 from symloss.export.functions.exponential import unit_step
 from symloss.export.functions.primitive import (
@@ -12,8 +12,13 @@ from symloss.export.functions.primitive import (
     Region,
     define,
     in_libraries,
-    positive,
 )
+
+
+def _from_end(u: Term) -> Term:
+    """arccos(abs(u)), which vanishes like a square root."""
+    return arcsin((1 - u**2) ** HALF)
+
 
 sin: Primitive = define(
     Primitive(
@@ -24,6 +29,7 @@ sin: Primitive = define(
         derivative=lambda u: cos(u),
         parity=-1,
         at_zero=ZERO,
+        flips_at_pi=True,
         bounds=(-1, 1),
         radius=1,
         difference=lambda u, h: 2 * cos(u + h / 2) * sin(h / 2),
@@ -39,6 +45,7 @@ cos: Primitive = define(
         derivative=lambda u: -sin(u),
         parity=1,
         at_zero=ONE,
+        flips_at_pi=True,
         bounds=(-1, 1),
         identities=lambda u: [
             Identity("complement", 1 - 2 * sin(u / 2) ** 2),
@@ -76,13 +83,16 @@ arcsin: Primitive = define(
         definition=lambda x: call("arctan", x / call("sqrt", (1 - x) * (1 + x))),
         cost=30,
         enclosure=arb.asin,
-        derivative=lambda u: ((1 - u) * (1 + u)) ** -HALF,
+        derivative=lambda u: (1 - u**2) ** -HALF,
         parity=-1,
         at_zero=ZERO,
         domain=(-1, 1),
         bounds=(-1.58, 1.58),
         keeps_sign=True,
-        identities=lambda u: [Identity("complement", PI / 2 - arccos(u), positive(u))],
+        identities=lambda u: [
+            Identity("end", side * (PI / 2 - _from_end(u)), Region(side * u, 0.7), False)
+            for side in (1, -1)
+        ],
         radius=0.5,
         small_step=lambda u: (1 - u**2) / 32,
     )
@@ -94,11 +104,14 @@ arccos: Primitive = define(
         definition=lambda x: 2 * call("arctan", call("sqrt", (1 - x) / (1 + x))),
         cost=30,
         enclosure=arb.acos,
-        derivative=lambda u: -(((1 - u) * (1 + u)) ** -HALF),
+        derivative=lambda u: -((1 - u**2) ** -HALF),
         at_zero=PI / 2,
         domain=(-1, 1),
         bounds=(0, 3.15),
-        identities=lambda u: [Identity("complement", PI - arccos(-u), positive(-u))],
+        identities=lambda u: [
+            Identity("end", _from_end(u), Region(u, 0.7), holds_everywhere=False),
+            Identity("end", PI - _from_end(u), Region(-u, 0.7), holds_everywhere=False),
+        ],
         radius=0.5,
         small_step=arcsin.small_step,
     )

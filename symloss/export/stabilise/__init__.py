@@ -10,6 +10,8 @@
 
 from functools import lru_cache
 
+import numpy as np
+
 from symloss.algebra.budget import LOCK, Undecided, forget
 from symloss.errors import LossError
 from symloss.export.program import Accuracy, Partial, Result
@@ -29,7 +31,7 @@ def stabilise(loss: Loss, partials: tuple[Partial, ...]) -> tuple[dict[Partial, 
         loss: Its variables and its parameters without a value are the inputs.
         partials: The inputs that each derivative is taken in. () is the value.
     """
-    with LOCK:
+    with LOCK, np.errstate(all="ignore"):
         forget()
         try:
             compiler = Compiler(loss, partials)

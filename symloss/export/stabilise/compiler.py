@@ -56,8 +56,6 @@ class Compiler:
         self._rng = np.random.default_rng(0)
         variables = {variable.name for variable in loss.variables}
         self._reported = [partial for partial in partials if set(partial) <= variables]
-        # One input is searched over the whole range. One variable is at least screened over it.
-        self._decades = SINGLE_DECADES if len(self.inputs) == 1 else DECADES
         self._has_one_variable = len(variables) == 1
 
         self._terms = {partial: self._derivatives(partial) for partial in partials}
@@ -65,15 +63,16 @@ class Compiler:
         for terms in self._terms.values():
             if -terms[0] not in distinct:
                 distinct.setdefault(terms[0], terms)
-        reaches = [DECADES, SINGLE_DECADES, DOUBLE_DECADES] if len(self.inputs) == 1 else [DECADES]
-        points = [self._draw(_POINTS // len(reaches) + 20, decades) for decades in reaches]
-        self.sample = Sample(list(distinct), self.inputs, np.hstack(points))
+        self.sample = Sample(list(distinct), self.inputs, self._draw(_POINTS, DECADES))
         self._known: set[Expr] = set()  # What the results so far compute.
         self._searches = {
             term: Search(starts, self.sample, self._lower, self._known)
             for term, starts in distinct.items()
         }
-        self._search()
+        self._search(_BUDGET, DECADES)
+        self._measured = self.sample.points.shape[1]
+        if self._has_one_variable and len(self.inputs) <= 2:
+            self._search_extremes()
 
     def _derivatives(self, partial: Partial) -> list[Term]:
         found = (reduce(derivative, map(symbol, partial), start) for start in self._starts)
@@ -84,6 +83,8 @@ class Compiler:
         points = self._domain.inside(self.inputs.draw(count, self._rng, decades))
         if points.shape[1] < count / 2:
             points = self._domain.inside(self.inputs.draw(16 * count, self._rng, decades))
+        for joint in self._joints:  # These are put right afterwards.
+            points = points[:, ~np.isclose(points[0], to_float(joint.at), 5e-7, 0)]
         return points[:, :count]
 
     def _screen(self, decades: float) -> Screen:
@@ -94,12 +95,23 @@ class Compiler:
         term = self._terms[partial][0]
         return self._searches.get(term) or self._searches[-term]
 
-    def _search(self) -> None:
+    def _search_extremes(self) -> None:
+        """Go on over the whole range. For several inputs, what fails there is not reported."""
+        is_alone = len(self.inputs) == 1
+        for search in self._searches.values():
+            search.moderate = None if is_alone else search.root.whole
+        reaches = (SINGLE_DECADES, DOUBLE_DECADES)
+        self.sample.add(np.hstack([self._draw(_POINTS // 3, decades) for decades in reaches]))
+        self._search(_BUDGET // (3 if is_alone else 10), SINGLE_DECADES)
+        if is_alone:
+            self._measured = self.sample.points.shape[1]
+
+    def _search(self, budget: int, decades: float) -> None:
         """Give each search a turn, and add the points that a screen finds it to fail on."""
         major = list(dict.fromkeys(map(self._search_of, self._reported)))
         minor = [search for search in self._searches.values() if search not in major]
         turns = dict.fromkeys(major, _TURN) | dict.fromkeys(minor, _MINOR_TURN)
-        left = _BUDGET
+        left = budget
         for _ in range(_SCREENINGS):
             for k, (search, turn) in enumerate(turns.items()):
                 waiting = max(1, len(major) - k)
@@ -108,13 +120,13 @@ class Compiler:
                     search.improve()
                     left -= share - int(remaining())
                 self._known.update(ordered([search.root.whole]))
-            if not (suspects := self._suspects(major)).size:
+            if not (suspects := self._suspects(major, decades)).size:
                 return
             self.sample.add(suspects)
             turns = dict.fromkeys(major, _TURN)
 
-    def _suspects(self, searches: Sequence[Search]) -> Array:
-        screen, columns = self._screen(self._decades), set[int]()
+    def _suspects(self, searches: Sequence[Search], decades: float) -> Array:
+        screen, columns = self._screen(decades), set[int]()
         for search in searches:
             whole = search.root.whole
             if np.sum(search.errors(whole) > CONTRACT) < _SUSPECTS // 4:
@@ -151,19 +163,22 @@ class Compiler:
             search = self._search_of(partial)
             errors = search.errors(self._found[search].general)
             errors[self.sample.is_chaotic(search.starts[0]) & np.isfinite(errors)] = 0
-            if partial or self._joints:
+            if partial:
                 errors[:, self.inputs.are_tied(self.sample.points)] = 0
+            errors[:, self._measured :] = 0
             worst = max(worst, float(errors[errors <= CONTRACT].max(initial=0)))
             if (missed := errors > CONTRACT).any():
                 name = self._name(partial)
                 shortfalls.append(Shortfall(name, self._described(missed), float(errors.max())))
         sizes = (abs(to_float(joint.at)) for joint in self._joints)
         is_lost = any(0 < size < 1e-37 or 1e38 < size < math.inf for size in sizes)
-        return Accuracy(self.sample.points.shape[1], worst, tuple(shortfalls), is_lost)
+        return Accuracy(self._measured, worst, tuple(shortfalls), is_lost)
 
     def _name(self, partial: Partial) -> str:
         order = ORDERS[len(partial)]
-        return order if self._has_one_variable or not partial else f"{order} in {', '.join(partial)}"
+        return (
+            order if self._has_one_variable or not partial else f"{order} in {', '.join(partial)}"
+        )
 
     def _described(self, missed: Array) -> str:
         points = self.sample.points[:, missed.any(axis=0)]

@@ -11,7 +11,7 @@ import numpy as np
 from symloss.algebra.budget import optional
 from symloss.algebra.factoring import factor, linear_in
 from symloss.algebra.terms import ONE, ZERO, Term
-from symloss.export.expr import NAN, Expr, call, named, ordered, where
+from symloss.export.expr import NAN, Expr, call, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import REALS
 from symloss.export.program import Range, Result
@@ -47,7 +47,9 @@ def at_kinks(result: Result, slope: Term, lower: Lowering, everywhere: bool) -> 
     kinks = [a for a in atoms if a.head == "side" or (a.head == "choice" and a.name != "==")]
     below, above, signs = {}, {}, {}
     for u in dict.fromkeys(atom.arg for atom in kinks):
-        left, right = on_side(slope, u, -1), on_side(slope, u, 1)
+        left, right = ZERO, ONE  # A jump, unless the sides show otherwise.
+        with optional():
+            left, right = on_side(slope, u, -1), on_side(slope, u, 1)
         strict, weak = lower.compared(">", u), lower.compared(">=", u)
         is_smooth = _vanishes_on(right - left, u, lower)
         if (is_smooth or left is -right) and all(a.head == "side" for a in kinks if a.arg is u):
@@ -102,7 +104,9 @@ class Domain:
         broken = [margin for margin in unproved if is_negative_somewhere(margin, inputs, points)]
         margins = map(Lowering(inputs.signs), [*inputs.constraints, *broken])
         self._inputs = inputs
-        self._ranges = [Range(named(x.symbol.name), *x.interval) for x in inputs if x.interval != REALS]
+        self._ranges = [
+            Range(named(x.symbol.name), *x.interval) for x in inputs if x.interval != REALS
+        ]
         self._ranges += [Range(margin, 0, math.inf) for margin in margins]
 
     def inside(self, points: Array) -> Array:

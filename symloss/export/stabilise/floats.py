@@ -106,6 +106,7 @@ class Floats:
                 total += coefficient
             return total
         found = (_OPERATIONS.get(node.op) or getattr(np, node.op))(*args)
-        if node.op in ("exp", "power"):  # Some libraries flush these to zero.
-            return found * ~(found < self._tiny)
+        if node.op in ("exp", "power"):
+            # Only some libraries flush these to zero, so do it at about half of the points.
+            return found * ~((found < self._tiny) & (np.abs(args[0]) % 0.25 < 0.125))
         return found

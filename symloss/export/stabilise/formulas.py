@@ -52,15 +52,23 @@ def term_of(node: Node) -> Term:
         case "div":
             return u / others[0]
         case "sqrt":
-            return u**HALF
+            return _power(u, as_term(HALF))
         case "pow":
-            exponent = others[0].rational
-            return exp(others[0] * log(u)) if exponent is None else u ** as_exponent(exponent)
+            return _power(u, others[0])
         case "max":
             return reduce(lambda a, b: choice(">", b - a, b, a), others, u)
         case "min":
             return reduce(lambda a, b: choice(">", a - b, b, a), others, u)
     return _function(node.op, u)
+
+
+def _power(base: Term, exponent: Term) -> Term:
+    """That of max(0, u) is taken on each side, since its slope would otherwise be 0 times infinity."""
+    atom, degree = base.atom, exponent.rational
+    if atom and atom.head == "choice" and ZERO in atom.args[1:] and (degree is None or degree > 0):
+        branches = (ZERO if each is ZERO else _power(each, exponent) for each in atom.args[1:])
+        return choice(atom.name, atom.arg, *branches)
+    return exp(exponent * log(base)) if degree is None else base ** as_exponent(degree)
 
 
 def _function(name: str, u: Term) -> Term:

@@ -132,7 +132,9 @@ class Inputs:
 
     def are_tied(self, points: Array) -> Array:
         """Where an input is 0 within its range, or equals another: a kink or a 0/0 may be there."""
-        zeros = [(row == 0) & (x.lowest < 0 < x.highest) for x, row in zip(self, points, strict=True)]
+        zeros = [
+            (row == 0) & (x.lowest < 0 < x.highest) for x, row in zip(self, points, strict=True)
+        ]
         ties = np.diff(np.sort(np.where(points == 0, np.nan, points), axis=0), axis=0) == 0
         return np.asarray(np.any(zeros, axis=0) | ties.any(axis=0))
 
@@ -174,9 +176,11 @@ class Inputs:
         return rows[:, np.all(is_inside, axis=0)]
 
 
-def _near_one(count: int, rng: np.random.Generator) -> Array:
-    gaps = rng.choice([-1, 1], count) * 10 ** rng.uniform(-7, -0.5, count)
-    return 1 + np.where(rng.random(count) < 0.06, 0, gaps)
+def _near_one(
+    count: int, rng: np.random.Generator, nearest: float = -7, equal: float = 0.06
+) -> Array:
+    gaps = rng.choice([-1, 1], count) * 10 ** rng.uniform(nearest, -0.5, count)
+    return 1 + np.where(rng.random(count) < equal, 0, gaps)
 
 
 def _draw(x: Input, count: int, rng: np.random.Generator, decades: float, whole: float) -> Array:
@@ -191,7 +195,7 @@ def _draw(x: Input, count: int, rng: np.random.Generator, decades: float, whole:
     sizes = np.where(kind < 0.04, _near_one(count, rng), 10**orders)
     values = x.at_distance(sizes, rng.choice([-1, 1], count))
     if x.landmarks:
-        near = rng.choice(x.landmarks, count) * _near_one(count, rng)
+        near = rng.choice(x.landmarks, count) * _near_one(count, rng, nearest=-6, equal=0)
         values = np.where((kind > 0.04) & (kind < 0.2), near, values)
     if x.closed_ends:
         values = np.where(kind > 1 - whole, np.rint(values), values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
@@ -15,13 +16,15 @@ from symloss.algebra.terms import HALF, Atom, Exponent, Term, distribute, monomi
 from symloss.export.expr import ONE, Expr, call, constant, magnitude, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import Region
+from symloss.export.stabilise.atoms import exp
 from symloss.export.stabilise.balls import to_float
-from symloss.export.stabilise.normal_forms import factored, normal
+from symloss.export.stabilise.normal_forms import factored, multiplied_out, normal
 from symloss.export.stabilise.signs import Signs
 
 Factor = tuple[Expr, Exponent]
 
 _MAX_PRODUCT = 12  # A higher power is not multiplied out.
+_FAR = 2.0**100  # Beyond it the floats are too sparse to tell angles apart.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 _X = symbol("_x")
 
@@ -93,16 +96,20 @@ class Lowering:
 
     def product(self, scale: float, powers: dict[Atom, Exponent]) -> Expr:
         """Factors above the line are divided by those below before they are raised to a power."""
-        factors = [(self.atom(atom), exponent) for atom, exponent in powers.items()]
+        factors: list[Factor] = []
+        for atom, exponent in powers.items():
+            # Every power of a base has the same fractional part, so that it is computed once.
+            fraction = -HALF if exponent < 0 and exponent % 1 == HALF else exponent % 1
+            if fraction:
+                root = raised(self.atom(atom), abs(fraction))
+                factors.append((root, 1 if fraction > 0 else -1))
+            factors.append((self.atom(atom), int(exponent - fraction)))
         above = sorted(((b, e) for b, e in factors if e > 0), key=lambda factor: -factor[1])
         below = sorted(((b, -e) for b, e in factors if e < 0), key=lambda factor: -factor[1])
         parts: list[Factor] = []
         while above and below:
             (top, m), (bottom, n) = above.pop(0), below.pop(0)
             shared = min(m, n)
-            if m % 1 or n % 1:
-                parts.append((raised(top, m) / raised(bottom, n), 1))
-                continue
             parts.append((top / bottom, shared))
             if m > shared:
                 above.append((top, m - shared))
@@ -171,8 +178,15 @@ class Lowering:
         return _added(float(weight) / 2 * v for weight, v in zip(_WEIGHTS, values, strict=True))
 
 
+def _apart(exponent: Term) -> list[Term]:
+    """An exponent, with its constant apart if that is large enough to cost digits."""
+    opened = multiplied_out(exponent)
+    varying = total(part for part in opened.summands() if part.symbols)
+    return [varying, opened - varying] if abs(to_float(opened - varying)) > 16 else [exponent]
+
+
 def _is_moderate(size: Any) -> Any:
-    return (1e-34 < size) & (size < 1e34)
+    return (size > 1e-34) & (size < 1e34)
 
 
 class GuardedLowering(Lowering):
@@ -183,11 +197,10 @@ class GuardedLowering(Lowering):
         self._values = values
 
     def product(self, scale: float, powers: dict[Atom, Exponent]) -> Expr:
-        if len(powers) < 2:
-            return super().product(scale, powers)
         if opened := self._opened(powers):
             return scale * self(opened)
         steps = self._steps(powers)
+        spend(10 * len(steps) * (len(steps) + 10))
         with np.errstate(all="ignore"):
             sizes = [
                 np.nan_to_num(np.log2(np.abs(self._values(b))), posinf=2e3, neginf=-2e3) * s
@@ -197,7 +210,7 @@ class GuardedLowering(Lowering):
         sizes = [size[matters] for size in sizes]
         found, reached, left = constant(scale), np.zeros(matters.sum()), list(range(len(steps)))
         while left:
-            k = min(left, key=lambda k: float(np.sum((reached + sizes[k]) ** 4)))
+            k = min(left, key=lambda k: float(np.sum(np.square(np.square(reached + sizes[k])))))
             (base, side), reached = steps[k], reached + sizes[k]
             found = found * base if side > 0 else found / base
             left.remove(k)
@@ -206,6 +219,18 @@ class GuardedLowering(Lowering):
             if np.any(np.isnan(self._values(found)) & (self._values(base) == 0)):
                 found = where(call("==", base, 0), 0, found)
         return found
+
+    def atom(self, atom: Atom) -> Expr:
+        """Whole half turns are taken off an angle before it is multiplied by pi."""
+        if atom.head not in PRIMITIVES or not PRIMITIVES[atom.head].flips_at_pi:
+            return super().atom(atom)
+        turns = normal(distribute(atom.arg, 1 / terms.PI), self.signs)
+        if terms.PI.atom in turns.atoms():
+            return call(atom.head, call("clip", self(atom.arg), -_FAR, _FAR))
+        count = call("clip", self(turns), -_FAR, _FAR)
+        whole = call("rint", count)
+        sign = 1 - 2 * call("abs", whole - 2 * call("rint", 0.5 * whole))
+        return sign * call(atom.head, math.pi * (count - whole))
 
     def _opened(self, powers: dict[Atom, Exponent]) -> Term | None:
         """The product multiplied into a sum that leaves float32 where the product does not."""
@@ -229,11 +254,14 @@ class GuardedLowering(Lowering):
                 degree = exponent / bases[0].term + powers.pop(base.atom or Atom("group", base), 0)
                 steps.append((call("power", self(base), self(degree)), 1))
             else:
-                steps += 2 * [(call("exp", self(exponent * HALF)), 1)]
+                for half in (part * HALF for part in _apart(exponent)):
+                    steps += 2 * [(call("exp", self(half)) if half.symbols else self(exp(half)), 1)]
         for atom, exponent in powers.items():
             size, side = max(exponent, -exponent), 1 if exponent > 0 else -1
             whole = int(size) if size <= _MAX_PRODUCT else 0
             steps += whole * [(self.atom(atom), side)]
-            if size != whole:
-                steps.append((raised(self.atom(atom), size - whole), side))
+            # The head is exact in any float type, so the rounding of the exponent is not magnified.
+            head = Fraction(round(256 * (size - whole)), 256)
+            for part in filter(None, (head, size - whole - head)):
+                steps.append((raised(self.atom(atom), abs(part)), side if part > 0 else -side))
         return steps

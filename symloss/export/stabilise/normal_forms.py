@@ -228,13 +228,28 @@ def in_arguments(term: Term, arrange: Callable[[Term], Term]) -> Term:
 
 
 def tidied(term: Term, signs: Signs) -> Term:
-    """The term and each argument in it collected, where that is much shorter."""
+    """The term and each argument in it collected, where that is much shorter.
+
+    A logarithm such as log(k/(k + m)) becomes -log1p(m/k).
+    """
 
     def shorter(u: Term) -> Term:
         found = normal(collected(u, signs), signs)
         return found if found.size < 0.85 * u.size else u
 
-    return normal(shorter(in_arguments(term, shorter)), signs)
+    def near_one(atom: Atom) -> Term | None:
+        if (
+            atom.head == "log"
+            and len(atom.arg.terms) == 1
+            and is_algebraic(Atom("group", atom.arg))
+        ):
+            for side in (1, -1):
+                rise = factored(atom.arg**side - 1)
+                if rise.size < atom.arg.size and rise.symbols and signs.sign(rise) > 0:
+                    return side * log1p(rise)
+        return None
+
+    return normal(shorter(in_arguments(mapped(term, near_one), shorter)), signs)
 
 
 def _logarithm_of(atom: Atom | None) -> Term | None:
@@ -276,16 +291,16 @@ def _combined(logs: list[tuple[Term, Exponent]]) -> Term:
 
 def in_sides(term: Term, signs: Signs) -> Term:
     """One fraction, with each abs(u) as side(u) u, and the squares of the sides gone."""
-    sizes = {a: applied("side", a.arg) * a.arg for a in _outer_atoms(term) if a.head == "abs"}
+    sizes = {a: applied("side", a.arg) * a.arg for a in outer_atoms(term) if a.head == "abs"}
     coefficient, powers = factor(term)
     above = monomial({atom: exponent for atom, exponent in powers if exponent > 0}, coefficient)
     below = monomial({atom: exponent for atom, exponent in powers if exponent < 0})
     return factored(normal(multiplied_out(replaced(above, sizes)), signs)) * below
 
 
-def _outer_atoms(term: Term) -> list[Atom]:
+def outer_atoms(term: Term) -> list[Atom]:
     """Those that are in no function's argument."""
-    inner = (_outer_atoms(atom.arg) if atom.head == "group" else [atom] for atom in term.atoms())
+    inner = (outer_atoms(atom.arg) if atom.head == "group" else [atom] for atom in term.atoms())
     return [atom for atoms in inner for atom in atoms]
 
 
@@ -340,7 +355,7 @@ def in_both_sigmoids(term: Term) -> Term | None:
 
 
 def roots_in(term: Term) -> set[Atom]:
-    """The sums that stand under a fractional power, at any depth."""
+    """The sums that stand under a fractional or a high power, at any depth."""
     sums = [term, *(arg for atom in term.all_atoms() for arg in atom.args)]
     powers = (power for u in sums for powers, _ in u.terms for power in powers)
-    return {a for a, e in powers if a.head == "group" and a.symbols and e % 1}
+    return {a for a, e in powers if a.head == "group" and a.symbols and (e % 1 or abs(e) > 12)}

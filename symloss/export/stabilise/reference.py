@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ _FLOOR = 2.0**-970 / CONTRACT
 _BITS = (192, 512, 1300)
 _STEP = 2.0**-64  # The relative step of a difference quotient.
 # A limit is read this far from its point, where it is 0 or infinite beyond the fourth root.
-_NUDGE, _LIMIT_BITS, _MAX_LIMITS = 2.0**-400, 2400, 24
+_NUDGE, _LIMIT_BITS, _MAX_LIMITS = 2.0**-400, 2000, 16
 
 
 class Truth(NamedTuple):
@@ -68,18 +69,18 @@ def _truths(terms: Sequence[Term], inputs: Inputs, points: Array, columns: list[
 def _limits(terms: Sequence[Term], inputs: Inputs, points: Array) -> Array:
     """The same, where the terms tend to one value from two directions."""
     sides = []
-    for turn in (1, -1):
+    for turn, scale in product((1, -1), (1, 1e-3)):
         nudges = [
             np.select([row == x.lowest, row == x.highest], [1, -1], turn) * (k + 2.3) ** turn
             for k, (x, row) in enumerate(zip(inputs, points, strict=True))
         ]
         with precision(_LIMIT_BITS):
-            columns = each(arb, points) + each(arb, _NUDGE * np.array(nudges))
+            columns = each(arb, points) + each(arb, _NUDGE * scale * np.array(nudges))
             values = _truths(terms, inputs, points, list(columns))[:, 0]
         values[np.abs(values) < _NUDGE**0.25] = 0
         values[np.abs(values) > _NUDGE**-0.25] *= np.inf
         sides.append(values)
-    lower, upper = np.fmin(*sides), np.fmax(*sides)  # One side may be outside the domain.
+    lower, upper = np.fmin.reduce(sides), np.fmax.reduce(sides)  # A side may be undefined.
     limits = np.where(lower == upper, lower, np.nan)
     return np.stack([limits, 4 * EPS * np.abs(limits)], axis=1)
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, distribute, total
+from symloss.algebra.terms import ONE, Atom, Term, as_term, distribute, total
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import Identity, Region, positive, small
 from symloss.export.stabilise import normal_forms as forms
@@ -31,6 +31,7 @@ Test = Callable[[Region], bool]
 
 _MAX_SUMMANDS = 3  # Of a sum that is divided through by each of them.
 _HUGE = 1e12  # A few powers of it leave float32.
+_SWITCHES = ("choice", "abs", "side", "sign")
 _SERIES_ORDERS = (2, 4)
 
 
@@ -88,7 +89,7 @@ def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     yield from _differences(term, atoms)
     yield from _leading_summands(term, inputs.signs, at_probe)
     yield from _close_variables(term, inputs.signs, at_probe)
-    yield from _special_cases(term, inputs)
+    yield from _special_cases(term, inputs, at_probe)
 
 
 def _inner_arrangements(term: Term, signs: Signs) -> Iterator[Rewrite]:
@@ -132,7 +133,11 @@ def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rew
     """Taylor series, for multiples of one argument and for all that are small at the probe."""
 
     def result(chosen: dict[Atom, Region], order: int) -> Term:
-        return _substituted(term, {a: series.expanded(a.head, a.arg, order) for a in chosen})
+        images = {atom: series.expanded(atom.head, atom.arg, order) for atom in chosen}
+        # A series within a series makes a long polynomial, and is seldom needed.
+        if not images.keys().isdisjoint(forms.outer_atoms(term)):
+            return mapped(term, lambda a: None if a.head == "group" else images.get(a, a.term))
+        return replaced(term, images)
 
     for order in _SERIES_ORDERS:
         groups: dict[Term | None, dict[Atom, Region]] = {}
@@ -234,23 +239,38 @@ def _close_variables(term: Term, signs: Signs, at_probe: Test) -> Iterator[Rewri
                 yield Rewrite(partial(result, x, other), helps=(close,), is_final=True)
 
 
-def _special_cases(term: Term, inputs: Inputs) -> Iterator[Rewrite]:
+def _special_cases(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     """The term at a closed end of a range, where a variable is 0, and on each side of a switch."""
     atoms = term.all_atoms()
     places = [(x.symbol, end) for x in inputs for end in {*x.closed_ends, 0} if x.symbol in atoms]
+    at_ends: dict[Region, dict[Atom, Term]] = {}
     for atom, end in [*places, *((a, 0) for a in atoms if a.head == "held")]:
         value = as_term(Fraction(end))
-        yield Rewrite(partial(replaced, term, {atom: value}), (Region(atom.term - value, 0, 0),))
-    for u in dict.fromkeys(a.arg for a in atoms if a.head in ("choice", "abs", "side", "sign")):
-        for side in (1, -1):
-            yield Rewrite(partial(on_side, term, u, side), (positive(side * u),))
+        at_ends[Region(atom.term - value, 0, 0)] = {atom: value}
+    switches = dict.fromkeys(a.arg for a in atoms if a.head in _SWITCHES)
+    sides = {positive(side * u): (u, side) for u in switches for side in (1, -1)}
+
+    def result(regions: Sequence[Region]) -> Term:
+        found = term
+        for region in reversed(regions):  # An outer switch may have an inner one in it.
+            found = (
+                on_side(found, *sides[region])
+                if region in sides
+                else replaced(found, at_ends[region])
+            )
+        return found
+
+    for cases in (at_ends, sides):
+        together = tuple(filter(at_probe, cases))
+        for regions in dict.fromkeys([*((region,) for region in cases), together]):
+            yield Rewrite(partial(result, regions), regions)
 
 
 def on_side(term: Term, switch: Term, side: int) -> Term:
     """The term where a switch has one sign."""
 
     def rule(atom: Atom) -> Term | None:
-        if atom.head not in ("choice", "abs", "side", "sign") or atom.arg is not switch:
+        if atom.head not in _SWITCHES or atom.arg is not switch:
             return None
         if atom.head == "abs":
             return side * switch

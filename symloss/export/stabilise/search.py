@@ -27,7 +27,7 @@ from symloss.export.stabilise.rewrites import Rewrite, arrangements, rewrites, s
 from symloss.export.stabilise.sample import Sample
 
 LIMIT = 28  # The error that is sought, well within the contract since other points will be worse.
-_MAX_SIZE = 4000  # Of a term that is worth lowering.
+_MAX_SIZE = 1500  # Of a term that is worth lowering.
 _PROBES = 2
 _SECOND_STEPS = 8  # The rewrites that are taken further, when none is much good by itself.
 _NOISE = 4  # An error may fall by this factor through luck alone.
@@ -62,6 +62,7 @@ class Search:
         self.starts, self.sample, self.lower, self.known = starts, sample, lower, known
         self.signs = sample.inputs.signs
         self.root = Branch(starts[0], lower(starts[0]))
+        self.moderate: Expr | None = None  # What it was before it met extreme inputs.
 
     def errors(self, expr: Expr) -> Array:
         spend(300)
@@ -168,7 +169,9 @@ class _Round:
         new = [atom for atom in functions_in(term) if atom not in old.all_atoms()]
         at_probe = self._probe(self.failing & self._within(first.needs + first.helps))
         seconds = series_of(term, new, at_probe)
-        self._try_all(term, (s._replace(needs=first.needs + s.needs, helps=first.helps) for s in seconds))
+        self._try_all(
+            term, (s._replace(needs=first.needs + s.needs, helps=first.helps) for s in seconds)
+        )
 
     def _try_all(self, old: Term, found: Iterable[Rewrite]) -> None:
         ranked = [(self.potential(each.needs + each.helps), each) for each in found]
@@ -190,8 +193,8 @@ class _Round:
             errors = self.search.errors(expr := self.lower(term))
             cured = self._offer(term, expr, errors, rewrite)
             overflows = (errors > 1e4) & ((errors[0] < LIMIT) | np.isinf(errors))
-            is_promising = self.sample.narrow is SINGLE or term is self.leaf.term or cured > 0.3 * potential
-            if is_promising and (overflows & self._within(needs)).any():
+            is_promising = self.sample.narrow is SINGLE or cured > 0.3 * potential
+            if term is self.leaf.term or (is_promising and (overflows & self._within(needs)).any()):
                 expr = GuardedLowering(signs, self.sample.values)(term)
                 self._offer(term, expr, self.search.errors(expr), rewrite)
             if any(PRIMITIVES[a.head].radius for a in {*functions_in(term)} - {*old.all_atoms()}):

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from symloss.export.expr import Expr, named, ordered
+from symloss.export.expr import Expr, magnitude, named, ordered
 from symloss.export.functions import cost, spelled_out
 from symloss.export.program import CONTRACT, Range, Result
 from symloss.export.stabilise.branches import Branch, either
@@ -18,6 +18,7 @@ from symloss.export.stabilise.wide import widened
 
 _LIMIT = 40  # The error allowed on a screen.
 _MARGIN = 8  # A range stops short of the nearest failure by this factor.
+_TINY = 1e-9
 _MAX_WIDENED = 120  # Operations. Wide arithmetic takes about ten for each.
 
 
@@ -33,14 +34,25 @@ class Tiers:
         general = self._widened(search, whole) or whole
         usual = self._pruned(search.root)
         is_cheaper = cost([usual], self._known) < 0.85 * cost([general], self._known) - 2
-        failing = self._failures(search, usual, general) if is_cheaper else None
-        if failing is None or _any_within(failing, self._inputs.ordinary):
+        failing, ranges = self._apart_from_zero(self._failures(search, usual, general))
+        if not is_cheaper or _any_within(failing, self._inputs.ordinary):
             self._known.update(ordered([general]))
-            return Result(general, general)
+            return Result(general, general, (), search.moderate)
         self._known.update(ordered([usual]))
         sides = zip(self._inputs, self._widest_box(failing), strict=True)
-        ranges = [Range(named(x.symbol.name), *side) for x, side in sides if side != x.interval]
-        return Result(general, usual, tuple(ranges), None if general is whole else whole)
+        ranges += [Range(named(x.symbol.name), *side) for x, side in sides if side != x.interval]
+        short = search.moderate or whole
+        return Result(general, usual, tuple(ranges), None if short is general else short)
+
+    def _apart_from_zero(self, failing: Array) -> tuple[Array, list[Range]]:
+        """Ranges that leave out the tiny inputs among ordinary ones, and the other failures."""
+        ranges = []
+        for k, x in enumerate(self._inputs):
+            is_tiny = (np.abs(failing[k]) < _TINY) & (failing[k] != 0)
+            if _any_within(failing[:, is_tiny], self._inputs.ordinary):
+                ranges.append(Range(magnitude(named(x.symbol.name)), _TINY, math.inf))
+                failing = failing[:, ~is_tiny]
+        return failing, ranges
 
     def _failures(self, search: Search, expr: Expr, better: Expr) -> Array:
         """The points at which an expression misses, and is worse than another."""
@@ -82,7 +94,9 @@ class Tiers:
                     found.append(parts[0] if (reached & holds).any() else parts[1])
             return min(found, key=lambda expr: cost([expr], self._known))
 
-        return visit(root, np.ones(screen.points.shape[1], bool)) if screen.points.size else root.whole
+        return (
+            visit(root, np.ones(screen.points.shape[1], bool)) if screen.points.size else root.whole
+        )
 
     def _widest_box(self, failing: Array) -> Box:
         """The box of ordinary data, with each side moved out as far as the failing points allow."""
