@@ -32,7 +32,7 @@ def test_a_module_runs_with_numpy_alone(tmp_path):
 
 def test_huber_reads_as_a_person_would_write_it():
     text = source("huber(delta=2)")
-    assert "return np.where(size <= 2.0, 0.5 * (r * r), 2.0 * size - 2.0)" in text
+    assert "return np.where(size > 2.0, 2.0 * size - 2.0, 0.5 * (r * r))" in text
     assert "return np.clip(r, -2.0, 2.0)" in text
     assert "huber(r) = r^2/2 if abs(r) <= delta" in text and "least magnitude" in text
 

@@ -64,6 +64,25 @@ def in_exponentials(term: Term, only_exp: bool = False) -> Term:
     return rewrite(term, rule)
 
 
+def factored_in_decays(term: Term, signs: Signs) -> Term:
+    """One fraction, with each sum divided through by the exponentials that can only grow."""
+
+    def rule(atom: Atom, exponent: Exponent) -> Term | None:
+        if atom.head != "group" or exponent % 1:
+            return None
+        growth = ONE
+        for each in atom.arg.atoms():
+            if each.head == "exp" and signs.sign(each.arg) > 0:
+                growth *= each.term ** max(
+                    dict(powers).get(each, 0) for powers, _ in atom.arg.terms
+                )
+        return (
+            None if growth is ONE else (growth * terms.distribute(atom.arg, 1 / growth)) ** exponent
+        )
+
+    return rewrite(factored(in_exponentials(term, only_exp=True)), rule)
+
+
 def _complements(atom: Atom) -> list[Term]:
     identities = PRIMITIVES[atom.head].identities(atom.arg) if atom.head in PRIMITIVES else ()
     return [identity.term for identity in identities if identity.kind == "complement"]

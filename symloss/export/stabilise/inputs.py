@@ -31,6 +31,12 @@ class Input(NamedTuple):
     highest: float = math.inf
     closed_ends: tuple[float, ...] = ()
     landmarks: tuple[float, ...] = ()  # Where a narrow feature may lie.
+    is_target: bool = False  # It is often a label of 1.
+
+    @property
+    def exact_values(self) -> tuple[float, ...]:
+        """Those that have not been rounded, so that an error cannot be put down to them."""
+        return (*self.closed_ends, 1.0) if self.is_target else self.closed_ends
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -91,7 +97,10 @@ class Inputs:
     def __init__(self, loss: Loss, formula: Term, joints: Sequence[float] = ()) -> None:
         names = [variable.name for variable in loss.variables]
         names += [p.name for p in loss.parameters if p.value is None]
-        self._by_symbol = {symbol(name): Input(symbol(name)) for name in names}
+        self._by_symbol = {
+            symbol(name): Input(symbol(name), is_target=(names[0], name) == ("f", "y"))
+            for name in names
+        }
         self.constraints: list[Term] = []
         positives = set()
         for condition in _conditions(loss):
@@ -194,6 +203,8 @@ def _draw(x: Input, count: int, rng: np.random.Generator, decades: float, whole:
     kind = rng.random(count)
     sizes = np.where(kind < 0.04, _near_one(count, rng), 10**orders)
     values = x.at_distance(sizes, rng.choice([-1, 1], count))
+    if x.is_target:
+        values = np.where((kind > 0.2) & (kind < 0.3), 1, values)
     if x.landmarks:
         near = rng.choice(x.landmarks, count) * _near_one(count, rng, nearest=-6, equal=0)
         values = np.where((kind > 0.04) & (kind < 0.2), near, values)

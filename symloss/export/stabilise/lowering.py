@@ -16,7 +16,7 @@ from symloss.algebra.terms import HALF, Atom, Exponent, Term, distribute, monomi
 from symloss.export.expr import ONE, Expr, call, constant, magnitude, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import Region
-from symloss.export.stabilise.atoms import exp
+from symloss.export.stabilise.atoms import applied, exp
 from symloss.export.stabilise.balls import to_float
 from symloss.export.stabilise.normal_forms import factored, multiplied_out, normal
 from symloss.export.stabilise.signs import Signs
@@ -98,6 +98,8 @@ class Lowering:
         """Factors above the line are divided by those below before they are raised to a power."""
         factors: list[Factor] = []
         for atom, exponent in powers.items():
+            if atom.head == "group" and exponent % 1 == 0 and all(c < 0 for _, c in atom.arg.terms):
+                atom, scale = Atom("group", -atom.arg), scale * (-1) ** int(exponent)
             # Every power of a base has the same fractional part, so that it is computed once.
             fraction = -HALF if exponent < 0 and exponent % 1 == HALF else exponent % 1
             if fraction:
@@ -168,6 +170,13 @@ class Lowering:
         branches = [self(t) for t in sorted((then, otherwise), key=lambda t: not t.symbols)]
         if relation != "==" and u in (then - otherwise, otherwise - then):
             return call("maximum" if u is then - otherwise else "minimum", *branches)
+        for size in (atom for atom in u.atoms() if atom.head == "abs"):
+            bound = size.term - u  # As in the slope of Huber's loss.
+            if not bound.symbols and then * size.arg is otherwise * bound * applied(
+                "side", size.arg
+            ):
+                clipped = call("clip", self(size.arg), self(-bound), self(bound))
+                return self(otherwise / size.arg) * clipped
         return where(self.compared(relation, u), self(then), self(otherwise))
 
     def _mean_slope(self, name: str, u: Term, step: Term) -> Expr:

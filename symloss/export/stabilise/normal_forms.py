@@ -25,7 +25,8 @@ from symloss.export.functions import PRIMITIVES
 from symloss.export.stabilise.atoms import applied, exp, log, log1p, mapped, replaced
 from symloss.export.stabilise.signs import Signs
 
-_MAX_POWER = 4  # Of a sum that is multiplied out, and of a factor under a combined logarithm.
+_MAX_POWER = 4  # Of a sum that is multiplied out.
+_MAX_FACTORS = 8  # Under a combined logarithm.
 
 
 @remembered
@@ -276,7 +277,8 @@ def with_logarithms_combined(term: Term, signs: Signs) -> Term:
 def _combined(logs: list[tuple[Term, Exponent]]) -> Term:
     step = common_step(weight for _, weight in logs)
     powers = [int(weight / step) for _, weight in logs]
-    if len(logs) > 1 and (not min(powers) < 0 < max(powers) or max(map(abs, powers)) > _MAX_POWER):
+    is_quotient = min(powers) < 0 < max(powers) and sum(map(abs, powers)) <= _MAX_FACTORS
+    if len(logs) > 1 and not is_quotient:
         return total(_combined([each]) for each in logs)
     if len(logs) == 1:
         ((alone, step),), powers = logs, [1]

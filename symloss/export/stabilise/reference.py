@@ -54,10 +54,10 @@ def _settled(value: arb, *moved: arb) -> tuple[float, float]:
 
 
 def _truths(terms: Sequence[Term], inputs: Inputs, points: Array, columns: list[Column]) -> Array:
-    """By term, the values and then the units. An input at a closed end, a label say, is exact."""
+    """By term, the values and then the units."""
     here, moved = Balls({x.symbol: c for x, c in zip(inputs, columns, strict=True)}), {}
     for x, row, column in zip(inputs, points, columns, strict=True):
-        stepped = np.where(np.isin(row, x.closed_ends), column, column * (1 + arb(_STEP)))
+        stepped = np.where(np.isin(row, x.exact_values), column, column * (1 + arb(_STEP)))
         moved[x.symbol] = Balls({x.symbol: stepped}, here, x.symbol)
     found = np.empty((len(terms), 2, points.shape[1]))
     for k, term in enumerate(terms):

@@ -23,10 +23,11 @@ from symloss.export.stabilise.atoms import (
     replaced,
     without,
 )
-from symloss.export.stabilise.exponentials import as_product, has_exponentials, in_exponentials
+from symloss.export.stabilise.exponentials import as_product, factored_in_decays, has_exponentials
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.signs import Signs
 
+Moves = dict[Atom, tuple[Term, Term]]  # An argument near to the atom's own, and its own.
 Test = Callable[[Region], bool]
 
 _MAX_SUMMANDS = 3  # Of a sum that is divided through by each of them.
@@ -54,10 +55,6 @@ def _substituted(term: Term, images: dict[Atom, Term]) -> Term:
     return mapped(term, rule)
 
 
-def _factored(term: Term) -> Term:
-    return forms.factored(in_exponentials(term, only_exp=True))
-
-
 def arrangements(term: Term, signs: Signs) -> Iterator[Callable[[], Term | None]]:
     """The term itself and its normal forms, each computed only when it is called."""
     atoms = term.all_atoms()
@@ -67,9 +64,9 @@ def arrangements(term: Term, signs: Signs) -> Iterator[Callable[[], Term | None]
     yield partial(forms.collected, term, signs)
     if any(atom.head in ("log", "log1p") for atom in atoms):
         yield partial(forms.with_logarithms_combined, term, signs)
-    yield partial(_factored, term)
+    yield partial(factored_in_decays, term, signs)
     if any(a.head == "log" and len(a.arg.terms) > 1 and functions_in(a.arg) for a in atoms):
-        yield partial(forms.in_arguments, term, _factored)
+        yield partial(forms.in_arguments, term, partial(factored_in_decays, signs=signs))
     if any(atom.head == "abs" for atom in atoms):
         yield partial(forms.in_sides, term, signs)
     if has_exponentials(term):
@@ -86,10 +83,10 @@ def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     yield from _inner_arrangements(term, inputs.signs)
     yield from _identities(term, atoms, inputs.signs, at_probe)
     yield from series_of(term, atoms, at_probe)
-    yield from _differences(term, atoms)
+    yield from _differences(term, atoms, at_probe)
     yield from _leading_summands(term, inputs.signs, at_probe)
     yield from _close_variables(term, inputs.signs, at_probe)
-    yield from _special_cases(term, inputs, at_probe)
+    yield from special_cases(term, inputs, at_probe)
 
 
 def _inner_arrangements(term: Term, signs: Signs) -> Iterator[Rewrite]:
@@ -154,7 +151,7 @@ def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rew
             yield Rewrite(partial(result, chosen, order), needs, is_final=True)
 
 
-def _differences(term: Term, atoms: Sequence[Atom]) -> Iterator[Rewrite]:
+def _differences(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rewrite]:
     """Where a function has two arguments that are close, one value as the other plus a step."""
     pairs: dict[tuple[Term, Term], None] = {}
     for one, other in combinations(sorted(atoms, key=lambda atom: atom.key), 2):
@@ -165,21 +162,30 @@ def _differences(term: Term, atoms: Sequence[Atom]) -> Iterator[Rewrite]:
                 turn = other.arg.leading_sign
                 pairs[turn * side * one.arg, turn * other.arg] = None
 
-    def result(moved: dict[Atom, int], start: Term, end: Term) -> Term:
-        step = forms.factored(without("held", end - start) if start.size < 12 else end - start)
-        images = {
-            a: _stepped(a.head, side * start, side * step, atoms) for a, side in moved.items()
-        }
+    def result(moves: Moves) -> Term:
+        images = {}
+        for atom, (start, end) in moves.items():
+            step = forms.factored(without("held", end - start) if start.size < 12 else end - start)
+            images[atom] = _stepped(atom.head, start, step, atoms)
         return replaced(term, images)
 
+    def needs(moves: Moves) -> tuple[Region, ...]:
+        steps = ((PRIMITIVES[atom.head].small_step, *move) for atom, move in moves.items())
+        return tuple({small((end - u) / most(u)): None for most, u, end in steps if most})
+
+    together: Moves = {}
     for start, end in pairs:
-        moved, needs = {}, {}
-        for atom in atoms:
-            small_step = PRIMITIVES[atom.head].small_step
-            if small_step and atom.arg in (end, -end):
-                moved[atom] = 1 if atom.arg is end else -1
-                needs[small((end - start) / small_step(moved[atom] * start))] = None
-        yield Rewrite(partial(result, moved, start, end), tuple(needs), is_final=True)
+        moves = {
+            atom: (start if atom.arg is end else -start, atom.arg)
+            for atom in atoms
+            if PRIMITIVES[atom.head].small_step and atom.arg in (end, -end)
+        }
+        yield Rewrite(partial(result, moves), needs(moves), is_final=True)
+        is_chained = any(atom.arg in (start, -start) for atom in together)
+        if not is_chained and all(map(at_probe, needs(moves))):
+            together = moves | together
+    if together:
+        yield Rewrite(partial(result, together), needs(together), is_final=True)
 
 
 def _stepped(name: str, u: Term, step: Term, atoms: Sequence[Atom]) -> Term:
@@ -239,7 +245,7 @@ def _close_variables(term: Term, signs: Signs, at_probe: Test) -> Iterator[Rewri
                 yield Rewrite(partial(result, x, other), helps=(close,), is_final=True)
 
 
-def _special_cases(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
+def special_cases(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     """The term at a closed end of a range, where a variable is 0, and on each side of a switch."""
     atoms = term.all_atoms()
     places = [(x.symbol, end) for x in inputs for end in {*x.closed_ends, 0} if x.symbol in atoms]

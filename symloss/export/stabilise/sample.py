@@ -79,7 +79,7 @@ class Screen:
         self._moved = []
         for k, x in enumerate(inputs):
             moved = points.copy()
-            moved[k] *= np.where(np.isin(points[k], x.closed_ends), 1, 1 + _STEP)
+            moved[k] *= np.where(np.isin(points[k], x.exact_values), 1, 1 + _STEP)
             self._moved.append(floats_at(inputs, moved, DOUBLE))
 
     def truth(self, expr: Expr) -> Truth:

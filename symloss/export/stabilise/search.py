@@ -23,11 +23,18 @@ from symloss.export.stabilise.branches import Branch
 from symloss.export.stabilise.floats import SHORT_DOUBLE, SINGLE, Array
 from symloss.export.stabilise.lowering import GuardedLowering, Lowering
 from symloss.export.stabilise.normal_forms import normal
-from symloss.export.stabilise.rewrites import Rewrite, arrangements, rewrites, series_of
+from symloss.export.stabilise.rewrites import (
+    Rewrite,
+    arrangements,
+    rewrites,
+    series_of,
+    special_cases,
+)
 from symloss.export.stabilise.sample import Sample
 
 LIMIT = 28  # The error that is sought, well within the contract since other points will be worse.
 _MAX_SIZE = 1500  # Of a term that is worth lowering.
+_LARGE = 120
 _PROBES = 2
 _SECOND_STEPS = 8  # The rewrites that are taken further, when none is much good by itself.
 _NOISE = 4  # An error may fall by this factor through luck alone.
@@ -151,6 +158,13 @@ class _Round:
     def run(self) -> None:
         """Look ever further afield, until some step cures a fair share of the failures."""
         starts, total = self.search.starts, self.potential(())
+        if self.leaf.term.size > _LARGE:  # These are quick and sure, and shorten what is left.
+            probe = self._probe(self.failing)
+            self._try_all(
+                starts[0], _until_stuck(special_cases(starts[0], self.sample.inputs, probe))
+            )
+            if self._is_cured(_FAIR_SHARE / 2, total):
+                return
         for term in dict.fromkeys([self.leaf.term, *starts]):
             self._partial_cures = []
             for _ in range(_PROBES):
@@ -236,7 +250,7 @@ class _Round:
         """Where else a form might be confined, and how far each is trusted to generalise."""
         if helps:
             yield helps, tuple(map(self.lower.condition, helps)), 1
-        yield (), (call("isnan", self.leaf.expr),), 0.9
+        yield (), (call("isnan", self.leaf.expr),), 0.5
         atoms = [*functions_in(self.leaf.term), *functions_in(term)]
         atoms += [a for a in self.leaf.term.all_atoms() if a.head == "held"]
         for u in dict.fromkeys(a.arg.leading_sign * a.arg for a in atoms):

@@ -18,7 +18,7 @@ from symloss.export.stabilise.wide import widened
 
 _LIMIT = 40  # The error allowed on a screen.
 _MARGIN = 8  # A range stops short of the nearest failure by this factor.
-_TINY = 1e-9
+_TINY, _MODERATE = 1e-9, 1e6
 _MAX_WIDENED = 120  # Operations. Wide arithmetic takes about ten for each.
 
 
@@ -27,12 +27,17 @@ class Tiers:
 
     def __init__(self, inputs: Inputs, ordinary: Screen, screen: Screen) -> None:
         self._inputs, self._ordinary, self._screen = inputs, ordinary, screen
+        self._moderate = [x.within(1 / _MODERATE, _MODERATE) for x in inputs]
         self._known: set[Expr] = set()  # What the usual forms so far compute.
 
     def result(self, search: Search) -> Result:
         whole = search.root.whole
         general = self._widened(search, whole) or whole
         usual = self._pruned(search.root)
+        if general is not whole and _any_within(
+            self._failures(search, usual, whole), self._moderate
+        ):
+            usual = whole  # Wide arithmetic is too slow for data that is merely large.
         is_cheaper = cost([usual], self._known) < 0.85 * cost([general], self._known) - 2
         failing, ranges = self._apart_from_zero(self._failures(search, usual, general))
         if not is_cheaper or _any_within(failing, self._inputs.ordinary):
@@ -45,11 +50,11 @@ class Tiers:
         return Result(general, usual, tuple(ranges), None if short is general else short)
 
     def _apart_from_zero(self, failing: Array) -> tuple[Array, list[Range]]:
-        """Ranges that leave out the tiny inputs among ordinary ones, and the other failures."""
+        """Ranges that leave out the tiny inputs among moderate ones, and the other failures."""
         ranges = []
         for k, x in enumerate(self._inputs):
             is_tiny = (np.abs(failing[k]) < _TINY) & (failing[k] != 0)
-            if _any_within(failing[:, is_tiny], self._inputs.ordinary):
+            if _any_within(failing[:, is_tiny], self._moderate):
                 ranges.append(Range(magnitude(named(x.symbol.name)), _TINY, math.inf))
                 failing = failing[:, ~is_tiny]
         return failing, ranges
