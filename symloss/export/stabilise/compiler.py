@@ -28,7 +28,7 @@ from symloss.export.stabilise.tiers import Tiers
 from symloss.model import Loss
 from symloss.pieces.floats import to_float
 
-_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 8192, 40, 4
+_POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 4
 # In the units of `spend`: for all the searches, for one turn of one, and for a turn of a derivative
 # that is not in the variables alone.
 _BUDGET, _TURN, _MINOR_TURN = 14_000_000, 4_000_000, 100_000
@@ -63,7 +63,10 @@ class Compiler:
         for terms in self._terms.values():
             if -terms[0] not in distinct:
                 distinct.setdefault(terms[0], terms)
-        self.sample = Sample(list(distinct), self.inputs, self._draw(_POINTS, DECADES))
+        points = self._draw(_POINTS, DECADES)
+        if not self._joints:
+            points = np.hstack([self.inputs.at_open_ends(self._draw(_END_POINTS, 1)), points])
+        self.sample = Sample(list(distinct), self.inputs, points)
         self._known: set[Expr] = set()  # What the results so far compute.
         self._searches = {
             term: Search(starts, self.sample, self._lower, self._known)
@@ -154,7 +157,7 @@ class Compiler:
             result = result.negated()
         x = named(next(iter(self.inputs)).symbol.name)
         result = at_joints(result, len(partial), x, self._joints)
-        return self._domain.confined(result, self.sample.points[:, :32])
+        return self._domain.confined(result, self._draw(32, DECADES))
 
     def accuracy(self) -> Accuracy:
         """That of the `results`, apart from the points where conventions or chaos decide."""
@@ -166,6 +169,7 @@ class Compiler:
             if partial:
                 errors[:, self.inputs.are_tied(self.sample.points)] = 0
             errors[:, self._measured :] = 0
+            errors[:, self.inputs.are_at_open_ends(self.sample.points)] = 0
             worst = max(worst, float(errors[errors <= CONTRACT].max(initial=0)))
             if (missed := errors > CONTRACT).any():
                 name = self._name(partial)

@@ -63,7 +63,7 @@ def term_of(node: Node) -> Term:
 
 
 def _power(base: Term, exponent: Term) -> Term:
-    """That of max(0, u) is taken on each side, since its slope would otherwise be 0 times infinity."""
+    """That of max(0, u) is taken on each side, or its slope would be 0 times infinity."""
     atom, degree = base.atom, exponent.rational
     if atom and atom.head == "choice" and ZERO in atom.args[1:] and (degree is None or degree > 0):
         branches = (ZERO if each is ZERO else _power(each, exponent) for each in atom.args[1:])

@@ -139,8 +139,21 @@ class Inputs:
         lows, highs = np.transpose(self.ordinary)[:, :, None]
         return shortened(np.clip(points, lows, highs))
 
+    def at_open_ends(self, points: Array) -> Array:
+        """Copies of some points, with one input at an end that is not in its range."""
+        copies = [points[:, :0]]
+        for k, x in enumerate(self):
+            for end in filter(math.isfinite, set(x.interval) - set(x.closed_ends)):
+                copies.append(points.copy())
+                copies[-1][k] = end
+        return np.hstack(copies)
+
+    def are_at_open_ends(self, points: Array) -> Array:
+        ends = (list(set(x.interval) - set(x.closed_ends)) for x in self)
+        return np.asarray(np.any([*map(np.isin, points, ends)], axis=0))
+
     def are_tied(self, points: Array) -> Array:
-        """Where an input is 0 within its range, or equals another: a kink or a 0/0 may be there."""
+        """Where an input is 0 within its range, or equals another. A kink may be there."""
         zeros = [
             (row == 0) & (x.lowest < 0 < x.highest) for x, row in zip(self, points, strict=True)
         ]

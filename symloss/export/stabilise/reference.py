@@ -22,7 +22,7 @@ _FLOOR = 2.0**-970 / CONTRACT
 _BITS = (192, 512, 1300)
 _STEP = 2.0**-64  # The relative step of a difference quotient.
 # A limit is read this far from its point, where it is 0 or infinite beyond the fourth root.
-_NUDGE, _LIMIT_BITS, _MAX_LIMITS = 2.0**-400, 2000, 16
+_NUDGE, _LIMIT_BITS, _MAX_LIMITS = 2.0**-400, 2000, 24
 
 
 class Truth(NamedTuple):
@@ -101,6 +101,7 @@ def truths(terms: Sequence[Term], inputs: Inputs, points: Array) -> list[Truth]:
         known = found[:, :, columns]
         limits = _limits(terms, inputs, points[:, columns])
         found[:, :, columns] = np.where(np.isnan(known), limits, known)
+    found[:, 0][np.isinf(found[:, 0]) & inputs.are_at_open_ends(points)] = np.nan
     return [Truth(*pair) for pair in found]
 
 
@@ -112,6 +113,6 @@ def is_negative_somewhere(term: Term, inputs: Inputs, points: Array) -> bool:
 
 def _is_special(inputs: Inputs, points: Array) -> Array:
     """Where an input is 0, at an end, or equal to another, so that 0/0 may have a limit."""
-    at_end = [np.isin(row, (0, *x.closed_ends)) for x, row in zip(inputs, points, strict=True)]
+    at_end = [np.isin(row, (0, *x.interval)) for x, row in zip(inputs, points, strict=True)]
     ties = np.diff(np.sort(points, axis=0), axis=0) == 0
     return np.asarray(np.any(at_end, axis=0) | ties.any(axis=0))

@@ -16,7 +16,7 @@ import numpy as np
 from symloss.algebra.budget import OutOfBudget, spend, unless_stuck
 from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, call, magnitude, ordered
-from symloss.export.functions import PRIMITIVES, cost
+from symloss.export.functions import cost
 from symloss.export.functions.primitive import Region, positive, small
 from symloss.export.stabilise.atoms import functions_in
 from symloss.export.stabilise.branches import Branch
@@ -174,15 +174,14 @@ class _Round:
                     return
             self._partial_cures.sort(key=lambda cure: -cure[0])
             for _, found_term, first in self._partial_cures[:_SECOND_STEPS]:
-                self._continue(term, found_term, first)
+                self._continue(found_term, first)
             if self._is_cured(_FAIR_SHARE / 2, total):
                 return
 
-    def _continue(self, old: Term, term: Term, first: Rewrite) -> None:
-        """Try series of the functions that a rewrite has brought in."""
-        new = [atom for atom in functions_in(term) if atom not in old.all_atoms()]
+    def _continue(self, term: Term, first: Rewrite) -> None:
+        """Try series on top of a rewrite."""
         at_probe = self._probe(self.failing & self._within(first.needs + first.helps))
-        seconds = series_of(term, new, at_probe)
+        seconds = series_of(term, functions_in(term), at_probe)
         self._try_all(
             term, (s._replace(needs=first.needs + s.needs, helps=first.helps) for s in seconds)
         )
@@ -211,7 +210,7 @@ class _Round:
             if term is self.leaf.term or (is_promising and (overflows & self._within(needs)).any()):
                 expr = GuardedLowering(signs, self.sample.values)(term)
                 self._offer(term, expr, self.search.errors(expr), rewrite)
-            if any(PRIMITIVES[a.head].radius for a in {*functions_in(term)} - {*old.all_atoms()}):
+            if not rewrite.is_final and not {*functions_in(term)} <= {*old.all_atoms()}:
                 cures.append((cured + potential / 10 + len(cures) / 1000, term, rewrite))
         self._partial_cures += sorted(cures, key=lambda cure: -cure[0])[:2]
 
