@@ -11,7 +11,7 @@ import symloss
 
 JS = "sum(p*log(p/m) + q*log(q/m))/2 where m = (p + q)/2"
 FOCAL = "-(1 - p)^0.5*log(p) where p = softmax(f)[y]"
-BACKENDS = ["numpy", "torch", "jax"]
+BACKENDS = ["numpy", *(pytest.param(name, marks=pytest.mark.slow) for name in ("torch", "jax"))]
 
 
 @cache

@@ -16,6 +16,9 @@ from symloss import LossError, export
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
 
+QUICK = ("softmax_cross_entropy", "square_error", "center", "triplet", "dice", "focal")
+NAMES = [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in CASES]
+
 
 @cache
 def function(name, backend="numpy"):
@@ -41,7 +44,7 @@ def batch_of(name, batch=(3,)):
     return list(sample(loss, np.random.default_rng(0), batch).values()), len(loss.variables)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", NAMES)
 def test_derivatives_agree_with_autodiff_of_a_reference(name):
     inputs, count = batch_of(name)
     f, vectors = function(name), tuple(np.cos(7 * x) for x in inputs[:count])
@@ -65,7 +68,7 @@ def test_derivatives_agree_with_autodiff_of_a_reference(name):
         close(tuple(x[k] for x in flat(found)), expected)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", NAMES)
 def test_torch_gives_the_same_and_so_does_its_autograd(name):
     inputs, count = batch_of(name)
     given, f = tensors(inputs), function(name, "torch")
@@ -75,8 +78,9 @@ def test_torch_gives_the_same_and_so_does_its_autograd(name):
     close(slopes, function(name).gradient(*inputs, reduction="mean"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["softmax_cross_entropy", "square_error", "giou", "center", "arcface", "focal"]
+    "name", ["softmax_cross_entropy", "square_error", "iou", "center", "arcface", "focal"]
 )
 def test_jax_gives_the_same_and_so_does_its_autodiff(name):
     jax = pytest.importorskip("jax")
@@ -183,6 +187,7 @@ def test_a_shared_variable_has_its_gradients_summed():
     assert_allclose(total, np.average(each, 0, weight))
 
 
+@pytest.mark.slow
 def test_parameters_can_stay_arguments():
     inputs, _ = batch_of("arcface")
     f = symloss.lambdify("arcface", arguments=["s", "m"])
@@ -214,6 +219,7 @@ def test_bad_inputs_are_named(name, inputs, error, cause, backend):
         function(name, backend)(*inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["softmax_cross_entropy", "arcface"])
 def test_torch_s_transforms(name):
     (x, y), f = tensors(batch_of(name)[0]), function(name, "torch")

@@ -78,7 +78,9 @@ def check(seed):
     y = torch.tensor(seed % CLASSES)
 
     def expected(x):
-        return reference({"f": x, "q": q, "y": y, "h": torch.eye(CLASSES)[y].double()}) + x[y] * q[y]
+        return (
+            reference({"f": x, "q": q, "y": y, "h": torch.eye(CLASSES)[y].double()}) + x[y] * q[y]
+        )
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AccuracyWarning)

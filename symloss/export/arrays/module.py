@@ -85,7 +85,7 @@ def module(
     return _bundled(docstring, parts, programs, target), accuracy, loops
 
 
-@lru_cache(16)
+@lru_cache(64)
 def _most_accurate(loss: Loss, takes_cosines: bool, name: str) -> tuple[Plan, Accuracy]:
     """The first plan that meets the contract, or else the one that misses it by the least."""
     forget()
