@@ -174,7 +174,7 @@ class Analysis(VerdictAttributes):
             **self._inputs(),
             "parameters": {p.name: p.value and to_text(p.value) for p in loss.parameters},
             "assumptions": [to_text(assumption) for assumption in loss.assumptions],
-            "notes": list(loss.notes),
+            "notes": list(map(str, loss.notes)),
             "warnings": list(self.warnings),
             "gradient": self.gradient and str(self.gradient),
             "hessian": self.hessian and str(self.hessian),

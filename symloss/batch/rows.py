@@ -48,7 +48,7 @@ class Row:
             "variables": {v.name: str(v.domain) for v in loss.variables},
             "parameters": {p.name: p.value and to_text(p.value) for p in loss.parameters},
             "assumptions": [to_text(assumption) for assumption in loss.assumptions],
-            "notes": list(loss.notes),
+            "notes": list(map(str, loss.notes)),
             "properties": {name: verdict.to_dict() for name, verdict in self.verdicts.items()},
         }
 

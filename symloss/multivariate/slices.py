@@ -25,6 +25,20 @@ from symloss.parse.messages import quoted, within
 from symloss.pieces.family import parameter_regions
 
 
+class SliceNote(str):
+    """The note that says where a slice lies. A plot shows just its `place`."""
+
+    place: str
+
+    def __new__(cls, place: str) -> SliceNote:
+        self = super().__new__(cls, f"It is the slice at {place}.")
+        self.place = place
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return SliceNote, (self.place,)
+
+
 def slice_of(
     source: object,
     /,
@@ -169,5 +183,5 @@ def _restricted(loss: Loss, line: Line) -> Loss:
         variables=(Variable(t.name, Domain(scalar_node(lo), scalar_node(hi), *closed)),),
         parameters=tuple(scalars.values()),
         assumptions=tuple(a for a in loss.assumptions if set(a.symbols()) <= set(scalars)),
-        notes=(f"It is the slice at {line.instance.describe(line.at(t.term))}.",),
+        notes=(SliceNote(line.instance.describe(line.at(t.term))),),
     )

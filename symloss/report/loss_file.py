@@ -7,6 +7,7 @@ import re
 
 from symloss.catalog.entries import VERSION
 from symloss.formula.printing import to_text
+from symloss.formula.tree import apply, number, symbol
 from symloss.model import Loss
 
 
@@ -15,11 +16,15 @@ def loss_file(loss: Loss, name: str) -> str:
     assumed = [to_text(assumption, caret=True) for assumption in loss.assumptions]
     bounded = {name for assumption in loss.assumptions for name in assumption.symbols()}
     # A file would take a parameter with no assumption as positive.
-    assumed += [f"-oo < {name} < oo" for name in loss.free_parameters if name not in bounded]
+    assumed += [f"{name} real" for name in loss.free_parameters if name not in bounded]
+    # And it knows only the parameters that its formula or its domain mentions.
+    domain = loss.variable.domain
+    mentioned = apply("tuple", loss.formula, domain.lower, domain.upper).symbols()
+    idle = [apply("mul", number(0), symbol(n)) for n in loss.free_parameters if n not in mentioned]
     keys = {
-        "formula": to_text(loss.formula, caret=True),
+        "formula": to_text(apply("add", loss.formula, *idle) if idle else loss.formula, caret=True),
         "variable": loss.variable.name,
-        "domain": str(loss.variable.domain),
+        "domain": str(domain),
         "assume": assumed,
         "note": " ".join(loss.notes),
     }

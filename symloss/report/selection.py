@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, product
@@ -18,7 +17,6 @@ from symloss.parse.stop_gradient import without_stop_gradient
 
 MOST_LOSSES = 100
 MEANINGS = {"r": "residual", "z": "margin", "p": "probability", "f": "prediction"}
-_SLICE = re.compile(r"It is the slice (at .*)\.")
 _USUAL_DATA = ("1", "1/2", "2", "0", "-1")
 _SETTINGS = ("var", "domain", "assume", "form")
 
@@ -77,7 +75,9 @@ def sliced(loss: Loss) -> Loss:
 
 def slice_place(loss: Loss) -> str:
     """Such as "at f = [t, -1], y = 0" for a slice, and nothing for any other loss."""
-    return "".join(found[1] for note in loss.notes if (found := _SLICE.fullmatch(note)))
+    from symloss.multivariate.slices import SliceNote
+
+    return "".join(f"at {note.place}" for note in loss.notes if isinstance(note, SliceNote))
 
 
 def families() -> dict[str, list[str]]:

@@ -74,7 +74,10 @@ def with_size(loss: Loss, size: object, called: str) -> tuple[Loss, Node]:
             name = getattr(size, "name", size)  # A SymPy symbol has one.
             if not isinstance(name, str) or not name.isidentifier():
                 raise
-            return _with_positive_parameter(loss, checked_name(name))
+            name = checked_name(name)
+            if not isinstance(size, str):
+                loss = replace(loss, sympy_symbols=((name, size), *loss.sympy_symbols))
+            return _with_positive_parameter(loss, name)
         with suppress(Undefined), optional(), allowance(_BUDGET):
             if Evaluator(Region()).holds(apply(">", value, tree.number(0))):
                 return loss, value

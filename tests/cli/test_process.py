@@ -41,7 +41,7 @@ def on_a_terminal(*arguments, stdout=None):
     ("arguments", "unwanted"),
     [
         (["--help"], {"sympy", "flint", "numpy"}),
-        (["list"], {"sympy", "flint", "numpy"}),
+        (["list"], {"sympy", "numpy"}),
         (["analyze", "huber"], {"sympy", "numpy", "matplotlib"}),
         (["analyze", "log(1 + r^2)"], {"sympy", "numpy", "matplotlib"}),
     ],

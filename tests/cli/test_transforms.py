@@ -2,6 +2,8 @@ import pytest
 
 import symloss
 
+SHIFTED = symloss.loss("(r - a)^2", assume="a real")
+
 
 def test_the_new_loss_is_printed(run):
     assert run("from-gradient", "tanh(r)").stdout.startswith("L(r) = log(cosh(r))\n")
@@ -15,6 +17,8 @@ def test_the_new_loss_is_printed(run):
         (["conjugate", "-log(p)"], lambda: symloss.conjugate("-log(p)")),
         (["envelope", "abs(f - y)", "--step", "t"], lambda: symloss.envelope("abs(f - y)", "t")),
         (["envelope", "ramp", "--step", "1/3"], lambda: symloss.envelope("ramp", "1/3")),
+        (["conjugate", "(r - a)^2", "--assume", "a real"], lambda: symloss.conjugate(SHIFTED)),
+        (["conjugate", "r^2 + 0*a"], lambda: symloss.conjugate("r^2")),
         (["smooth", "huber", "--width", "0.1"], lambda: symloss.smooth("huber", 0.1)),
     ],
 )

@@ -121,7 +121,7 @@ def test_a_narrow_steep_piece_stays_in_view():
         ("sin(100*r) + r^2", None, lambda x: 100 * np.cos(100 * x) + 2 * x),
     ],
 )
-def test_a_fast_wave_is_not_drawn_as_a_slow_one(formula, domain, exact):
+def test_a_fast_sine_is_not_drawn_as_a_slow_one(formula, domain, exact):
     x, y = curves(drawn(symloss.loss(formula, domain=domain), show="gradient"))[0].get_data()
     between = np.linspace(x[0], x[-2], 5003)
     assert abs(np.interp(between, x[:-1], y[:-1]) - exact(between)).max() < 0.1 * y[:-1].max()

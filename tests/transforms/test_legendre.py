@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sampling import evaluator, inner_points, piecewise_quadratics
@@ -70,6 +71,11 @@ def test_the_conjugate_of_the_conjugate_is_the_convex_loss(source):
 def test_the_envelope_of_the_absolute_loss_is_hubers():
     assert symloss.equivalent(symloss.envelope("abs(r)", "delta"), "huber")
     assert symloss.equivalent(symloss.envelope("abs(r)", 2), "huber(delta=2)").reason == "L = 1/2*M"
+
+
+def test_the_callers_own_sympy_symbols_are_kept():
+    r, c, t = sympy.symbols("r c t")
+    assert symloss.envelope(c * sympy.Abs(r), t).expression.free_symbols == {r, c, t}
 
 
 def test_a_power_with_a_free_exponent_has_the_dual_exponent():
