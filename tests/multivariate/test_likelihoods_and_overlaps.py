@@ -149,6 +149,8 @@ def test_properness_has_cases_and_reads_probabilities_and_temperatures():
     assert [(case.when, case.value) for case in cases] == [("Eq(eps, 0)", True), ("eps > 0", False)]
     assert symloss.analyze("sum((p - onehot(y))^2)").proper.value is True
     assert "softmax(f/T)" in symloss.analyze("-log_softmax(f/T)[y]").proper.reason
+    assert symloss.analyze("-log(q[y])", domain="q > 0, sum(q) == 1").proper.value is True
+    assert symloss.analyze("digamma(sum(a)) - digamma(a[y])").proper.value is None
     assert symloss.analyze("sum(softplus(f)) - f[y]").proper.value is None
     assert symloss.analyze("logsumexp(f) - f[y] + f[0] - f[1]").proper.value is None
 

@@ -19,6 +19,7 @@ from symloss.multivariate.proof_context import ProofContext, undefined_as_unknow
 from symloss.multivariate.properties.classes import classes
 from symloss.multivariate.rules.identities import expanded
 from symloss.multivariate.rules.images import image
+from symloss.multivariate.rules.means import is_distribution
 from symloss.multivariate.samples import Instance
 from symloss.pieces import Curve, Piece
 from symloss.pieces.from_terms import curve_of
@@ -56,12 +57,15 @@ def proper(context: ProofContext) -> Finding:
 def _on_simplex(context: ProofContext) -> _OnSimplex:
     name, label = classes(context.problem) or ("", "")
     atoms, span = context.term.all_atoms(), context.ranges[name]
+    (own,) = entry(name, entry(label)).atoms()
     is_numbered = any(s.rational is not None for a in atoms if a.head == "entry" for s in a.args)
     if is_numbered or any(is_mask(atom) and atom.head not in ("==", "!=") for atom in atoms):
         raise Undecided("the loss does not treat the classes alike")
-    if span.lo is ZERO and context.compare(span.hi, ONE) >= 0:
+    is_free = not context.problem.constraints
+    adds_up = len(context.problem.constraints) == 1 and is_distribution(context, own)
+    if adds_up or (is_free and span.lo is ZERO and span.hi is ONE):
         return _OnSimplex(_with_total_one(context.term, name), name, entry(label), "")
-    if span != Interval() or context.problem.constraints:
+    if span != Interval() or not is_free:
         raise Undecided("the scores are neither probabilities nor any real numbers")
     scale = _logit_scale(context, name)
 
