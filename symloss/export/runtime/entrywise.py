@@ -1,5 +1,6 @@
 """From the arguments of an entrywise loss to its results, in any library."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -60,7 +61,7 @@ def _times_vector(
     arrays, dtype = _converted([*(x for row in hessian for x in row), *parts, *variables])
     rows = [arrays[i * count : (i + 1) * count] for i in range(count)]
     parts, variables = arrays[-2 * count : -count], arrays[-count:]
-    products = [sum(x * part for x, part in zip(row, parts, strict=True)) for row in rows]
+    products: list[Any] = [sum(map(operator.mul, row, parts)) for row in rows]
     shapes = [tuple(x.shape) for x in variables]
     found = _finished(products, shapes, tuple(products[0].shape), dtype, weight, reduction)
     return tuple(found) if count > 1 else found[0]
