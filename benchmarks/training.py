@@ -28,13 +28,14 @@ BUILT_IN = {
     "smooth": ({"objective": "reg:pseudohubererror"}, {"objective": "fair"}),
     "poisson": ({"objective": "count:poisson"}, {"objective": "poisson"}),
     "tweedie": ({"objective": "reg:tweedie"}, {"objective": "tweedie"}),
+    "gamma": ({"objective": "reg:gamma"}, {"objective": "gamma"}),
 }
 BUILT_IN |= {
     level: (
         {"objective": "reg:quantileerror", "quantile_alpha": level},
         {"objective": "quantile", "alpha": level},
     )
-    for level in (0.1, 0.5, 0.9)
+    for level in (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 }
 # Each scale is the one for 95% efficiency at the noise's standard deviation s, where there is one.
 ROBUST = (

@@ -2,6 +2,7 @@
 
 from .analysis import Analysis as Analysis
 from .analysis import analyze as analyze
+from .auditing import audit as audit
 from .batch.screening import screen as screen
 from .equivalence import equivalent as equivalent
 from .equivalence import lookalikes as lookalikes
@@ -9,7 +10,6 @@ from .errors import LossError as LossError
 from .export import lambdify as lambdify
 from .export.criterion import module as module
 from .integrations.boosted_models import with_loss as with_loss
-from .integrations.criterion import TrainingWarning as TrainingWarning
 from .integrations.least_squares import least_squares_loss as least_squares_loss
 from .integrations.libraries import objective as objective
 from .integrations.linear_models import LinearClassifier as LinearClassifier
@@ -23,6 +23,8 @@ from .report.comparison import compare as compare
 from .report.plots import plot as plot
 from .report.table import Table as Table
 from .report.table import table as table
+from .tracing import trace as trace
+from .training.diagnosis import TrainingWarning as TrainingWarning
 from .transforms.integration import from_gradient as from_gradient
 from .transforms.legendre import conjugate as conjugate
 from .transforms.legendre import envelope as envelope

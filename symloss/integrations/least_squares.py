@@ -7,14 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from symloss import reading
 from symloss.errors import LossError
 from symloss.export import LossFunction
 from symloss.formula.tree import INFINITY, apply, number, symbol
-from symloss.integrations.criterion import Floats
-from symloss.integrations.scores import on_scores
-from symloss.integrations.shapes import centred_criterion, compiled
 from symloss.model import Domain, Loss, Variable
+from symloss.training.preparation import compiled, prepared_for_residuals
+from symloss.training.samples import Floats
+from symloss.training.scores import of_one_sample, on_scores
 
 
 def least_squares_loss(loss: object) -> Callable[[Floats], Floats]:
@@ -22,14 +21,22 @@ def least_squares_loss(loss: object) -> Callable[[Floats], Floats]:
 
     SciPy wants rho(u) = 2 L(sqrt(u)) and its derivatives in u. They cancel near u = 0, so rho is
     compiled as a loss of its own.
+
+    Args:
+        loss: A symmetric loss of the residual: a `Loss`, or whatever `symloss.loss` reads.
+
+    >>> from scipy.optimize import least_squares
+    >>> rho = least_squares_loss("huber")
+    >>> least_squares(lambda b: b - [1, 2, 3, 90], [0], loss=rho).x.round(2)
+    array([2.5])
     """
-    read = reading.loss(loss).at_defaults()
-    if not centred_criterion(read, "least_squares").shape.symmetric:
+    read = of_one_sample(loss)
+    if not prepared_for_residuals(read, "least_squares").facts.symmetric:
         raise LossError(
             f"least_squares passes only squared residuals, so it needs a symmetric loss, and "
             f"{read.label} is not."
         )
-    formula = on_scores(read)[0].formula.substitute({"r": apply("sqrt", symbol("u"))})
+    formula = on_scores(read).loss.formula.substitute({"r": apply("sqrt", symbol("u"))})
     squares = Variable("u", Domain(number(0), INFINITY, lower_closed=True), domain_given=True)
     rho = compiled(Loss(apply("mul", number(2), formula), (squares,)))
     # With a kink at 0 the derivatives are infinite there, and SciPy would multiply them by 0.

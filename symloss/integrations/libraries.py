@@ -8,32 +8,38 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from symloss import reading
 from symloss.errors import LossError
 from symloss.export.forms import build
 from symloss.export.targets import libraries, python
 from symloss.export.targets.bundle import bundle
 from symloss.export.targets.header import header
-from symloss.integrations.scores import in_one_variable, on_scores
-from symloss.integrations.shapes import criterion
-from symloss.model import Loss
+from symloss.training.criterion import Facts
+from symloss.training.preparation import prepared
+from symloss.training.scores import of_one_sample, on_scores
 
 _CLASSES = {"xgboost": "XGBoostObjective", "lightgbm": "LightGBMObjective"}
 LIBRARIES = tuple(_CLASSES)
-_SHARED = ("criterion", "steps", "cohorts", "secants", "vectors", "classes", "boosting")
+# What an exported objective carries a copy of, each after the modules that it imports.
+_METHOD = (
+    *("samples", "links", "line_search", "criterion", "start", "probabilities", "curvature"),
+    *("slopes", "trust_region", "classes", "diagnosis", "run"),
+)
+_ADAPTER = ("objective", "metrics", "for_{library}")
 _USAGE = (
-    "An objective for {0}. train(params, data, rounds) takes the arguments of {0}.train, and "
-    "returns a booster that predicts scores. Turn those into targets with prediction(scores), or "
-    "into class probabilities with probabilities(scores). To call {0} yourself, pass objective "
-    "and metric."
+    "An objective for {library}. train(params, rows, rounds) takes the arguments of "
+    "{library}.train, and returns a booster that predicts scores. Turn those into targets with "
+    "prediction(scores), or into class probabilities with probabilities(scores). To call "
+    "{library} yourself, pass objective and metric."
 )
 _MAKER = '''def _objective() -> {name}:
     """The loss's functions, and the facts about it that choose the curvature."""
-    code = types.SimpleNamespace({functions})
-    shape = Shape(
+    code = types.SimpleNamespace(
+        {functions}
+    )
+    facts = Facts(
 {facts}
     )
-    return {name}(Criterion(code, shape))
+    return {name}(Criterion(code, facts))
 '''
 _PUBLIC = """
 
@@ -44,47 +50,43 @@ prediction, probabilities = objective.prediction, objective.probabilities
 
 
 def objective(loss: object, library: str) -> Any:
-    """A loss for the native interface of "xgboost" or "lightgbm". Its `train` is the library's."""
+    """A loss for a boosting library's native interface. Its `train` takes the library's arguments.
+
+    Args:
+        loss: A `Loss`, or whatever `symloss.loss` reads.
+        library: "xgboost" or "lightgbm".
+
+    >>> import numpy as np, xgboost
+    >>> rows = xgboost.DMatrix(np.array([[0], [1]] * 50), [2, 7] * 50)
+    >>> poisson = objective("poisson", "xgboost")
+    >>> poisson.prediction(poisson.train({}, rows, 50).predict(rows)[:2]).round(1)
+    array([2., 7.])
+    """
     name = _class_name(library)
     if find_spec(library) is None:
         raise LossError(f"{library} is not installed. Run: pip install {library}")
-    return getattr(import_module(f"symloss.integrations.for_{library}"), name)(criterion(loss))
+    return getattr(import_module(f"symloss.integrations.for_{library}"), name)(prepared(loss))
 
 
 def source(loss: object, library: str) -> str:
     """The text of a module that holds the same objective, and does not import symloss."""
-    name, read = _class_name(library), reading.loss(loss).at_defaults()
-    shape = criterion(read).shape
-    facts = (
-        f"        {key}={fact!a},"
-        for key, fact in shape._asdict().items()
-        if fact != shape._field_defaults.get(key)
-    )
-    names = [
-        "value",
-        "gradient",
-        "hessian",
-        "evaluate" if shape.kind == "vector" else "derivatives",
-    ]
-    functions = f"\n        {', '.join(f'{each}={each}' for each in names)}\n    "
-    maker = _MAKER.format(name=name, functions=functions, facts="\n".join(facts))
-    own = [f"symloss.integrations.{module}" for module in (*_SHARED, f"for_{library}")]
-    docstring, code = _functions(read, _USAGE.format(library))
-    modules = [*libraries.TARGETS["numpy"].runtime, "symloss.errors", *own]
-    return bundle(docstring, f"{maker}\n\n{code}", modules, imports=["types"]) + _PUBLIC
-
-
-def _functions(loss: Loss, usage: str) -> tuple[str, str]:
-    """The docstring, and the code of the loss's value and derivatives."""
-    scalar = in_one_variable(loss) if loss.is_multivariate else loss
-    if scalar.is_multivariate:
-        docstring, _, code = criterion(loss).code.source.partition(
-            "from __future__ import annotations"
-        )
-        return f'"""{textwrap.fill(usage, 92)}\n\n{docstring.strip()[3:]}', code
-    program = build(on_scores(scalar)[0], "prediction")
-    about = (f"{loss}.", usage, *program.description[1:])
-    return f'"""{header(replace(program, description=about))}\n"""', python.code(program, "numpy")
+    name, read, usage = _class_name(library), of_one_sample(loss), _USAGE.format(library=library)
+    criterion, scored = prepared(read), on_scores(read)
+    maker = _maker(name, criterion.facts)
+    modules = ["symloss.errors", *(f"symloss.training.{module}" for module in _METHOD)]
+    modules += [f"symloss.integrations.{module.format(library=library)}" for module in _ADAPTER]
+    if not scored.loss.is_entrywise:  # Its generated module is complete, and follows whole.
+        docstring, _, code = criterion.code.source.partition("from __future__ import annotations")
+        docstring = f'"""{textwrap.fill(usage, 92)}\n\n{docstring.strip()[3:]}'
+        return bundle(docstring, maker, modules, imports=["types"]) + code + _PUBLIC
+    program = build(scored.loss, scored.form)
+    about = [f"{read}.", usage, *program.description[1:]]
+    if criterion.facts.data:
+        about.append(f"Give train {', '.join(criterion.facts.data)} as data= and eval_data=.")
+    docstring = f'"""{header(replace(program, description=tuple(about)))}\n"""'
+    code = f"{maker}\n\n{python.code(program, 'numpy')}"
+    modules = [*libraries.TARGETS["numpy"].runtime, *modules]
+    return bundle(docstring, code, modules, imports=["types"]) + _PUBLIC
 
 
 def library_of(estimator: object) -> str:
@@ -97,6 +99,18 @@ def library_of(estimator: object) -> str:
         f"LGBMClassifier, not {type(estimator).__name__}. For a linear model, there are "
         "symloss.LinearRegressor and symloss.LinearClassifier."
     )
+
+
+def _maker(name: str, facts: Facts) -> str:
+    """The function that builds the objective in an exported module."""
+    last = "evaluate" if facts.kind == "vector" else "derivatives"
+    functions = ", ".join(f"{each}={each}" for each in ("value", "gradient", "hessian", last))
+    lines = (
+        f"        {key}={fact!a},"
+        for key, fact in facts._asdict().items()
+        if fact != Facts._field_defaults.get(key)
+    )
+    return _MAKER.format(name=name, functions=functions, facts="\n".join(lines))
 
 
 def _class_name(library: str) -> str:

@@ -15,6 +15,7 @@ class Library:
         self.module, self.name = module, module.__name__
         self.is_xgboost = self.name == "xgboost"
         self.quiet = {"n_jobs": 1, "max_bin": 64} | ({} if self.is_xgboost else {"verbose": -1})
+        self.raw = {self.pick("output_margin", "raw_score"): True}
 
     def pick(self, for_xgboost, for_lightgbm):
         return for_xgboost if self.is_xgboost else for_lightgbm

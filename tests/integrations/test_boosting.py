@@ -167,7 +167,7 @@ def test_any_regression_loss_falls_on_held_out_rows(library, wavy, loss):
     X, y = wavy[0], wavy[1] + 8
     model = symloss.with_loss(library.regressor(n_estimators=50), loss)
     model.fit(X[:800], y[:800])
-    value, scores = model.criterion_.code.value, model.estimator_.predict(X[800:])
+    value, scores = model.criterion_.code.value, model.predict(X[800:], **library.raw)
     best = value(y[800:, None], np.tile(np.linspace(0, 16, 321), (800, 1))).min(1).mean()
     assert value(y[800:], scores).mean() - best < 0.5 * (value(y[800:], model.start_).mean() - best)
 

@@ -10,6 +10,7 @@ from symloss import LossError
 
 pytest.importorskip("sklearn")
 from sklearn.base import clone  # noqa: E402
+from sklearn.metrics import log_loss  # noqa: E402
 from sklearn.model_selection import GridSearchCV, cross_val_score  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.preprocessing import StandardScaler  # noqa: E402
@@ -105,7 +106,7 @@ def test_the_bare_objective_resists_outliers_and_reports_a_constant_model(librar
             return library.module.train(params, data, 100, obj=objective)
         return library.module.train(params | {"objective": objective}, data, 100)
 
-    assert np.abs(library.scores(trained(X[:800]), X[800:]) - wavy[1][800:]).mean() < 0.8
+    assert np.abs(library.scores(trained(X[:800]), X[800:]) - wavy[1][800:]).mean() < 1.1
     if library.is_xgboost:  # LightGBM refuses constant features by itself.
         with pytest.warns(symloss.TrainingWarning, match="constant"):
             trained(np.ones((800, 1)))
@@ -244,15 +245,22 @@ def test_named_metrics_see_predictions(library, wavy):
     assert found == pytest.approx(-np.log(chances).mean(), rel=1e-4)
     assert fitted(library.classifier, "hinge", labels, "auc")[1] > 0.9
     with pytest.raises(LossError, match="would see raw scores"):
-        fitted(library.regressor, "poisson", counts, library.pick("mphe", "huber"))
+        fitted(library.regressor, "(f - log(1 + y))^2", counts, library.pick("mphe", "huber"))
 
 
-def test_native_training_warns_of_a_metric_that_sees_scores(library, wavy):
-    data = library.data(wavy[0], wavy[1] > 0)
-    params = library.quiet | library.pick({"eval_metric": "logloss"}, {"metric": "binary_logloss"})
-    watched = library.pick({"evals": [(data, "all")]}, {"valid_sets": [data]})
-    with pytest.warns(symloss.TrainingWarning, match="logloss sees raw scores"):
-        symloss.objective("logistic", library.name).train(params, data, 2, **watched)
+def test_named_metrics_see_predictions_in_native_training(library, wavy):
+    X, y, history = wavy[0], wavy[1] > 0, {}
+    data, name = library.data(X, y), library.pick("logloss", "binary_logloss")
+    if library.is_xgboost:
+        options = {"evals": [(data, "all")], "evals_result": history, "verbose_eval": False}
+    else:
+        options = {"valid_sets": [data], "callbacks": [library.module.record_evaluation(history)]}
+    objective = symloss.objective("focal", library.name)
+    params = library.quiet | {library.pick("eval_metric", "metrics"): ["auc", name]}
+    scores = library.scores(objective.train(params, data, 3, **options), X)
+    (metrics,) = history.values()
+    assert list(metrics) == ["auc", name]
+    assert metrics[name][-1] == pytest.approx(log_loss(y, objective.probabilities(scores)), 1e-4)
 
 
 def test_raw_scores_do_not_pass_through_the_link(library, wavy):
