@@ -11,7 +11,7 @@ from typing import Any
 
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply
 from symloss.parse import functions, operations
-from symloss.parse.functions import FALSE, ONE, ZERO, div, exp, minus, mul, relation
+from symloss.parse.functions import ONE, ZERO, div, exp, minus, mul, relation
 from symloss.parse.operations import as_condition, as_number
 from symloss.tracing.arrays import Array, common_shape, entrywise, lift
 from symloss.tracing.axes import UNIT, Axis, Positions, reduce_over
@@ -30,6 +30,18 @@ def _on_conditions(rule: Rule) -> Callable[..., Array]:
     return partial(entrywise, lambda *entries: rule(*map(as_condition, entries)))
 
 
+def _is_finite(x: Node) -> Node:
+    return apply("not", apply("or", apply("is_nan", x), apply("is_infinite", x)))
+
+
+def _nan_to_num(
+    x: Array, nan: float | None = None, posinf: float | None = None, neginf: float | None = None
+) -> Array:
+    if posinf is not None and posinf == neginf:
+        x = where(ENTRYWISE["isinf"](x), posinf, x)
+    return where(ENTRYWISE["isnan"](x), nan or 0, x)
+
+
 def under_each_name(table: dict[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
     """A table whose keys list several names, with a row for each name."""
     return {name: operation for names, operation in table.items() for name in names.split()}
@@ -44,7 +56,7 @@ _COMPARISONS = (
     "ne not_equal",
 )
 
-# By the names that PyTorch, JAX and NumPy give them. A formula's values are all finite.
+# By the names that PyTorch, JAX and NumPy give them.
 ENTRYWISE = {
     name: on_numbers(rule) for name, rule in functions.FUNCTIONS.items()
 } | under_each_name(
@@ -63,9 +75,12 @@ ENTRYWISE = {
         "or bitwise_or logical_or": _on_conditions(partial(apply, "or")),
         "not bitwise_not logical_not invert": _on_conditions(partial(apply, "not")),
         "xor bitwise_xor logical_xor": _on_conditions(operations.logical_xor),
-        "isfinite is_finite": partial(entrywise, lambda _: TRUE),
-        "isnan isinf isposinf isneginf": partial(entrywise, lambda _: FALSE),
-        "copy clone positive real conj conjugate nan_to_num": lambda x, *_, **__: lift(x),
+        "isnan": on_numbers(partial(apply, "is_nan")),
+        "isinf": on_numbers(partial(apply, "is_infinite")),
+        "isfinite": on_numbers(_is_finite),
+        "nan_to_num": _nan_to_num,
+        "is_finite": partial(entrywise, lambda _: TRUE),  # JAX's own check in a logsumexp.
+        "copy clone positive real conj conjugate": lambda x, *_, **__: lift(x),
         "stop_gradient": partial(entrywise, partial(apply, "stop_gradient")),
         **{
             names: on_numbers(partial(relation, op))

@@ -403,6 +403,26 @@ def _stop_gradient(node: Node) -> Node:
     return apply("stop_gradient", u) if has_slope(u) and not is_condition(u) else u
 
 
+def _is_undefined(node: Node) -> Node:
+    """In exact arithmetic, NaN and infinity come from a division by 0."""
+    (u,) = node.args
+    if u.op == "piecewise":
+        then, when, otherwise, _ = u.args
+        return cases(when, make(node.op, then), make(node.op, otherwise))
+    if u.op in ("abs", "neg", "stop_gradient"):
+        return make(node.op, u.args[0])
+    quotient = Product.of(u)
+    vanishing = (make("==", f, ZERO) for f in quotient.below if not _is_positive(f))
+    top = make("==" if node.op == "is_nan" else "!=", quotient._replace(below=[]).tree, ZERO)
+    return make("and", make("or", FALSE, *vanishing), top)
+
+
+def _is_positive(node: Node) -> bool:
+    if node.op == "add":
+        return _is_never_negative(node) and any(map(_is_positive, node.args))
+    return node.op == "exp" or (is_constant(node) and _is_never_negative(node) and node != ZERO)
+
+
 def _whole_part(node: Node) -> Node:
     (u,) = node.args
     if (value := literal(u)) is not None:
@@ -415,6 +435,7 @@ _RULES: dict[str, Callable[[Node], Node]] = {
     **dict.fromkeys(("mul", "div", "neg"), _product),
     **dict.fromkeys(("max", "min"), _extreme),
     **dict.fromkeys(("and", "or"), _logical),
+    **dict.fromkeys(("is_nan", "is_infinite"), _is_undefined),
     "not": _not,
     "log": _log,
     "exp": _exp,
