@@ -114,7 +114,8 @@ class Judge:
 
     def errors(self, inputs: Inputs) -> dict[Hashable, Error]:
         exact, on_kink, _ = self._remembered(inputs)
-        if self._is_beyond_type(exact[VALUE]):
+        has_value = not np.isnan(exact[VALUE]).any() or self._limit(inputs, VALUE)
+        if not has_value or self._is_beyond_type(exact[VALUE]):
             return {}
         found: dict[Hashable, Error] = {}
         spreads: Mapping[Quantity, float] | None = None
@@ -134,6 +135,8 @@ class Judge:
                 continue
             kind: Kind = "nan" if np.isnan(got[worst]) else "infinity"
             if np.isfinite(got[worst]):
+                if not expected.any() and error <= _ULPS * self.floats.eps:
+                    continue  # An exact 0 has no digits to lose.
                 spreads = spreads or self._spreads(inputs, exact)
                 if error <= spreads[quantity]:
                     continue

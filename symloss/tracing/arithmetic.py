@@ -31,7 +31,7 @@ def _on_conditions(rule: Rule) -> Callable[..., Array]:
 
 
 def _is_finite(x: Node) -> Node:
-    return apply("not", apply("or", apply("is_nan", x), apply("is_infinite", x)))
+    return relation("==", apply("add", apply("is_nan", x), apply("is_infinite", x)), ZERO)
 
 
 def _nan_to_num(

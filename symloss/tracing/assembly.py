@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -63,43 +63,25 @@ def assembled(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Loss:
         for k, shape in shapes.items()
     }
     lengths = lengths_in(subject.examples, shapes)
-    labels = {}
-    for name, classes in find_labels(tidy(trace.entry), _lengths_of(axes)).items():
-        total = int(
-            literal(tidy(classes.substitute({n: number(v) for n, v in lengths.items()}))) or 0
-        )
-        padding = [int(value) for value in np.unique(examples[name]) if not 0 <= value < total]
-        labels[name] = Label(classes, total, padding)
-    finite, supports = without_infinite_cases(tidy_with_labels(trace.entry, labels))
-    whole = Sample(finite, axes)
-    for node in parts(whole.formula):
-        if node.op in _LEFT_OVER:
-            raise Untraceable(_LEFT_OVER[node.op])
-    if trace.indices:
-        sample = of_each_result(whole, [tidy(index) for index in trace.indices])
-    else:
-        variable = (size for k in subject.wrt for size in axes[names[k]].values())
-        sample = of_total(whole, [size for size in variable if size.op == "symbol"])
+    labels = find_labels(tidy(trace.entry), _lengths_of(axes), lengths, examples)
+    whole, supports = without_infinite_cases(tidy_with_labels(trace.entry, labels))
+    variables = [names[k] for k in subject.wrt]
+    sample = _one_sample(Sample(whole, axes), trace.indices, variables)
 
     used = {name_of(entry) for entry in entries(sample.formula)}
     if idle := [subject.names[k] for k in subject.wrt if names[k] not in used]:
         raise Untraceable(f"its result does not depend on {idle[0]}. Choose the variables with wrt")
-    domains = ranges(whole.formula, [*trace.required, *supports], examples)
-    own = {name: tuple(map(_size, sizes)) for name, sizes in _lengths_of(sample.own_axes).items()}
-    variables = [names[k] for k in subject.wrt]
     data = [name for name in names.values() if name in used and name not in variables]
-    formula = Notation(_lengths_of(sample.own_axes)).tree(sample.formula)
+    domains = ranges(whole, [*trace.required, *supports], examples)
+    assumptions = (as_assumptions(name, domains[name]) for name in data if name not in labels)
+    sizes = _lengths_of(sample.own_axes)
+    formula = Notation(sizes).tree(sample.formula)
     limits.check_tree(formula)
     loss = Loss(
         formula,
-        tuple(Variable(name, domains[name], shape=own[name]) for name in variables),
-        tuple(_datum(name, own[name], labels.get(name)) for name in data),
-        tuple(
-            rule
-            for name in data
-            if name not in labels
-            for rule in as_assumptions(name, domains[name])
-        ),
+        tuple(Variable(name, domains[name], shape=_shape(sizes[name])) for name in variables),
+        tuple(_datum(name, _shape(sizes[name]), labels.get(name)) for name in data),
+        tuple(chain.from_iterable(assumptions)),
         notes=tuple(_notes(trace, sample, [name for name in data if name in labels])),
         arguments=tuple(_arguments(subject, {k: n for k, n in names.items() if n in used}, sample)),
         reduction=sample.reduction,
@@ -107,6 +89,16 @@ def assembled(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Loss:
     if loss.is_multivariate:
         return replace(loss, formula=with_definitions(formula, names.values()))
     return loss.renamed({variables[0]: "f", data[0]: "y"}) if len(data) == 1 else loss
+
+
+def _one_sample(whole: Sample, indices: Sequence[Node], variables: Sequence[str]) -> Sample:
+    for node in parts(whole.formula):
+        if node.op in _LEFT_OVER:
+            raise Untraceable(_LEFT_OVER[node.op])
+    if indices:
+        return of_each_result(whole, [tidy(index) for index in indices])
+    lengths = (size for name in variables for size in whole.own_axes[name].values())
+    return of_total(whole, [size for size in lengths if size.op == "symbol"])
 
 
 def _with_listed_axes_fixed(
@@ -133,6 +125,10 @@ def _length_tree(size: int | str) -> Node:
 
 def _lengths_of(axes: Mapping[str, Mapping[int, Node]]) -> dict[str, list[Node]]:
     return {name: list(own.values()) for name, own in axes.items()}
+
+
+def _shape(lengths: Sequence[Node]) -> Shape:
+    return tuple(map(_size, lengths))
 
 
 def _size(length: Node) -> int | str:

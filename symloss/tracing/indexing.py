@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from itertools import accumulate
 from typing import Any
 
@@ -33,6 +34,8 @@ from symloss.tracing.axes import (
     whole_number,
 )
 from symloss.tracing.refusals import Untraceable
+from symloss.tracing.tidying import tidy
+from symloss.tracing.trees import size_of
 
 
 def transpose(x: Array, order: Sequence[int]) -> Array:
@@ -205,10 +208,21 @@ def picked(x: Array, positions: Positions) -> Node:
     def resolved(done: Positions) -> Node:
         if len(done) == x.rank:
             return x.at(done)
-        position = as_number(positions[len(done)])
+        position = _on_part(as_number(positions[len(done)]), x.shape[len(done)])
         return case_by_case(position, x.lengths[len(done)], lambda p: resolved([*done, p]))
 
     return resolved([])
+
+
+def _on_part(position: Node, axis: Axis) -> Node:
+    """An index plus an offset, as in `arange(n) + n`, may run over one part of a joined axis."""
+    start = 0
+    for k, part in enumerate(axis.parts):
+        index = tidy(minus(position, number(start)))
+        if index.op == "bound" and size_of(index) == number(part.length):
+            return Node("part", (index,), Fraction(k))
+        start += part.length
+    return position
 
 
 def nonzero(mask: Array, count: int) -> list[Array]:

@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from symloss.formula.constants import rational
 from symloss.formula.tree import RELATIONS, Node, apply, number
 from symloss.parse.functions import ONE
+from symloss.tracing.libraries.library import Numbers
 from symloss.tracing.tidying import cases, make, simplified
 from symloss.tracing.trees import (
     WHOLE_NUMBERS,
@@ -25,7 +29,22 @@ class Label(NamedTuple):
     padding: Sequence[int]  # The values in the examples that are no class, such as -100.
 
 
-def find_labels(tree: Node, shapes: Mapping[str, Sequence[Node]]) -> dict[str, Node]:
+def find_labels(
+    tree: Node,
+    shapes: Mapping[str, Sequence[Node]],
+    lengths: Mapping[str, int],
+    examples: Mapping[str, Numbers],
+) -> dict[str, Label]:
+    """`lengths` are those of the examples."""
+    labels, numbers = {}, {name: number(length) for name, length in lengths.items()}
+    for name, classes in _subscripts(tree, shapes).items():
+        count = int(rational(classes.substitute(numbers)) or 0)
+        padding = [int(value) for value in np.unique(examples[name]) if not 0 <= value < count]
+        labels[name] = Label(classes, count, padding)
+    return labels
+
+
+def _subscripts(tree: Node, shapes: Mapping[str, Sequence[Node]]) -> dict[str, Node]:
     """The inputs that are subscripts or are compared with an index, and that axis's length."""
     found: dict[str, Node] = {}
     for node in parts(tree):

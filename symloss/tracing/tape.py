@@ -19,6 +19,7 @@ from symloss.model import Shape
 _ARGUMENT = symbol("argument")
 _NAN, _ZERO, _ONE = arb.nan(), arb(0), arb(1)
 _EITHER = arb(0.5, 0.5)  # The weight of an operand of max that may or may not be the greatest.
+_OWN = "own"  # Marks a step that is only how a logsumexp is written out.
 _MOST_RIVALS = 8  # Operands of a max whose ties are looked for.
 _BETWEEN_TERMS = {"sum": "add", "logsumexp": "add", "max": "max", "min": "min"}
 
@@ -153,12 +154,13 @@ class Tape:
             inner = {**scope, index.value: k}
             term = self._written(body, inner)
             if node.value == "logsumexp":
-                term = self._step("exp", term)
+                term = self._step("exp", term, value=_OWN)
             if condition.op != "true":
                 term = self._step("where", self._written(condition, inner), term, absent)
             terms.append(term)
-        slot = self._step(op, *terms)
-        return self._step("log", slot) if node.value == "logsumexp" else slot
+        if node.value == "logsumexp":
+            return self._step("log", self._step(op, *terms, value=_OWN))
+        return self._step(op, *terms)
 
     def run(self, inputs: Sequence[arb]) -> Run:
         """At the working precision."""
@@ -187,7 +189,8 @@ class Tape:
                 for position, slope in slopes[slot]:
                     if self._varies[k := self._steps[slot].operands[position]]:
                         adjoints[k] = adjoints.get(k, _ZERO) + adjoints[slot] * slope
-        steps = [(step.op, value) for step, value in zip(self._steps, values, strict=True)]
+        results = zip(self._steps, values, strict=True)
+        steps = [(step.op, value) for step, value in results if step.value is None]
         gradient = [adjoints.get(slot, _ZERO) for slot in self._input_slots]
         return Run(values[self._result], steps, gradient, on_kink, signs)
 

@@ -262,6 +262,7 @@ def _abs(node: Node) -> Node:
 
 
 def _is_never_negative(node: Node) -> bool:
+    """A bare symbol is a length."""
     if node.op in ("add", "mul", "div"):
         return all(map(_is_never_negative, node.args))
     if node.op == "over":
@@ -271,7 +272,9 @@ def _is_never_negative(node: Node) -> bool:
     if node.op == "pow":
         return node.args[1] == TWO or _is_never_negative(node.args[0])
     value = literal(node)
-    return node.op in ("abs", "sqrt", "exp", "oo") if value is None else value >= 0
+    return (
+        node.op in ("abs", "sqrt", "exp", "oo", "bound", "symbol") if value is None else value >= 0
+    )
 
 
 def _extreme(node: Node) -> Node:
@@ -291,6 +294,8 @@ def _relation(node: Node) -> Node:
         return TRUE if 0 in RELATIONS[node.op] else FALSE
     if node.op in ("==", "!=") and (is_constant(left) or right.op == "bound" != left.op):
         left, right = right, left
+    if (literal(right) or 0) < 0 and _is_never_negative(left):
+        return TRUE if 1 in RELATIONS[node.op] else FALSE
     result = relation(node.op, left, right)
     # A library may check that an axis is not empty. A formula is for lengths from 2.
     lengths = result.symbols() if is_constant(result) else ()
@@ -404,7 +409,7 @@ def _stop_gradient(node: Node) -> Node:
 
 
 def _is_undefined(node: Node) -> Node:
-    """In exact arithmetic, NaN and infinity come from a division by 0."""
+    """1 or 0. In exact arithmetic, NaN and infinity come from a division by 0."""
     (u,) = node.args
     if u.op == "piecewise":
         then, when, otherwise, _ = u.args
@@ -414,7 +419,7 @@ def _is_undefined(node: Node) -> Node:
     quotient = Product.of(u)
     vanishing = (make("==", f, ZERO) for f in quotient.below if not _is_positive(f))
     top = make("==" if node.op == "is_nan" else "!=", quotient._replace(below=[]).tree, ZERO)
-    return make("and", make("or", FALSE, *vanishing), top)
+    return cases(make("and", make("or", FALSE, *vanishing), top), ONE, ZERO)
 
 
 def _is_positive(node: Node) -> bool:

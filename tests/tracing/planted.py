@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -118,8 +117,3 @@ SOUND = {
     ),
     "relative": (lambda f, y: ((f - y).abs() / y).mean(), "real[N] positive[N]"),
 }
-
-
-def logistic_objective(y_true, y_pred):
-    p = 1 / (1 + np.exp(-y_pred))
-    return p - y_true, p * (1 - p)
