@@ -23,6 +23,7 @@ from symloss.tracing.examples import Shapes
 from symloss.tracing.subject import Inputs, Subject
 
 _WORK = 2_400  # Lines, times the steps of the formula at one input.
+_MOST_STEPS = 4_000
 _LINES = (6, 20)  # The fewest and the most.
 _OBJECTIVE_REACH = 1e8  # A booster's scores stay far inside this.
 _ORDINARY = (0.2, 0.45, 0.8, -0.6, 1.7, -2.3)
@@ -39,7 +40,7 @@ class Auditor:
     ) -> None:
         self.loss, self._subject, self._floats = loss, subject, floats
         self.judge = Judge(loss, subject, floats, is_objective)
-        planner = Planner(loss, subject, shapes, floats)
+        self._planner = planner = Planner(loss, subject, shapes, floats)
         # One sample is plainest, but some code squeezes it away.
         for samples in (1, 2):
             self.starts = [start for start in planner.starts(samples) if self._fits(start)]
@@ -49,6 +50,11 @@ class Auditor:
             subject(planner.starts(2)[0])  # If it raises an error, that is the one to show.
             raise LossError(
                 f"The result of {subject.name} does not have the shape of {loss.title}."
+            )
+        if self.judge.steps > _MOST_STEPS:
+            raise LossError(
+                f"At the least lengths that {subject.name} accepts, its formula has over "
+                f"{_MOST_STEPS:,} steps. Audit a smaller instance, such as one with fewer classes."
             )
         self.small_examples = planner.drawn(3)
         count = min(max(_WORK // self.judge.steps, _LINES[0]), _LINES[1])
@@ -70,10 +76,18 @@ class Auditor:
         lines = self._lines[:3]
         return [line.at(t) for line in lines for t in _ORDINARY if line.lower <= t <= line.upper]
 
+    def _errors(self, inputs: Inputs) -> Mapping[Hashable, Error]:
+        """An empty or a full mask is tried for its NaN, not for its last digits."""
+        errors = self.judge.errors(inputs)
+        if not self._planner.has_uniform_mask(inputs):
+            return errors
+        return {key: error for key, error in errors.items() if not math.isfinite(error.got)}
+
     def faults(self) -> Iterator[Fault]:
-        """An error at ordinary inputs is not rounding: the code computes something else."""
-        for sighting in sightings(self.surveys, self.judge.errors):
-            is_different = sighting.seen.kind == "digits" and sighting.is_ordinary
+        """Rounding does not err at ordinary inputs or at single points: that is another formula."""
+        for sighting in sightings(self.surveys, self._errors):
+            is_isolated = all(lower == upper for lower, upper in sighting.ranges)
+            is_different = sighting.seen.kind == "digits" and (sighting.is_ordinary or is_isolated)
             yield self._fault(sighting, is_different)
 
     def differences(self, own: Judge) -> Iterator[Fault]:

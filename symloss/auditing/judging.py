@@ -141,7 +141,6 @@ class Judge:
                 if error <= spreads[quantity]:
                     continue
                 kind = "tail" if self._is_in_tail(inputs, quantity, error) else "digits"
-                kind = "difference" if on_kink and quantity.order and kind == "digits" else kind
             found[kind, quantity.order] = Error(
                 kind, quantity, float(got[worst]), float(expected[worst])
             )

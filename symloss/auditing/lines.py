@@ -47,6 +47,14 @@ class Planner:
             k: by_name[a.stands_for] for k, a in enumerate(loss.arguments) if a.stands_for
         }
         self._names = subject.names
+        self._masks = [
+            k
+            for k, each in self._inputs.items()
+            if each.shape and k not in subject.wrt and np.isin(subject.examples[k], (0, 1)).all()
+        ]
+
+    def has_uniform_mask(self, inputs: Inputs) -> bool:
+        return any(inputs[k].min() == inputs[k].max() for k in self._masks)
 
     def lengths(self, samples: int) -> dict[str, int]:
         """So many samples, each with three entries on its first axis and two on any other."""
@@ -93,8 +101,7 @@ class Planner:
                 [drawn] if is_logarithm or k in self._subject.wrt else [drawn, first.astype(float)]
             )
         short = np.vectorize(lambda x: float(f"{x:.2g}"))(drawn)
-        is_mask = k not in self._subject.wrt and set(np.unique(example)) <= {0, 1}
-        return [short, np.zeros(drawn.shape), np.ones(drawn.shape)] if is_mask else [short]
+        return [short, np.zeros(drawn.shape), np.ones(drawn.shape)] if k in self._masks else [short]
 
     def _plain_values(self, k: int) -> list[float]:
         example = self._subject.examples[k].astype(float)

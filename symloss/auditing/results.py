@@ -103,6 +103,10 @@ class Guard:
 
     @property
     def summary(self) -> str:
+        return f"{self.text} {self.effect}."
+
+    @property
+    def effect(self) -> str:
         effects = [
             f"{verb} for {place}"
             for verb, place in (
@@ -111,9 +115,7 @@ class Guard:
             )
             if place
         ]
-        return (
-            f"{self.text} {'; and it '.join(effects) or 'has no effect of 1% on the inputs tried'}."
-        )
+        return "; and it ".join(effects) or "has no effect of 1% on the inputs tried"
 
     def to_dict(self) -> dict[str, Any]:
         places = {"changes": self.changes, "kills_gradient": self.kills_gradient}

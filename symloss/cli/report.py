@@ -10,14 +10,19 @@ from typing import Annotated, Any
 from typer import Option
 
 _OUTPUT = "The folder to write to. It is made if it is missing."
+_LIBRARIES = "Audit the losses of PyTorch, torchvision and Optax instead. It needs all three."
 
 
 def command(
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help=_OUTPUT)],
+    libraries: Annotated[bool, Option("--libraries", help=_LIBRARIES)] = False,
 ) -> None:
     """Build the atlas of the catalogue, and check the claims and experiments of two papers."""
-    from symloss.report.reproduction import build
+    from symloss.report.reproduction import build, build_library_audit
 
+    if libraries:
+        print(f"Wrote {build_library_audit(output, _with_progress)}.", file=sys.stderr)
+        return
     written = build(output, _with_progress)
     print(f"Wrote {len(written)} files. Start at {output / 'README.md'}.", file=sys.stderr)
 

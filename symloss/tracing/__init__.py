@@ -12,6 +12,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from symloss import reading
@@ -19,7 +20,7 @@ from symloss.errors import LossError
 from symloss.formula.tree import Node
 from symloss.model import Loss
 from symloss.tracing.assembly import assembled, formula_names
-from symloss.tracing.checking import check, with_any_batch
+from symloss.tracing.checking import check, with_wider_calls
 from symloss.tracing.guessing import described, guessed
 from symloss.tracing.recording import Trace, record
 from symloss.tracing.refusals import Untraceable
@@ -38,9 +39,11 @@ class Traced(NamedTuple):
         return tidy(self.trace.entry)
 
     def with_formula(self, formula: Node) -> Loss:
-        return assembled(
-            self.trace._replace(entry=formula), self.subject, formula_names(self.subject)
-        )
+        """The loss with another such formula, and the same arguments."""
+        names = formula_names(self.subject)
+        other = assembled(self.trace._replace(entry=formula), self.subject, names)
+        is_alike = (other.reduction, other.signature) == (self.loss.reduction, self.loss.signature)
+        return replace(other, arguments=self.loss.arguments) if is_alike else other
 
 
 def trace(function: Callable[..., Any], *examples: Any, wrt: int | Sequence[int] = (0,)) -> Loss:
@@ -86,4 +89,4 @@ def traced(subject: Subject, any_lengths: bool = True, gradients: bool = True) -
         check(loss, subject, found.shapes, gradients)
     except RecursionError:
         raise Untraceable("its formula is nested too deeply") from None
-    return Traced(with_any_batch(loss, subject), found, subject)
+    return Traced(with_wider_calls(loss, subject, found.shapes), found, subject)

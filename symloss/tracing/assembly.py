@@ -156,8 +156,8 @@ def _notes(trace: Trace, sample: Sample, labels: Sequence[str]) -> Iterator[str]
 def _arguments(subject: Subject, names: Mapping[int, str], sample: Sample) -> Iterator[Argument]:
     for k, spelling in enumerate(subject.names):
         if k not in names:
-            yield Argument(
-                spelling, None, _default(subject.settings[k]) if k in subject.settings else None
+            yield _setting(
+                spelling, _default(subject.settings[k]) if k in subject.settings else None
             )
             continue
         rank = subject.examples[k].ndim
@@ -167,14 +167,13 @@ def _arguments(subject: Subject, names: Mapping[int, str], sample: Sample) -> It
         is_plain = layout == list(range(rank))
         yield Argument(spelling, names[k], axes=rank, layout=None if is_plain else tuple(layout))
     for parameter in parameters(subject.function):
-        default = _default(parameter.default)
-        is_option = parameter.name == "reduction"
-        if (
-            parameter.name not in subject.names
-            and default
-            and (not is_option or default.value == sample.reduction)
-        ):
-            yield Argument(parameter.name, None, default)
+        if parameter.name not in subject.names and (default := _default(parameter.default)):
+            yield _setting(parameter.name, default)
+
+
+def _setting(name: str, value: Node | None) -> Argument:
+    """Even a `reduction` keeps its value, until it is seen to do nothing else than reduce."""
+    return Argument(name, None, value, is_fixed=name == "reduction")
 
 
 def _default(value: Any) -> Node | None:

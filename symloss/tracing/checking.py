@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from itertools import cycle
+from typing import Any, get_args
 
 import numpy as np
 
-from symloss.model import Loss
+from symloss.model import Loss, Reduction
+from symloss.tracing.constants import Lengths
 from symloss.tracing.exact import Reference
 from symloss.tracing.examples import Shapes, lengths_in, resized
 from symloss.tracing.libraries.library import Numbers
@@ -17,7 +20,8 @@ from symloss.tracing.subject import Inputs, Raised, Subject
 
 _SMALL_LENGTHS = ((3, 4, 2, 2, 2), (4, 3, 2, 3, 2), (2, 5, 3, 2, 2))
 _TOLERANCES = {"float64": 1e-6, "float32": 5e-4}  # Of the greatest entry of a value or a gradient.
-_MOST_ENTRIES = 5_000
+_SMALL_EXAMPLES = 200  # Entries. Larger examples are not themselves a trial,
+_MOST_ENTRIES = 5_000  # and inputs that have to be this large get only one.
 
 
 def check(loss: Loss, subject: Subject, shapes: Shapes, gradients: bool = True) -> None:
@@ -34,14 +38,17 @@ def check(loss: Loss, subject: Subject, shapes: Shapes, gradients: bool = True) 
         )
 
 
+def _small_lengths(subject: Subject, shapes: Shapes) -> list[Lengths]:
+    names = lengths_in(subject.examples, shapes)
+    return [dict(zip(names, cycle(lengths))) for lengths in _SMALL_LENGTHS]
+
+
 def _trials(subject: Subject, shapes: Shapes) -> Iterator[Inputs]:
-    rng, names = np.random.default_rng(1), list(lengths_in(subject.examples, shapes))
-    if sum(x.size for x in subject.examples.values()) < _MOST_ENTRIES / 25:
+    rng = np.random.default_rng(1)
+    if sum(x.size for x in subject.examples.values()) <= _SMALL_EXAMPLES:
         yield subject.examples
-    for lengths in _SMALL_LENGTHS:
-        inputs = resized(
-            subject, shapes, dict(zip(names, (*lengths, *[2] * len(names)), strict=False)), rng
-        )
+    for lengths in _small_lengths(subject, shapes):
+        inputs = resized(subject, shapes, lengths, rng)
         yield inputs
         if sum(x.size for x in inputs.values()) > _MOST_ENTRIES:
             return
@@ -104,7 +111,12 @@ def _gap(got: Numbers, exact: Numbers, tolerance: float) -> str | None:
     )
 
 
-def with_any_batch(loss: Loss, subject: Subject) -> Loss:
+def with_wider_calls(loss: Loss, subject: Subject, shapes: Shapes) -> Loss:
+    """A trace is called just as the examples were. This allows what else is seen to agree."""
+    return _with_any_reduction(_with_any_batch(loss, subject), subject, shapes)
+
+
+def _with_any_batch(loss: Loss, subject: Subject) -> Loss:
     """A loss of numbers takes arrays of any shape, if the function treats other shapes alike."""
     used = [k for k, argument in enumerate(loss.arguments) if argument.stands_for]
     if not loss.is_entrywise or len({subject.examples[k].shape for k in used} - {()}) > 1:
@@ -119,3 +131,16 @@ def with_any_batch(loss: Loss, subject: Subject) -> Loss:
         if isinstance(compared(reference, subject, inputs, gradients=False), str):
             return loss
     return wider
+
+
+def _with_any_reduction(loss: Loss, subject: Subject, shapes: Shapes) -> Loss:
+    """The function's `reduction` becomes generated code's, if each choice means the same."""
+    if "reduction" in subject.names or not any(argument.is_fixed for argument in loss.arguments):
+        return loss
+    inputs = resized(subject, shapes, _small_lengths(subject, shapes)[0], np.random.default_rng(2))
+    for reduction in get_args(Reduction):
+        variant = subject.running_as(partial(subject.function, reduction=reduction))
+        reference = Reference(replace(loss, reduction=reduction))
+        if compared(reference, variant, inputs, gradients=False) is not True:
+            return loss
+    return replace(loss, arguments=tuple(replace(each, is_fixed=False) for each in loss.arguments))

@@ -34,6 +34,7 @@ from symloss.tracing.trees import DATA, VARIABLE, WHOLE_NUMBERS, is_constant, pa
 
 _MOST_NODES = 40 * limits.MAX_SIZE  # Before tidying, which removes most of a library's guards.
 _MOST_READS = 64
+_LONG_AXIS = 50
 
 
 class Trace(NamedTuple):
@@ -50,18 +51,16 @@ def record(subject: Subject, names: Mapping[int, str], any_lengths: bool = True)
     shapes = (
         recorder.free_shapes() if any_lengths else {k: x.shape for k, x in subject.examples.items()}
     )
-    sets = telling_lengths(subject.examples, shapes)
-    inputs = recorder.draw(shapes, sets[0])
-    result, recording = recorder.run(inputs)
-    trees = [_tree(result)]
-    required = [arithmetic.everywhere(x).at(()) for x in recording.required]
-    required += recorder.checks(inputs, recording, trees[0])
     try:
-        trees += [_tree(recorder.run(recorder.draw(shapes, lengths))[0]) for lengths in sets[1:]]
-    except Raised as error:
-        raise Untraceable(f"it accepts some lengths and not others. {error}") from None
-    entry, *indices = _for_all_lengths(trees, sets).args
-    return Trace(entry, tuple(indices), shapes, required, recording.holds_parameters)
+        return recorder.trace(shapes, telling_lengths(subject.examples, shapes))
+    except Untraceable as refusal:
+        if not 0 < len(lengths_in(subject.examples, shapes)) <= 2:
+            raise
+        # On short axes a mask may happen to select one entry, which libraries treat apart.
+        try:
+            return recorder.trace(shapes, telling_lengths(subject.examples, shapes, _LONG_AXIS))
+        except LossError:
+            raise refusal from None
 
 
 def _for_all_lengths(trees: Sequence[Node], lengths: Sequence[Lengths]) -> Node:
@@ -101,6 +100,19 @@ class _Recorder:
                 subject.function, arguments, symbolic, subject.wrt, recording
             )
         return result, recording
+
+    def trace(self, shapes: Shapes, sets: Sequence[Lengths]) -> Trace:
+        inputs = self.draw(shapes, sets[0])
+        result, recording = self.run(inputs)
+        trees = [_tree(result)]
+        required = [arithmetic.everywhere(x).at(()) for x in recording.required]
+        required += self.checks(inputs, recording, trees[0])
+        try:
+            trees += [_tree(self.run(self.draw(shapes, lengths))[0]) for lengths in sets[1:]]
+        except Raised as error:
+            raise Untraceable(f"it accepts some lengths and not others. {error}") from None
+        entry, *indices = _for_all_lengths(trees, sets).args
+        return Trace(entry, tuple(indices), shapes, required, recording.holds_parameters)
 
     def _accepts(self, shapes: Shapes) -> bool:
         try:

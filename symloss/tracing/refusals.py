@@ -13,6 +13,7 @@ from symloss.errors import LossError
 
 _FRAMEWORKS = {"torch", "jax", "jaxlib", "numpy", "scipy"}
 _SYMLOSS = Path(__file__).parents[1]
+_CALLER = str(_SYMLOSS / "tracing" / "libraries" / "library.py")  # It calls the traced code.
 
 
 class Line(NamedTuple):
@@ -62,13 +63,12 @@ def users_line(frames: Iterable[Line] | None = None) -> Line | None:
     """
     fallback = None
     for line in _running() if frames is None else frames:
-        owner = _owner(line.file)
-        if owner == "user":
+        if is_users(line.file):
             return line
-        if line.file.endswith("libraries/library.py"):  # It makes every call of the traced code.
-            break
-        if owner == "framework":
+        if _owner(line.file) == "framework":
             fallback = line
+        elif fallback and line.file == _CALLER:
+            break
     return fallback
 
 

@@ -26,7 +26,7 @@ def recorded():
 def test_the_committed_reports_are_up_to_date(recorded):
     fresh = contents(recorded)
     committed = {path.relative_to(REPORTS).as_posix() for path in REPORTS.rglob("*.*")}
-    assert committed == set(fresh), STALE
+    assert committed == {*fresh, "library-losses.md"}, STALE
     for name, text in fresh.items():
         if isinstance(text, str):
             assert (REPORTS / name).read_text(encoding="utf-8") == text, STALE

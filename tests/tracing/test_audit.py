@@ -68,7 +68,7 @@ def test_guards_are_reported_apart_from_faults():
     found = audited(lambda p: -p.clamp(min=1e-4).log(), "unit[N]")
     (guard,) = found.guards
     assert found.faults == ()
-    assert guard.text == "max(p, 1e-4)"
+    assert guard.text == "max(p, 0.0001)"
     assert guard.kills_gradient.ranges[0][1] == pytest.approx(1e-4, rel=0.02)
     assert str(found.unguarded).startswith("L(p) = -log(p)")
 

@@ -174,6 +174,16 @@ def test_a_check_that_raises_becomes_a_range():
     assert str(loss.variables[1].domain) == "(0, oo)"
 
 
+def test_a_reduction_can_be_changed_only_if_it_means_the_same():
+    f, y = described("real[N,K] flag[N,K]", "torch")
+    squared = symloss.lambdify(symloss.trace(F.mse_loss, f, y), backend="torch")
+    assert torch.allclose(squared(f, y, reduction="none"), (f - y) ** 2)
+    # This one takes a mean over the classes whatever the reduction.
+    margin = symloss.lambdify(symloss.trace(F.multilabel_soft_margin_loss, f, y), backend="torch")
+    with pytest.raises(ValueError, match="reduction"):
+        margin(f, y, reduction="sum")
+
+
 def test_padding_in_the_examples_is_kept():
     x, y = described(SCORES, "torch", "float64")
     y[2] = -100

@@ -8,7 +8,7 @@ from typing import Any
 
 from symloss.errors import LossError
 from symloss.report.comparison import write_together
-from symloss.report.files import FilePath
+from symloss.report.files import FilePath, write
 from symloss.report.plots.style import rendered
 from symloss.report.reproduction import atlas, claims, classifier, line_fit, recovery
 from symloss.report.reproduction.overview import overview
@@ -36,11 +36,7 @@ def contents(recovered: Sequence[recovery.Result], track: Track = quietly) -> Fi
 
 def build(folder: FilePath, track: Track = quietly) -> list[Path]:
     """Write the reports, once all of them have been made."""
-    for part in (Path(folder), Path(folder, "figures")):
-        try:
-            part.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise LossError(f"Cannot make the folder {part}: {error.strerror}.") from None
+    _make_folder(Path(folder, "figures"))
     recovered = [recovery.run(case) for case in track(recovery.CASES, "Low-rank recovery")]
     files = {
         Path(folder, name): item.encode() if isinstance(item, str) else rendered(item, name[-3:])
@@ -48,3 +44,21 @@ def build(folder: FilePath, track: Track = quietly) -> list[Path]:
     }
     write_together(files)
     return list(files)
+
+
+def build_library_audit(folder: FilePath, track: Track = quietly) -> Path:
+    """Write the one page that needs other libraries, and changes with their versions."""
+    from symloss.report.reproduction import library_losses
+
+    cases, path = library_losses.cases(), Path(folder, library_losses.PAGE)
+    _make_folder(path.parent)
+    write(path, library_losses.report([library_losses.examined(c) for c in track(cases, "Audits")]))
+    return path
+
+
+def _make_folder(folder: Path) -> None:
+    for part in (folder.parent, folder):
+        try:
+            part.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise LossError(f"Cannot make the folder {part}: {error.strerror}.") from None

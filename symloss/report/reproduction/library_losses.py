@@ -19,9 +19,10 @@ import numpy as np
 from symloss.auditing import Audit, Fault, audit
 from symloss.errors import LossError
 from symloss.report.reproduction import textbook
-from symloss.report.reproduction.pages import Files, page
+from symloss.report.reproduction.pages import page
 from symloss.tracing.guessing import described
 
+PAGE = "library-losses.md"
 PACKAGES = ("torch", "torchvision", "optax", "jax")
 
 _PAIR, _BINARY, _SIGNED = "real[N] real[N]", "real[N] flag[N]", "real[N] sign[N]"
@@ -151,6 +152,6 @@ def is_confirmed(case: Case, fault: Fault) -> bool:
     return any(math.isclose(x, fault.expected, rel_tol=1e-6, abs_tol=1e-45) for x in exact)
 
 
-def files(findings: list[Finding]) -> Files:
+def report(findings: list[Finding]) -> str:
     versions = {name: version(name).partition("+")[0] for name in PACKAGES}
-    return {"library-losses.md": page("library-losses.md", findings=findings, versions=versions)}
+    return page(PAGE, findings=findings, versions=versions)
