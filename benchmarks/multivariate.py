@@ -1,4 +1,4 @@
-"""Losses of several variables: the time to analyse each, and softmax beside SciPy.
+"""Losses of several variables: the time to analyse each, and softmax beside SciPy and PyTorch.
 
 Run with: python benchmarks/multivariate.py
 """
@@ -9,6 +9,7 @@ import sys
 import time
 import timeit
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from scipy.special import log_softmax
@@ -77,6 +78,50 @@ def softmax():
         print(f"K = {classes:<7,} batch {batch:<8,} {mine / theirs:14.2f} {peak:21.1f}")
 
 
+def step_times(functions, scores, target):
+    """The least CPU time of a forward and a backward pass of each function, taken in turns."""
+
+    def step(function):
+        scores.grad = None
+        function(scores, target, reduction="mean").backward()
+
+    number = min(100, max(2, 400_000 // scores.numel()))
+    rounds = [
+        [timeit.timeit(partial(step, f), number=number, timer=time.process_time) for f in functions]
+        for _ in range(9)
+    ]
+    return np.min(rounds, axis=0)
+
+
+def training():
+    import torch
+
+    torch.manual_seed(0)
+    functions = (
+        symloss.lambdify("softmax_cross_entropy", "torch"),
+        torch.nn.functional.cross_entropy,
+    )
+    print("\neager PyTorch, speed / F.cross_entropy's   labels   soft labels")
+    rows = []
+    for classes, batch in [
+        (10, 32),
+        (100, 256),
+        (10, 4096),
+        (1000, 256),
+        (32_000, 64),
+        (4000, 1024),
+    ]:
+        scores = torch.randn(batch, classes, requires_grad=True)
+        targets = torch.randint(classes, (batch,)), torch.randn(batch, classes).softmax(-1)
+        times = (step_times(functions, scores, target) for target in targets)
+        rows.append([theirs / mine for mine, theirs in times])
+        print(f"K = {classes:<7,} batch {batch:<8,} {rows[-1][0]:22.2f} {rows[-1][1]:13.2f}")
+    hard, soft = map(statistics.geometric_mean, zip(*rows, strict=True))
+    print(f"{'geometric mean':26} {hard:22.2f} {soft:13.2f}")
+
+
+PARTS = {"analyses": analyses, "softmax": softmax, "training": training}
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("analyses", "softmax"):
-        {"analyses": analyses, "softmax": softmax}[part]()
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

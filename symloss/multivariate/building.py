@@ -17,7 +17,6 @@ from symloss.algebra.terms import (
     Atom,
     Exponent,
     Term,
-    as_term,
     distribute,
     exp,
     log,
@@ -52,7 +51,7 @@ Rule = Callable[[Atom], Term | None]
 
 
 def build(head: str, *args: Term, name: str = "") -> Term:
-    """An operation on terms. What its arguments have in common is taken out of it."""
+    """An operation on terms, simplified: max(a + c, b + c) is c + max(a, b), for example."""
     if head in REDUCTIONS:
         return over(head, args[0].atoms()[0], *args[1:])
     if head == "shift" and not any(map(free, args)):
@@ -71,8 +70,11 @@ def build(head: str, *args: Term, name: str = "") -> Term:
         return _piecewise(args)
     if head == "pow":
         return _power(*args)
-    if head in ("and", "or", "not") and (head == "and" or not any(a.symbols for a in args)):
-        return product(args) if head == "and" else as_term((total(args) is ZERO) == (head == "not"))
+    if head == "and":
+        return product(args)
+    if head in ("or", "not") and not any(arg.symbols for arg in args):
+        any_holds = total(args) is not ZERO
+        return ONE if any_holds == (head == "or") else ZERO
     if head in (*KINKED, *RELATIONS) and not any(arg.symbols for arg in args):
         return Evaluator(Region()).term(as_formula(Atom(head, *args).term))
     if head in ("abs", "sign", "max", "min"):
@@ -81,6 +83,7 @@ def build(head: str, *args: Term, name: str = "") -> Term:
 
 
 def _common_exponential(terms: Collection[Term]) -> Term:
+    """The product of the exponentials that are factors of every summand."""
     rows = [{p for p in m if p[0].head == "exp"} for term in terms for m, _ in term.terms]
     return monomial(dict(set.intersection(*rows))) if rows else ONE
 
@@ -90,7 +93,7 @@ def _kinked(head: str, args: tuple[Term, ...]) -> Term:
         inner = build(head, *(distribute(arg, scale**-1) for arg in args))
         return inner if head == "sign" else scale * inner
     if head in ("abs", "sign"):
-        side = 1 if args[0].terms[-1][1] > 0 else -1
+        side = args[0].leading_sign
         return Atom(head, side * args[0]).term * (side if head == "sign" else 1)
     shared = Term(dict(set.intersection(*(set(arg.terms) for arg in args))))
     if shared is not ZERO:
@@ -134,19 +137,18 @@ def over(head: str, i: Atom, mask: Term, body: Term) -> Term:
             return body + log(_sum(i, mask, ONE)) if head == "logsumexp" else body
         if shift is not ZERO:
             return shift + over(head, i, mask, body - shift)
-        if (apart := _set_apart(i, mask, body)) and apart.present in (ZERO, ONE):
+        if (apart := _set_apart(i, mask, body)) and apart.mask_at_label in (ZERO, ONE):
             rest = over(head, i, apart.mask, apart.body)
-            if apart.present is ZERO:
+            if apart.mask_at_label is ZERO:
                 return rest
-            return (
-                log(exp(apart.one) + exp(rest))
-                if head == "logsumexp"
-                else build(head[1:], apart.one, rest)
-            )
+            if head == "logsumexp":
+                return log(exp(apart.at_label) + exp(rest))
+            return build(head.removeprefix("a"), apart.at_label, rest)
     return _reduction(head, i, mask, body)
 
 
 def _sum(i: Atom, mask: Term, body: Term) -> Term:
+    """Constant factors come out, one-hots pick their operand, and exponentials make a logsumexp."""
     if body is ZERO or mask is ZERO:
         return ZERO
     if len(body.terms) > 1 and any(map(is_mask, body.atoms())):
@@ -161,7 +163,9 @@ def _sum(i: Atom, mask: Term, body: Term) -> Term:
     if (other := _equated(i, mask.atoms())) is not None:
         return outside * renamed(mask * body, {i: other})
     if apart := _set_apart(i, mask, body):
-        return outside * (apart.present * apart.one + over("sum", i, apart.mask, apart.body))
+        return outside * (
+            apart.mask_at_label * apart.at_label + over("sum", i, apart.mask, apart.body)
+        )
     if body is ONE and only_leaves_out(mask, i):
         return outside * _count(i, mask)
     exponentials = len(body.terms) == 1 and all(atom.head == "exp" for atom in body.atoms())
@@ -189,10 +193,10 @@ def _equated(i: Atom, atoms: Collection[Atom]) -> Term | None:
 
 
 class _Apart(NamedTuple):
-    """A body with a one-hot in it: at the label, where the mask is `present`, and elsewhere."""
+    """A reduction whose body holds a one-hot, as the operand at its label and the others."""
 
-    present: Term
-    one: Term
+    mask_at_label: Term
+    at_label: Term
     mask: Term
     body: Term
 
@@ -207,6 +211,7 @@ def _set_apart(i: Atom, mask: Term, body: Term) -> _Apart | None:
 
 
 def _reduction(head: str, i: Atom, mask: Term, body: Term) -> Term:
+    """The atom, with the first unused index, so that equal reductions are one object."""
     first = index(size_of(i), (free(mask) | free(body)) - {i})
     if first is not i:
         return over(head, first, *(renamed(part, {i: first.term}) for part in (mask, body)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial, reduce
 
 from symloss.algebra.budget import remembered
@@ -44,6 +44,7 @@ def gradient(term: Term, name: str, at: tuple[Term, ...]) -> Term:
     x, kept = symbol(name), free(term).union(*map(free, at))
 
     def pulled(part: Term, weight: Term, running: frozenset[Atom]) -> Iterator[Term]:
+        """The summands of the derivative of the sum of weight*part over the `running` indices."""
         for atom in (atom for atom in part.atoms() if x in atom.symbols):
             inner = running & free(atom.term)
             outer = _summed(weight * _partial(part, atom), running - inner)
@@ -51,7 +52,7 @@ def gradient(term: Term, name: str, at: tuple[Term, ...]) -> Term:
                 deltas = (compare("==", i, j) for i, j in zip(atom.args[1:], at, strict=True))
                 yield _summed(product([outer, *deltas]), inner)
             elif atom.head in REDUCTIONS:
-                i, share, body = _shares(atom, kept | running)
+                i, share, body = _reduction_slope(atom, kept | running)
                 yield from pulled(body, outer * share, inner | {i})
             else:
                 for arg, slope in _slopes(atom):
@@ -73,7 +74,7 @@ def directional(term: Term, tangents: Mapping[str, str]) -> Term:
         if atom.head in ("symbol", "entry"):
             return entry(tangents[name_of(atom)], *atom.args[1:])
         if atom.head in REDUCTIONS:
-            i, share, body = _shares(atom, ())
+            i, share, body = _reduction_slope(atom, ())
             return over("sum", i, ONE, share * change(body))
         return total(slope * change(arg) for arg, slope in _slopes(atom))
 
@@ -92,13 +93,16 @@ def _partial(term: Term, atom: Atom) -> Term:
 
     For an exponential it is that in the exponent, so that exp(a - b) is never parted to overflow.
     """
-    powers, drop = ((dict(m), c) for m, c in term.terms), int(atom.head != "exp")
+    lowered_by = 0 if atom.head == "exp" else 1
+    summands = ((dict(powers), c) for powers, c in term.terms)
     return total(
-        monomial(m | {atom: m[atom] - drop}, c * as_fmpq(m[atom])) for m, c in powers if atom in m
+        monomial(powers | {atom: powers[atom] - lowered_by}, c * as_fmpq(powers[atom]))
+        for powers, c in summands
+        if atom in powers
     )
 
 
-def _shares(reduction: Atom, in_use: frozenset[Atom] | tuple[()]) -> tuple[Atom, Term, Term]:
+def _reduction_slope(reduction: Atom, in_use: Collection[Atom]) -> tuple[Atom, Term, Term]:
     """A reduction's index, its derivative in the body at that index, and the body."""
     i, mask, body = opened(reduction, in_use)
     if reduction.head in ("sum", "argmax"):
@@ -152,7 +156,10 @@ def _slopes(atom: Atom) -> list[tuple[Term, Term]]:
 
 
 def _wins(atom: Atom, arg: Term) -> Term:
-    """A tie of two is shared. Otherwise one takes it: a constant, as in max(0, u), or the first."""
+    """The slope of a max or a min in one argument.
+
+    A tie of two variables is shared. Any other goes to a constant, as in max(0, u), or the first.
+    """
     ranked = sorted(atom.args, key=lambda each: bool(each.symbols))
     place, beats = ranked.index(arg), ">" if atom.head == "max" else "<"
     if len(ranked) == 2 and ranked[0].symbols:

@@ -15,7 +15,7 @@ def collected(term: Term, is_weight: Callable[[Atom], bool]) -> Term:
     """With (1 - c)*(u + v) + c*u as u + (1 - c)*v."""
 
     def opened(part: Term) -> Iterator[Term]:
-        powers = part.terms[0][0]
+        powers = part.powers
         brackets = [atom for atom, e in powers if e == 1 and len(_summands(atom)) > 1]
         is_alone = sum(not is_weight(atom) for atom, _ in powers) == 1
         chosen = [atom for atom in brackets if is_alone or is_weight(atom)]
@@ -34,7 +34,7 @@ def collected(term: Term, is_weight: Callable[[Atom], bool]) -> Term:
 
 
 def _summands(atom: Atom) -> list[Term]:
-    """Those of a bracket; or of a sum over an index, if some do not hold the index."""
+    """The parts that a bracket opens into. A sum opens into its constant and its varying part."""
     if atom.head == "sum":
         i, (mask, body) = bound(atom), atom.args[1:]
         same = total(part for part in body.summands() if i not in free(part))
@@ -46,10 +46,11 @@ def gathered(term: Term) -> Term:
     """The shortest of some spellings, such as c*(a - d) for c*(a - b) + c*(b - d)."""
     brackets: dict[Term, list[Term]] = {}
     for part in term.summands():
-        groups = [a for a, e in part.terms[0][0] if a.head == "group" and e == 1]
+        groups = [a for a, e in part.powers if a.head == "group" and e == 1]
         scale, factor = split(part, set(part.atoms()).difference(groups[-1:]).__contains__)
         brackets.setdefault(factor, []).append(scale)
     forms = [term, total(factor * total(parts) for factor, parts in brackets.items())]
-    if any(arg.symbols for leaf in leaves(term) for arg in leaf.args[1:]):  # Not for a few numbers.
+    has_indices = any(arg.symbols for leaf in leaves(term) for arg in leaf.args[1:])
+    if has_indices:  # Written-out terms are too long to open.
         forms.append(collected(term, lambda a: all(x.head == "symbol" for x in leaves(a.term))))
     return min(forms, key=lambda form: form.size)

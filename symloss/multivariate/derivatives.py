@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
     entry: Term
     axes: tuple[Atom, ...]
-    source: tuple[Term, Place] | None = None  # What it is the derivative of, and where.
+    source: tuple[Term, Place] | None = None  # The term that it is the derivative of, and in what.
 
 
 class Nest(NamedTuple):
@@ -61,6 +61,7 @@ def differentiated(problem: Problem, tree: Nest | Block, names: Sequence[str]) -
 
 
 def _order(name: str, at: tuple[Term, ...]) -> tuple[str, str]:
+    """Any fixed order of the entries, in which mixed derivatives are taken."""
     return name, repr(at)
 
 

@@ -69,6 +69,13 @@ def length_of(size: str) -> Term:
     return symbol(name).term - int(dropped or 0)
 
 
+def lies_on(subscript: Term, i: Atom) -> bool:
+    """Whether a subscript is sure to lie on an index's axis, which may be that of a slice."""
+    if subscript.atom and is_index(subscript.atom):
+        return size_of(subscript.atom) == size_of(i)
+    return length_of(size_of(i)).constant_part == 0
+
+
 def entry(name: str, *subscripts: Term) -> Term:
     return Atom("entry", symbol(name).term, *subscripts).term if subscripts else symbol(name).term
 
@@ -79,6 +86,7 @@ def name_of(atom: Atom) -> str:
 
 
 def bound(reduction: Atom) -> Atom:
+    """The index that it runs over."""
     return reduction.arg.atoms()[0]
 
 
@@ -142,13 +150,13 @@ def weight_of(atom: Atom, term: Term) -> Exponent:
 
 def split(term: Term, inside: Callable[[Atom], bool]) -> tuple[Term, Term]:
     """A monomial as its coefficient with the other factors, and the factors that are `inside`."""
-    ((m, c),) = term.terms
-    chosen = {atom: exponent for atom, exponent in m if inside(atom)}
-    return monomial({a: e for a, e in m if a not in chosen}, c), monomial(chosen)
+    chosen = {atom: exponent for atom, exponent in term.powers if inside(atom)}
+    others = {atom: exponent for atom, exponent in term.powers if atom not in chosen}
+    return monomial(others, term.coefficient), monomial(chosen)
 
 
 def is_leaf(atom: Atom) -> bool:
-    """Whether scalar algebra ends here."""
+    """Whether it counts as a single number in the entrywise function around it."""
     return atom.head in ("symbol", "entry", "whole", *REDUCTIONS) or is_mask(atom)
 
 
@@ -164,8 +172,9 @@ def scalar_atoms(term: Term) -> tuple[Atom, ...]:
     def walk() -> Iterator[Atom]:
         for atom in term.atoms():
             yield atom
-            for arg in () if is_leaf(atom) else atom.args:
-                yield from scalar_atoms(arg)
+            if not is_leaf(atom):
+                for arg in atom.args:
+                    yield from scalar_atoms(arg)
 
     return tuple(dict.fromkeys(walk()))
 

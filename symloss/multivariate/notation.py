@@ -22,6 +22,7 @@ from symloss.multivariate.indexed import (
     is_index,
     is_mask,
     leaves,
+    lies_on,
     other_side,
     size_of,
     split,
@@ -29,13 +30,13 @@ from symloss.multivariate.indexed import (
 )
 from symloss.parse.functions import joined, logical
 
-_LONGEST = 60
-_LONGEST_PLAIN = 150  # In atoms, like the next.
-_SHORTEST_NAMED = 8
+_LONGEST = 60  # Characters of a term that a reason quotes.
+_LONGEST_PLAIN = 150  # The size of a derivative that is printed without definitions.
+_SHORTEST_NAMED = 8  # The size of a part that is worth a definition.
 
 
 def scalar_node(term: Term) -> Node:
-    """A term with no indices in it, as a formula that the one-variable engine reads."""
+    """A term with no indices in it, as a readable formula."""
     return _conditions_restored(display.to_node(term))
 
 
@@ -62,29 +63,30 @@ def _condition(node: Node) -> Node:
 
 
 def text(term: Term) -> str:
-    return to_text(_Writer(term).node(term), caret=True)
+    return to_text(_Printer(term).node(term), caret=True)
 
 
 def short_text(term: Term, otherwise: str) -> str:
+    """The term as text, unless that would be long."""
     shown = text(term) if term.size < 4 * _LONGEST else ""
     return shown if 0 < len(shown) <= _LONGEST else otherwise
 
 
 def array_node(term: Term, axes: Sequence[Atom]) -> Node:
     """The array that has this term as its entry at these indices."""
-    writer = _Writer(term := gathered(term))
+    printer = _Printer(term := gathered(term))
     if not axes:
-        return writer.node(term)
+        return printer.node(term)
     if len(axes) == 1 and _is_vector(term, axes[0]) and axes[0] in free(term):
-        return writer.node(term, axes[0])
-    if len(axes) == 2 and (matrix := writer.matrix(term, *axes)):
+        return printer.node(term, axes[0])
+    if len(axes) == 2 and (matrix := printer.matrix(term, *axes)):
         return matrix
-    names = [writer.letter(i) for i in axes]
+    names = [printer.letter(i) for i in axes]
     ranges = (
         apply("range", n, Node("symbol", value=size_of(i)))
         for n, i in zip(names, axes, strict=True)
     )
-    return apply("list", apply("for", writer.node(term), TRUE, *ranges))
+    return apply("list", apply("for", printer.node(term), TRUE, *ranges))
 
 
 class Abbreviations:
@@ -92,11 +94,13 @@ class Abbreviations:
 
     def __init__(self, terms: Sequence[Term]) -> None:
         uses: Counter[Atom] = Counter()
-        pending = list(terms) if sum(term.size for term in terms) > _LONGEST_PLAIN else []
+        is_long = sum(term.size for term in terms) > _LONGEST_PLAIN
+        pending = list(terms) if is_long else []
         while pending:
             for atom in (atom for m, _ in pending.pop().terms for atom, _ in m):
                 uses[atom] += 1
-                pending += atom.args if uses[atom] == 1 else ()
+                if uses[atom] == 1:
+                    pending += atom.args
         taken = {x.name for term in terms for x in term.symbols}
         names = (name for k in count(1) if (name := f"u{k}") not in taken)
         recurring = (
@@ -134,8 +138,8 @@ def _is_vector(term: Term, i: Atom) -> bool:
     return all(plain(atom) for atom in leaves(term) if i in free(atom.term))
 
 
-class _Writer:
-    """Each leaf is written by itself, and stands as a symbol while the algebra around it is."""
+class _Printer:
+    """Prints each leaf by itself, and the algebra around it with a symbol in its place."""
 
     def __init__(self, term: Term) -> None:
         self.letters: dict[Atom, Node] = {}
@@ -149,7 +153,7 @@ class _Writer:
         return self.letters[i]
 
     def node(self, term: Term, hidden: Atom | None = None) -> Node:
-        """With `hidden`, the vector over that index."""
+        """The term, or with `hidden` the vector of its values over that index."""
         if term.atom and term.atom.head == "entry":
             return self._leaf(term.atom, hidden)
         if term.rational is not None:
@@ -226,10 +230,10 @@ class _Writer:
 
         def vector(entries: Term, k: Atom) -> Node:
             node = self.node(entries, k)
+            if k in free(entries):
+                return node
             ones = apply("ones", Node("symbol", value=size_of(k)))
-            return (
-                node if k in free(entries) else ones if entries is ONE else apply("mul", node, ones)
-            )
+            return ones if entries is ONE else apply("mul", node, ones)
 
         summands = []
         if (d := total(diagonal)) is not ZERO and i in free(d):
@@ -238,9 +242,9 @@ class _Writer:
             eye = apply("eye", Node("symbol", value=size_of(i)))
             summands.append(self.node(d * _EYE.term).substitute({_EYE.name: eye}))
         for right, left in products.items():
-            side = 1 if left is ZERO or left.terms[-1][1] > 0 else -1
-            outer = apply("outer", vector(side * left, i), vector(right, j))
-            summands += [outer if side > 0 else apply("neg", outer)] * (left is not ZERO)
+            if side := left.leading_sign:
+                outer = apply("outer", vector(side * left, i), vector(right, j))
+                summands.append(outer if side > 0 else apply("neg", outer))
         return joined("add", *summands or [number(0)])
 
 
@@ -267,30 +271,30 @@ def _idiomatic(node: Node) -> Node:
 def _separated(term: Term, i: Atom, j: Atom) -> Iterator[Term]:
     """The summands, with each bracket that holds both indices multiplied out."""
     for part in term.summands():
-        mixed = [
-            a for a, e in part.terms[0][0] if a.head == "group" and e == 1 and {i, j} <= free(a.arg)
-        ]
-        if not mixed:
+        brackets = (atom.arg for atom, e in part.powers if atom.head == "group" and e == 1)
+        mixed = next((bracket for bracket in brackets if {i, j} <= free(bracket)), None)
+        if mixed is None:
             yield part
-        for inner in mixed[0].arg.summands() if mixed else ():
-            yield from _separated(part / mixed[0].arg * inner, i, j)
+            continue
+        for inner in mixed.summands():
+            yield from _separated(part / mixed * inner, i, j)
 
 
 def softmaxes(term: Term) -> Iterator[tuple[Atom, tuple[Term, Term]]]:
     """Each logsumexp over a vector, with each of its logits that the term holds, and where."""
     subscripts = {s for atom in term.all_atoms() if atom.head == "entry" for s in atom.args[1:]}
     for atom in leaves(term):
-        if atom.head == "logsumexp" and atom.args[1] is ONE:
-            for at in sorted(subscripts, key=lambda subscript: subscript.key):
-                if all(size_of(i) == size_of(bound(atom)) for i in free(at)):
-                    logit = renamed(atom.args[2], {bound(atom): at})
-                    if set(leaves(logit)) <= set(leaves(term)):
-                        yield atom, (logit, at)
+        if atom.head != "logsumexp" or atom.args[1] is not ONE:
+            continue
+        for at in sorted(subscripts, key=lambda subscript: subscript.key):
+            if lies_on(at, bound(atom)):
+                logit = renamed(atom.args[2], {bound(atom): at})
+                if set(leaves(logit)) <= set(leaves(term)):
+                    yield atom, (logit, at)
 
 
 def _with_softmax(term: Term, normaliser: Atom, logit: Term, p: Term) -> Term:
     """Put p for each exp(logit - normaliser)."""
-    wanted = dict(exp(logit - normaliser.term).terms[0][0])
     unit = exp(logit - normaliser.term)
 
     def inside(atom: Atom) -> Term | None:
@@ -298,7 +302,7 @@ def _with_softmax(term: Term, normaliser: Atom, logit: Term, p: Term) -> Term:
 
     parts = []
     for part in replaced(term, inside).summands():
-        while all(dict(part.terms[0][0]).get(a, 0) / e >= 1 for a, e in wanted.items()):
+        while all(dict(part.powers).get(a, 0) / e >= 1 for a, e in unit.powers):
             part = part / unit * p
         parts.append(part)
     return total(parts)

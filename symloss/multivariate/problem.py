@@ -26,7 +26,6 @@ from symloss.algebra.terms import (
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
-from symloss.functions import QUOTIENTS, call
 from symloss.lazy import lazy
 from symloss.model import Domain, Loss, Shape
 from symloss.multivariate.building import build, opposite, over, replaced
@@ -43,7 +42,7 @@ from symloss.multivariate.indexed import (
 )
 from symloss.parse import domain_between
 from symloss.parse.indexing import POSITIONAL, where_needed
-from symloss.parse.sizes import bounds_on, spelled
+from symloss.parse.sizes import bounds_on, scalarised
 from symloss.parse.stop_gradient import stops_a_variable
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
@@ -106,7 +105,7 @@ class Problem:
 
 @lru_cache(16)
 def problem(loss: Loss) -> Problem:
-    formula, constraints, sizes = spelled(loss)
+    formula, constraints, sizes = scalarised(loss)
     arrays = [p for p in loss.parameters if p.is_data and p.label_of is None]
     domains = {v.name: v.domain for v in loss.variables}
     domains |= {p.name: _tightest(p.name, loss) for p in arrays}
@@ -143,7 +142,7 @@ def _range(domain: Domain) -> Interval:
 
 
 def lower(node: Node) -> Term:
-    """A formula that `parse.shapes` has spelled out, as a term."""
+    """A formula that `parse.shapes` has written entry by entry, as a term."""
     if isinstance(node.value, Fraction):
         return as_term(node.value)
     if node.op in ("symbol", "bound"):
@@ -176,9 +175,6 @@ def lower(node: Node) -> Term:
             return build("piecewise", *branches, args[-2])
         case "piecewise":
             raise LossError(f"{to_text(node, caret=True)[:60]} needs a case for everywhere else.")
-        case name if name in QUOTIENTS:
-            top, bottom = QUOTIENTS[name]
-            return (call(top, u) if top else ONE) / call(bottom, u)
     return build(node.op, *args, name=str(node.value or ""))
 
 

@@ -85,13 +85,17 @@ FUNCTIONS |= {other: FUNCTIONS[name] for name in _SPELLINGS for other in _SPELLI
 
 
 def call(name: str, args: Sequence[Node], named: Mapping[str, Node]) -> Node:
+    """The tree of a call of one of `FUNCTIONS`, with arguments by position and by name."""
     options = {_KEYWORDS.get(key, key): value for key, value in named.items()}
     keep = options.pop("keepdims", FALSE)
     if keep not in (TRUE, FALSE):
         raise LossError("keepdims is True or False.")
-    options |= {"keepdims": number(1)} if keep == TRUE else {}
+    if keep == TRUE:  # `bind` takes only numbers for arguments that are not conditions.
+        options["keepdims"] = number(1)
     bound = bind(name, inspect.signature(FUNCTIONS[name]), args, options).arguments
-    node = FUNCTIONS[name](**(bound | ({"keepdims": TRUE} if "keepdims" in bound else {})))
+    if "keepdims" in bound:
+        bound["keepdims"] = TRUE
+    node = FUNCTIONS[name](**bound)
     generators = [arg for arg in (*args, *named.values()) if arg.op == "for"]
     if generators and (node.op not in REDUCTIONS or [*node.args[:1]] != generators):
         raise LossError(MISPLACED_FOR)

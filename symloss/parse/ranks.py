@@ -30,8 +30,9 @@ def guess_ranks(
     def need(node: Node, rank: int) -> None:
         """The node has this rank, so some name in it does."""
         names = [name for name in _elementwise(node) if name not in scalars]
-        if len(names) == 1 or (names := [n for n in names if n[0].isupper() and rank == 2]):
-            least.update({name: max(rank, least.get(name, 0)) for name in names})
+        if len(names) > 1:  # Only a capital letter tells which.
+            names = [name for name in names if name[0].isupper() and rank == 2]
+        least.update({name: max(rank, least.get(name, 0)) for name in names})
 
     def visit(node: Node, rank: int) -> None:
         args, named = operands(node)

@@ -1,4 +1,4 @@
-"""The shape of each name in a loss, and the loss spelled out entry by entry."""
+"""The shape of each name in a loss, and the loss scalarised out entry by entry."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Inferred(NamedTuple):
     notes: list[str]
 
 
-class Spelled(NamedTuple):
+class Scalarised(NamedTuple):
     """A loss entry by entry, with its values put in. See `shapes`."""
 
     formula: Node
@@ -59,7 +59,7 @@ def rank_of(node: Node, inferred: Inferred) -> int:
     return len(Scalariser(sizes).array(node).shape)
 
 
-def spelled(loss: Loss) -> Spelled:
+def scalarised(loss: Loss) -> Scalarised:
     inputs: list[Variable | Parameter] = [*loss.variables, *loss.parameters]
     shapes = {each.name: each.shape for each in inputs}
     labels = [p.name for p in loss.parameters if p.label_of is not None]
@@ -80,7 +80,7 @@ def spelled(loss: Loss) -> Spelled:
                 )
     sizes.settle(shapes)
     whole, *rest = (array.at((), {}) for array in (formula, *constraints))
-    return Spelled(whole, tuple(rest), {name: axis.least for name, axis in sizes.named.items()})
+    return Scalarised(whole, tuple(rest), {name: axis.least for name, axis in sizes.named.items()})
 
 
 def bounds_on(name: str, conditions: Sequence[Node]) -> list[Node]:

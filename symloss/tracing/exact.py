@@ -15,7 +15,7 @@ from flint import arb
 
 from symloss.algebra.balls import precision
 from symloss.model import Argument, Loss, Parameter, Variable
-from symloss.parse.sizes import spelled
+from symloss.parse.sizes import scalarised
 from symloss.tracing.libraries.library import Numbers
 from symloss.tracing.subject import Inputs
 from symloss.tracing.tape import Tape
@@ -49,7 +49,7 @@ class Reference:
     def __init__(self, loss: Loss, negligible: float = 1e-50) -> None:
         """An error below `negligible` does not call for more precision."""
         self.loss, self._negligible = loss, negligible
-        self._formula = spelled(loss).formula
+        self._formula = scalarised(loss).formula
         inputs: list[Variable | Parameter] = [*loss.variables, *loss.parameters]
         self._shapes = {each.name: each.shape for each in inputs}
         self._variables = [variable.name for variable in loss.variables]

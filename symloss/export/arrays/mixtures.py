@@ -47,7 +47,7 @@ def _may_underflow(atom: Atom, exponent: Exponent) -> bool:
     """Whether a power is positive and may be exponentially small, but is no exponential."""
     if atom.head == "exp" or not atom.symbols or not _is_positive(atom):
         return False
-    if atom.head == "pow" or abs(exponent) >= _HIGH_POWER:
+    if atom.head == "pow" or not -_HIGH_POWER < exponent < _HIGH_POWER:
         return True
     return any(inner.head in POSITIVE_HEADS and inner.symbols for inner in scalar_atoms(atom.term))
 

@@ -28,9 +28,9 @@ from symloss.multivariate.indexed import (
     bound,
     free,
     index,
-    is_index,
     is_mask,
     leaves,
+    lies_on,
     powers_in,
     size_of,
     split,
@@ -251,6 +251,5 @@ def _operands(peak: Atom, exponent: Term) -> Iterator[Term]:
     inside = (a for leaf in leaves(exponent) if leaf is not peak for a in leaf.term.all_atoms())
     subscripts = {s for a in inside if a.head == "entry" for s in a.args[1:]}
     for at in sorted(subscripts, key=lambda subscript: subscript.key):
-        is_on_another_axis = at.atom and is_index(at.atom) and size_of(at.atom) != size_of(i)
-        if free(at) <= free(exponent) and not is_on_another_axis:
+        if free(at) <= free(exponent) and lies_on(at, i):
             yield renamed(body, {i: at})

@@ -49,7 +49,7 @@ def reduction(writer: Writer, atom: Atom, guard: Term) -> Array:
         return _extreme(writer, atom)
     guard = guard if _reaches_inside(guard, atom) else ONE
     if atom.name not in (SCALED, WEIGHTED):
-        return _sum(writer, bound(atom), *atom.args[1:], guard)
+        return _sum(writer, bound(atom), atom.args[1], atom.args[2], guard)
     value, axes = _scaled_sum(writer, atom, guard)
     # The other classes may all be ruled out by logits of -inf. Their peak alone then says so.
     is_of_others = atom.args[1] is not ONE and scaled_body(atom)[1] is ONE

@@ -49,7 +49,7 @@ class Reference:
         return result
 
     def _integer(self, term: Term, at: Indices) -> int:
-        return int(self.term(term, at).unique_fmpz())
+        return round(float(self.term(term, at)))
 
     def _atom(self, atom: Atom, at: Indices) -> arb:
         key = atom, *(at[i] for i in free(atom.term))

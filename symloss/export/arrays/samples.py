@@ -13,7 +13,7 @@ from symloss.pieces.floats import to_float
 
 Batch = dict[str, NDArray[Any]]  # Each input, with the samples on its first axis.
 
-_ROUNDS = 5
+_ROUNDS = 7
 _USUAL_LENGTH = 3
 # The sizes of an array's entries: ordinary, as confident logits, all alike, and all different.
 _SIZES: tuple[Callable[[np.random.Generator, tuple[int, ...]], NDArray[Any]], ...] = (

@@ -26,9 +26,7 @@ from symloss.multivariate.indexed import (
     bound,
     compare,
     free,
-    is_index,
-    length_of,
-    size_of,
+    lies_on,
     weight_of,
 )
 
@@ -76,7 +74,7 @@ def _beside_a_logit(normaliser: Atom, term: Term) -> Term | None:
     for part in term.summands():
         found = _in_shares(normaliser, part)
         if (added := weight_of(normaliser, found)) * weight < 0:
-            return term + min(1, Fraction(-weight) / added) * (found - part)
+            return term + min(Fraction(1), Fraction(-weight) / added) * (found - part)
     return None
 
 
@@ -111,13 +109,6 @@ def _in_shares(normaliser: Atom, term: Term) -> Term:
     return rewrite(term, image)
 
 
-def _is_on(subscript: Term, i: Atom) -> bool:
-    """Whether a subscript is sure to lie on an index's axis, which may be that of a slice."""
-    if subscript.atom and is_index(subscript.atom):
-        return size_of(subscript.atom) == size_of(i)
-    return length_of(size_of(i)).constant_part == 0
-
-
 def _subscripts_for(pattern: Atom, atom: Atom) -> dict[Atom, Term] | None:
     """The subscripts that turn one atom into another, in place of its free indices."""
     if (pattern.head, pattern.name) != (atom.head, atom.name):
@@ -128,6 +119,6 @@ def _subscripts_for(pattern: Atom, atom: Atom) -> dict[Atom, Term] | None:
     present |= {i.term: None for i in sorted(free(atom.term), key=lambda i: i.name)}
     for subscripts in product(present, repeat=len(indices)):
         candidate = dict(zip(indices, subscripts, strict=True))
-        if all(map(_is_on, subscripts, indices)) and renamed(pattern.term, candidate) is atom.term:
+        if all(map(lies_on, subscripts, indices)) and renamed(pattern.term, candidate) is atom.term:
             return candidate
     return None

@@ -185,8 +185,8 @@ class Writer:
         if head in ("group", "whole"):
             return self.term(atom.arg, guard)
         if head == "piecewise":
-            value, when, rest = atom.args
-            return self._piecewise(value, when, rest, guard)
+            then, when, otherwise = atom.args
+            return self._piecewise(then, when, otherwise, guard)
         if head == "log" and atom.arg.constant_part == 1:
             small, axes = self.operand(atom.arg - 1, guard)
             return Array(operation("log1p", small), axes)

@@ -13,7 +13,7 @@ from symloss.model import Domain, Loss, Parameter, Presumption, Variable
 from symloss.parse.functions import ONE, ZERO, minus
 from symloss.parse.roles.enclosures import NONNEGATIVE, bounds_from, enclosure
 from symloss.parse.roles.guessing import is_weight
-from symloss.parse.sizes import bounds_on, spelled
+from symloss.parse.sizes import bounds_on, scalarised
 
 PROBABILITY_TARGETS = ("q", "t", "g")  # Besides the usual names of targets.
 POSITIVE = Domain(ZERO)
@@ -141,7 +141,7 @@ def _needed_positive(loss: Loss) -> set[str]:
     # A divisor that is also in an exponent is a shape, as in Box-Cox, and may have either sign.
     exponents = (node.args[1] for node in loss.formula.walk() if node.op == "pow")
     shapes = {name for exponent in exponents for name in exponent.symbols()}
-    for op, operand in _restricted(spelled(loss).formula):
+    for op, operand in _restricted(scalarised(loss).formula):
         factors = list(
             _factors(operand, through_powers=op in ("log", "div") and not loss.arguments)
         )

@@ -60,7 +60,7 @@ def _suits_the_kernel(scores: torch.Size, labels: torch.Size) -> bool:
 def _fused_margin(x: Tensor, labels: Tensor) -> Any:
     if _can_read(x) and _can_read(labels) and _suits_the_kernel(x.shape, labels.shape):
         try:
-            return _Margin.apply(x, labels)
+            return _Margin.apply(x, labels)  # type: ignore[no-untyped-call]
         except RuntimeError:  # It serves neither forward mode nor a label that is out of range.
             pass
     return _margin(x, labels)
