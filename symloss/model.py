@@ -90,6 +90,15 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Position:
+    """A label that runs along an argument's axis, where the result has a loss for each class."""
+
+    name: str
+    axis: int
+    result_axes: tuple[int, ...]  # The axes of the same argument that the result has.
+
+
+@dataclass(frozen=True)
 class Argument:
     """One argument of the Python function that a loss was read from.
 
@@ -108,6 +117,7 @@ class Argument:
     # None is a new axis of length 1, and an axis that is left out has length 1.
     layout: tuple[int | None, ...] | None = None
     is_fixed: bool = False  # A `reduction` that does more than reduce, and so keeps its default.
+    position: Position | None = None
 
 
 @dataclass(frozen=True)

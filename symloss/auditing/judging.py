@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ Kind = Literal["nan", "infinity", "digits", "tail", "difference"]
 _STEPS = {"add": "sum", "mul": "product", "div": "quotient", "pow": "power"}
 _ULPS = 8  # By which each input is moved.
 _MOST_NUDGES = 12
+_APPROACH = (1e-50, 1e-100)  # The distances at which a limit is read,
+_SETTLED = 1e-9  # and how well they must agree.
 _FARTHEST_ROUNDING = 100  # A tail may err by the rounding of an input up to this size.
 
 
@@ -198,23 +200,24 @@ class Judge:
     def _limit(self, inputs: Inputs, quantity: Quantity) -> tuple[Numbers, float] | None:
         """At a kink or a removable singularity: the mean of the limits, and how far they differ."""
         rng, limits = np.random.default_rng(4), []
-        direction = {k: rng.uniform(0.5, 1.5, np.shape(inputs[k])) for k in self.subject.wrt}
-        for side in (1, -1):
+        directions = [
+            {k: rng.uniform(0.5, 1.5, np.shape(inputs[k])) for k in self.subject.wrt}
+            for _ in range(1 if quantity.order else 2)  # A value must not depend on the approach.
+        ]
+        for direction, side in product(directions, (1, -1)):
+            nudges = ({k: side * step * d for k, d in direction.items()} for step in _APPROACH)
             near, nearer = (
-                self._evaluated(
-                    self._reference, inputs, {k: side * step * d for k, d in direction.items()}
-                )[0][quantity]
-                for step in (1e-50, 1e-100)
+                self._evaluated(self._reference, inputs, n)[0][quantity] for n in nudges
             )
             if np.isnan(near).all() and np.isnan(nearer).all():
                 continue  # That side is outside the domain.
-            if not np.allclose(near, nearer, rtol=1e-9, atol=1e-9):
+            if not np.allclose(near, nearer, rtol=_SETTLED, atol=_SETTLED):
                 return None
             limits.append(np.where(np.abs(nearer) < np.abs(near) / 2, 0, nearer))
         if not limits:
             return None
-        jump = float(np.abs(limits[0] - limits[-1]).max())
-        return None if jump > 1e-9 and quantity == VALUE else (np.mean(limits, axis=0), jump)
+        jump = float(np.ptp(limits, axis=0).max())
+        return None if jump > _SETTLED and quantity == VALUE else (np.mean(limits, axis=0), jump)
 
 
 def _paired(got: Numbers, expected: Numbers) -> tuple[Numbers, Numbers]:

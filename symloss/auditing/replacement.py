@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import pprint
 import textwrap
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
 from symloss import reading
 from symloss.errors import LossError
 from symloss.export import source
 from symloss.formula.printing import to_text
-from symloss.model import Argument, Loss, declaration
+from symloss.model import Argument, Loss, Position, declaration
 from symloss.parse import parse_domain
 from symloss.tracing.subject import Inputs
 
@@ -54,7 +54,10 @@ def replacement(loss: Loss, original: Original) -> str:
         "var": f"{variables}; {data}" if data else variables,
         "domains": [str(variable.domain) for variable in loss.variables],
         "reduction": loss.reduction,
-        "arguments": [(a.name, a.stands_for, a.layout) for a in loss.arguments],
+        "arguments": [
+            (a.name, a.stands_for, a.layout, a.position and astuple(a.position))
+            for a in loss.arguments
+        ],
         "examples": {k: x.tolist() for k, x in original.examples.items()},
     }
     name = original.name.removesuffix("()")
@@ -76,7 +79,8 @@ def declared_loss(record: dict[str, Any]) -> Loss:
         loss,
         variables=tuple(replace(v, domain=parse_domain(text, v.name)) for v, text in domains),
         arguments=tuple(
-            Argument(name, role, layout=layout) for name, role, layout in record["arguments"]
+            Argument(name, role, layout=layout, position=position and Position(*position))
+            for name, role, layout, position in record["arguments"]
         ),
         reduction=record["reduction"],
     )

@@ -55,6 +55,7 @@ class Signature:
         """As `plain`, but a loss that came from a function takes that function's arguments."""
         own = _own_slots(loss, inputs, keywords)
         taken = {slot.argument.stands_for for slot in own}
+        taken |= {each.position.name for each in loss.arguments if each.position}
         # Data may go by position even if it is asked for as a keyword, but `weight_` stays one.
         required = {name for name, default in keywords.items() if default is None} - {"weight"}
         data = [name for name in loss.data if name in required]
@@ -87,6 +88,9 @@ class Signature:
 
     def passed(self, name: str) -> str:
         """The text of an input, with its axes as the formula takes them."""
+        for slot in self.slots:
+            if (position := slot.argument.position) and position.name == name:
+                return f"_positions_along({slot.name}, {position.axis}, {position.result_axes})"
         argument = self._argument(name)
         text = argument.name
         if argument.axes == "flattened":

@@ -75,12 +75,17 @@ def assembled(trace: Trace, subject: Subject, names: Mapping[int, str]) -> Loss:
     domains = ranges(whole, [*trace.required, *supports], examples)
     assumptions = (as_assumptions(name, domains[name]) for name in data if name not in labels)
     sizes = _lengths_of(sample.own_axes)
+    parameters = [_datum(name, _shape(sizes[name]), labels.get(name)) for name in data]
+    if sample.position:
+        host, position = sample.position
+        classes = Label(axes[host][position.axis], 0, ())
+        parameters.append(_datum(position.name, (), classes))
     formula = Notation(sizes).tree(sample.formula)
     limits.check_tree(formula)
     loss = Loss(
         formula,
         tuple(Variable(name, domains[name], shape=_shape(sizes[name])) for name in variables),
-        tuple(_datum(name, _shape(sizes[name]), labels.get(name)) for name in data),
+        tuple(parameters),
         tuple(chain.from_iterable(assumptions)),
         notes=tuple(_notes(trace, sample, [name for name in data if name in labels])),
         arguments=tuple(_arguments(subject, {k: n for k, n in names.items() if n in used}, sample)),
@@ -147,6 +152,8 @@ def _datum(name: str, shape: Shape, label: Label | None) -> Parameter:
 def _notes(trace: Trace, sample: Sample, labels: Sequence[str]) -> Iterator[str]:
     if sample.reduction != "none":
         yield f"This is the loss of one sample. The function returns their {sample.reduction}."
+    if sample.position:
+        yield f"The function returns this for each {sample.position[1].name}."
     if trace.holds_parameters:
         yield "The function's own parameters are taken as constants, at their present values."
     for name in labels:
@@ -165,7 +172,11 @@ def _arguments(subject: Subject, names: Mapping[int, str], sample: Sample) -> It
         while layout and layout[0] is None and all(sample.batch):
             del layout[0]
         is_plain = layout == list(range(rank))
-        yield Argument(spelling, names[k], axes=rank, layout=None if is_plain else tuple(layout))
+        position = (
+            sample.position[1] if sample.position and sample.position[0] == names[k] else None
+        )
+        arranged = None if is_plain else tuple(layout)
+        yield Argument(spelling, names[k], axes=rank, layout=arranged, position=position)
     for parameter in parameters(subject.function):
         if parameter.name not in subject.names and (default := _default(parameter.default)):
             yield _setting(parameter.name, default)

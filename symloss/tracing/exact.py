@@ -21,6 +21,7 @@ from symloss.tracing.subject import Inputs
 from symloss.tracing.tape import Tape
 
 _PRECISIONS = (192, 640, 2560)
+_POSITIONS = -1  # The place among the inputs of a label that runs along an axis.
 _GOOD_BITS = 56
 _STEP = 2.0**-700  # Its square, which a central difference errs by, is below any float.
 
@@ -59,6 +60,11 @@ class Reference:
             for k, argument in enumerate(loss.arguments)
             if argument.stands_for
         }
+        self._positions = {
+            k: each.position for k, each in enumerate(loss.arguments) if each.position
+        }
+        for position in self._positions.values():
+            self._arguments[position.name] = _POSITIONS, Argument(position.name, position.name)
         self._tapes: dict[object, Tape] = {}
 
     @property
@@ -96,6 +102,10 @@ class Reference:
 
     def _enclosed(self, inputs: Inputs, *nudges: Inputs) -> _Enclosed:
         """At the working precision."""
+        for k, position in self._positions.items():
+            lengths_kept = [np.shape(inputs[k])[axis] for axis in position.result_axes]
+            counting = np.indices(lengths_kept)[position.result_axes.index(position.axis)]
+            inputs = {**inputs, _POSITIONS: counting}
         balls, places, lengths = {}, {}, dict[int | str, int]()
         for name, (k, argument) in self._arguments.items():
             balls[name] = [arb(float(x)) for x in np.ravel(inputs[k])]

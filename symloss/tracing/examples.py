@@ -15,7 +15,7 @@ from symloss.tracing.subject import Inputs, Subject
 
 Shapes = Mapping[int, Shape]  # Of each array argument. A name is a length that may change.
 
-_PRIMES = (7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71, 73)
+_PRIMES = (5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71, 73)
 _TRACES = 4  # Two fit a number to the lengths, and two confirm the fit.
 _LETTERS = {0: "N", 1: "N", 2: "NK", 3: "NHK", 4: "NKHW", 5: "NKDHW"}
 
@@ -64,10 +64,11 @@ def with_fixed(shapes: Shapes, lengths: Lengths) -> Shapes:
     return {k: tuple(lengths.get(str(size), size) for size in shape) for k, shape in shapes.items()}
 
 
-def telling_lengths(examples: Inputs, shapes: Shapes, least: int = 0) -> list[Lengths]:
+def telling_lengths(examples: Inputs, shapes: Shapes, least: int | None = None) -> list[Lengths]:
     """Sets of distinct primes, so that a length, or a product of some, tells which it is."""
     names = list(lengths_in(examples, shapes))
     fixed = [size for shape in shapes.values() for size in shape if isinstance(size, int)]
+    least = least or (7 if len(names) < 4 else 5)  # Their product is the size of an input.
     usable = [p for p in _PRIMES if p >= least and all(size % p for size in fixed)]
     primes = usable[: max(len(names) + 1, _TRACES)]
     return [

@@ -8,7 +8,7 @@ from symloss.formula.tree import TRUE, Node, number
 from symloss.parse.functions import add, joined
 from symloss.tracing.trees import literal, merged, parts
 
-_FEWEST_TURNS = 5  # The shortest traced axis, less a class or two that the loop may skip.
+_FEWEST_TURNS = 4  # The shortest traced axis, less a class that the loop may skip.
 _REDUCTIONS = {"add": "sum", "max": "max", "min": "min"}
 
 

@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations, count
 
-from symloss.formula.tree import TRUE, Node
-from symloss.model import Reduction
+from symloss.formula.tree import TRUE, Node, symbol
+from symloss.model import Position, Reduction
 from symloss.parse.functions import ONE
 from symloss.tracing.polynomials import Product
 from symloss.tracing.refusals import Untraceable
 from symloss.tracing.tidying import make, replaced, simplified
-from symloss.tracing.trees import VARIABLE, entries, is_constant, name_of, parts, rebuilt, size_of
+from symloss.tracing.trees import (
+    VARIABLE,
+    WHOLE_NUMBERS,
+    entries,
+    is_constant,
+    name_of,
+    parts,
+    rebuilt,
+    size_of,
+)
 
 
 class _Coupled(Exception):
@@ -24,27 +35,57 @@ class Sample:
 
     formula: Node
     own_axes: Mapping[str, Mapping[int, Node]]  # The axes left to each input, and their lengths.
-    batch: Sequence[Mapping[str, int]] = field(
-        default_factory=list
-    )  # Each one's axis in each input.
+    batch: Sequence[Mapping[str, int]] = ()  # Each batch axis's number in each input.
     reduction: Reduction = "none"
+    position: tuple[str, Position] | None = None  # An input, and a label that runs along it.
 
 
 def of_each_result(whole: Sample, indices: Sequence[Node]) -> Sample:
-    """For a function that returns an array: each of its axes must belong to the batch."""
-    sample = whole
+    """For a function that returns an array: each of its axes must join the batch."""
+    # A reduction may reuse the name of an index that it does not depend on.
+    indices = list(indices)
+    for k, index in enumerate(indices):
+        if index.op == "bound":
+            indices[k] = Node("bound", index.args, f"sample{k}")
+            whole = replace(whole, formula=replaced(whole.formula, index, indices[k]))
+    try:
+        return _with_batch(whole, indices)
+    except _Coupled:
+        pass
+    # The entries along one axis may share their work, as classes share a softmax.
+    for index in reversed(indices):
+        with suppress(_Coupled):
+            return _with_batch(_with_position(whole, index, indices), indices)
+    raise Untraceable(
+        "the entries of its result are not the losses of separate samples. "
+        "Return their sum or their mean"
+    )
+
+
+def _with_batch(sample: Sample, indices: Sequence[Node]) -> Sample:
     for index in indices:
-        try:
-            if index.op == "bound":
-                sample = _with_batch_axis(sample, index)
-            else:
-                sample = replace(sample, batch=[*sample.batch, {}])
-        except _Coupled:
-            raise Untraceable(
-                "the entries of its result are not the losses of separate samples. "
-                "Return their sum or their mean"
-            ) from None
+        if index.op == "bound":
+            sample = _with_batch_axis(sample, index)
+        else:
+            sample = replace(sample, batch=[*sample.batch, {}])
     return sample
+
+
+def _with_position(whole: Sample, index: Node, indices: Sequence[Node]) -> Sample:
+    """With a label in place of an index. The label has the result's shape."""
+    if any(each.op != "bound" for each in indices):
+        raise _Coupled
+    lengths = [size_of(each) for each in indices]
+    name = next(name for n in count() if (name := "k" + "_" * n) not in whole.own_axes)
+    label = Node("entry", (symbol(name), *indices), WHOLE_NUMBERS)
+    for host, axes in whole.own_axes.items():
+        for kept in combinations(axes, len(lengths)):
+            if [axes[axis] for axis in kept] == lengths:
+                position = Position(name, kept[indices.index(index)], kept)
+                own_axes = {**whole.own_axes, name: dict(enumerate(lengths))}
+                formula = replaced(whole.formula, index, label)
+                return Sample(formula, own_axes, position=(host, position))
+    raise _Coupled
 
 
 def of_total(whole: Sample, lengths: Sequence[Node]) -> Sample:

@@ -47,3 +47,10 @@ def _unarranged(gradient: Any, layout: Layout, given: Any) -> Any:
     order = [*kept, *(axis for axis in range(len(shape)) if axis not in kept)]
     moved = gradient.reshape([shape[axis] for axis in order])
     return xp.moveaxis(moved, tuple(range(len(order))), tuple(order))
+
+
+def _positions_along(given: Any, axis: int, kept: tuple[int, ...]) -> Any:
+    """Each entry's position along one axis, in an array that has just the `kept` axes."""
+    x = _array(given)
+    part = x[tuple([slice(None) if k in kept else 0 for k in range(x.ndim)])]
+    return xp.ones_like(part, dtype=xp.int32).cumsum(kept.index(axis)) - 1
