@@ -83,6 +83,11 @@ def loss(
     return found if form is None else _validated(in_form(found, form))
 
 
+def names_torch_class(source: object) -> bool:
+    """Whether it is the text of one of PyTorch's loss modules, such as "nn.BCELoss()"."""
+    return isinstance(source, str) and bool(_TORCH_CLASS.fullmatch(source.strip()))
+
+
 def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:
     """Every loss in a loss file, by name and in the file's order.
 

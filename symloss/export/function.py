@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import inspect
 import linecache
 import sys
 from collections.abc import Callable
@@ -48,6 +49,10 @@ class LossFunction:
 
     def __call__(self, /, *inputs: Any, **options: Any) -> Any:
         return self.value(*inputs, **options)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.value)
 
     def __getstate__(self) -> dict[str, Any]:
         accuracy = asdict(self.accuracy)

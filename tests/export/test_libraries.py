@@ -99,6 +99,15 @@ def test_a_batch_of_backward_passes(torch):
     same(jacobian, np.diag(GRADIENT))
 
 
+def test_the_ranges_of_tensors_are_tested_in_one_read(torch):
+    from symloss.export.runtime.torch_kernels import _all_within
+
+    for entries, are_inside in ([0.5, -1], True), ([0.5, 2], False), ([0.5, np.nan], False):
+        assert (
+            _all_within([(torch.ones(()), 0, np.inf), (torch.tensor(entries), -1, 1)]) == are_inside
+        )
+
+
 def test_checkpointing(torch):
     from torch.utils.checkpoint import checkpoint
 

@@ -50,6 +50,23 @@ def test_a_loss_of_a_probability_takes_logits(target, weight, reduction):
 def test_it_takes_probabilities_on_request():
     ours = symloss.module("-log(p)", form="prediction")
     assert_alike(ours, nn.BCELoss(), SCORES.sigmoid(), SHARES)
+    assert_alike(symloss.module("nn.BCELoss()"), nn.BCELoss(), SCORES.sigmoid(), SHARES)
+
+
+@on_reductions
+def test_a_loss_of_a_probability_takes_classes_too(reduction):
+    options = {"weight": CLASS_WEIGHTS, "reduction": reduction}
+    theirs = nn.CrossEntropyLoss(**options)
+    assert_alike(symloss.module("cross_entropy", **options), theirs, SCORES, PADDED)
+    of_shares = symloss.module("cross_entropy", form="prediction", **options)
+    assert_alike(lambda x, y: of_shares(x.softmax(1), y), theirs, SCORES, PADDED)
+    with pytest.raises(ValueError, match="target has shape"):
+        symloss.module("hinge")(SCORES[:4, :, 0], LABELS[:4, 0])
+
+
+def test_variables_without_data_may_be_separate_arguments():
+    criterion, triplet = symloss.module("triplet"), SCORES.unbind(-1)
+    assert criterion(*triplet) == criterion(triplet)
 
 
 def test_a_residual_and_an_explicit_target():

@@ -57,7 +57,7 @@ def module(
         raise LossError(f"There is no form {form!r}. Choose one of {', '.join(_FORMS)}.")
     if reduction not in (None, "none", "sum", "mean"):
         raise LossError(f"reduction must be 'none', 'sum' or 'mean', not {reduction!r}.")
-    loss, form = _in_form(reading.loss(loss), form)
+    loss, form = _in_form(reading.loss(loss), form, reading.names_torch_class(loss))
     ranges = learnable(loss, [learn] if isinstance(learn, str) else list(learn))
     has_classes = _has_classes(loss)
     if weight is not None and not (has_classes or loss.is_entrywise):
@@ -65,13 +65,15 @@ def module(
     if ignore_index is not None and not (has_classes or loss.is_entrywise):
         raise LossError(f"The target of {quoted(loss.title)} is no index that could be ignored.")
     function = lambdify(loss, "torch", form=form, arguments=list(ranges))
-    options = inspect.signature(function.value).parameters
+    options = inspect.signature(function).parameters
     signature = Signature.of(loss, loss.data, dict.fromkeys(ranges))
     vectors = [len(each.shape) == 1 for each in loss.variables]
     shapes = {p.name: p.shape for p in loss.parameters}
     vectors += [len(shapes[name]) == 1 for name in loss.data]
     convention = Convention(
-        target_first=form in ("logit", "prediction"),
+        form=form,
+        label_of=_label_of(loss),
+        has_data=bool(loss.data),
         variables=1 if loss.arguments else len(loss.variables),
         vectors=() if loss.arguments else tuple(vectors),
         dim=_usual_dim(loss) if dim is None else dim,
@@ -86,22 +88,29 @@ def module(
         ranges,
         reduction or ("sum" if loss.reduction == "sum" else "mean"),
         weight,
-        -100 if ignore_index is None and has_classes else ignore_index,
+        ignore_index,
     )
 
 
-def _in_form(loss: Loss, form: str | None) -> tuple[Loss, str | None]:
+def _in_form(loss: Loss, form: str | None, has_own_scale: bool) -> tuple[Loss, str | None]:
     """The loss, and the form of `lambdify`, that take the input on the scale that is asked for."""
     if loss.arguments and form is None:
         return loss, None
     loss = replace(loss, arguments=())
     if not loss.is_entrywise or len(loss.variables) > 1:
         return loss, form
-    is_logit = form == "logit" or (form is None and takes_probability(loss))
+    is_logit = form == "logit" or (form is None and not has_own_scale and takes_probability(loss))
     if not loss.data:
         return loss, "logit" if is_logit else "prediction"
     loss = in_logit(loss) if is_logit and takes_probability(loss) else loss
     return loss, "prediction" if (loss.variable.name, loss.data) == ("f", ("y",)) else "variable"
+
+
+def _label_of(loss: Loss) -> str | None:
+    """The variable, if it is a margin z or a probability p and so the target is a label."""
+    name = loss.variables[0].name
+    is_plain = loss.is_entrywise and len(loss.variables) == 1 and not (loss.data or loss.arguments)
+    return name if is_plain and name in ("z", "p") else None
 
 
 def _has_classes(loss: Loss) -> bool:
@@ -112,7 +121,7 @@ def _has_classes(loss: Loss) -> bool:
 
 def _usual_dim(loss: Loss) -> int | None:
     """The axis of a vector's entries, where PyTorch has a convention or the length is a check."""
-    if _has_classes(loss):
+    if _has_classes(loss) or _label_of(loss):
         return 1
     is_fixed = all(isinstance(length, int) for each in loss.variables for length in each.shape)
     return -1 if is_fixed else None

@@ -9,16 +9,19 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from symloss.export.criterion.ranges import Learnable, constrained, unconstrained
 from symloss.export.function import LossFunction
 from symloss.model import Reduction
 
-_INSIDE = 1e-3  # How far from an end of its range a parameter starts, if its value is that end.
+_PADDING = -100  # The class that PyTorch ignores unless told otherwise.
 
 
 class Convention(NamedTuple):
     """How (input, target) become the arguments of a generated function."""
 
-    target_first: bool
+    form: str | None  # That of `lambdify`.
+    label_of: str | None  # "z" or "p", for a loss of that variable alone.
+    has_data: bool
     variables: int
     vectors: tuple[bool, ...]  # Which of the variables and the data have one axis of their own.
     dim: int | None  # Where that axis is. With None it must be plain from the shape.
@@ -26,35 +29,6 @@ class Convention(NamedTuple):
     ignores_labels: bool  # Whether the function takes `ignore_index` itself.
     keywords: Mapping[str, str]  # Of the learned parameters.
     options: tuple[str, str]  # The keywords of the weight and the reduction.
-
-
-def _unconstrained(start: float, lowest: float, highest: float) -> float:
-    """The inverse of `_constrained`."""
-    width = highest - lowest
-    above, below = (gap or _INSIDE * min(width, 1) for gap in (start - lowest, highest - start))
-    if math.isfinite(width):
-        return math.log(above / below)
-    gap = min(above, below)
-    return start if math.isinf(gap) else gap + math.log(-math.expm1(-gap))
-
-
-def _constrained(free: Tensor, lowest: float, highest: float) -> Tensor:
-    """A number strictly inside an interval, by a sigmoid or a softplus."""
-    free = free.to(torch.promote_types(free.dtype, torch.float32))
-    if math.isinf(lowest) and math.isinf(highest):
-        return free
-    if math.isinf(highest):
-        value = lowest + torch.nn.functional.softplus(free, threshold=40)
-    elif math.isinf(lowest):
-        value = highest - torch.nn.functional.softplus(free, threshold=40)
-    else:
-        value = lowest + (highest - lowest) * torch.sigmoid(free)
-    single = torch.finfo(torch.float32)  # Rounding must not reach an end, in any input's type.
-
-    def margin(end: float) -> float:
-        return 0 if math.isinf(end) else max(2 * single.eps * abs(end), single.tiny)
-
-    return value.clamp(lowest + margin(lowest), highest - margin(highest))
 
 
 class LossModule(torch.nn.Module):
@@ -66,7 +40,7 @@ class LossModule(torch.nn.Module):
         self,
         function: LossFunction,
         convention: Convention,
-        ranges: Mapping[str, tuple[float, float, float]],
+        ranges: Mapping[str, Learnable],
         reduction: Reduction,
         weight: Any,
         ignore_index: float | None,
@@ -77,14 +51,14 @@ class LossModule(torch.nn.Module):
         self.register_buffer("weight", None if weight is None else torch.as_tensor(weight))
         self._ranges = {name: (lowest, highest) for name, (_, lowest, highest) in ranges.items()}
         for name, each in ranges.items():
-            start = torch.tensor(_unconstrained(*each))
+            start = torch.tensor(unconstrained(*each))
             self.register_parameter(f"raw_{name}", torch.nn.Parameter(start))
 
     @property
     def learned(self) -> dict[str, Tensor]:
         """The present value of each learned parameter."""
         return {
-            name: _constrained(getattr(self, f"raw_{name}"), *ends)
+            name: constrained(getattr(self, f"raw_{name}"), *ends)
             for name, ends in self._ranges.items()
         }
 
@@ -93,29 +67,60 @@ class LossModule(torch.nn.Module):
 
     def forward(self, input: Any, target: Any = None, *more: Any, **data: Any) -> Any:
         how = self._convention
-        inputs = self._variables(input)
         data |= {how.keywords[name]: value for name, value in self.learned.items()}
+        if target is not None and how.variables > 1 and not how.has_data:
+            input, target, more = (input, target, *more), None, ()
+        inputs = self._variables(input)
         if target is None:
-            if how.target_first:
+            if how.form in ("logit", "prediction"):
                 raise TypeError("this loss takes a target after its input")
             given = self._vectors_last(inputs)
             return self._reduced(given, data, self.weight, self._count(given))
-        target = target if isinstance(target, Tensor) else inputs[0].new_tensor(target)
+        if not isinstance(target, Tensor):
+            is_label = how.has_classes or how.label_of
+            dtype = None if is_label else inputs[0].dtype
+            target = torch.as_tensor(target, dtype=dtype, device=inputs[0].device)
         if how.has_classes and target.is_floating_point():
             return self._with_soft_labels(inputs, target, more, data)
-        kept = None
-        if how.ignores_labels:
-            data["ignore_index"] = self.ignore_index
-        elif self.ignore_index is not None:
-            is_nan = math.isnan(self.ignore_index)
-            kept = ~target.isnan() if is_nan else target != self.ignore_index
-            target = target.where(kept, 0)
+        if how.has_classes:
+            return self._with_classes(inputs, target, more, data)
+        if how.label_of and target.ndim and target.ndim != input.ndim:
+            return self._of_true_class(input, target, data)
+        target, kept = _without(target, self.ignore_index)
         given = self._vectors_last([*inputs, target, *more])
-        if not how.has_classes:
-            return self._reduced(given, data, _product(self.weight, kept), self._count(given, kept))
-        weight = self._class_weights(given[0])
-        own = None if weight is None else weight[target.clamp(0, len(weight) - 1)]
-        return self._reduced(given, data, _product(own, kept))
+        return self._reduced(given, data, _product(self.weight, kept), self._count(given, kept))
+
+    def _with_classes(
+        self, inputs: Sequence[Tensor], target: Tensor, more: Sequence[Any], data: dict[str, Any]
+    ) -> Any:
+        ignored, kept = _PADDING if self.ignore_index is None else self.ignore_index, None
+        if self._convention.ignores_labels:
+            data["ignore_index"] = ignored
+        else:
+            target, kept = _without(target, ignored)
+        given = self._vectors_last([*inputs, target, *more])
+        return self._reduced(given, data, _product(self._weight_of(given[0], target), kept))
+
+    def _of_true_class(self, input: Tensor, target: Tensor, data: dict[str, Any]) -> Any:
+        """A loss of the probability that the input gives to each sample's class."""
+        how = self._convention
+        scores = input.movedim(how.dim or 0, -1) if input.ndim > 1 else input
+        is_of_classes = how.label_of == "p" and not target.is_floating_point()
+        if not is_of_classes or scores.shape[:-1] != target.shape or scores.shape[-1] < 2:
+            raise ValueError(
+                f"target has shape {tuple(target.shape)}, but input has {tuple(input.shape)}"
+            )
+        target, kept = _without(
+            target, _PADDING if self.ignore_index is None else self.ignore_index
+        )
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        index = target.long().unsqueeze(-1)
+        own = scores.gather(-1, index).squeeze(-1)
+        if how.form == "logit":  # The margin over the other classes is the logit of its share.
+            own = own - scores.scatter(-1, index, -math.inf).logsumexp(-1)
+        return self._reduced(
+            [own, own.new_ones(())], data, _product(self._weight_of(scores, target), kept)
+        )
 
     def _variables(self, input: Any) -> list[Tensor]:
         """Several variables come as a tuple, or along the last axis of one tensor."""
@@ -138,14 +143,18 @@ class LossModule(torch.nn.Module):
         return arranged
 
     def _class_weights(self, scores: Tensor) -> Tensor | None:
-        if self.weight is not None and self.weight.ndim != 1:
-            raise ValueError("weight must have one entry for each class")
-        is_scores = self._convention.variables == 1 and self._convention.vectors
-        if self.weight is not None and is_scores and len(self.weight) != scores.shape[-1]:
-            raise ValueError(
-                f"weight has {len(self.weight)} entries, for {scores.shape[-1]} classes"
-            )
-        return self.weight
+        how, weight = self._convention, self.weight
+        are_scores = how.label_of or (how.variables == 1 and how.vectors)
+        if weight is not None and (
+            weight.ndim != 1 or (are_scores and len(weight) != scores.shape[-1])
+        ):
+            raise ValueError(f"weight must have an entry for each class, not {tuple(weight.shape)}")
+        return weight
+
+    def _weight_of(self, scores: Tensor, target: Tensor) -> Tensor | None:
+        """The weight of each sample's class. A label out of range is reported elsewhere."""
+        weight = self._class_weights(scores)
+        return None if weight is None else weight[target.long().clamp(0, len(weight) - 1)]
 
     def _count(self, given: Sequence[Tensor], kept: Tensor | None = None) -> Any:
         """How many entries a weighted mean divides by, or None without a weight."""
@@ -176,12 +185,23 @@ class LossModule(torch.nn.Module):
         count: Any = None,
     ) -> Any:
         """The loss. A mean divides by `count`, or by the total weight if that is None."""
-        ordered = [given[1], given[0], *given[2:]] if self._convention.target_first else given
+        is_pair = self._convention.form in ("logit", "prediction")
+        ordered = [given[1], given[0], *given[2:]] if is_pair else given
         divides = self.reduction == "mean" and count is not None
         weight_keyword, reduction_keyword = self._convention.options
         options = {weight_keyword: weight, reduction_keyword: "sum" if divides else self.reduction}
         value = self.function(*ordered, **data, **options)
         return value / count if divides else value
+
+
+def _without(target: Tensor, ignored: float | None) -> tuple[Tensor, Tensor | None]:
+    """The target with 0 where it is ignored, and where it is not."""
+    if ignored is None:
+        return target, None
+    if not target.is_floating_point():
+        target = target.long()  # In a narrow type, -100 would wrap round to a class.
+    kept = ~target.isnan() if math.isnan(ignored) else target != ignored
+    return target.where(kept, 0), kept
 
 
 def _product(one: Tensor | None, other: Tensor | None) -> Tensor | None:

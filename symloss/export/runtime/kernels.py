@@ -17,6 +17,7 @@ class _Kernel(NamedTuple):
     general: Callable[..., Any]  # Right for every input.
     # Cheaper. It also returns ranges, and is right where they all hold.
     usual: Callable[..., tuple[Any, Ranges]] | None = None
+    saves_much: bool = False  # Whether `usual` is worth waiting for a device to test the ranges.
 
 
 _PROGRAMS: dict[str, list[_Kernel]] = {}  # Each generated module adds its own.

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from symloss.export.runtime.kernels import _for_type, _inside, _Kernel, _several
+from symloss.export.runtime.kernels import Ranges, _for_type, _inside, _Kernel, _several
 from symloss.export.runtime.on_torch import _can_read
 
 _BLOCK = 1 << 17  # Elements at a time on a CPU, so that intermediate tensors stay in the cache.
@@ -15,7 +15,8 @@ _CONSTANTS: dict[Any, Tensor] = {}
 
 
 def _is_eager(x: Tensor) -> bool:
-    return type(x) in (Tensor, torch.nn.Parameter) and not torch.compiler.is_compiling()
+    is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    return type(x) in (Tensor, torch.nn.Parameter) and not is_traced
 
 
 def _constant(numbers: Any, like: Tensor) -> Tensor:
@@ -66,9 +67,22 @@ def _ldexp(m: Tensor | float, e: Tensor) -> Tensor:
     return m * step * step * torch.exp2(e - 2 * third)
 
 
-def _within(x: Tensor, lowest: float, highest: float) -> bool:
-    least, most = torch.aminmax(x)
-    return lowest <= least.item() and most.item() <= highest
+def _can_wait_for(x: Tensor) -> bool:
+    """Whether it is on a device that runs each operation as it comes, and none is recorded."""
+    if not _is_eager(x) or torch.overrides.has_torch_function((x,)):
+        return False
+    if x.is_cuda:
+        return not torch.cuda.is_current_stream_capturing()
+    return x.device.type in ("mps", "meta")
+
+
+def _all_within(ranges: Ranges) -> bool:
+    """Whether the ranges hold throughout, from one read. A meta tensor has no number to fail."""
+    extremes = torch.stack([end for x, _, _ in ranges for end in torch.aminmax(x)])
+    if extremes.is_meta:
+        return True
+    found = zip(extremes.view(-1, 2).tolist(), ranges, strict=True)
+    return all(lowest <= least and most <= highest for (least, most), (_, lowest, highest) in found)
 
 
 def _whole(results: Any, shape: torch.Size) -> list[Tensor]:
@@ -82,7 +96,7 @@ def _on_block(kernel: _Kernel, blocks: Sequence[Tensor], shape: torch.Size) -> l
         return _whole(kernel.general(*blocks), shape)
     usual, ranges = kernel.usual(*blocks)
     results = _whole(usual, shape)
-    if not all(_within(*each) for each in ranges):
+    if not _all_within(ranges):
         rare = (~_inside(ranges)).expand(shape).nonzero(as_tuple=True)
         general = _several(kernel.general(*[x.expand(shape)[rare] for x in blocks]))
         for result, entries in zip(results, general, strict=True):
@@ -94,6 +108,10 @@ def _run(kernel: _Kernel, tensors: Sequence[Tensor]) -> list[Tensor]:
     """A kernel's results, in the shape that its inputs broadcast to."""
     x = torch.broadcast_tensors(*tensors)[0] if len(tensors) > 1 else tensors[0]
     if not all(map(_can_read, tensors)):
+        if kernel.saves_much and kernel.usual and all(map(_can_wait_for, tensors)) and x.numel():
+            usual, ranges = kernel.usual(*tensors)
+            if _all_within(ranges):
+                return _whole(usual, x.shape)
         return _whole(kernel.general(*tensors), x.shape)
     if x.numel() < 2 * _BLOCK:
         return _on_block(kernel, tensors, x.shape)

@@ -6,15 +6,15 @@ import functools
 from collections.abc import Mapping, Sequence
 from itertools import product
 
-from symloss.export.expr import Expr, call, constant, ordered
+from symloss.export.expr import Expr, constant
 from symloss.export.functions import cost, spelled_out
-from symloss.export.program import ORDERS, Partial, Program, Range, Result, common_ranges
+from symloss.export.program import ORDERS, Partial, Program, Range, common_ranges
 from symloss.export.targets.layout import as_tuple, indented, listed, returning, several
 from symloss.export.targets.libraries import TARGETS
 from symloss.export.targets.statements import Statements, identifier
 
-# A branch stops XLA's fusion, so it must save this many additions, and half the work.
-_JAX_BRANCH = 60
+# A branch stops XLA's fusion and stalls a GPU. It must save half the work, and this much more.
+_BRANCH_COST = 60
 
 
 def all_inputs(program: Program) -> list[str]:
@@ -82,14 +82,6 @@ def kernel(
     return "\n".join(listed(f"def {name}(", typed, f") -> {kind}:") + indented(code.take() + last))
 
 
-def _without_third_hyperbolic(results: Mapping[str, Result]) -> dict[str, Result]:
-    """A library computes sinh, cosh and tanh apart, though the first is the others' product."""
-    nodes = ordered(result.usual for result in results.values())
-    others = {n: [call(op, *n.args) for op in ("tanh", "cosh")] for n in nodes if n.op == "sinh"}
-    products = {n: a * b for n, (a, b) in others.items() if a in nodes and b in nodes}
-    return {name: result.substitute(products) for name, result in results.items()}
-
-
 def _signed(span: Range) -> Range:
     """A bound on a size as bounds on the number itself."""
     is_size = span.key.op == "abs" and span.lowest <= 0
@@ -102,14 +94,13 @@ def _group(
     """The functions that compute some partials together, and their `_Kernel`."""
     inputs = all_inputs(program)
     results = {_label(program, partial): program.results[partial] for partial in partials}
-    if "sinh" in TARGETS[target].language.spellings:
-        results = _without_third_hyperbolic(results)
     spell = functools.partial(spelled_out, target=target)
     results = {label: result.map(spell) for label, result in results.items()}
     general = {label: result.general for label, result in results.items()}
     usual = {label: result.usual for label, result in results.items()}
     ranges = common_ranges(results.values())
-    if target == "jax" and cost(general.values()) < 2 * cost(usual.values()) + _JAX_BRANCH:
+    saves_much = cost(general.values()) > 2 * cost(usual.values()) + _BRANCH_COST
+    if target == "jax" and not saves_much:
         ranges = ()
     if target == "torch":  # It finds both extremes in one pass.
         ranges = tuple(map(_signed, ranges))
@@ -117,7 +108,10 @@ def _group(
     if ranges:
         functions[f"_usual_{name}"] = kernel(f"_usual_{name}", inputs, usual, target, ranges)
     positions = tuple(tuple(map(inputs.index, partial)) for partial in partials)
-    return list(functions.values()), f"_Kernel({positions}, {', '.join(functions)})"
+    fields = [str(positions), *functions]
+    if target == "torch" and ranges and saves_much:
+        fields.append("saves_much=True")
+    return list(functions.values()), f"_Kernel({', '.join(fields)})"
 
 
 def kernel_name(name: str) -> str:
