@@ -92,8 +92,8 @@ def envelope(loss: object, /, step: object = 1, **options: Any) -> Loss:
 
 def _dual_variable(loss: Loss) -> tuple[Atom, str]:
     """A symbol for v that the loss does not use, and the name that the result gives it."""
-    taken = (symbol(each.name) for each in (loss.variable, *loss.parameters))
-    v = unused_symbol("v", Region(), *taken)
+    taken = [loss.variable.name, *(parameter.name for parameter in loss.parameters)]
+    v = unused_symbol("v", Region(), *map(symbol, taken))
     return v, v.name if loss.variable.name == "p" else loss.variable.name
 
 

@@ -122,7 +122,10 @@ def _scope(loss: Loss) -> Words:
 def _headline(analysis: Analysis) -> list[Words]:
     """A sentence on the loss's shape, and one on what it makes a model predict."""
     shape = joined(filter(None, [_scope(analysis.loss), _shape(analysis)]), ": ")
-    sentences = [(str(shape[0])[0].upper() + str(shape[0])[1:], *shape[1:], ".")] if shape else []
+    sentences: list[Words] = []
+    if shape:
+        opening = str(shape[0])
+        sentences.append((opening[0].upper() + opening[1:], *shape[1:], "."))
     if (predicts := prediction_words(analysis)) and len(plain(predicts)) <= _LONGEST_SENTENCE:
         sentences.append(("It ", *predicts, "."))
     return sentences

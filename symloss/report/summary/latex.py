@@ -29,9 +29,8 @@ def document(summary: Summary) -> str:
 def _blocks(summary: Summary) -> Iterator[str]:
     loss = summary.loss
     inputs = ", ".join(name_to_latex(variable.name) for variable in loss.variables)
-    called: Words = (
-        (f"The {loss.name.replace('_', ' ')} loss is",) if loss.name else ("The loss is",)
-    )
+    called = (loss.name or "").replace("_", " ").removesuffix("loss").strip()
+    opening = markup.latex((f"The {called} loss is" if called else "The loss is",))
     ranges = [
         rf"{name_to_latex(variable.name)} \in {variable.domain.latex}"
         for variable in loss.variables
@@ -40,7 +39,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     where = f"for ${', '.join(ranges)}$. " if ranges else ""
     formula = _equation(f"L({inputs})", loss.formula.with_definitions())
     headline = " ".join(map(markup.latex, summary.headline))
-    yield f"{markup.latex(called)}\n{formula}\n{where}{headline}"
+    yield f"{opening}\n{formula}\n{where}{headline}"
     for pieces in summary.pieces:
         yield "\n".join(_derivatives(pieces, inputs))
     yield from _tables(summary.sections)
@@ -53,16 +52,15 @@ def _derivatives(pieces: Pieces, inputs: str) -> Iterator[str]:
     names = {"L'": "L'", "L''": "L''", "gradient": r"\nabla L", "Hessian": r"\nabla^2 L"}
     for column, heading in enumerate(pieces.headings, start=1):
         if heading in names:
-            branches = [(row[column][0], row[0]) for row in pieces.rows]
-            yield _equation(f"{names[heading]}({inputs})", _piecewise(branches))
+            yield _equation(f"{names[heading]}({inputs})", _piecewise(pieces, column))
     yield from map(markup.latex, pieces.kinks)
 
 
-def _piecewise(branches: list[tuple[str | Node, Words]]) -> Node:
-    nodes = [
-        part for value, where in branches for part in (value, *where) if isinstance(part, Node)
-    ]
-    return apply("piecewise", *nodes) if nodes[1:] else nodes[0]
+def _piecewise(pieces: Pieces, column: int) -> Node:
+    """A column of formulas as one. A single row says nothing of where it holds."""
+    cells = (cell for row in pieces.rows for cell in (*row[column], *row[0]))
+    first, *others = (cell for cell in cells if isinstance(cell, Node))
+    return apply("piecewise", first, *others) if others else first
 
 
 def _equation(left: str, formula: Node) -> str:
@@ -74,13 +72,13 @@ def _equation(left: str, formula: Node) -> str:
 
 
 def _lines(formula: Node) -> Iterator[Words]:
-    """One for each case, definition or entry."""
+    """One for each case or definition."""
     if formula.op == "piecewise":
         for value, condition in cases(formula):
-            when = (
-                (" otherwise",) if condition.op == "true" else (" if ", *condition_words(condition))
-            )
-            yield (value, *when)
+            if condition.op == "true":
+                yield (value, " otherwise")
+            else:
+                yield (value, " if ", *condition_words(condition))
     elif formula.op == "let":
         *definitions, body = formula.args
         yield from _lines(body)
