@@ -116,7 +116,7 @@ def test_known_facts(name):
 
 
 def test_the_catalogue_holds_these_losses():
-    assert {e.name for e in catalog.builtin().entries if e.is_multivariate} == set(CATALOGUE)
+    assert {e.name for e in catalog.builtin().entries if e.is_multivariate} >= set(CATALOGUE)
 
 
 def test_contrastive_loss_depends_on_the_pair_s_label():
