@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement
 
 from symloss.algebra.calculus import derivative
 from symloss.algebra.factoring import factor
@@ -169,8 +169,6 @@ class _Builder:
         if self.autodiff:
             names += [name for name in self.others if name not in loss.values]
         partials = [p for k in range(3) for p in combinations_with_replacement(names, k)]
-        if any(node.op == "stop_gradient" for node in loss.formula.walk()):
-            partials += [(second, first) for first, second in combinations(names, 2)]
         results, accuracy = stabilise(loss, tuple(partials))
         self.accuracy += accuracy
         return results

@@ -110,8 +110,7 @@ class Program:
     description: tuple[str, ...]  # Paragraphs of plain text: the formula, then the conventions.
     inputs: tuple[str, ...]  # The variables and then the data, or the target and the prediction.
     variables: tuple[str, ...]  # The inputs that the gradient and the Hessian are taken in.
-    # A key lists its names in the order of `inputs` and then `arguments`. It is there in the other
-    # order too only if that derivative differs, which `stop_gradient` can cause.
+    # A key lists its names in the order of `inputs` and then `arguments`.
     results: Mapping[Partial, Result]
     accuracy: Accuracy
     arguments: Mapping[str, float | None] = field(default_factory=dict)  # With their defaults.

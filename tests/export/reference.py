@@ -3,6 +3,7 @@
 import math
 import operator
 from functools import reduce
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from flint import arb, arb_series, fmpq
 import symloss
 from symloss.algebra.balls import precision
 from symloss.formula.tree import RELATIONS
+from symloss.functions import FUNCTIONS
 
 BACKENDS = ("numpy", "native", "torch", "jax")
 _DEFINED = {
@@ -25,6 +27,8 @@ _DEFINED = {
     "cosh": lambda u: (u.exp() + (-u).exp()) / 2,
     "tanh": lambda u: _sign(u) * (1 - 2 / ((2 * _sign(u) * u).exp() + 1)),
     "asinh": lambda u: _sign(u) * (_sign(u) * u + (u * u + 1).sqrt()).log(),
+    "sech": lambda u: 2 / (u.exp() + (-u).exp()),
+    "named": lambda u: u,
     "true": lambda: True,
     "and": lambda *args: all(args),
     "or": lambda *args: any(args),
@@ -43,6 +47,12 @@ def _sign(u):
     return 1 if u[0] > 0 else -1
 
 
+def _function(name):
+    if name in _DEFINED:
+        return _DEFINED[name]
+    return operator.methodcaller(name) if hasattr(arb_series, name) else FUNCTIONS[name].enclosure
+
+
 def _series(node, values):
     if node.op == "number":
         return _constant(fmpq(node.value.numerator, node.value.denominator))
@@ -55,7 +65,7 @@ def _series(node, values):
     if node.op in RELATIONS:
         return _sign(args[0] - args[1]) in RELATIONS[node.op]
     if node.op != "pow":
-        return _DEFINED.get(node.op, operator.methodcaller(node.op))(*args)
+        return _function(node.op)(*args)
     base, exponent = args
     if exponent.length() <= 1 and (whole := exponent[0].unique_fmpz()) is not None:
         power = reduce(operator.mul, [base] * abs(int(whole)), _constant(1))
@@ -96,6 +106,59 @@ def assert_accurate(loss, x, results, **others):
             is_right = overflows or (math.isfinite(got) and abs(got - exact) <= slack)
             assert is_right, f"order {order} at {at!r}: got {got!r}, want {exact}"
     assert settled > len(x) / 2
+
+
+def _partials(formula, variables, point):
+    """The value, the gradient and the Hessian's upper triangle, from series along lines."""
+
+    def along(*names):
+        values = {x: arb_series([at, names.count(x)], prec=3) for x, at in point.items()}
+        return _series(formula, values)
+
+    lines = {x: along(x) for x in variables}
+    hessian = [
+        2 * lines[x][2] if x == y else along(x, y)[2] - lines[x][2] - lines[y][2]
+        for x, y in combinations_with_replacement(variables, 2)
+    ]
+    return [lines[variables[0]][0], *(lines[x][1] for x in variables), *hessian]
+
+
+def _jointly_allowed(formula, variables, point, dtype):
+    """The same as `_allowed`, where every input may be a few roundings away."""
+    eps, tiny, step = float(np.finfo(dtype).eps), float(np.finfo(dtype).tiny), arb(2.0**-70)
+    with precision(600):
+        try:
+            here = _partials(formula, variables, point)
+            moved = [
+                _partials(formula, variables, point | {x: point[x] * (1 + step)}) for x in point
+            ]
+        except (ValueError, ZeroDivisionError):
+            return None
+        units = [sum((abs(m[k] - g) / step for m in moved), abs(g)) for k, g in enumerate(here)]
+        slacks = [64 * eps * unit + tiny / eps for unit in units]
+        if all(1000 * slack.rad() < slack.mid() for slack in slacks):
+            return [(g, slack.mid()) for g, slack in zip(here, slacks, strict=True)]
+    return None
+
+
+def assert_jointly_accurate(loss, inputs, results):
+    """Hold what `evaluate` gives for several inputs against the contract."""
+    variables = [variable.name for variable in loss.variables]
+    value, gradient, hessian = results
+    if len(variables) > 1:
+        pairs = combinations_with_replacement(range(len(variables)), 2)
+        results = [value, *gradient, *(hessian[i][j] for i, j in pairs)]
+    huge, settled = float(np.finfo(value.dtype).max) * float(np.finfo(value.dtype).eps), 0
+    for row in range(len(value)):
+        point = {name: float(x[row]) for name, x in inputs.items()}
+        truth = _jointly_allowed(loss.formula, variables, point, value.dtype)
+        settled += truth is not None
+        for k, (exact, slack) in enumerate(truth or []):
+            got = float(results[k][row])
+            overflows = math.isinf(got) and exact * math.copysign(1, got) > huge
+            is_right = overflows or (math.isfinite(got) and abs(got - exact) <= slack)
+            assert is_right, f"result {k} at {point}: got {got!r}, want {exact}"
+    assert settled > len(value) / 3
 
 
 def points(loss, dtype, seed=0, count=24):

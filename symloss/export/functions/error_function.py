@@ -111,9 +111,13 @@ def _log_erfcx(order: int, u: Term) -> Term:
     return _LOG_ERFCX[order - 1](u) if order else log(erfcx(u))
 
 
-def _riccati(u: Term) -> Iterator[Identity]:
-    """The slope of log(erfcx(u)), with its leading -1/u set apart."""
-    yield Identity("large", (_log_erfcx(2, u) + _log_erfcx(1, u) ** 2 - 2) / (2 * u), Region(u, 1))
+def _riccati(order: int, u: Term) -> Iterator[Identity]:
+    """A derivative of log(erfcx(u)) with its leading power set apart, by its own equation."""
+    first, second, third = (_log_erfcx(k, u) for k in (1, 2, 3))
+    slope = (second + first**2 - 2) / (2 * u)
+    if order < 3:
+        term = slope if order == 1 else (third / 2 + first * second - slope) / u
+        yield Identity("large", term, Region(u, 1))
 
 
 def _define_log_erfcx(order: int) -> Primitive:
@@ -125,7 +129,7 @@ def _define_log_erfcx(order: int) -> Primitive:
             definition=decaying(enclosure, order, 0, 2.5),
             derivative=partial(_log_erfcx, order + 1),
             bounds=NEGATIVES if order % 2 else POSITIVES,
-            identities=_riccati if order == 1 else lambda _: (),
+            identities=partial(_riccati, order),
             small_step=erfcx.small_step if order < 3 else None,
         )
     )

@@ -21,6 +21,7 @@ from symloss.export.stabilise.inputs import DECADES, DOUBLE_DECADES, SINGLE_DECA
 from symloss.export.stabilise.joints import at_joints, joints_of
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.normal_forms import normal, tidied
+from symloss.export.stabilise.reference import truths
 from symloss.export.stabilise.sample import Sample, Screen
 from symloss.export.stabilise.search import LIMIT, Search
 from symloss.export.stabilise.signs import Signs
@@ -52,7 +53,8 @@ class Compiler:
         self.inputs = Inputs(loss, typed, [to_float(joint.at) for joint in self._joints])
         self._lower = Lowering(self.inputs.signs)
         self._starts = _starts(typed, self.inputs.signs)
-        self._domain = conventions.Domain(without("stop_gradient", self._starts[0]), self.inputs)
+        value = without("stop_gradient", self._starts[0])
+        self._domain = conventions.Domain(value, self.inputs)
         self._rng = np.random.default_rng(0)
         variables = {variable.name for variable in loss.variables}
         self._reported = [partial for partial in partials if set(partial) <= variables]
@@ -65,7 +67,9 @@ class Compiler:
                 distinct.setdefault(terms[0], terms)
         points = self._draw(_POINTS, DECADES)
         if not self._joints:
-            points = np.hstack([self.inputs.at_open_ends(self._draw(_END_POINTS, 1)), points])
+            ends = self.inputs.at_open_ends(self._draw(_END_POINTS, 1))
+            (limits,) = truths([value], self.inputs, ends)
+            points = np.hstack([ends[:, np.isfinite(limits.value)], points])
         self.sample = Sample(list(distinct), self.inputs, points)
         self._known: set[Expr] = set()  # What the results so far compute.
         self._searches = {
@@ -123,9 +127,10 @@ class Compiler:
                     search.improve()
                     left -= share - int(remaining())
                 self._known.update(ordered([search.root.whole]))
-            if not (suspects := self._suspects(major, decades)).size:
+            if (suspects := self._suspects(major, decades)).size:
+                self.sample.add(suspects)
+            elif left < _MINOR_TURN or all(search.is_finished for search in major):
                 return
-            self.sample.add(suspects)
             turns = dict.fromkeys(major, _TURN)
 
     def _suspects(self, searches: Sequence[Search], decades: float) -> Array:
@@ -152,7 +157,7 @@ class Compiler:
         search = self._search_of(partial)
         result = self._found[search]
         if len(partial) == 1:
-            result = conventions.at_kinks(result, search.starts[0], self._lower, not self._joints)
+            result = conventions.at_kinks(result, search.starts, self._lower, not self._joints)
         if self._terms[partial][0] not in self._searches:
             result = result.negated()
         x = named(next(iter(self.inputs)).symbol.name)

@@ -10,7 +10,7 @@ import numpy as np
 
 from symloss.algebra.budget import optional
 from symloss.algebra.factoring import factor, linear_in
-from symloss.algebra.terms import ONE, ZERO, Term
+from symloss.algebra.terms import ONE, ZERO, Atom, Term
 from symloss.export.expr import NAN, Expr, call, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import REALS
@@ -38,15 +38,20 @@ def _vanishes_on(term: Term, switch: Term, lower: Lowering) -> bool:
     return False
 
 
-def at_kinks(result: Result, slope: Term, lower: Lowering, everywhere: bool) -> Result:
+def _is_kink(atom: Atom) -> bool:
+    return atom.head == "side" or (atom.head == "choice" and atom.name != "==")
+
+
+def at_kinks(result: Result, slopes: Sequence[Term], lower: Lowering, everywhere: bool) -> Result:
     """A first derivative that is, at a kink, the subgradient of least magnitude.
 
-    Unless `everywhere`, only those kinks are mended that cost nothing.
+    `slopes` are the forms that it may have come from. Unless `everywhere`, only those kinks are mended that cost nothing.
     """
-    atoms = slope.all_atoms()
-    kinks = [a for a in atoms if a.head == "side" or (a.head == "choice" and a.name != "==")]
+    kinks = {
+        atom: slope for slope in reversed(slopes) for atom in slope.all_atoms() if _is_kink(atom)
+    }
     below, above, signs = {}, {}, {}
-    for u in dict.fromkeys(atom.arg for atom in kinks):
+    for u, slope in {atom.arg: slope for atom, slope in kinks.items()}.items():
         left, right = ZERO, ONE  # A jump, unless the sides show otherwise.
         with optional():
             left, right = on_side(slope, u, -1), on_side(slope, u, 1)
@@ -56,6 +61,8 @@ def at_kinks(result: Result, slope: Term, lower: Lowering, everywhere: bool) -> 
             signs[where(strict, 1, -1)] = call("sign", lower(u))
         elif everywhere and not is_smooth:
             below[weak], above[strict] = strict, weak
+        elif is_smooth:  # Either side will do, if all take the same.
+            signs[weak] = strict
 
     def least(expr: Expr) -> Expr:
         a, b = expr.substitute(below), expr.substitute(above)

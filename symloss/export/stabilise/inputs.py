@@ -153,7 +153,7 @@ class Inputs:
         return np.asarray(np.any([*map(np.isin, points, ends)], axis=0))
 
     def are_tied(self, points: Array) -> Array:
-        """Where an input is 0 within its range, or equals another. A kink may be there."""
+        """Where an input is 0 within its range, or equals another, as at a kink."""
         zeros = [
             (row == 0) & (x.lowest < 0 < x.highest) for x, row in zip(self, points, strict=True)
         ]

@@ -187,6 +187,15 @@ class Lowering:
         return _added(float(weight) / 2 * v for weight, v in zip(_WEIGHTS, values, strict=True))
 
 
+def _exponential(atom: Atom) -> Term:
+    """An atom with its exponential growth or decay as a factor."""
+    primitive = PRIMITIVES.get(atom.head)
+    if atom.head == "expm1":
+        size = applied("abs", atom.arg)
+        return -exp((atom.arg + size) / 2) * applied("side", atom.arg) * applied("expm1", -size)
+    return exp(primitive.logarithm(atom.arg)) if primitive and primitive.logarithm else atom.term
+
+
 def _apart(exponent: Term) -> list[Term]:
     """An exponent, with its constant apart if that is large enough to cost digits."""
     opened = multiplied_out(exponent)
@@ -199,13 +208,21 @@ def _is_moderate(size: Any) -> Any:
 
 
 class GuardedLowering(Lowering):
-    """Products that neither overflow nor underflow on the way, as seen in some `values`."""
+    """Products that neither overflow nor underflow on the way, as seen in some `values`.
 
-    def __init__(self, signs: Signs, values: Callable[[Expr], Any]) -> None:
+    If `in_logarithms`, all the factors that grow or decay exponentially are one exponential.
+    """
+
+    def __init__(self, signs: Signs, values: Callable[[Expr], Any], in_logarithms: bool) -> None:
         super().__init__(signs)
-        self._values = values
+        self._values, self._in_logarithms = values, in_logarithms
 
     def product(self, scale: float, powers: dict[Atom, Exponent]) -> Expr:
+        if self._in_logarithms and len(powers) > 1:
+            whole = terms.product(_exponential(a) ** e for a, e in powers.items())
+            return scale * GuardedLowering(self.signs, self._values, False)(
+                normal(whole, self.signs)
+            )
         if opened := self._opened(powers):
             return scale * self(opened)
         steps = self._steps(powers)

@@ -83,7 +83,7 @@ def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     yield from _inner_arrangements(term, inputs.signs)
     yield from _identities(term, atoms, inputs.signs, at_probe)
     yield from series_of(term, atoms, at_probe)
-    yield from _differences(term, atoms, at_probe)
+    yield from differences(term, atoms, at_probe)
     yield from _leading_summands(term, inputs.signs, at_probe)
     yield from _close_variables(term, inputs.signs, at_probe)
     yield from special_cases(term, inputs, at_probe)
@@ -131,10 +131,11 @@ def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rew
 
     def result(chosen: dict[Atom, Region], order: int) -> Term:
         images = {atom: series.expanded(atom.head, atom.arg, order) for atom in chosen}
-        # A series within a series makes a long polynomial, and is seldom needed.
-        if not images.keys().isdisjoint(forms.outer_atoms(term)):
-            return mapped(term, lambda a: None if a.head == "group" else images.get(a, a.term))
-        return replaced(term, images)
+        # Arguments are left as they are, unless all the functions are inside arguments.
+        found = term if images.keys() & forms.outer_atoms(term) else replaced(term, images)
+        while images.keys() & forms.outer_atoms(found):
+            found = mapped(found, lambda a: None if a.head == "group" else images.get(a, a.term))
+        return found
 
     for order in _SERIES_ORDERS:
         groups: dict[Term | None, dict[Atom, Region]] = {}
@@ -151,7 +152,7 @@ def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rew
             yield Rewrite(partial(result, chosen, order), needs, is_final=True)
 
 
-def _differences(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rewrite]:
+def differences(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rewrite]:
     """Where a function has two arguments that are close, one value as the other plus a step."""
     pairs: dict[tuple[Term, Term], None] = {}
     for one, other in combinations(sorted(atoms, key=lambda atom: atom.key), 2):
@@ -173,6 +174,10 @@ def _differences(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[
         steps = ((PRIMITIVES[atom.head].small_step, *move) for atom, move in moves.items())
         return tuple({small((end - u) / most(u)): None for most, u, end in steps if most})
 
+    def rewrite(moves: Moves) -> Rewrite:
+        is_integrated = not all(PRIMITIVES[atom.head].difference for atom in moves)
+        return Rewrite(partial(result, moves), needs(moves), is_final=is_integrated)
+
     together: Moves = {}
     for start, end in pairs:
         moves = {
@@ -180,12 +185,12 @@ def _differences(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[
             for atom in atoms
             if PRIMITIVES[atom.head].small_step and atom.arg in (end, -end)
         }
-        yield Rewrite(partial(result, moves), needs(moves), is_final=True)
+        yield rewrite(moves)
         is_chained = any(atom.arg in (start, -start) for atom in together)
         if not is_chained and all(map(at_probe, needs(moves))):
             together = moves | together
     if together:
-        yield Rewrite(partial(result, together), needs(together), is_final=True)
+        yield rewrite(together)
 
 
 def _stepped(name: str, u: Term, step: Term, atoms: Sequence[Atom]) -> Term:

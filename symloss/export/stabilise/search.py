@@ -6,15 +6,17 @@ failing points, and keeps the best: in place of the old form, or beside it under
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial, reduce
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from symloss.algebra.budget import OutOfBudget, spend, unless_stuck
-from symloss.algebra.terms import Term
+from symloss.algebra.terms import MINUS_OO, OO, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, ordered
 from symloss.export.functions import cost
 from symloss.export.functions.primitive import Region, positive, small
@@ -26,6 +28,7 @@ from symloss.export.stabilise.normal_forms import normal
 from symloss.export.stabilise.rewrites import (
     Rewrite,
     arrangements,
+    differences,
     rewrites,
     series_of,
     special_cases,
@@ -34,7 +37,9 @@ from symloss.export.stabilise.sample import Sample
 
 LIMIT = 28  # The error that is sought, well within the contract since other points will be worse.
 _MAX_SIZE = 1500  # Of a term that is worth lowering.
-_LARGE = 120
+_DISTRUST = 0.5  # Of a step that waits for the old form to give NaN.
+_QUICK = 3  # The arrangements that a quick trial takes.
+_LARGE = 120  # The size of a term for which quick trials come first.
 _PROBES = 2
 _SECOND_STEPS = 8  # The rewrites that are taken further, when none is much good by itself.
 _NOISE = 4  # An error may fall by this factor through luck alone.
@@ -69,6 +74,8 @@ class Search:
         self.starts, self.sample, self.lower, self.known = starts, sample, lower, known
         self.signs = sample.inputs.signs
         self.root = Branch(starts[0], lower(starts[0]))
+        self.is_finished = False  # Whether its last turn ended before its budget did.
+        self._hopeless: set[tuple[Branch, int]] = set()  # Each with its number of failures.
         self.moderate: Expr | None = None  # What it was before it met extreme inputs.
 
     def errors(self, expr: Expr) -> Array:
@@ -99,22 +106,26 @@ class Search:
 
     def improve(self) -> None:
         """Cure cancellation first, and then overflow, which would hide the forms that do."""
+        self.is_finished = False
         with suppress(OutOfBudget):
             if not self.root.alternatives:
                 self._begin()
             for self.sample.narrow in (SHORT_DOUBLE, SINGLE):
                 self._improve()
+            self.is_finished = True
         self.sample.narrow = SINGLE
 
     def _improve(self) -> None:
         """Go on until no point fails, or nothing helps."""
-        exhausted: set[Branch] = set()
         everywhere = np.ones((2, self.sample.points.shape[1]), bool)
         while True:
             failing = []
             for leaf, reached in self.root.leaves(everywhere, self.sample.mask):
                 errors = np.where(reached, self.errors(leaf.expr), 0)
-                if leaf not in exhausted and errors.max(initial=0) > 1.3 * LIMIT:
+                is_hopeless = (
+                    leaf.term.is_infinite or (leaf, int(np.sum(errors > LIMIT))) in self._hopeless
+                )
+                if errors.max(initial=0) > 1.3 * LIMIT and not is_hopeless:
                     failing.append(_Round(self, leaf, reached, errors))
             if not failing:
                 return
@@ -122,8 +133,9 @@ class Search:
             try:
                 worst.run()
             finally:
-                if not worst.apply():
-                    exhausted.add(worst.leaf)
+                is_improved = worst.apply()
+            if not is_improved:
+                self._hopeless.add((worst.leaf, int(worst.failing.sum())))
 
 
 class _Round:
@@ -158,11 +170,8 @@ class _Round:
     def run(self) -> None:
         """Look ever further afield, until some step cures a fair share of the failures."""
         starts, total = self.search.starts, self.potential(())
-        if self.leaf.term.size > _LARGE:  # These are quick and sure, and shorten what is left.
-            probe = self._probe(self.failing)
-            self._try_all(
-                starts[0], _until_stuck(special_cases(starts[0], self.sample.inputs, probe))
-            )
+        if self.leaf.term.size > _LARGE:
+            self._try_corners()
             if self._is_cured(_FAIR_SHARE / 2, total):
                 return
         for term in dict.fromkeys([self.leaf.term, *starts]):
@@ -177,6 +186,30 @@ class _Round:
                 self._continue(found_term, first)
             if self._is_cured(_FAIR_SHARE / 2, total):
                 return
+            self._try_limits()
+
+    def _try_corners(self) -> None:
+        """The rewrites that are quick, and that cure a region outright or not at all."""
+        self._try_limits()
+        for start in self.search.starts:
+            for _ in range(_PROBES):
+                at_probe = self._probe(self.failing)
+                found = _until_stuck(differences(start, functions_in(start), at_probe))
+                if start is self.search.starts[0]:
+                    found += _until_stuck(special_cases(start, self.sample.inputs, at_probe))
+                for rewrite in found:
+                    if all(map(at_probe, rewrite.needs)) and rewrite.needs:
+                        with unless_stuck():
+                            self._try(start, rewrite._replace(is_final=True), math.inf, _QUICK)
+
+    def _try_limits(self) -> None:
+        """Where 0 has met infinity, the result may always be 0, or always overflow."""
+        test = call("isnan", self.leaf.expr)
+        is_nan = self.reached & self.sample.mask(test)
+        for limit in (ZERO, OO, MINUS_OO):
+            if is_nan.any() and np.all(self.search.errors(self.lower(limit))[is_nan] <= LIMIT):
+                gain = float(self.penalty[is_nan].sum())
+                self._keep(Step(0, gain * _DISTRUST, limit, self.lower(limit), (), (test,)))
 
     def _continue(self, term: Term, first: Rewrite) -> None:
         """Try series on top of a rewrite."""
@@ -194,22 +227,26 @@ class _Round:
             with unless_stuck():
                 self._try(old, rewrite, potential)
 
-    def _try(self, old: Term, rewrite: Rewrite, potential: float) -> None:
+    def _try(self, old: Term, rewrite: Rewrite, potential: float, most: int | None = None) -> None:
         signs = self.search.signs
         start = normal(rewrite.result(), signs)
         needs = tuple(r for r in rewrite.needs if r not in self.leaf.regions and not signs.holds(r))
         if (start, needs + rewrite.helps) in self._tried or start.size > _MAX_SIZE:
             return
-        self._tried.add((start, needs + rewrite.helps))
+        if most is None:
+            self._tried.add((start, needs + rewrite.helps))
         rewrite, cures = rewrite._replace(needs=needs), []
-        for term in self.search.arranged(start):
+        for term in islice(self.search.arranged(start), most):
             errors = self.search.errors(expr := self.lower(term))
             cured = self._offer(term, expr, errors, rewrite)
             overflows = (errors > 1e4) & ((errors[0] < LIMIT) | np.isinf(errors))
-            is_promising = self.sample.narrow is SINGLE or cured > 0.3 * potential
+            is_promising = (
+                self.sample.narrow is SINGLE and term is start
+            ) or cured > 0.3 * potential
             if term is self.leaf.term or (is_promising and (overflows & self._within(needs)).any()):
-                expr = GuardedLowering(signs, self.sample.values)(term)
-                self._offer(term, expr, self.search.errors(expr), rewrite)
+                for in_logarithms in (False, True) if term is self.leaf.term else (False,):
+                    expr = GuardedLowering(signs, self.sample.values, in_logarithms)(term)
+                    self._offer(term, expr, self.search.errors(expr), rewrite)
             if not rewrite.is_final and not {*functions_in(term)} <= {*old.all_atoms()}:
                 cures.append((cured + potential / 10 + len(cures) / 1000, term, rewrite))
         self._partial_cures += sorted(cures, key=lambda cure: -cure[0])[:2]
@@ -249,7 +286,7 @@ class _Round:
         """Where else a form might be confined, and how far each is trusted to generalise."""
         if helps:
             yield helps, tuple(map(self.lower.condition, helps)), 1
-        yield (), (call("isnan", self.leaf.expr),), 0.5
+        yield (), (call("isnan", self.leaf.expr),), _DISTRUST
         atoms = [*functions_in(self.leaf.term), *functions_in(term)]
         atoms += [a for a in self.leaf.term.all_atoms() if a.head == "held"]
         for u in dict.fromkeys(a.arg.leading_sign * a.arg for a in atoms):
