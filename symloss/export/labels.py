@@ -48,8 +48,7 @@ def with_soft_labels(
     for partial, usual in hard.items():
         one, other = positive[partial], negative[partial]
         general = _mixed(one.general, other.general)
-        short = _mixed(one.unbranched, other.unbranched) if one.short or other.short else None
-        found[partial] = Result(general, usual.usual, (*usual.ranges, _HARD), short)
+        found[partial] = Result(general, usual.usual, (*usual.ranges, _HARD))
         if autodiff and len(partial) < 2:
             change = where(_IS_VALID, one.general - _sharing_sizes(other.general), NAN)
             found[("target", *partial)] = Result(change, change)

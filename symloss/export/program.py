@@ -25,30 +25,19 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """`general` is right for every input. `usual` is cheaper, and is right inside `ranges`.
-
-    Where `general` is long only for the sake of inputs near the ends of the float range, `short`
-    leaves those out. It is for code that cannot branch, and so pays for `general` on all data.
-    """
+    """`general` is right for every input. `usual` is cheaper, and is right inside `ranges`."""
 
     general: Expr
     usual: Expr
     ranges: tuple[Range, ...] = ()
-    short: Expr | None = None
-
-    @property
-    def unbranched(self) -> Expr:
-        """What to compute where the ranges cannot be tested."""
-        return self.short or self.general
 
     def map(self, function: Callable[[Expr], Expr]) -> Result:
         """The result with a function applied to each of its expressions, the keys included."""
         ranges = tuple(r._replace(key=function(r.key)) for r in self.ranges)
-        short = self.short and function(self.short)
-        return Result(function(self.general), function(self.usual), ranges, short)
+        return Result(function(self.general), function(self.usual), ranges)
 
     def negated(self) -> Result:
-        return Result(-self.general, -self.usual, self.ranges, self.short and -self.short)
+        return Result(-self.general, -self.usual, self.ranges)
 
     def substitute(self, replacements: Mapping[Expr, Expr]) -> Result:
         return self.map(lambda expr: expr.substitute(replacements))
@@ -57,8 +46,7 @@ class Result:
 def combine(function: Callable[..., Expr], *results: Result) -> Result:
     """A function of several results, as a result."""
     general, usual = function(*(r.general for r in results)), function(*(r.usual for r in results))
-    short = function(*(r.unbranched for r in results))
-    return Result(general, usual, common_ranges(results), None if short is general else short)
+    return Result(general, usual, common_ranges(results))
 
 
 def common_ranges(results: Iterable[Result]) -> tuple[Range, ...]:

@@ -105,8 +105,6 @@ class Compiler:
     def _search_extremes(self) -> None:
         """Go on over the whole range. For several inputs, what fails there is not reported."""
         is_alone = len(self.inputs) == 1
-        for search in self._searches.values():
-            search.moderate = None if is_alone else search.root.whole
         reaches = (SINGLE_DECADES, DOUBLE_DECADES)
         self.sample.add(np.hstack([self._draw(_POINTS // 3, decades) for decades in reaches]))
         self._search(_BUDGET // (3 if is_alone else 10), SINGLE_DECADES)

@@ -128,10 +128,9 @@ class Domain:
             spoilt = points.copy()
             spoilt[k] = np.nan
             floats = floats_at(self._inputs, spoilt, DOUBLE)
-            forms = (result.general, result.usual, result.unbranched)
+            forms = (result.general, result.usual)
             if x.interval == REALS and not all(np.isnan(floats.value(e)).all() for e in forms):
                 ranges.append(Range(named(x.symbol.name), *REALS))
         if (test := _holds(ranges)) is None:
             return result
-        general, short = where(test, result.general, NAN), where(test, result.unbranched, NAN)
-        return Result(general, result.usual, (*result.ranges, *ranges), result.short and short)
+        return Result(where(test, result.general, NAN), result.usual, (*result.ranges, *ranges))

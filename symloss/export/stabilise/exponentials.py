@@ -142,7 +142,12 @@ def as_product(term: Term, signs: Signs, weights_may_vanish: bool = False) -> Te
         else:
             return None
     picks = islice(product(*choices), _MAX_CHOICES)
-    return min((normal(terms.product([plain, *p]), signs) for p in picks), key=lambda t: t.size)
+
+    def awkwardness(each: Term) -> int:
+        growing = [a for a in each.atoms() if a.head == "expm1" and signs.sign(a.arg) > 0]
+        return each.size + 4 * len(growing)
+
+    return min((normal(terms.product([plain, *p]), signs) for p in picks), key=awkwardness)
 
 
 def in_logarithms(term: Term, signs: Signs, weights_may_vanish: bool, reflection: int = 0) -> Term:

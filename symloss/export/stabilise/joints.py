@@ -79,4 +79,4 @@ def _at_joint(result: Result, x: Expr, joint: Joint, wanted: float) -> Result:
     usual, ranges = patched(result.usual), result.ranges
     if usual is not result.usual and not (joint.left and joint.right):
         usual, ranges = result.usual, (*ranges, _short_of(x, at, 1 if joint.left else -1))
-    return Result(patched(result.general), usual, ranges, result.short and patched(result.short))
+    return Result(patched(result.general), usual, ranges)

@@ -31,6 +31,7 @@ Moves = dict[Atom, tuple[Term, Term]]  # An argument near to the atom's own, and
 Test = Callable[[Region], bool]
 
 _MAX_SUMMANDS = 3  # Of a sum that is divided through by each of them.
+_MAX_FACTORED = 400  # The size of a term that is put over one denominator.
 _HUGE = 1e12  # A few powers of it leave float32.
 _SWITCHES = ("choice", "abs", "side", "sign")
 _SERIES_ORDERS = (2, 4)
@@ -64,6 +65,8 @@ def arrangements(term: Term, signs: Signs) -> Iterator[Callable[[], Term | None]
     yield partial(forms.collected, term, signs)
     if any(atom.head in ("log", "log1p") for atom in atoms):
         yield partial(forms.with_logarithms_combined, term, signs)
+    if term.size > _MAX_FACTORED:
+        return
     yield partial(factored_in_decays, term, signs)
     if any(a.head == "log" and len(a.arg.terms) > 1 and functions_in(a.arg) for a in atoms):
         yield partial(forms.in_arguments, term, partial(factored_in_decays, signs=signs))
@@ -82,7 +85,8 @@ def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     yield Rewrite(lambda: term)
     yield from _inner_arrangements(term, inputs.signs)
     yield from _identities(term, atoms, inputs.signs, at_probe)
-    yield from series_of(term, atoms, at_probe)
+    for order in _SERIES_ORDERS:
+        yield from series_of(term, atoms, at_probe, order)
     yield from differences(term, atoms, at_probe)
     yield from _leading_summands(term, inputs.signs, at_probe)
     yield from _close_variables(term, inputs.signs, at_probe)
@@ -126,10 +130,10 @@ def _identities(
         yield _together(term, chosen)
 
 
-def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rewrite]:
+def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test, order: int) -> Iterator[Rewrite]:
     """Taylor series, for multiples of one argument and for all that are small at the probe."""
 
-    def result(chosen: dict[Atom, Region], order: int) -> Term:
+    def result(chosen: dict[Atom, Region]) -> Term:
         images = {atom: series.expanded(atom.head, atom.arg, order) for atom in chosen}
         # Arguments are left as they are, unless all the functions are inside arguments.
         found = term if images.keys() & forms.outer_atoms(term) else replaced(term, images)
@@ -137,19 +141,18 @@ def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rew
             found = mapped(found, lambda a: None if a.head == "group" else images.get(a, a.term))
         return found
 
-    for order in _SERIES_ORDERS:
-        groups: dict[Term | None, dict[Atom, Region]] = {}
-        for atom in atoms:
-            if radius := series.radius(atom.head, order):
-                *_, last = atom.arg.summands()
-                region = small(atom.arg / last.coefficient, radius / abs(float(last.coefficient)))
-                groups.setdefault(region.key, {})[atom] = region
-                if at_probe(region):
-                    groups.setdefault(None, {})[atom] = region
-        for chosen in {tuple(group): group for group in groups.values()}.values():
-            widest_first = sorted(chosen.values(), key=lambda region: region.lowest)
-            needs = tuple({region.key: region for region in widest_first}.values())
-            yield Rewrite(partial(result, chosen, order), needs, is_final=True)
+    groups: dict[Term | None, dict[Atom, Region]] = {}
+    for atom in atoms:
+        if radius := series.radius(atom.head, order):
+            *_, last = atom.arg.summands()
+            region = small(atom.arg / last.coefficient, radius / abs(float(last.coefficient)))
+            groups.setdefault(region.key, {})[atom] = region
+            if at_probe(region):
+                groups.setdefault(None, {})[atom] = region
+    for chosen in {tuple(group): group for group in groups.values()}.values():
+        widest_first = sorted(chosen.values(), key=lambda region: region.lowest)
+        needs = tuple({region.key: region for region in widest_first}.values())
+        yield Rewrite(partial(result, chosen), needs, is_final=True)
 
 
 def differences(term: Term, atoms: Sequence[Atom], at_probe: Test) -> Iterator[Rewrite]:

@@ -38,13 +38,15 @@ from symloss.export.stabilise.sample import Sample
 LIMIT = 28  # The error that is sought, well within the contract since other points will be worse.
 _MAX_SIZE = 1500  # Of a term that is worth lowering.
 _DISTRUST = 0.5  # Of a step that waits for the old form to give NaN.
+_EXPLORATION = 0.03  # The gain that is credited to a step that cures nothing yet.
 _QUICK = 3  # The arrangements that a quick trial takes.
 _LARGE = 120  # The size of a term for which quick trials come first.
 _PROBES = 2
-_SECOND_STEPS = 8  # The rewrites that are taken further, when none is much good by itself.
+# When no rewrite is much good by itself: how many go on to a series of each order.
+_SECOND_STEPS = {2: 8, 4: 2}
 _NOISE = 4  # An error may fall by this factor through luck alone.
 _LEAST_GAIN = 0.1
-_FAIR_SHARE = 0.3
+_FAIR_SHARE = 0.16
 _GOOD_ENOUGH = 0.6  # Of the most that the remaining rewrites could gain.
 _COST_SCALE = 200  # A step that adds this many operations must gain twice as much.
 _BRANCH_COST = 10
@@ -76,7 +78,6 @@ class Search:
         self.root = Branch(starts[0], lower(starts[0]))
         self.is_finished = False  # Whether its last turn ended before its budget did.
         self._hopeless: set[tuple[Branch, int]] = set()  # Each with its number of failures.
-        self.moderate: Expr | None = None  # What it was before it met extreme inputs.
 
     def errors(self, expr: Expr) -> Array:
         spend(300)
@@ -170,7 +171,7 @@ class _Round:
     def run(self) -> None:
         """Look ever further afield, until some step cures a fair share of the failures."""
         starts, total = self.search.starts, self.potential(())
-        if self.leaf.term.size > _LARGE:
+        if self.leaf.term.size > _LARGE or self.leaf.regions:
             self._try_corners()
             if self._is_cured(_FAIR_SHARE / 2, total):
                 return
@@ -182,8 +183,9 @@ class _Round:
                 if self._is_cured(_FAIR_SHARE, total):
                     return
             self._partial_cures.sort(key=lambda cure: -cure[0])
-            for _, found_term, first in self._partial_cures[:_SECOND_STEPS]:
-                self._continue(found_term, first)
+            for order, count in _SECOND_STEPS.items():
+                for _, found_term, first in self._partial_cures[:count]:
+                    self._continue(found_term, first, order)
             if self._is_cured(_FAIR_SHARE / 2, total):
                 return
             self._try_limits()
@@ -211,10 +213,10 @@ class _Round:
                 gain = float(self.penalty[is_nan].sum())
                 self._keep(Step(0, gain * _DISTRUST, limit, self.lower(limit), (), (test,)))
 
-    def _continue(self, term: Term, first: Rewrite) -> None:
+    def _continue(self, term: Term, first: Rewrite, order: int) -> None:
         """Try series on top of a rewrite."""
         at_probe = self._probe(self.failing & self._within(first.needs + first.helps))
-        seconds = series_of(term, functions_in(term), at_probe)
+        seconds = series_of(term, functions_in(term), at_probe, order)
         self._try_all(
             term, (s._replace(needs=first.needs + s.needs, helps=first.helps) for s in seconds)
         )
@@ -249,6 +251,12 @@ class _Round:
                     self._offer(term, expr, self.search.errors(expr), rewrite)
             if not rewrite.is_final and not {*functions_in(term)} <= {*old.all_atoms()}:
                 cures.append((cured + potential / 10 + len(cures) / 1000, term, rewrite))
+        if cures and needs and np.mean(self.failing[self._within(needs)]) > 0.25:
+            # With little to lose there, it is worth a step that only opens the way to others.
+            term = min((term for _, term, _ in cures), key=lambda term: term.size)
+            tests = tuple(map(self.lower.condition, needs))
+            gain = _EXPLORATION * self.potential(needs)
+            self._keep(Step(0, gain, term, self.lower(term), needs, tests))
         self._partial_cures += sorted(cures, key=lambda cure: -cure[0])[:2]
 
     def _offer(self, term: Term, expr: Expr, errors: Array, rewrite: Rewrite) -> float:
@@ -272,7 +280,8 @@ class _Round:
                 # What a final rewrite leaves uncured is hard to cure afterwards.
                 thoroughness = gain / (gain + float(left[inside].sum()))
                 gain *= trust * thoroughness ** (3 if rewrite.is_final else 0.5)
-                self._keep(Step(0, gain, term, expr, needs + regions, tests + more))
+                if gain > _LEAST_GAIN / 2:
+                    self._keep(Step(0, gain, term, expr, needs + regions, tests + more))
 
         keep((), (), 1)
         if gains.sum() < 0.9 * cured:

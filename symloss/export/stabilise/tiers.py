@@ -42,12 +42,11 @@ class Tiers:
         failing, ranges = self._apart_from_zero(self._failures(search, usual, general))
         if not is_cheaper or _any_within(failing, self._inputs.ordinary):
             self._known.update(ordered([general]))
-            return Result(general, general, (), search.moderate)
+            return Result(general, general)
         self._known.update(ordered([usual]))
         sides = zip(self._inputs, self._widest_box(failing), strict=True)
         ranges += [Range(named(x.symbol.name), *side) for x, side in sides if side != x.interval]
-        short = search.moderate or whole
-        return Result(general, usual, tuple(ranges), None if short is general else short)
+        return Result(general, usual, tuple(ranges))
 
     def _apart_from_zero(self, failing: Array) -> tuple[Array, list[Range]]:
         """Ranges that leave out the tiny inputs among moderate ones, and the other failures."""
