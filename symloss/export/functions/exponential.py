@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flint import arb
 
-from symloss.algebra.terms import ONE, ZERO, Term
+from symloss.algebra.terms import HALF, ONE, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, where
 from symloss.export.functions.fitting import approximation
 from symloss.export.functions.primitive import (
@@ -151,7 +151,7 @@ softplus: Primitive = define(
 def _over_expm1_identities(u: Term) -> Iterator[Identity]:
     yield Identity("complement", -1 - over_expm1(-u), positive(-u))
     yield Identity("decay", -exp(-u) * over_expm1(-u), positive(u))
-    yield Identity("pole", 1 / expm1(u), small(u))
+    yield Identity("pole", 1 / u - HALF + u * bernoulli_rest(u), small(u), holds_everywhere=False)
 
 
 # 1/expm1(u). Unlike the quotient's, its derivatives are products that cannot overflow.
@@ -184,6 +184,19 @@ log1mexp: Primitive = define(
         difference=lambda u, h: log1p(-expm1(-h) * over_expm1(u)),
         small_step=lambda u: u / (2 + u),
     )
+)
+
+
+def _bernoulli_rest(square: arb) -> arb:
+    x = square.sqrt()
+    return (1 / x.expm1() - 1 / x + 0.5) / x
+
+
+_bernoulli_series = approximation(_bernoulli_rest, 0, 1)
+
+# (1/expm1(u) - 1/u + 1/2)/u, for |u| <= 1.
+bernoulli_rest: Primitive = define(
+    Primitive(name="bernoulli_rest", definition=lambda x: _bernoulli_series(x * x), parity=1)
 )
 
 

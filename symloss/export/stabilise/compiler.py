@@ -33,6 +33,7 @@ _POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 4
 # In the units of `spend`: for all the searches, for one turn of one, and for a turn of a derivative
 # that is not in the variables alone.
 _BUDGET, _TURN, _MINOR_TURN = 14_000_000, 4_000_000, 100_000
+_FAR_FETCHED = 6  # Powers of ten from 1.
 
 
 def _starts(typed: Term, signs: Signs) -> list[Term]:
@@ -175,22 +176,21 @@ class Compiler:
             errors[:, self.inputs.are_at_open_ends(self.sample.points)] = 0
             worst = max(worst, float(errors[errors <= CONTRACT].max(initial=0)))
             if (missed := errors > CONTRACT).any():
-                name = self._name(partial)
-                shortfalls.append(Shortfall(name, self._described(missed), float(errors.max())))
+                shortfalls.append(self._shortfall(partial, missed, float(errors.max())))
         sizes = (abs(to_float(joint.at)) for joint in self._joints)
         is_lost = any(0 < size < 1e-37 or 1e38 < size < math.inf for size in sizes)
         return Accuracy(self._measured, worst, tuple(shortfalls), is_lost)
 
-    def _name(self, partial: Partial) -> str:
-        order = ORDERS[len(partial)]
-        return (
-            order if self._has_one_variable or not partial else f"{order} in {', '.join(partial)}"
-        )
-
-    def _described(self, missed: Array) -> str:
+    def _shortfall(self, partial: Partial, missed: Array, error: float) -> Shortfall:
+        """With several inputs, misses that only far-fetched sizes cause are slight."""
+        name = ORDERS[len(partial)]
+        if partial and not self._has_one_variable:
+            name += f" in {', '.join(partial)}"
         points = self.sample.points[:, missed.any(axis=0)]
-        oddness = np.abs(np.log(np.abs(np.where(points == 0, 1, points)))).sum(axis=0)
-        plainest = zip(self.inputs, points[:, oddness.argmin()], strict=True)
+        decades = np.abs(np.log10(np.abs(np.where(points == 0, 1, points))))
+        plainest = zip(self.inputs, points[:, decades.sum(axis=0).argmin()], strict=True)
         example = ", ".join(f"{x.symbol.name} = {value:.6g}" for x, value in plainest)
         kind = "" if missed[0].any() else " in float32"
-        return f"{points.shape[1]} of the points{kind}, such as {example}"
+        place = f"{points.shape[1]} of the points{kind}, such as {example}"
+        is_slight = len(self.inputs) > 1 and bool(np.all(decades.max(axis=0) > _FAR_FETCHED))
+        return Shortfall(name, place, error, is_slight)
