@@ -121,7 +121,7 @@ class Auditor:
 
     def guard(self, text: str, unguarded: Loss) -> Guard:
         look = partial(effects, self.judge, Judge(unguarded, self._subject, self._floats))
-        places = {s.seen.kind: _place(s) for s in sightings(self.surveys[: _LINES[0]], look)}
+        places = {s.seen: _place(s) for s in sightings(self.surveys[: _LINES[0]], look)}
         return Guard(text, places.get("changes"), places.get("kills"))
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from symloss.auditing.judging import VALUE, Judge, Quantity
+from symloss.auditing.judging import VALUE, Judge
 from symloss.formula.constants import rational
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node, apply, number
@@ -16,6 +16,8 @@ from symloss.parse.functions import joined
 from symloss.tracing.subject import Inputs
 from symloss.tracing.tidying import simplified
 from symloss.tracing.trees import is_constant, parts, rebuilt
+
+Effect = Literal["changes", "kills"]  # The loss, and the gradient.
 
 _EPSILON = Fraction(1, 1000)  # The most that is added as an epsilon.
 _NEAR_EDGE = Fraction(1, 100)  # A clamp this close to 0 or 1 keeps off a pole,
@@ -29,13 +31,6 @@ class Site(NamedTuple):
 
     op: str
     constant: Fraction
-
-
-class Effect(NamedTuple):
-    kind: Literal["changes", "kills"]
-    quantity: Quantity
-    guarded: float
-    unguarded: float
 
 
 def find_sites(formula: Node) -> dict[Site, str]:
@@ -88,12 +83,14 @@ def effects(guarded: Judge, unguarded: Judge, inputs: Inputs) -> dict[Hashable, 
     before, after = guarded.exact(inputs), unguarded.exact(inputs)
     found: dict[Hashable, Effect] = {}
     for quantity, ideal in after.items():
+        if quantity == VALUE and np.isnan(ideal).any() and np.isfinite(before[VALUE]).all():
+            found["changes"] = "changes"  # Without the guard there is no value here.
         worst = int(np.nan_to_num(np.abs(before[quantity] - ideal)).argmax())
         actual, wanted = float(before[quantity].flat[worst]), float(ideal.flat[worst])
         if not guarded.floats.smallest < abs(actual - wanted) < guarded.floats.largest:
             continue
         if quantity == VALUE and abs(actual - wanted) > _NOTICEABLE * abs(wanted):
-            found["changes"] = Effect("changes", quantity, actual, wanted)
+            found["changes"] = "changes"
         elif quantity != VALUE and actual == 0:
-            found["kills"] = Effect("kills", quantity, actual, wanted)
+            found["kills"] = "kills"
     return found

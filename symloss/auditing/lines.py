@@ -112,7 +112,9 @@ class Planner:
             return [1.0, -1.0] if -1 in values else [0.0, 1.0] if values == {0} else [1.0, 0.0]
         if example.min() < 0:
             return [0.0, 1.0]
-        return [0.0, 1.0, 0.5] if example.max() <= 1 else [1.0, 0.0, 10.0]
+        if example.max() <= 1:
+            return [0.0, 1.0, 0.5]
+        return [1.0, 0.0 if is_whole(example) or example.min() == 0 else 0.1, 10.0]
 
     def _range(self, k: int) -> tuple[float, float]:
         """A variable's domain. One that looks like a probability is not taken beyond 0 and 1."""

@@ -64,7 +64,9 @@ def replacement(loss: Loss, original: Original) -> str:
     table = textwrap.indent(
         pprint.pformat(record, width=96, compact=True, sort_dicts=False), "    "
     )
-    return source(loss, original.library) + _FOOTER.format(name=name, key=ATTRIBUTE, table=table)
+    return source(replace(loss, name=None), original.library) + _FOOTER.format(
+        name=name, key=ATTRIBUTE, table=table
+    )
 
 
 def record_of(function: object) -> dict[str, Any] | None:

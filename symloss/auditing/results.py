@@ -68,7 +68,7 @@ class Fault:
 
     @property
     def summary(self) -> str:
-        quantity = _QUANTITIES[self.order] + (f" in {self.argument}" if self.argument else "")
+        quantity = _QUANTITIES[self.order] + (f" for {self.argument}" if self.argument else "")
         got, expected = _told_apart(self.got, self.expected)
         lead = {
             "nan": f"False NaN in the {quantity}",
@@ -157,6 +157,8 @@ class Audit:
 
     @property
     def definition(self) -> str:
+        if self.loss.name:
+            return f"Held to {self.loss.label}"
         renamed = (a for a in self.loss.arguments if a.stands_for not in (None, a.name))
         names = " and ".join(f"{argument.stands_for} is {argument.name}" for argument in renamed)
         return f"{self.loss}" + (f"; {names}" if names else "")
@@ -213,7 +215,7 @@ class Audit:
             "name": self.name,
             "library": self.library,
             "dtype": self.dtype,
-            "loss": str(self.loss),
+            "loss": self.definition,
             "inputs_tried": self.inputs_tried,
             "faults": [fault.to_dict() for fault in self.faults],
             "minor": [fault.to_dict() for fault in self.minor],

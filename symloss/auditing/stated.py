@@ -19,6 +19,7 @@ from symloss.tracing.libraries.library import Function, run
 from symloss.tracing.subject import Inputs, Subject
 
 _F, _Y = symbol("f"), symbol("y")
+_UNIT_INTERVAL = Domain(ZERO, ONE, True, True)
 _DATASETS = ("dtrain", "dmatrix", "train_data", "train_set", "dataset")
 
 
@@ -66,7 +67,8 @@ def readings(against: object, subject: Subject) -> Iterator[Loss]:
     if len(loss.variables) == len(subject.wrt) and len(own) == len(data):
         forms = [loss, in_logit(loss)] if takes_probability(loss) else [loss]
     elif len(subject.wrt) == len(data) == 1 and not own and not loss.is_multivariate:
-        forms, own = list(_with_target(loss)), ["y"]
+        example = subject.examples[subject.wrt[0]]
+        forms, own = list(_with_target(loss, example.min() >= 0 and example.max() <= 1)), ["y"]
     else:
         raise LossError(
             f"{loss.title} takes {', '.join([*(v.name for v in loss.variables), *own])}, but "
@@ -80,24 +82,27 @@ def readings(against: object, subject: Subject) -> Iterator[Loss]:
         yield replace(form, arguments=arguments, reduction="none")
 
 
-def _with_target(loss: Loss) -> Iterator[Loss]:
+def _with_target(loss: Loss, may_be_probability: bool) -> Iterator[Loss]:
     """A loss of a residual, a margin or a probability, as one of a prediction f and a target y."""
 
-    def paired(source: Loss, positive: Node, other: Node | None, domain: Domain) -> Loss:
-        formula = source.formula.substitute(source.values)
-        one, two = (
-            formula.substitute({source.variable.name: u or positive}) for u in (positive, other)
-        )
-        whole = one if other is None else choice(relation(">", _Y, ZERO), one, two)
-        return Loss(whole, (Variable("f", domain),), (Parameter("y", per_sample=True),))
+    def at(source: Loss, argument: Node) -> Node:
+        return source.formula.substitute({**source.values, source.variable.name: argument})
+
+    def by_class(source: Loss, for_negatives: Node) -> Node:
+        return choice(relation(">", _Y, ZERO), at(source, _F), at(source, for_negatives))
+
+    def paired(formula: Node, meaning: str, domain: Domain | None = None) -> Loss:
+        variable, target = Variable("f", domain or Domain()), Parameter("y", per_sample=True)
+        return Loss(formula, (variable,), (target,), name=f"{loss.label}, of {meaning}")
 
     if takes_probability(loss):
-        yield paired(in_logit(loss), _F, negative(_F), Domain())
-        yield paired(loss, _F, minus(ONE, _F), Domain(ZERO, ONE, True, True))
+        yield paired(by_class(in_logit(loss), negative(_F)), "a logit")
+        if may_be_probability:
+            yield paired(by_class(loss, minus(ONE, _F)), "a probability", _UNIT_INTERVAL)
     elif loss.variable.name == "z":
-        yield paired(loss, _F, negative(_F), Domain())
+        yield paired(by_class(loss, negative(_F)), "the margin")
     else:
-        yield paired(loss, minus(_F, _Y), None, Domain())
+        yield paired(at(loss, minus(_F, _Y)), "prediction - target")
 
 
 def agreement(judge: Judge, points: Sequence[Inputs]) -> int:

@@ -2,10 +2,10 @@
 
 | Step | Where |
 |---|---|
-| Run the function on symbolic arrays, at several sets of lengths | `recording`, `libraries` |
-| Merge those traces into one, in which lengths have names | `constants` |
-| Tidy it, and set apart the axes that run over samples | `tidying`, `labels`, `samples` |
-| Write it in the formula language, as a `Loss` | `notation`, `ranges`, `assembly` |
+| Run the function on symbolic arrays, at several lengths | `recording`, `libraries`, `symbolic` |
+| Merge those traces into one, in which lengths have names | `constants`, `loops` |
+| Tidy it | `tidying` |
+| Write it in the formula language, as the loss of one sample | `writing` |
 | Compare its exact values with the function's | `checking`, `exact` |
 """
 
@@ -18,14 +18,14 @@ from typing import Any, NamedTuple
 from symloss import reading
 from symloss.errors import LossError
 from symloss.formula.tree import Node
-from symloss.model import Loss
-from symloss.tracing.assembly import assembled, formula_names
+from symloss.model import DEFAULT_DOMAINS, Loss
 from symloss.tracing.checking import check, with_wider_calls
 from symloss.tracing.guessing import described, guessed
 from symloss.tracing.recording import Trace, record
 from symloss.tracing.refusals import Untraceable
 from symloss.tracing.subject import Subject, parameters
 from symloss.tracing.tidying import tidy
+from symloss.tracing.writing.assembly import assembled, formula_names
 
 
 class Traced(NamedTuple):
@@ -75,7 +75,10 @@ def trace_of_one_array(function: Callable[..., Any]) -> Loss:
             "Read it with symloss.trace, which takes an example of each."
         )
     library, description = guessed(function)
-    return trace(function, *described(description, library))
+    loss = trace(function, *described(description, library))
+    if loss.is_multivariate or loss.variable.name not in DEFAULT_DOMAINS:
+        return loss
+    return reading.loss(loss, domain=str(DEFAULT_DOMAINS[loss.variable.name]))  # As in a formula.
 
 
 def traced(subject: Subject, any_lengths: bool = True, gradients: bool = True) -> Traced:

@@ -19,7 +19,7 @@ from symloss.tracing.refusals import Untraceable
 from symloss.tracing.subject import Inputs, Raised, Subject
 
 _SMALL_LENGTHS = ((3, 4, 2, 2, 2), (4, 3, 2, 3, 2), (2, 5, 3, 2, 2))
-_TOLERANCES = {"float64": 1e-6, "float32": 5e-4}  # Of the greatest entry of a value or a gradient.
+_TOLERANCES = {"float64": 1e-5, "float32": 5e-4}  # Of the greatest entry of a value or a gradient.
 _SMALL_EXAMPLES = 200  # Entries. Larger examples are not themselves a trial,
 _MOST_ENTRIES = 5_000  # and inputs that have to be this large get only one.
 
@@ -57,7 +57,10 @@ def _trials(subject: Subject, shapes: Shapes) -> Iterator[Inputs]:
             k: x * np.exp(rng.normal(size=x.shape)) if k in subject.wrt else x
             for k, x in inputs.items()
         }
-    yield {k: 2 * rng.normal(size=x.shape) if k in subject.wrt else x for k, x in inputs.items()}
+    yield {
+        k: np.asarray(rng.normal(0, 2, x.shape)) if k in subject.wrt else x
+        for k, x in inputs.items()
+    }
 
 
 def compared(

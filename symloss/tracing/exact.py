@@ -109,8 +109,8 @@ class Reference:
         balls, places, lengths = {}, {}, dict[int | str, int]()
         for name, (k, argument) in self._arguments.items():
             balls[name] = [arb(float(x)) for x in np.ravel(inputs[k])]
-            for steps in (np.ravel(each[k]) for each in nudges if k in each):
-                balls[name] = [x + float(step) for x, step in zip(balls[name], steps, strict=True)]
+            for moves in (np.ravel(each[k]) for each in nudges if k in each):
+                balls[name] = [x + float(move) for x, move in zip(balls[name], moves, strict=True)]
             numbered = np.arange(len(balls[name])).reshape(np.shape(inputs[k]))
             places[name] = _laid_out(numbered, argument)
             lengths |= dict(zip(self._shapes[name][::-1], places[name].shape[::-1], strict=False))
@@ -118,7 +118,7 @@ class Reference:
 
         slopes = {name: [arb(0)] * len(balls[name]) for name in self._variables}
         share = arb(1) / math.prod(batch) if self.loss.reduction == "mean" else arb(1)
-        losses, steps, signs, on_kink = [], [], [], False
+        losses, steps, signs, on_kink = [], list[tuple[str, arb]](), list[int](), False
         for sample in product(*map(range, batch)):
             own = {name: places[name][sample] for name in places}
             labels = {n: np.ravel(inputs[self._arguments[n][0]])[own[n]] for n in self._labels}

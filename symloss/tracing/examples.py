@@ -171,7 +171,7 @@ def _with_same_sums(
     if axis not in free:
         return drawn
     if is_whole(x):
-        scores = rng.uniform(size=drawn.shape)
+        scores = np.asarray(rng.uniform(size=drawn.shape))
         return np.asarray(scores == scores.max(axis, keepdims=True), drawn.dtype)
     if is_logarithm:
         return np.asarray(drawn - np.log(np.exp(drawn).sum(axis, keepdims=True)))

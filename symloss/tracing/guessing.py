@@ -87,7 +87,7 @@ def libraries_for(function: Function) -> list[str]:
     return list(dict.fromkeys([*(name for name in packages if name in LIBRARIES), "numpy"]))
 
 
-def _descriptions(names: Sequence[str]) -> Iterator[str]:
+def _descriptions(names: Sequence[str], takes_logits: bool) -> Iterator[str]:
     target = next((k for k, name in enumerate(names) if is_target(name)), len(names) - 1)
     first = names[int(target == 0 and len(names) > 1)]
     is_probability = first == "p" or "prob" in first and "log" not in first
@@ -95,7 +95,7 @@ def _descriptions(names: Sequence[str]) -> Iterator[str]:
     def fits_name(pair: tuple[str, str]) -> bool:
         if is_probability:
             return pair[0].startswith(("unit", "simplex"))
-        return "logit" in first and pair[0].startswith("real") and not pair[1].startswith("real")
+        return takes_logits and pair[0].startswith("real") and not pair[1].startswith("real")
 
     for prediction, truth in sorted(_PAIRS, key=lambda pair: not fits_name(pair)):
         words = []
@@ -115,9 +115,12 @@ def guessed(
 ) -> tuple[str, str]:
     """A library and a description of inputs that give finite results, and best none negative."""
     names = names or [p.name for p in parameters(function) if p.default is p.empty] or ["x"]
+    code = getattr(getattr(function, "forward", function), "__code__", None)
+    words = " ".join([*names, *getattr(code, "co_names", ())])
+    takes_logits = "logit" in words or "sigmoid" in words
     finite, errors = [], []
     for library in libraries or libraries_for(function):
-        for description in dict.fromkeys(_descriptions(names)):
+        for description in dict.fromkeys(_descriptions(names, takes_logits)):
             examples = described(description, library)
             floats = [k for k, word in enumerate(description.split()) if "label" not in word]
             subject = Subject.of(function, examples, floats[0])

@@ -12,9 +12,6 @@ from symloss.formula.tree import Node, apply, number
 from symloss.parse import limits
 from symloss.parse.functions import ZERO
 from symloss.parse.operations import as_condition, as_number
-from symloss.tracing import arithmetic
-from symloss.tracing.arrays import Array, given
-from symloss.tracing.axes import fresh_index
 from symloss.tracing.constants import Lengths, generalised
 from symloss.tracing.examples import (
     Shapes,
@@ -29,6 +26,9 @@ from symloss.tracing.libraries.library import Read, Recording
 from symloss.tracing.loops import rolled
 from symloss.tracing.refusals import DATA_BRANCH, Untraceable
 from symloss.tracing.subject import Inputs, Raised, Subject
+from symloss.tracing.symbolic import arithmetic
+from symloss.tracing.symbolic.arrays import Array, given
+from symloss.tracing.symbolic.axes import fresh_index
 from symloss.tracing.tidying import tidy
 from symloss.tracing.trees import DATA, VARIABLE, WHOLE_NUMBERS, is_constant, parts, written_size
 

@@ -53,6 +53,7 @@ class NeedsNumber(Untraceable):
         super().__init__(reason)
 
 
+UNKNOWN_OPTIONS = "it is given an option that has no formula"
 DATA_BRANCH = "Python's control flow depends on the data. Choose between values with `where`"
 
 

@@ -43,7 +43,7 @@ def _name_of(function: Function) -> str:
 
 def argument_names(function: Function, count: int) -> list[str]:
     given = [p.name for p in parameters(function) if p.kind is not p.KEYWORD_ONLY]
-    return [given[k] if k < len(given) else f"x{k + 1}" for k in range(count)]
+    return [given[k] if k < len(given) else f"x{k + 1}" if count > 1 else "x" for k in range(count)]
 
 
 @dataclass(frozen=True)

@@ -166,13 +166,10 @@ class Tape:
         """At the working precision."""
         values: list[arb] = []
         slopes: list[Slopes] = []
-        given, signs, tied = iter(inputs), [], set()
+        given, signs, tied = iter(inputs), list[int](), set()
         for slot, step in enumerate(self._steps):
             operands = [values[k] for k in step.operands]
-            if step.op == "input":
-                value, own = next(given), ()
-            else:
-                value, own = self._applied(step, operands)
+            value, own = (next(given), ()) if step.op == "input" else self._applied(step, operands)
             values.append(value)
             slopes.append(own)
             if self._varies[slot]:

@@ -61,19 +61,28 @@ def softened_triplet(anchor: Row, near: Row, far: Row) -> Any:
 
 
 def box_loss(kind: str, a: Row, b: Row) -> Any:
-    """The complete loss holds its weight fixed, which matters little where it has a fault."""
+    overlap_loss, uncovered, distance, aspect = _box_terms(a, b)
+    if kind == "generalized":
+        return overlap_loss + uncovered
+    if kind == "distance":
+        return overlap_loss + distance
+    # The weight has no gradient, so it is taken at the floats that a tiny step started from.
+    held_loss, _, _, held_aspect = _box_terms([mpf(float(x)) for x in a], b)
+    weight = held_aspect / (held_loss + held_aspect + mpf("1e-7"))
+    return overlap_loss + distance + weight * aspect
+
+
+def _box_terms(a: Row, b: Row) -> tuple[Any, Any, Any, Any]:
     eps, axes = mpf("1e-7"), (0, 1)
     sides = [[box[k + 2] - box[k] for k in axes] for box in (a, b)]
     shared = [max(min(a[k + 2], b[k + 2]) - max(a[k], b[k]), 0) for k in axes]
     hull = [max(a[k + 2], b[k + 2]) - min(a[k], b[k]) for k in axes]
     union = sum(width * height for width, height in sides) - shared[0] * shared[1]
-    loss = 1 - shared[0] * shared[1] / (union + eps)
-    if kind == "generalized":
-        return loss + (hull[0] * hull[1] - union) / (hull[0] * hull[1] + eps)
     offsets = [(a[k] + a[k + 2] - b[k] - b[k + 2]) / 2 for k in axes]
-    distance = fdot(offsets, offsets) / (fdot(hull, hull) + eps)
-    if kind == "distance":
-        return loss + distance
     angles = [atan(width / height) for width, height in sides]
-    aspect = 4 / pi**2 * (angles[0] - angles[1]) ** 2
-    return loss + distance + aspect**2 / (loss + aspect + eps)
+    return (
+        1 - shared[0] * shared[1] / (union + eps),
+        (hull[0] * hull[1] - union) / (hull[0] * hull[1] + eps),
+        fdot(offsets, offsets) / (fdot(hull, hull) + eps),
+        4 / pi**2 * (angles[0] - angles[1]) ** 2,
+    )

@@ -13,11 +13,11 @@ from typing import Any
 from symloss.formula.tree import Node, apply
 from symloss.parse import library_losses as losses
 from symloss.parse.functions import ONE, add, minus, mul, negative
-from symloss.tracing import arithmetic as calc
-from symloss.tracing import arrays, indexing
-from symloss.tracing.arithmetic import ENTRYWISE, on_numbers
-from symloss.tracing.arrays import NAN, Array, lift
 from symloss.tracing.refusals import Untraceable
+from symloss.tracing.symbolic import arithmetic as calc
+from symloss.tracing.symbolic import arrays, indexing
+from symloss.tracing.symbolic.arithmetic import ENTRYWISE, on_numbers
+from symloss.tracing.symbolic.arrays import NAN, Array, lift
 
 Operator = Callable[..., Any]
 
@@ -156,6 +156,11 @@ def _as_strided(x: Array, size: Sequence[int], stride: Sequence[int], *offset: i
     return indexing.diagonal(x)
 
 
+def _masked_select(lengths: Sequence[int], x: Array, mask: Array) -> Array:
+    chosen = indexing.nonzero(arrays.full_like(x, mask), lengths[0])
+    return indexing.take(arrays.full_like(mask, x), chosen)
+
+
 def _arange(lengths: Sequence[int], *bounds: float) -> Array:
     start, step = (bounds[0] if len(bounds) > 1 else 0), (bounds[2] if len(bounds) > 2 else 1)
     positions = arrays.iota(lengths, 0)
@@ -171,6 +176,12 @@ OPERATORS: dict[str, Operator] = calc.under_each_name(
         "clamp": calc.clamp,
         "hardtanh": lambda x, lower=-1, upper=1: calc.clamp(x, lower, upper),
         "leaky_relu": lambda x, slope=0.01: ENTRYWISE["leaky_relu"](x, slope),
+        "elu": lambda x, alpha=1, scale=1, rate=1: calc.multiply(
+            scale,
+            calc.where(
+                ENTRYWISE["gt"](x, 0), x, _times(alpha, ENTRYWISE["expm1"](_times(rate, x)))
+            ),
+        ),
         "lerp": lambda a, b, weight: calc.add(a, calc.multiply(weight, calc.subtract(b, a))),
         "masked_fill": lambda x, mask, value: calc.where(mask, value, x),
         "softplus": _softplus,
@@ -253,11 +264,16 @@ SHAPED_OPERATORS: dict[str, Operator] = calc.under_each_name(
         "arange": _arange,
         "eye": lambda lengths, *_: arrays.eye(*lengths),
         "nonzero": lambda lengths, x: indexing.stack(indexing.nonzero(x, lengths[0]), 1),
-        "masked_select": lambda lengths, x, mask: indexing.take(
-            arrays.full_like(mask, x), indexing.nonzero(arrays.full_like(x, mask), lengths[0])
-        ),
+        "masked_select": _masked_select,
     }
 )
+
+
+def required(name: str, operands: Sequence[Any]) -> list[Array]:
+    """The conditions that an operator checks in its compiled code."""
+    if name == "binary_cross_entropy":
+        return [ENTRYWISE[op](x, end) for x in operands[:2] for op, end in (("ge", 0), ("le", 1))]
+    return []
 
 
 def written_back(

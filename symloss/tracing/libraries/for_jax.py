@@ -12,9 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Literal, jaxpr_as_fun
 
-from symloss.tracing import arithmetic as calc
-from symloss.tracing.arithmetic import ENTRYWISE
-from symloss.tracing.arrays import Array, lift, refused
 from symloss.tracing.libraries.library import (
     Computed,
     Function,
@@ -27,13 +24,16 @@ from symloss.tracing.libraries.library import (
 )
 from symloss.tracing.libraries.primitives import PRIMITIVES, SHAPED_PRIMITIVES
 from symloss.tracing.refusals import DATA_BRANCH, Line, Untraceable, is_users, users_line
+from symloss.tracing.symbolic import arithmetic as calc
+from symloss.tracing.symbolic.arithmetic import ENTRYWISE
+from symloss.tracing.symbolic.arrays import Array, lift, refused
 
 # The primitives that only call a jaxpr, such as jit, and the parameter that holds it.
 _CALLS = {
     **dict.fromkeys(("jit", "pjit", "checkpoint", "remat2"), "jaxpr"),
     **dict.fromkeys(("closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
 }
-_QUICKLY = {"xla_backend_optimization_level": 0}
+_QUICKLY: dict[str, Any] = {"xla_backend_optimization_level": 0}
 _NEEDS_VALUES = (
     jax.errors.ConcretizationTypeError,
     jax.errors.NonConcreteBooleanIndexError,

@@ -10,9 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from symloss.tracing import arithmetic as calc
-from symloss.tracing.arithmetic import ENTRYWISE
-from symloss.tracing.arrays import Array, lift, refused
 from symloss.tracing.libraries.library import (
     Computed,
     Function,
@@ -30,7 +27,10 @@ from symloss.tracing.libraries.routines import (
     assigned,
     subscripted,
 )
-from symloss.tracing.refusals import Untraceable, users_line
+from symloss.tracing.refusals import UNKNOWN_OPTIONS, Untraceable, users_line
+from symloss.tracing.symbolic import arithmetic as calc
+from symloss.tracing.symbolic.arithmetic import ENTRYWISE
+from symloss.tracing.symbolic.arrays import Array, lift, refused
 
 _PLACEMENT = {"dtype", "order", "copy", "subok", "casting", "out"}
 _METHODS = (
@@ -111,10 +111,10 @@ class Tracer(NDArrayOperatorsMixin):
         return self.transpose()
 
     def transpose(self, *axes: Any) -> Any:
-        return np.transpose(self, np.ravel(axes).tolist() or None)  # type: ignore[call-overload]
+        return np.transpose(self, np.ravel(axes).tolist() or None)
 
     def reshape(self, *lengths: Any) -> Any:
-        return np.reshape(self, np.ravel(lengths).tolist())  # type: ignore[call-overload]
+        return np.reshape(self, np.ravel(lengths).tolist())
 
     def flatten(self) -> Any:
         return self.reshape(-1)
@@ -170,7 +170,7 @@ def _traced(recording: Recording, name: str, function: Function, *args: Any, **o
         try:
             array: Array = operation(**named)
         except TypeError:
-            raise Untraceable("it is given an option that has no formula") from None
+            raise Untraceable(UNKNOWN_OPTIONS) from None
         sources = {kind_of(x.dtype) for x in args if isinstance(x, Tracer)}
         return calc.converted(array, "float" if "float" in sources else "int", kind_of(value.dtype))
 

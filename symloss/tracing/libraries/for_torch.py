@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from symloss.tracing import arithmetic as calc
-from symloss.tracing import indexing
-from symloss.tracing.arithmetic import ENTRYWISE
-from symloss.tracing.arrays import Array, lift, refused
-from symloss.tracing.libraries.aten import OPERATORS, SHAPED_OPERATORS, written_back
+from symloss.tracing.libraries.aten import OPERATORS, SHAPED_OPERATORS, required, written_back
 from symloss.tracing.libraries.library import (
     Computed,
     Function,
@@ -26,7 +22,11 @@ from symloss.tracing.libraries.library import (
     kind_of,
     run,
 )
-from symloss.tracing.refusals import Untraceable, users_line
+from symloss.tracing.refusals import UNKNOWN_OPTIONS, Line, Untraceable, users_line
+from symloss.tracing.symbolic import arithmetic as calc
+from symloss.tracing.symbolic import indexing
+from symloss.tracing.symbolic.arithmetic import ENTRYWISE
+from symloss.tracing.symbolic.arrays import Array, lift, refused
 
 _PLACEMENT = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "out"}
 _READS: dict[str, Callable[..., Array]] = {
@@ -55,9 +55,67 @@ class _View:
     to_base: Callable[[Array, Array], Array]
 
 
-class _Tracer(TorchDispatchMode):
+@dataclass
+class _Call:
+    """One call of an operator, with symbolic arrays for its tensors."""
+
+    func: Any
+    name: str
+    tensors: Sequence[torch.Tensor]
+    operands: Sequence[Any]
+    options: Mapping[str, Any]
+    from_inputs: bool
+    line: Line | None
+    decomposed: Sequence[Array] = ()
+
+    @property
+    def title(self) -> str:
+        return f"torch's {self.func.overloadpacket.__name__}"
+
+    @property
+    def is_known(self) -> bool:
+        return self.name in OPERATORS or self.name in SHAPED_OPERATORS or self.name in ENTRYWISE
+
+    @property
+    def is_random(self) -> bool:
+        return torch.Tag.nondeterministic_seeded in self.func.tags
+
+    def refusal(self, lengths: Sequence[int], reason: Untraceable) -> Array:
+        return refused(lengths, reason.at(self.title, self.line))
+
+    def output(self, k: int, tensor: torch.Tensor) -> Array:
+        try:
+            return self._output(k, tensor).made_by(self.title, self.line)
+        except Untraceable as reason:
+            return self.refusal(tensor.shape, reason)
+        except TypeError:
+            return self.refusal(tensor.shape, Untraceable(UNKNOWN_OPTIONS))
+
+    def _output(self, k: int, tensor: torch.Tensor) -> Array:
+        kind = kind_of(tensor.dtype)
+        if kind == "complex" or self.is_random:
+            raise Untraceable(f"it has {'random' if self.is_random else 'complex'} numbers")
+        if self.decomposed:
+            return self.decomposed[k]
+        if not self.is_known:
+            if self.from_inputs:
+                raise Untraceable
+            return lift(LIBRARY.numbers(tensor))
+        if self.name in SHAPED_OPERATORS:
+            found = SHAPED_OPERATORS[self.name](tuple(tensor.shape), *self.operands, **self.options)
+        else:
+            found = (OPERATORS.get(self.name) or ENTRYWISE[self.name])(
+                *self.operands, **self.options
+            )
+        array: Array = found if isinstance(found, Array) else found[k]
+        if self.name in ("_to_copy", "copy"):
+            return calc.converted(array, kind_of(self.tensors[-1].dtype), kind)
+        return calc.converted(array, kind, kind) if kind == "bool" else array
+
+
+class _Tracer(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def __init__(self, recording: Recording) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.recording = recording
         self.tracked: dict[int, _Tracked] = {}
         self._stopped: set[int] | None = None  # In a decomposition: the operands without a slope.
@@ -68,64 +126,33 @@ class _Tracer(TorchDispatchMode):
         return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, spelling = kwargs or {}, func.overloadpacket.__name__
-        name = spelling.removeprefix("special_").removesuffix("_")
-        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
-        from_inputs = any(self._find(x).from_inputs for x in tensors)
-        operands = tree_map_only(
-            torch.Tensor, self.operand, self._with_masks_as_indices(name, args)
-        )
-        options = {key: value for key, value in kwargs.items() if key not in _PLACEMENT}
-        options = tree_map_only(torch.Tensor, self.operand, options)
-        if name in _READS:
+        kwargs = kwargs or {}
+        call = self._call(func, args, kwargs)
+        if call.name in _READS:
             value = func(*args, **kwargs)
-            return self.recording.read(_READS[name](*operands), value) if from_inputs else value
-        if name == "binary_cross_entropy":
-            self.recording.required += [
-                ENTRYWISE[op](x, end) for x in operands[:2] for op, end in (("ge", 0), ("le", 1))
-            ]
-
-        is_known = name in OPERATORS or name in SHAPED_OPERATORS or name in ENTRYWISE
-        decomposed = []
-        if from_inputs and not is_known and torch.Tag.nondeterministic_seeded not in func.tags:
-            decomposed = self._decomposed(func, args, kwargs, tensors)
+            read = _READS[call.name](*call.operands)
+            return self.recording.read(read, value) if call.from_inputs else value
+        self.recording.required += required(call.name, call.operands)
+        if call.from_inputs and not call.is_known and not call.is_random:
+            call.decomposed = self._decomposed(call, args, kwargs)
         result = func(*args, **kwargs)
-        outputs = [x for x in tree_leaves(result) if isinstance(x, torch.Tensor)]
-        operation, line = f"torch's {spelling}", users_line()
-
-        def applied(k: int, first: Sequence[Array] = ()) -> Array:
-            """One output, from the operands or with another in the first one's place."""
-            output = outputs[k]
-            try:
-                if is_known:
-                    array = _outputs(
-                        name, tuple(output.shape), [*first, *operands[len(first) :]], options
-                    )[k]
-                    array = _in_type_of(output, array, name, tensors)
-                elif decomposed:
-                    array = decomposed[k]
-                elif torch.Tag.nondeterministic_seeded in func.tags:
-                    raise Untraceable("it draws random numbers")
-                elif from_inputs:
-                    raise Untraceable
-                else:
-                    array = lift(LIBRARY.numbers(output))
-            except Untraceable as refusal:
-                array = refused(output.shape, refusal)
-            return array.made_by(operation, line)
-
-        for k, output in enumerate(outputs):
-            if any(output is x for x in tensors) and func._schema.is_mutable:
-                self._write(self._find(output), applied(k), from_inputs, spelling)
+        for k, output in enumerate(_tensors_in(result)):
+            if func._schema.is_mutable and any(output is x for x in call.tensors):
+                self._write(self._find(output), call.output(k, output), call)
             elif id(output) not in self.tracked:
-                self.tracked[id(output)] = own = _Tracked(output, applied(k), from_inputs)
-                if func.is_view and is_known:
-                    self._follow(
-                        own, self._find(args[0]), lambda x, k=k: applied(k, [x]), name, args[1:]
-                    )
-                elif func.is_view:
-                    self._follow_blindly(own, self._find(args[0]), operation)
+                tracked = _Tracked(output, call.output(k, output), call.from_inputs)
+                tracked.view = self._view(call, k, output) if func.is_view else None
+                self.tracked[id(output)] = tracked
         return result
+
+    def _call(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> _Call:
+        name = func.overloadpacket.__name__.removeprefix("special_").removesuffix("_")
+        tensors = _tensors_in((args, kwargs))
+        options = {key: value for key, value in kwargs.items() if key not in _PLACEMENT}
+        given = self._with_masks_as_indices(name, args), options
+        operands, options = tree_map_only(torch.Tensor, self.operand, given)
+        from_inputs = any(self._find(x).from_inputs for x in tensors)
+        return _Call(func, name, tensors, operands, options, from_inputs, users_line())
 
     def _find(self, tensor: torch.Tensor) -> _Tracked:
         if id(tensor) not in self.tracked:
@@ -160,58 +187,52 @@ class _Tracer(TorchDispatchMode):
                 indices.append(index)
         return [args[0], indices, *args[2:]]
 
-    def _decomposed(
-        self, func: Any, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor]
-    ) -> list[Array]:
+    def _decomposed(self, call: _Call, args: Any, kwargs: Any) -> list[Array]:
         """The outputs by PyTorch's own definition in simpler operators, if it has one."""
-        decomposition = decomposition_table.get(func, func.decompose)
-        outer = self._stopped
-        self._stopped = {id(x) for x in tensors if self._is_stopped(self._find(x))}
+        func, outer = call.func, self._stopped
+        self._stopped = {id(x) for x in call.tensors if self._is_stopped(self._find(x))}
         try:
             with self:
                 # It may write to its first operand, and the operator itself is still to run.
                 own = (args[0].clone(), *args[1:]) if func._schema.is_mutable else args
-                result = decomposition(*own, **kwargs)
-            return [self.operand(x) for x in tree_leaves(result) if isinstance(x, torch.Tensor)]
+                result = decomposition_table.get(func, func.decompose)(*own, **kwargs)
+            return [self.operand(x) for x in _tensors_in(result)]
         finally:
             self._stopped = outer
 
-    def _follow(
-        self,
-        view: _Tracked,
-        base: _Tracked,
-        of_base: Callable[[Array], Array],
-        name: str,
-        args: Any,
-    ) -> None:
+    def _view(self, call: _Call, k: int, output: torch.Tensor) -> _View:
+        """A view that has no rule here spoils whichever side is not written to."""
+
+        def of_base(array: Array) -> Array:
+            if not call.is_known:
+                return call.refusal(output.shape, Untraceable())
+            return replace(call, operands=[array, *call.operands[1:]]).output(k, output)
+
         def to_base(old: Array, values: Array) -> Array:
-            return written_back(name, old, of_base, values, *args)
+            if not call.is_known:
+                return call.refusal(old.lengths, Untraceable())
+            return written_back(call.name, old, of_base, values, *call.operands[1:])
 
-        view.view, view.array = _View(base, base.array, of_base, to_base), of_base(base.array)
+        base = self._find(call.tensors[0])
+        return _View(base, base.array, of_base, to_base)
 
-    def _follow_blindly(self, view: _Tracked, base: _Tracked, operation: str) -> None:
-        """A view whose layout is not known spoils whichever side is not written to."""
-        refusal = Untraceable().at(operation, users_line())
-        lengths = view.array.lengths
-        view.view = _View(
-            base,
-            base.array,
-            lambda _: refused(lengths, refusal),
-            lambda old, _: refused(old.lengths, refusal),
-        )
-
-    def _write(self, target: _Tracked, values: Array, from_inputs: bool, spelling: str) -> None:
+    def _write(self, target: _Tracked, values: Array, call: _Call) -> None:
         is_recorded = torch.is_grad_enabled() and target.tensor.requires_grad
-        if values.lengths != target.array.lengths and target.view:  # Such as squeeze_ on a view.
+        if values.lengths != target.array.lengths:  # Such as squeeze_, which changes no entry.
             target.view = None
         while view := target.view:
-            target.from_inputs |= from_inputs
+            target.from_inputs |= call.from_inputs
             target = _refreshed(view.base)
-            values = view.to_base(target.array, values).made_by(f"torch's {spelling}", users_line())
+            values = view.to_base(target.array, values).made_by(call.title, call.line)
         if target.tensor.requires_grad and not is_recorded and self._stopped is None:
             # Autograd does not see the change, so the old value's slope passes straight through.
             values = calc.add(target.array, calc.stop_gradient(calc.subtract(values, target.array)))
-        target.array, target.from_inputs = values, target.from_inputs or from_inputs
+        target.array = values
+        target.from_inputs |= call.from_inputs
+
+
+def _tensors_in(nested: Any) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(nested) if isinstance(x, torch.Tensor)]
 
 
 def _refreshed(tracked: _Tracked) -> _Tracked:
@@ -220,26 +241,6 @@ def _refreshed(tracked: _Tracked) -> _Tracked:
         view.seen, tracked.array = view.base.array, view.of_base(view.base.array)
         tracked.from_inputs |= view.base.from_inputs
     return tracked
-
-
-def _outputs(
-    name: str, lengths: tuple[int, ...], operands: Sequence[Any], options: Mapping[str, Any]
-) -> Sequence[Array]:
-    if name in SHAPED_OPERATORS:
-        return [SHAPED_OPERATORS[name](lengths, *operands, **options)]
-    found = (OPERATORS.get(name) or ENTRYWISE[name])(*operands, **options)
-    return [found] if isinstance(found, Array) else found
-
-
-def _in_type_of(
-    output: torch.Tensor, array: Array, name: str, tensors: Sequence[torch.Tensor]
-) -> Array:
-    kind = kind_of(output.dtype)
-    if kind == "complex":
-        raise Untraceable("it has complex numbers")
-    if name in ("_to_copy", "copy"):
-        return calc.converted(array, kind_of(tensors[-1].dtype), kind)
-    return calc.converted(array, "bool", kind) if kind == "bool" else array
 
 
 class Torch(Library):

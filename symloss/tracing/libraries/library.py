@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symloss.tracing.arrays import Array
 from symloss.tracing.refusals import Line, users_line
+from symloss.tracing.symbolic.arrays import Array
 
 Function = Callable[..., Any]
 Numbers = np.ndarray[Any, Any]

@@ -8,12 +8,12 @@ from typing import Any
 
 from symloss.formula.tree import Node
 from symloss.parse.functions import ZERO, add
-from symloss.tracing import arithmetic as calc
-from symloss.tracing import arrays, indexing
-from symloss.tracing.arithmetic import ENTRYWISE
-from symloss.tracing.arrays import Array
-from symloss.tracing.axes import UNIT, Positions
 from symloss.tracing.refusals import Untraceable
+from symloss.tracing.symbolic import arithmetic as calc
+from symloss.tracing.symbolic import arrays, indexing
+from symloss.tracing.symbolic.arithmetic import ENTRYWISE
+from symloss.tracing.symbolic.arrays import Array
+from symloss.tracing.symbolic.axes import UNIT, Positions
 
 
 def _select(which: Array, *cases: Array) -> Array:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from symloss.tracing import arithmetic as calc
-from symloss.tracing import arrays, indexing
-from symloss.tracing.arithmetic import ENTRYWISE
-from symloss.tracing.arrays import NAN, Array, lift
 from symloss.tracing.refusals import Untraceable
+from symloss.tracing.symbolic import arithmetic as calc
+from symloss.tracing.symbolic import arrays, indexing
+from symloss.tracing.symbolic.arithmetic import ENTRYWISE
+from symloss.tracing.symbolic.arrays import NAN, Array, lift
 
 # NumPy hands these no tracer, or turns one into a plain array.
 UNDISPATCHED = {

@@ -10,9 +10,9 @@ from itertools import combinations, count
 from symloss.formula.tree import TRUE, Node, symbol
 from symloss.model import Position, Reduction
 from symloss.parse.functions import ONE
-from symloss.tracing.polynomials import Product
 from symloss.tracing.refusals import Untraceable
 from symloss.tracing.tidying import make, replaced, simplified
+from symloss.tracing.tidying.polynomials import Product
 from symloss.tracing.trees import (
     VARIABLE,
     WHOLE_NUMBERS,

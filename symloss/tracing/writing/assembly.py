@@ -18,15 +18,15 @@ from symloss.parse.functions import FALSE, NONE
 from symloss.parse.tokens import checked_name
 from symloss.tracing.constants import as_written
 from symloss.tracing.examples import lengths_in, with_fixed
-from symloss.tracing.labels import Label, find_labels, tidy_with_labels
-from symloss.tracing.notation import Notation, with_definitions
-from symloss.tracing.ranges import as_assumptions, ranges, without_infinite_cases
 from symloss.tracing.recording import Trace
 from symloss.tracing.refusals import Untraceable
-from symloss.tracing.samples import Sample, of_each_result, of_total
 from symloss.tracing.subject import Subject, parameters
 from symloss.tracing.tidying import tidy
+from symloss.tracing.tidying.labels import Label, find_labels, tidy_with_labels
 from symloss.tracing.trees import entries, literal, name_of, parts
+from symloss.tracing.writing.notation import Notation, with_definitions
+from symloss.tracing.writing.ranges import as_assumptions, ranges, without_infinite_cases
+from symloss.tracing.writing.samples import Sample, of_each_result, of_total
 
 _LEFT_OVER = {
     "whole_part": "it rounds a number that varies",

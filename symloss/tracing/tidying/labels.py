@@ -11,7 +11,7 @@ from symloss.formula.constants import rational
 from symloss.formula.tree import RELATIONS, Node, apply, number
 from symloss.parse.functions import ONE
 from symloss.tracing.libraries.library import Numbers
-from symloss.tracing.tidying import cases, make, simplified
+from symloss.tracing.tidying.rewriting import cases, make, simplified
 from symloss.tracing.trees import (
     WHOLE_NUMBERS,
     is_constant,
@@ -25,7 +25,7 @@ from symloss.tracing.trees import (
 
 class Label(NamedTuple):
     classes: Node  # The length of the axis that it picks from.
-    count: int  # That length in the examples.
+    length: int  # That length in the examples.
     padding: Sequence[int]  # The values in the examples that are no class, such as -100.
 
 
@@ -104,7 +104,7 @@ def _with_label(node: Node, k: int, label: Label) -> Node:
         return simplified(node)
 
     def at_examples(part: Node) -> Node:
-        return number(label.count) if part == label.classes else simplified(part)
+        return number(label.length) if part == label.classes else simplified(part)
 
     for value in label.padding:
         padded = rebuilt(

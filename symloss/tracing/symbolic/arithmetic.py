@@ -13,9 +13,9 @@ from symloss.formula.tree import RELATIONS, TRUE, Node, apply
 from symloss.parse import functions, operations
 from symloss.parse.functions import ONE, ZERO, div, exp, minus, mul, relation
 from symloss.parse.operations import as_condition, as_number
-from symloss.tracing.arrays import Array, common_shape, entrywise, lift
-from symloss.tracing.axes import UNIT, Axis, Positions, reduce_over
-from symloss.tracing.indexing import expand_dims
+from symloss.tracing.symbolic.arrays import Array, common_shape, entrywise, lift
+from symloss.tracing.symbolic.axes import UNIT, Axis, Positions, reduce_over
+from symloss.tracing.symbolic.indexing import expand_dims
 
 Axes = int | Sequence[int] | None  # None is all of them.
 Rule = Callable[..., Node]

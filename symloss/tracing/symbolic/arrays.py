@@ -16,7 +16,8 @@ import numpy as np
 from symloss.formula.tree import INFINITY, TRUE, Node, apply, number, symbol
 from symloss.parse.functions import FALSE, MINUS_INFINITY, ZERO, relation
 from symloss.parse.operations import where
-from symloss.tracing.axes import (
+from symloss.tracing.refusals import UNKNOWN_OPTIONS, Line, NeedsNumber, Untraceable
+from symloss.tracing.symbolic.axes import (
     COMPOUND_POSITIONS,
     MOST_WRITTEN_OUT,
     UNIT,
@@ -25,7 +26,6 @@ from symloss.tracing.axes import (
     Positions,
     whole_number,
 )
-from symloss.tracing.refusals import Line, NeedsNumber, Untraceable
 
 NAN = Node("nan")
 _MOST_EXCEPTIONS = 2  # Entries that may differ from the rest in a table that suits any length.
@@ -60,6 +60,8 @@ class Array:
                 return self.at(positions)
             except Untraceable as refusal:
                 raise refusal.at(operation, line) from None
+            except TypeError as error:
+                raise Untraceable(UNKNOWN_OPTIONS).at(operation, line) from error
 
         return Array(self.shape, entry)
 

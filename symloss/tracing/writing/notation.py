@@ -7,17 +7,16 @@ its operands. Elsewhere it keeps its index, as in `sum(f[i, y[i]] for i)`.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, count
 
 from symloss.formula.tree import TRUE, Node, apply, number
 from symloss.parse import operations
 from symloss.parse.functions import NONE, ONE, TWO, ZERO, choice, joined
 from symloss.parse.operations import WHOLE_AXIS
-from symloss.tracing.polynomials import Product, summands, total
 from symloss.tracing.refusals import Untraceable
 from symloss.tracing.tidying import make, replaced
+from symloss.tracing.tidying.polynomials import Product, summands, total
 from symloss.tracing.trees import entries, free_indices, literal, name_of, parts, size_of
 
 Axes = Sequence[Node]  # The index that each axis of an array stands for.
@@ -36,6 +35,15 @@ class Notation:
     def __init__(self, shapes: Mapping[str, Sequence[Node]]) -> None:
         self._shapes = shapes
         self._open: list[str] = []  # The letters of the enclosing loops.
+        # Each gives None if the operation is best written as it stands.
+        self._special: dict[str, Callable[[Node, Axes, Loops], Node | None]] = {
+            "entry": self._entry,
+            "over": self._over,
+            "piecewise": self._piecewise,
+            "sqrt": self._norm,
+            "exp": self._softmax,
+            "add": self._log_softmax,
+        }
 
     def tree(self, node: Node, axes: Axes = (), loops: Loops | None = None) -> Node:
         """An array that broadcasts against one with these axes."""
@@ -44,9 +52,9 @@ class Notation:
             if node not in loops:
                 raise _NotAligned
             return loops[node]
-        special = getattr(self, f"_{node.op}", None)
+        special = self._special.get(node.op)
         if special and (tree := special(node, axes, loops)) is not None:
-            return tree  # type: ignore[no-any-return]
+            return tree
         return Node(node.op, tuple(self.tree(arg, axes, loops) for arg in node.args), node.value)
 
     def _entry(self, node: Node, axes: Axes, loops: Loops) -> Node:
@@ -81,7 +89,7 @@ class Notation:
             return operations.one_hot(self.tree(when.args[1], axes[:-1], loops))
         return choice(*(self.tree(part, axes, loops) for part in (when, then, otherwise)))
 
-    def _sqrt(self, node: Node, axes: Axes, loops: Loops) -> Node | None:
+    def _norm(self, node: Node, axes: Axes, loops: Loops) -> Node | None:
         (over,) = node.args
         if over.op != "over" or over.value != "sum":
             return None
@@ -90,7 +98,7 @@ class Notation:
             return None
         return self._over(Node("over", (index, condition, body.args[0]), "norm"), axes, loops)
 
-    def _exp(self, node: Node, axes: Axes, loops: Loops) -> Node | None:
+    def _softmax(self, node: Node, axes: Axes, loops: Loops) -> Node | None:
         for scores, position, rest in _log_softmaxes(node.args[0]):
             if rest == ZERO and position in axes:
                 return self._normalised("softmax", scores, position, axes, loops)
@@ -104,7 +112,7 @@ class Notation:
                 return apply("index", shares, self.tree(position, (), loops))
         return None
 
-    def _add(self, node: Node, axes: Axes, loops: Loops) -> Node | None:
+    def _log_softmax(self, node: Node, axes: Axes, loops: Loops) -> Node | None:
         for sign in (1, -1):
             for scores, position, rest in _log_softmaxes(node if sign > 0 else make("neg", node)):
                 if position in axes:
@@ -118,7 +126,11 @@ class Notation:
 
     def _normalised(self, op: str, scores: Node, index: Node, axes: Axes, loops: Loops) -> Node:
         axis, tree = axes.index(index) - len(axes), self.tree(scores, axes, loops)
-        return apply(op, tree) if axis == -1 else getattr(operations, op)(tree, axis)  # type: ignore[no-any-return]
+        return (
+            apply(op, tree)
+            if axis == -1
+            else (operations.softmax if op == "softmax" else operations.log_softmax)(tree, axis)
+        )
 
     def _over(self, node: Node, axes: Axes, loops: Loops) -> Node:
         own = [index for index in axes if index in free_indices(node)]
@@ -224,7 +236,7 @@ def _aligned(array: Node, own: Axes, axes: Axes) -> Node:
 
 def _place(index: Node, axes: Axes, body: Node) -> int:
     """Where an index goes among others: before any that follows it in some subscript."""
-    later = set()
+    later: set[Node] = set()
     for entry in entries(body):
         used = [
             free_indices(position) if position.op != "entry" else set()
@@ -238,14 +250,8 @@ def _place(index: Node, axes: Axes, body: Node) -> int:
 
 def _matrix_factors(body: Node, own: Axes) -> tuple[Node, Node] | None:
     """The two sides of a matrix product, if a sum of the body is one with these axes left."""
-    product = Product.of(body)
-    sides = []
-    for has_row in (True, False):
-        above, below = (
-            [factor for factor in factors if (own[0] in free_indices(factor)) == has_row]
-            for factors in (product.above, product.below)
-        )
-        sides.append(Product(product.coefficient if has_row else Fraction(1), above, below).tree)
+    with_row, others = Product.of(body).split(lambda factor: own[0] in free_indices(factor))
+    sides = with_row.tree, others.tree
     left, right = map(free_indices, sides)
     shared = (left & right) - set(own)
     if (
@@ -255,14 +261,14 @@ def _matrix_factors(body: Node, own: Axes) -> tuple[Node, Node] | None:
         or right != {*own[1:], *shared}
     ):
         return None
-    return sides[0], sides[1]
+    return sides
 
 
 def _log_softmaxes(node: Node) -> Iterator[tuple[Node, Node, Node]]:
     """The ways to read a sum as a log_softmax: its scores, the position, and what is left over."""
     terms = summands(node)
     for normaliser, coefficient in terms.items():
-        if (normaliser.value, coefficient) != ("logsumexp", -1) or normaliser.args[1] != TRUE:
+        if normaliser.value != "logsumexp" or coefficient != -1 or normaliser.args[1] != TRUE:
             continue
         index, _, body = normaliser.args
         others = total({term: c for term, c in terms.items() if term != normaliser})

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from symloss.formula.tree import Node, apply, number
-from symloss.parse.functions import ONE, ZERO, joined, negative
+from symloss.parse.functions import ONE, TWO, ZERO, joined, negative
 from symloss.tracing.trees import is_constant, literal
 
 Summands = dict[Node, Fraction]  # The coefficient of each term. That of `ONE` is the constant.
@@ -30,6 +30,8 @@ class Product(NamedTuple):
             top = cls.of(node.args[0])
             above, below = top.above + divisor.below, top.below + divisor.above
             return cls(top.coefficient / divisor.coefficient, above, below)
+        if node.op == "pow" and node.args[0].op == "symbol" and node.args[1] == TWO:
+            return cls(Fraction(1), [node.args[0], node.args[0]], [])  # So that lengths cancel.
         if node.op != "mul":
             return cls(Fraction(1), [node], [])
         coefficient, above, below = Fraction(1), [], []
@@ -40,8 +42,14 @@ class Product(NamedTuple):
         return cls(coefficient, above, below)
 
     def without(self, factor: Node) -> Product:
-        k = self.above.index(factor)
-        return self._replace(above=self.above[:k] + self.above[k + 1 :])
+        return self._replace(above=without(self.above, factor))
+
+    def split(self, belongs: Callable[[Node], bool]) -> tuple[Product, Product]:
+        """The coefficient with the factors that pass a test, and the other factors."""
+        sides = (self.above, self.below)
+        chosen = ([factor for factor in side if belongs(factor)] for side in sides)
+        others = ([factor for factor in side if not belongs(factor)] for side in sides)
+        return Product(self.coefficient, *chosen), Product(Fraction(1), *others)
 
     @property
     def tree(self) -> Node:
@@ -62,6 +70,10 @@ class Product(NamedTuple):
         top, bottom = _with_powers(above), _with_powers(below)
         whole = top if bottom == ONE else apply("div", top, bottom)
         return negative(whole) if self.coefficient < 0 else whole
+
+
+def without(factors: list[Node], one: Node) -> list[Node]:
+    return factors[: factors.index(one)] + factors[factors.index(one) + 1 :]
 
 
 def _is_best_as_decimal(value: Fraction) -> bool:

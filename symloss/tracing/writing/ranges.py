@@ -10,8 +10,8 @@ from symloss.functions import FUNCTIONS
 from symloss.model import Domain
 from symloss.parse.functions import MINUS_INFINITY, ONE, ZERO
 from symloss.tracing.libraries.library import Numbers
-from symloss.tracing.polynomials import summands
 from symloss.tracing.tidying import OPPOSITES, conjuncts, make, simplified, tidy
+from symloss.tracing.tidying.polynomials import summands
 from symloss.tracing.trees import literal, name_of, rebuilt
 
 

@@ -11,7 +11,8 @@ from typing import Any
 from symloss.formula.tree import TRUE, Node, apply, number
 from symloss.parse.functions import ONE, ZERO, add, logical, minus, relation
 from symloss.parse.operations import as_condition, as_number, where
-from symloss.tracing.arrays import (
+from symloss.tracing.refusals import Untraceable
+from symloss.tracing.symbolic.arrays import (
     Array,
     case_by_case,
     common_shape,
@@ -21,7 +22,7 @@ from symloss.tracing.arrays import (
     plain,
     same_position,
 )
-from symloss.tracing.axes import (
+from symloss.tracing.symbolic.axes import (
     UNIT,
     Axis,
     Entry,
@@ -33,7 +34,6 @@ from symloss.tracing.axes import (
     to_digits,
     whole_number,
 )
-from symloss.tracing.refusals import Untraceable
 from symloss.tracing.tidying import tidy
 from symloss.tracing.trees import size_of
 
