@@ -55,7 +55,8 @@ class Evidence(NamedTuple):
         if clause.value is None:
             return None
         formula = tree_of(clause.value)
-        if formula and formula.symbols() and int in map(type, self.values):
+        is_number = formula and all(node.op != "interval" for node in formula.walk())
+        if formula and is_number and formula.symbols() and int in map(type, self.values):
             return None  # It may equal that number for some values of the parameters.
         return (str(clause.value) in map(str, self.values)) is self.wanted
 
