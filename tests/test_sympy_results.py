@@ -71,6 +71,18 @@ def test_several_variables_give_arrays():
     assert sympy.simplify(hessian).is_zero_matrix
 
 
+@pytest.mark.parametrize(
+    ("source", "variables"), [("tobit", "mu, sigma"), ("max(u, v)^2 + abs(u - 2*v)", "u, v")]
+)
+def test_a_gradient_with_steps_can_be_evaluated(source, variables):
+    analysis = symloss.analyze(source, var=None if source == "tobit" else variables)
+    expression = analysis.loss.expression
+    point = {x: 0.3 * k for k, x in enumerate(sorted(expression.free_symbols, key=str), start=1)}
+    expected = [float(expression.diff(x).subs(point)) for x in real(variables)]
+    found = [float(part.subs(point)) for part in sympify(analysis.gradient)]
+    assert found == pytest.approx(expected)
+
+
 def test_results_still_compare_pickle_and_serialise_as_text():
     analysis = symloss.analyze("huber")
     value = analysis.lipschitz.value

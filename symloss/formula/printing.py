@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 
-from symloss.formula.tree import RELATIONS, Node, apply, cases, number
+from symloss.formula.tree import RELATIONS, Node, apply, cases, number, symbol
 from symloss.functions import FUNCTIONS
 
 # How tightly each kind of text holds together, loosest first.
@@ -24,9 +24,15 @@ def to_text(node: Node, caret: bool = False) -> str:
     return _print(node.with_definitions(), caret)[0]
 
 
-def body_text(node: Node) -> str:
-    """As a person would type it, with each named part by its name alone."""
-    return _print(node, caret=True)[0]
+def in_parts(node: Node) -> Node:
+    """A `let` whose parts can be printed one by one, if the formula names any of its parts."""
+
+    def by_name(part: Node) -> Node:
+        if part.op == "named":
+            return symbol(str(part.value))
+        return Node(part.op, tuple(map(by_name, part.args)), part.value)
+
+    return by_name(node.with_definitions())
 
 
 def condition_text(condition: Node) -> str:

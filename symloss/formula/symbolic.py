@@ -63,6 +63,8 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "ceiling": sympy.ceiling,
     "floor": sympy.floor,
     "mod": sympy.Mod,
+    "Heaviside": sympy.Heaviside,
+    "indicator": lambda condition: sympy.Piecewise((1, condition), (0, True), evaluate=False),
     "named": lambda value: value,
     "equation": partial(sympy.Eq, evaluate=False),
     "phrase": sympy.Tuple,

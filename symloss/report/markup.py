@@ -10,7 +10,7 @@ from symloss.formula.names import GREEK, GREEK_NAMES
 from symloss.formula.tree import Node, apply, number
 from symloss.report.words import Words, plain
 
-LATEX_LINE = 62  # The `width` that fits a line of the article class.
+LATEX_LINE = 54  # The `width` that fits a line of the article class.
 _LATEX = {
     **{character: rf"\{character}" for character in "#$%&_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # After \\ they would be options.

@@ -31,6 +31,16 @@ def test_it_has_the_formula_the_derivatives_and_the_verdicts():
     assert "minimisers" not in text
 
 
+def test_several_variables_get_an_equation_for_each_partial_derivative():
+    text = symloss.analyze("u^2*v", var="u, v").to_latex()
+    assert r"\[ \frac{\partial L}{\partial v} = u^{2} \]" in text
+    assert r"\[ \frac{\partial^2 L}{\partial u \, \partial v} = 2 u \]" in text
+
+
+def test_a_named_part_is_defined_once():
+    assert symloss.analyze("crps").to_latex().count("where") == 1
+
+
 def test_what_a_loss_estimates_is_typeset():
     assert r"\operatorname{Quantile}\left(\gamma\right)" in symloss.analyze("quantile").to_latex()
 
@@ -39,7 +49,16 @@ def test_what_a_loss_estimates_is_typeset():
 def test_it_compiles_and_fits_the_page(tmp_path):
     hostile = replace(symloss.loss("abs(r)^lambda_1"), name=r"\input{x} 100% $ж_&#")
     gamma = "lgamma(1 + r^2) + log(i0(r))"
-    sources = ["huber", "focal", "barron", "hampel", "softmax_cross_entropy", hostile, gamma]
+    sources = [
+        "huber",
+        "focal",
+        "barron",
+        "hampel",
+        "student_t",
+        "softmax_cross_entropy",
+        hostile,
+        gamma,
+    ]
     fragments = [symloss.analyze(source).to_latex() for source in sources]
     fragments.append(symloss.analyze("ramp").to_latex(everything=True))
     assert "Overfull" not in compiled(tmp_path, fragments)

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markupsafe import Markup, escape
 
 from symloss.formula.latex import to_latex
-from symloss.formula.printing import chains
+from symloss.formula.printing import chains, in_parts
 from symloss.formula.tree import Node, apply
 from symloss.report import markup
 from symloss.report.comparison.entries import Name
@@ -68,7 +68,7 @@ def html(words: Words | str | Node, large: bool = False) -> Markup:
             return Markup("<b>{}</b>").format(Markup(re.sub(r"(?<=_)|(?=\()", "<wbr>", text)))
         return Markup(re.sub(r"\bC(?:([0-9]+)|-infinity)\b", _smoothness_class, text))
 
-    shown = (w.with_definitions() if isinstance(w, Node) else w for w in _printable(words))
+    shown = (in_parts(w) if isinstance(w, Node) else w for w in _printable(words))
     return Markup().join(map(printed, shown))
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from symloss.formula.latex import name_to_latex, to_latex
-from symloss.formula.tree import Node, apply, cases, symbol
+from symloss.formula.printing import in_parts
+from symloss.formula.tree import Node, apply, cases
 from symloss.model import Domain
 from symloss.report import markup
 from symloss.report.summary import Line, Pieces, Summary
-from symloss.report.words import Words, condition_words
+from symloss.report.words import Words, condition_words, joined
 
 _TABLE = r"""\begin{center}\small\renewcommand{\arraystretch}{1.2}
 \begin{tabular}{@{}l p{0.62\linewidth}@{}}
@@ -17,6 +18,7 @@ _TABLE = r"""\begin{center}\small\renewcommand{\arraystretch}{1.2}
 %s\bottomrule
 \end{tabular}
 \end{center}"""
+_RAGGED = "\\begin{flushleft}\n%s\n\\end{flushleft}"
 _MOST_ROWS = 30  # A tabular cannot break across pages.
 
 
@@ -37,11 +39,16 @@ def _blocks(summary: Summary) -> Iterator[str]:
         if variable.domain != Domain()
     ]
     where = f"for ${', '.join(ranges)}$. " if ranges else ""
-    formula = _equation(f"L({inputs})", loss.formula.with_definitions())
+    formula = _equation(f"L({inputs})", in_parts(loss.formula))
     headline = " ".join(map(markup.latex, summary.headline))
     yield f"{opening}\n{formula}\n{where}{headline}"
+    # An axis of fixed length nests the derivatives by entry, and not only by variable.
+    is_nested = any(isinstance(size, int) for v in loss.variables for size in v.shape)
     for pieces in summary.pieces:
-        yield "\n".join(_derivatives(pieces, inputs))
+        if len(loss.variables) > 1 and not is_nested:
+            yield "\n".join(_partial_derivatives(pieces, [v.name for v in loss.variables]))
+        else:
+            yield "\n".join(_derivatives(pieces, inputs))
     yield from _tables(summary.sections)
     yield markup.latex(summary.footnote)
 
@@ -56,6 +63,25 @@ def _derivatives(pieces: Pieces, inputs: str) -> Iterator[str]:
     yield from map(markup.latex, pieces.kinks)
 
 
+def _partial_derivatives(pieces: Pieces, names: list[str]) -> Iterator[str]:
+    """An equation for each variable, and for each pair of them."""
+    partials = [rf"\partial {name_to_latex(name)}" for name in names]
+    for column, heading in enumerate(pieces.headings, start=1):
+        formula = _piecewise(pieces, column)
+        *definitions, parts = formula.args if formula.op == "let" else [formula]
+        yield rf"\noindent Its {heading} is given by"
+        for i, part in enumerate(parts.args):
+            if heading == "gradient":
+                yield _equation(rf"\frac{{\partial L}}{{{partials[i]}}}", part)
+                continue
+            for j, entry in list(enumerate(part.args))[i:]:
+                below = f"{partials[i]}^2" if i == j else rf"{partials[i]} \, {partials[j]}"
+                yield _equation(rf"\frac{{\partial^2 L}}{{{below}}}", entry)
+        if definitions:
+            listed = markup.latex(("where ", *joined((each,) for each in definitions), "."))
+            yield _RAGGED % listed
+
+
 def _piecewise(pieces: Pieces, column: int) -> Node:
     """A column of formulas as one. A single row says nothing of where it holds."""
     cells = (cell for row in pieces.rows for cell in (*row[column], *row[0]))
@@ -68,7 +94,7 @@ def _equation(left: str, formula: Node) -> str:
     if markup.width(formula) <= markup.LATEX_LINE:
         return f"\\[ {left} = {to_latex(formula)} \\]"
     lines = " \\\\[1ex]\n".join(map(markup.latex, _lines(formula)))
-    return f"\\begin{{flushleft}}\n${left} ={{}}${lines}\n\\end{{flushleft}}"
+    return _RAGGED % f"${left} ={{}}${lines}"
 
 
 def _lines(formula: Node) -> Iterator[Words]:
@@ -82,7 +108,7 @@ def _lines(formula: Node) -> Iterator[Words]:
     elif formula.op == "let":
         *definitions, body = formula.args
         yield from _lines(body)
-        yield from (("where ", symbol(str(d.value)), " = ", d.args[0]) for d in definitions)
+        yield from (("where ", definition) for definition in definitions)
     else:
         yield (formula,)
 

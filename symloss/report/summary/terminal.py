@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Collection, Iterator
 
-from symloss.formula import printing
+from symloss.formula.printing import in_parts, to_text
 from symloss.report.summary import Line, Pieces, Summary
 from symloss.report.words import Clause, Words, as_words, plain
 from symloss.report.wrapping import wrap
@@ -54,18 +54,20 @@ def styled_lines(summary: Summary, width: int, everything: bool = False) -> Iter
     value_width = max(n for n in [_NARROWEST_VALUE, *values] if n <= _WIDEST_VALUE)
     for heading, section in summary.sections.items():
         yield from ([], [(heading, "bold")])
-        for line, said in zip(section, [set(), *map(_arguments, section)], strict=False):
+        said: set[str] = set()
+        for line in section:
             yield from _verdict(line, said, title_width, value_width, width, everything)
+            said |= _arguments(line)
     if summary.footnote:
         yield from ([], *_paragraph(plain(summary.footnote), width))
 
 
 def _definition(summary: Summary, width: int) -> list[str]:
     """A formula too long for one line breaks between its cases. Its named parts come after it."""
-    start, formula = f"{summary.left_side} = ", summary.loss.formula.with_definitions()
+    start, formula = f"{summary.left_side} = ", in_parts(summary.loss.formula)
     *definitions, body = formula.args if formula.op == "let" else [formula]
     margin = " " * (len(start) if len(start) <= width // 3 else 4)
-    text = start + printing.body_text(body)
+    text = start + to_text(body, caret=True)
     if len(text) <= width or body.op != "piecewise":
         lines = wrap(text, width, margin)
     else:
@@ -74,7 +76,7 @@ def _definition(summary: Summary, width: int) -> list[str]:
         lines = [line for part in parts for line in wrap(part, width, f"{margin}     ")]
     for place, part in enumerate(definitions):
         word = "  and" if place else "where"
-        lines += wrap(f"  {word} {printing.body_text(part)}", width, " " * 12)
+        lines += wrap(f"  {word} {to_text(part, caret=True)}", width, " " * 12)
     return lines
 
 
@@ -158,10 +160,10 @@ def _verdict(
 
 
 def _brief(reason: str, said: Collection[str]) -> str:
-    """Without what the line above has `said`, and with only the most general of long cases."""
+    """Without what the lines above have `said`, and with only the most general of long cases."""
 
     def unrepeated(text: str) -> str:
-        return next((text.removesuffix(f": {s}") for s in said if text.endswith(f": {s}")), text)
+        return min([text, *(text.removesuffix(f": {earlier}") for earlier in said)], key=len)
 
     if not isinstance(reason, Reasons):
         return unrepeated(reason)
