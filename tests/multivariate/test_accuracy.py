@@ -40,6 +40,15 @@ MORE = [
     ("-log(exp(-sum(x^2)) + exp(-sum((x - 1)^2))/9)", "x[D]", [[-40]], 1600, [-80]),
     ("acos(dot(x, a)/sqrt(sum(x^2)*sum(a^2)))", ANGLE, [[1, 7], [-1, -7]], math.pi, [0, 0]),
     ("acos(abs(cosine_similarity(x, a)))", ANGLE, [[1, 1, 1], [-1, -1, -1]], 0, [0, 0, 0]),
+    ("acos(clip(cosine_similarity(x, a), -1, 1))", ANGLE, [[1, 1, 1], [1, 1, 1]], 0, [0, 0, 0]),
+    (
+        "sum(-log_softmax(f[i])[0] for i if m[i] > 0)",
+        *("f[N, K]; m[N]", [[[0, 0], [-inf, -inf]], [1, 0]], LOG2, [[-0.5, 0.5], [0, 0]]),
+    ),
+    (
+        "sum(sqrt(sum(log(x[j]) for j != i)) for i if m[i] > 0)",
+        *("x[N]; m[N]", [[0.1, math.e], [1, 0]], 1, [0, 0.5 / math.e]),
+    ),
     ("1 - cosine_similarity(x, a)", ANGLE, [[1, 1e-6], [1, 0]], 5e-13, [-1e-12, 1e-6]),
     ("sqrt(x @ A @ x)", "x[D]; A[D, D]", [[0, 0], [[1, 0], [0, 1]]], 0, [0, 0]),
     ("sum((tanh(norm(u))*u/norm(u) - a)^2)", "u", [[0, 0], [1, 2]], 5, [-2, -4]),

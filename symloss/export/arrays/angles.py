@@ -15,14 +15,27 @@ from symloss.multivariate.indexed import bound, entry, free, name_of
 
 
 def with_chords(term: Term) -> Term:
-    return with_complements(replaced(term, _angle), _complement)
+    return with_complements(replaced(replaced(term, _unclipped), _angle), _complement)
+
+
+def _unclipped(atom: Atom) -> Term | None:
+    """A cosine similarity without the clip to [-1, 1] that was meant to undo its rounding."""
+    if atom.head not in ("max", "min") or len(atom.args) != 2:
+        return None
+    inner, limit = replaced(atom.args[0], _unclipped), atom.args[1].rational
+    is_idle = limit is not None and (limit <= -1 if atom.head == "max" else limit >= 1)
+    return inner if is_idle and _squared_chords(_signed(inner)) else None
+
+
+def _signed(term: Term) -> Term:
+    return rewrite(term, lambda a, e: a.arg if (a.head, e) == ("abs", 1) else None)
 
 
 def _angle(atom: Atom) -> Term | None:
     """An inverse cosine or sine of a cosine similarity, or of its size."""
     if atom.head not in ("acos", "asin"):
         return None
-    signed = rewrite(atom.arg, lambda a, e: a.arg if (a.head, e) == ("abs", 1) else None)
+    signed = _signed(atom.arg)
     if not (chords := _squared_chords(signed)):
         return None
     if signed is atom.arg:

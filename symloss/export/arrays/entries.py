@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from symloss.algebra.terms import Atom, Term, symbol
+from symloss.algebra.terms import ONE, Atom, Term, symbol
 from symloss.export.arrays.operations import UNIT, Array, aligned, einsum, operation, subscript
 from symloss.export.expr import Expr, constant, named
 from symloss.multivariate.indexed import is_index, length_of, name_of, size_of
@@ -54,6 +54,15 @@ class Entries:
         value, axes = self._number(term)
         return Array(operation("integers", value), axes)
 
+    def picking(self, term: Term, array: Array, i: Atom) -> Array:
+        """A subscript for an axis of an array. A label that may be masked is made safe."""
+        value, axes = self.integers(term)
+        needed = self.problem.needed
+        if all(needed.get(x.name, ONE) is ONE for x in term.symbols):
+            return Array(value, axes)
+        count = operation("length", array.value, options=[array.axis(i)])
+        return Array(operation("in_range", value, count), axes)
+
     def _entry(self, atom: Atom) -> Array:
         value = self.inputs[name_of(atom)]
         basic: list[str] = []
@@ -73,7 +82,7 @@ class Entries:
         if len(distinct := tuple(dict.fromkeys(axes))) < len(axes):  # A diagonal.
             array = Array(einsum("rearranged", [array], distinct), distinct)
         for slot, at in labels.items():
-            array = _picked(array, slot, self.integers(at))
+            array = _picked(array, slot, self.picking(at, array, slot))
         return array
 
 

@@ -15,14 +15,21 @@ _HIGH_POWER = 5
 
 
 def exposed_sums(term: Term) -> set[Atom]:
+    return {atom for part in _exposed(term) for atom in part.atoms() if atom.head == "sum"}
+
+
+def _exposed(term: Term) -> list[Term]:
     arguments = [atom.arg for atom in term.all_atoms() if atom.head == "log"]
-    divisors = [atom.term for atom, exponent in powers_in(term) if exponent < 0]
-    return {atom for u in (*arguments, *divisors) for atom in u.atoms() if atom.head == "sum"}
+    return arguments + [atom.term for atom, exponent in powers_in(term) if exponent < 0]
 
 
 def with_factors_in_logarithms(term: Term) -> Term:
-    """Each factor of an exposed sum that may underflow as exp(log(.)), and its like elsewhere."""
-    bodies = [atom.args[2] for atom in exposed_sums(term) if len(atom.args[2].terms) == 1]
+    """Each factor of an exposed sum that may underflow as exp(log(.)), and its like elsewhere.
+
+    A sum that something is added to, as in the denominator of Dice, is left as it is.
+    """
+    sums = (a for part in _exposed(term) if len(part.terms) == 1 for a in part.atoms())
+    bodies = [a.args[2] for a in sums if a.head == "sum" and len(a.args[2].terms) == 1]
     chosen = {_kind(a) for body in bodies for a, e in body.powers if _may_underflow(a, e)}
 
     def changed(part: Term) -> Term:

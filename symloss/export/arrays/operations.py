@@ -27,7 +27,8 @@ _OF_THE_LIBRARY = ("sqrt", "log1p", "maximum", "minimum", "where", "logical_not"
 _OF_THE_RUNTIME = (
     "held indicator integers positions picked padded stacked anywhere cosines tie_breaker "
     "root_or_zero scale_of finite total largest sum_of_others largest_of_others scaled_others "
-    "nonzero orthogonal fused_margin fused_log_softmax log_softmax log_sigmoid"
+    "at_most positive_part in_range patched nonzero orthogonal "
+    "fused_margin fused_log_softmax log_softmax log_sigmoid"
 )
 _FUNCTIONS = {
     **{name: f"xp.{name}" for name in (*COMMON_FUNCTIONS.values(), *_OF_THE_LIBRARY, "pow")},
@@ -74,6 +75,12 @@ def chosen(condition: Array, then: Array, otherwise: Array | float) -> Array:
     other = otherwise if isinstance(otherwise, Array) else Array(expr.constant(otherwise))
     (value, when, rest), axes = together([then, condition, other])
     return Array(choice(when, value, rest), axes)
+
+
+def patched(is_label: Array, at_label: Array, elsewhere: Array) -> Array:
+    """The same as `chosen`, for a condition that holds at few entries."""
+    (rest, when, value), axes = together([elsewhere, is_label, at_label])
+    return Array(operation("patched", when, value, as_array(rest)), axes)
 
 
 def aligned(array: Array, axes: Axes) -> Expr:

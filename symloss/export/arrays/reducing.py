@@ -8,6 +8,7 @@ from operator import add
 from typing import TYPE_CHECKING
 
 from symloss.algebra.terms import ONE, ZERO, Atom, Term
+from symloss.export.arrays import guards
 from symloss.export.arrays.operations import (
     Array,
     aligned,
@@ -29,7 +30,6 @@ from symloss.multivariate.indexed import (
     is_per_class,
     length_of,
     other_side,
-    powers_in,
     size_of,
     split,
 )
@@ -37,45 +37,22 @@ from symloss.multivariate.indexed import (
 if TYPE_CHECKING:
     from symloss.export.arrays.writer import Writer
 
-UNGUARDED = "unguarded"  # The name of a max or a min that is only compared with.
-
 
 def reduction(writer: Writer, atom: Atom, guard: Term) -> Array:
     if atom.head == "logsumexp":
-        return writer.term(atom.term)
+        return writer.term(atom.term, guard)
+    guard = guards.inside(guard, atom)
     if atom.head == "log_share":
-        return _log_share(writer, atom)
+        return _log_share(writer, atom, guard)
     if atom.head != "sum":
-        return _extreme(writer, atom)
-    guard = guard if _reaches_inside(guard, atom) else ONE
+        return _extreme(writer, atom, guard)
     if atom.name not in (SCALED, WEIGHTED):
         return _sum(writer, bound(atom), atom.args[1], atom.args[2], guard)
     value, axes = _scaled_sum(writer, atom, guard)
-    # The other classes may all be ruled out by logits of -inf. Their peak alone then says so.
-    is_of_others = atom.args[1] is not ONE and scaled_body(atom)[1] is ONE
-    return Array(
-        operation("nonzero", value) if is_of_others and atom.name == SCALED else value, axes
-    )
-
-
-def _reaches_inside(guard: Term, total: Atom) -> bool:
-    """Whether a sum's operands need the guard, which costs a pass over them, or only its result."""
-    if not free(guard) <= free(total.term) or total in guard.all_atoms():
-        return False
-    plain = ("symbol", "entry", "group", "whole", "scale", "abs", "amax", "max")
-    powers = [(a, e) for a, e in powers_in(total.args[2]) if a.head != "scale"]
-    is_polynomial = all(a.head in plain and e > 0 and e.denominator == 1 for a, e in powers)
-    may_hide_nan = not all(map(is_mask, guard.atoms()))
-    return not _is_matrix_product(total.args[2]) and (may_hide_nan or not is_polynomial)
-
-
-def _is_matrix_product(summand: Term) -> bool:
-    """Whether its factors together have more axes than any one of them."""
-    if len(summand.terms) != 1:
-        return False
-    exponentials = {j for a in summand.atoms() if a.head == "exp" for j in free(a.term)}
-    widths = [exponentials, *(free(atom.term) for atom in summand.atoms())]
-    return all(width < free(summand) for width in widths)
+    if atom.name == SCALED and atom.args[1] is not ONE and scaled_body(atom)[1] is ONE:
+        # The other classes may all be ruled out by logits of -inf. Their peak alone then says so.
+        value = operation("nonzero", value)
+    return Array(value, axes)
 
 
 def _sum(writer: Writer, i: Atom, mask: Term, body: Term, guard: Term) -> Array:
@@ -88,7 +65,7 @@ def _sum(writer: Writer, i: Atom, mask: Term, body: Term, guard: Term) -> Array:
     whole = mask * body
     if len(parts := list(whole.summands())) == 1:
         return _sum_of_product(writer, i, whole, guard)
-    if all(_is_matrix_product(part) and i in free(part) for part in parts):
+    if all(guards.is_matrix_product(part) and i in free(part) for part in parts):
         values, axes = together([_sum_of_product(writer, i, part, guard) for part in parts])
         return Array(reduce(add, values), axes)
     return reduced("total", writer.term(whole, guard), i)
@@ -98,7 +75,7 @@ def _sum_of_product(writer: Writer, i: Atom, summand: Term, guard: Term) -> Arra
     """Factors that differ in their axes are contracted, as in a product of matrices."""
     factors, mask = writer.factors(summand, guard)
     are_alike = len({frozenset(array.axes) for array, _ in factors if array.axes}) < 2
-    if are_alike and not _is_matrix_product(summand):
+    if are_alike and not guards.is_matrix_product(summand):
         return reduced("total", writer.product(factors, mask), i)
     (scale, _), *factors = factors
     arrays = [Array(1 / a.value, a.axes) if divides else a for a, divides in factors]
@@ -139,9 +116,8 @@ def _placed(writer: Writer, i: Atom, mask: Term, body: Term) -> Array | None:
             if k not in free(rest) and i in free(rest) and after is not None:
                 array = writer.term(rest)
                 widths = [int(before.constant_part), int(after), array.axis(i)]
-                return Array(
-                    operation("padded", array.value, options=widths), array.relabelled(i, k)
-                )
+                padded = operation("padded", array.value, options=widths)
+                return Array(padded, array.relabelled(i, k))
     return None
 
 
@@ -160,42 +136,43 @@ def _scaled_sum(writer: Writer, atom: Atom, guard: Term) -> Array:
     return _sum(writer, i, mask, weight * exp_below(exponent, peak.term, is_weighted), guard)
 
 
-def _masked(writer: Writer, mask: Term, body: Term, side: int) -> Array:
+def _masked(writer: Writer, mask: Term, body: Term, side: int, guard: Term = ONE) -> Array:
     """The body, with an infinity where the mask is 0."""
-    array = writer.term(body, writer.within(ONE, mask))
-    return array if mask is ONE else chosen(writer.truth(mask), array, side * math.inf)
+    array = writer.term(body, writer.within(guard, mask, body))
+    return array if mask is ONE else writer.choice(mask, array, side * math.inf)
 
 
-def _extreme(writer: Writer, atom: Atom) -> Array:
+def _extreme(writer: Writer, atom: Atom, guard: Term) -> Array:
     i, mask, body = bound(atom), *atom.args[1:]
     if atom.name == PEAK and (others := _left_out(i, mask, body)):
         array = _masked(writer, others[1], body, -1)
         peaks = operation("largest_of_others", array.value, options=[array.axis(i)])
         return Array(peaks, array.relabelled(i, others[0]))
     side = -1 if atom.head == "amin" else 1
-    if atom.head != "argmax" and not atom.name:
-        body = writer.contender(body, Atom(atom.head, *atom.args, name=UNGUARDED).term, side)
-    array = _masked(writer, mask, body, -side)
+    if writer.autodiff and atom.head != "argmax":
+        body = guards.contender(body, atom.term, side)
+    array = _masked(writer, mask, body, -side, guard)
     if atom.name == PEAK:
         value, axes = reduced("largest", array._replace(value=operation("held", array.value)), i)
         return Array(operation("finite", value), axes)
     return reduced("largest" if atom.head == "amax" else atom.head, array, i)
 
 
-def _log_share(writer: Writer, atom: Atom) -> Array:
+def _log_share(writer: Writer, atom: Atom, guard: Term) -> Array:
     """One class's log probability, or that of all the others, from its margin over them."""
     i, (mask,), logit = bound(atom), atom.args[1].atoms(), atom.args[2]
     at = other_side(mask, i) or ZERO
     if at.atom and is_per_class(atom) and mask.head == "==":
-        logits, op = writer.term(logit), "fused_log_softmax" if writer.fused else "log_softmax"
+        op = "fused_log_softmax" if writer.fused else "log_softmax"
+        logits = writer.operand(logit, guard)
         logs = operation(op, logits.value, options=[logits.axis(i)])
         return Array(logs, logits.relabelled(i, at.atom))
     if writer.fused and free(at) <= free(logit) and at.rational is None:
-        logits = writer.term(logit)
+        logits = writer.operand(logit, guard)
         axes = logits.without(i)
-        labels = aligned(writer.entries.integers(at), axes)
+        labels = aligned(writer.entries.picking(at, logits, i), axes)
         margin = operation("fused_margin", aligned(logits, (*axes, i)), labels)
     else:
         rest = over("logsumexp", i, compare("!=", i.term, at), logit)
-        margin, axes = writer.term(renamed(logit, {i: at}) - rest)
+        margin, axes = writer.operand(renamed(logit, {i: at}) - rest, guard)
     return Array(operation("log_sigmoid", margin if mask.head == "==" else -margin), axes)

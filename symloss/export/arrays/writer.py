@@ -8,9 +8,9 @@ from functools import cache, reduce
 from operator import add
 from typing import NamedTuple
 
-from symloss.algebra.terms import ONE, OO, ZERO, Atom, Exponent, Term, monomial, product, total
+from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term, product, total
 from symloss.export import expr
-from symloss.export.arrays import reducing
+from symloss.export.arrays import guards, reducing
 from symloss.export.arrays.entries import Entries
 from symloss.export.arrays.norms import SIZE
 from symloss.export.arrays.operations import (
@@ -21,6 +21,7 @@ from symloss.export.arrays.operations import (
     choice,
     chosen,
     operation,
+    patched,
     together,
 )
 from symloss.export.arrays.peaks import PEAK, exponents_and_rest, sealed, with_peaks_apart
@@ -32,14 +33,11 @@ from symloss.multivariate.indexed import (
     is_leaf,
     is_mask,
     kernel_of,
-    scalar_atoms,
     split,
 )
 from symloss.multivariate.problem import Problem
 from symloss.multivariate.rules.steps import is_linear
 from symloss.pieces.floats import to_float
-
-_HARMLESS = 0.5  # What a branch is given where it is not taken.
 
 
 class Factor(NamedTuple):
@@ -48,11 +46,7 @@ class Factor(NamedTuple):
 
 
 class Writer:
-    """Each method takes a `guard`: the product of the conditions under which its result is used.
-
-    Autodiff multiplies the slope of an unused result by 0, which gives NaN if that slope is not
-    finite. So for `autodiff`, what is not linear gets harmless operands outside the guard.
-    """
+    """Code that `autodiff` will follow keeps to the `guards` that the methods are given."""
 
     def __init__(
         self, problem: Problem, inputs: Mapping[str, Expr], autodiff: bool, fused: bool = False
@@ -60,7 +54,9 @@ class Writer:
         self.autodiff = autodiff
         self.fused = fused  # Whether to use PyTorch's softmax kernels, which share no work.
         self.term, self.atom = cache(self._term), cache(self._atom)
-        self.entries = Entries(problem, inputs, self.term)
+        # For what autodiff does not enter: conditions, peaks and scales.
+        self.plain = Writer(problem, inputs, False, fused) if autodiff else self
+        self.entries = Entries(problem, inputs, self.plain.term)
 
     def _term(self, term: Term, guard: Term = ONE) -> Array:
         if not term.symbols:
@@ -73,12 +69,10 @@ class Writer:
         values, axes = together([self.product(*self.factors(part, guard)) for part in parts])
         return Array(reduce(add, values), axes)
 
-    def within(self, guard: Term, condition: Term) -> Term:
-        """The guard of a branch."""
-        atoms = [*guard.atoms(), *condition.atoms()]
-        return monomial(dict.fromkeys(atoms, 1)) if self.autodiff else ONE
+    def within(self, guard: Term, condition: Term, branch: Term) -> Term:
+        return guards.within(guard, condition, branch) if self.autodiff else ONE
 
-    def operand(self, term: Term, guard: Term, harmless: float = _HARMLESS) -> Array:
+    def operand(self, term: Term, guard: Term, harmless: float = guards.HARMLESS) -> Array:
         """What an operation that is not linear is applied to."""
         if guard is ONE or term.symbols <= self.entries.lengths:
             return self.term(term)
@@ -87,22 +81,15 @@ class Writer:
             return self.term(term, guard)
         return chosen(self.truth(guard), self.term(term, guard), harmless)
 
-    def contender(self, operand: Term, best: Term, side: int) -> Term:
-        """An operand of a max (1) or a min (-1), as a branch that is not taken where it loses."""
-        if not self.autodiff or not _may_be_infinite(operand):
-            return operand
-        loses = Atom("<" if side > 0 else ">", operand, best).term
-        return Atom("piecewise", operand, Atom("not", loses).term, -side * OO).term
-
     def factors(self, summand: Term, guard: Term) -> tuple[list[Factor], Term]:
         """The factors, a constant first, and the conditions without which the summand is 0."""
         summand, mask = split(summand, lambda atom: atom.head in CONDITIONS)
         others, steps = split(sealed(summand), lambda atom: atom.head == "Heaviside")
-        if _may_be_infinite(others):  # The losing side of a max has a step of 0.
+        if guards.may_be_infinite(others):  # The losing side of a max has a step of 0.
             mask = product([mask, *(Atom("!=", step.term, ZERO).term for step in steps.atoms())])
         exponents, rest = exponents_and_rest(sealed(summand))
         scale, rest = split(rest, lambda atom: bool(atom.symbols))
-        guard = self.within(guard, mask)
+        guard = self.within(guard, mask, summand)
         factors = [Factor(Array(constant(to_float(scale))))]
         for exponent in exponents:
             power, axes = self.operand(exponent, guard, -math.inf)
@@ -124,10 +111,18 @@ class Writer:
             result = Array(a / b if divides else a * b, axes)
         if mask is ONE:
             return result
-        keep = self.truth(mask)
         if result.value.number is not None:
+            keep = self.truth(mask)
             return Array(result.value * operation("indicator", keep.value, UNIT), keep.axes)
-        return chosen(keep, result, 0)
+        return self.choice(mask, result, 0)
+
+    def choice(self, when: Term, then: Array, otherwise: Array | float) -> Array:
+        other = otherwise if isinstance(otherwise, Array) else Array(constant(otherwise))
+        if when.atom and is_mask(when.atom) and when.atom.head == "!=":
+            return patched(self.truth(opposite(when.atom)), other, then)
+        if when.atom and is_mask(when.atom) and when.atom.head == "==":
+            return patched(self.truth(when), then, other)
+        return chosen(self.truth(when), then, other)
 
     def _ratio(self, scales: Sequence[tuple[Atom, Exponent]]) -> Array:
         """Scales multiply and divide by turns, since a square may leave the floats."""
@@ -162,7 +157,7 @@ class Writer:
         if atom.head in ("or", "not"):
             values, axes = together([self.truth(arg) for arg in atom.args])
         else:
-            read = self.entries.integers if is_mask(atom) else self.term
+            read = self.entries.integers if is_mask(atom) else self.plain.term
             values, axes = together([read(arg) for arg in atom.args])
         if atom.head in ("not", "!="):
             holds = values[0] if atom.head == "not" else call("==", *values)
@@ -170,12 +165,14 @@ class Writer:
         return Array(reduce(lambda a, b: call(atom.head, a, b), values), axes)
 
     def _piecewise(self, value: Term, when: Term, rest: Term, guard: Term) -> Array:
-        then = self.term(value, self.within(guard, when))
-        otherwise = self.term(rest, self.within(guard, Atom("not", when).term))
-        return chosen(self.truth(when), then, otherwise)
+        then = self.term(value, self.within(guard, when, value))
+        otherwise = self.term(rest, self.within(guard, Atom("not", when).term, rest))
+        return self.choice(when, then, otherwise)
 
     def _atom(self, atom: Atom, guard: Term = ONE) -> Array:
         head = atom.head
+        if self.autodiff and (head == "scale" or atom.name == PEAK):
+            return self.plain.atom(atom)
         if head in ("symbol", "entry", "shift"):
             value, axes = self.entries.leaf(atom)
             is_integer = self.entries.is_integer(atom)
@@ -190,12 +187,10 @@ class Writer:
         if head == "log" and atom.arg.constant_part == 1:
             small, axes = self.operand(atom.arg - 1, guard)
             return Array(operation("log1p", small), axes)
-        if head == "scale" or atom.name == PEAK:  # These have no slope.
-            guard = ONE
         operands = atom.args
-        if head in ("max", "min") and not atom.name:
+        if self.autodiff and head in ("max", "min") and not atom.name:
             side = 1 if head == "max" else -1
-            operands = tuple(self.contender(arg, _others(atom, arg), side) for arg in atom.args)
+            operands = tuple(guards.contender(arg, _others(atom, arg), side) for arg in atom.args)
         values, axes = together([self.operand(arg, guard) for arg in operands])
         return Array(self._function(atom, values), axes)
 
@@ -211,6 +206,8 @@ class Writer:
             case "pow":
                 op = "root_or_zero" if atom.arg.atom and atom.arg.atom.name == SIZE else "pow"
                 return operation(op, *map(as_array, values))
+            case "min" if atom.name:
+                return operation("at_most", *values)
             case "max" | "min":
                 ranked = sorted(values, key=lambda value: value.number is not None)
                 best = reduce(lambda a, b: _better(atom.head, a, b), ranked)
@@ -220,23 +217,15 @@ class Writer:
 
 def _others(extreme: Atom, operand: Term) -> Term:
     first, *rest = (arg for arg in extreme.args if arg is not operand)
-    return Atom(extreme.head, first, *rest, name=reducing.UNGUARDED).term if rest else first
-
-
-def _may_be_infinite(term: Term) -> bool:
-    """Whether it or its slope may be, at finite entries."""
-    parts = [term, *(arg for a in scalar_atoms(term) if not is_leaf(a) for arg in a.args)]
-    powers = [pair for part in parts for row, _ in part.terms for pair in row if pair[0].symbols]
-    is_singular = any((e < 0 or e % 1) and a.name != SIZE and a.head != "scale" for a, e in powers)
-    return is_singular or any(
-        atom.head in ("exp", "log", "pow", "sinh", "cosh") for atom, _ in powers
-    )
+    return Atom(extreme.head, first, *rest).term if rest else first
 
 
 def _better(head: str, a: Expr, b: Expr) -> Expr:
     """The max or the min. A number takes a tie, so that there is no slope."""
     if b.number is None:
         return operation(f"{head}imum", a, b)
+    if (head, b.number) == ("max", 0):
+        return operation("positive_part", a)
     return choice(call("<=" if head == "max" else ">=", a, b), b, a)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from symloss.export.arrays.runtime.on_numpy import _evaluated, _extremes, _is_float, _one
-from symloss.export.arrays.runtime.operations import _anywhere, _indicator
+from symloss.export.arrays.runtime.operations import _anywhere, _in_range, _indicator
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.on_numpy import (
     _array,
@@ -74,11 +74,10 @@ def _batched(
     for position, label, count in shapes.classes:
         x = arrays[position]
         if (ignored is not None and 0 <= ignored < count) or not _is_within(x, 0, count - 1):
-            outside = (x < 0) | (x >= count)
+            arrays[position] = _in_range(x, count)
+            outside = arrays[position] != x
             if ignored is not None:
-                is_kept = x != ignored
-                outside, arrays[position] = outside & is_kept, x * is_kept
-                kept = _indicator(is_kept, one)
+                outside, kept = outside & (x != ignored), _indicator(x != ignored, one)
                 weight = kept if weight is None else kept * _like(weight, one)
             faults.append((_anywhere(outside, len(form.shapes[label])), f"0 <= {label} < {count}"))
     with _full_precision(one):

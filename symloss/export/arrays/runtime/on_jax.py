@@ -9,6 +9,8 @@ import jax.numpy as jnp
 
 _broadcast = jnp.broadcast_arrays
 _contracted = jnp.einsum
+_patched = jnp.where
+_positive_part = jax.nn.relu
 _total = jnp.sum
 _largest = jnp.amax
 _log_sigmoid = jax.nn.log_sigmoid

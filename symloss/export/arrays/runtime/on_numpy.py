@@ -49,6 +49,15 @@ def _evaluated(kernel: Callable[..., Any], one: Any, arrays: list[Any], shapes: 
     return results
 
 
+def _patched(is_label: Any, value: Any, x: Any) -> Any:
+    """A masked copy skips over the entries that it leaves, which np.where does not."""
+    if x.size < _SHORT_ROW**2 or x.shape != np.broadcast(is_label, value, x).shape:
+        return np.where(is_label, value, x)
+    x = np.array(x)
+    np.copyto(x, value, where=is_label)
+    return x
+
+
 def _contracted(subscripts: str, *arrays: Any) -> Any:
     return np.einsum(subscripts, *arrays, optimize=sum(x.size for x in arrays) > 2000)
 
@@ -62,6 +71,10 @@ def _largest(x: Any, axis: int) -> Any:
     if axis == -1 and x.shape[-1] <= _SHORT_ROW:
         return np.maximum.reduce(np.ascontiguousarray(x.T)).T
     return np.maximum.reduce(x, axis)
+
+
+def _positive_part(x: Any) -> Any:
+    return np.maximum(x, 0)
 
 
 def _log_sigmoid(x: Any) -> Any:

@@ -8,6 +8,8 @@ from torch import Tensor
 
 _broadcast = torch.broadcast_tensors
 _contracted = torch.einsum
+_patched = torch.where
+_positive_part = torch.relu
 _total = torch.sum
 _largest = torch.amax
 _is_float = torch.is_floating_point

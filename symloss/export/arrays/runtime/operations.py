@@ -40,14 +40,21 @@ def _anywhere(fault: Any, rank: int) -> Any:
     return fault
 
 
+def _in_range(labels: Any, count: int) -> Any:
+    """With 0 for each label that is not."""
+    return labels * ((labels >= 0) & (labels < count))
+
+
 def _picked(x: Any, labels: Any, own: int, after: int) -> Any:
     """The entries at some labels, on an axis that so many others follow.
 
     The labels end with `own` axes that x lacks. Those before broadcast against the first of x's.
     """
     front = x.ndim - after - 1
+    if front == labels.ndim == 1 and not own:
+        return x[_positions(x.shape[0], x), labels]
     # Without an axis, a label would be read, which vmap forbids.
-    labels = labels[None].clip(0, x.shape[front] - 1)[(None,) * max(front + own - labels.ndim, 0)]
+    labels = labels[(None,) * max(front + own - labels.ndim + 1, 1)]
     rows = [_positions(x.shape[k], x)[(..., *[None] * (front - k - 1 + own))] for k in range(front)]
     return x[(*rows, labels)][0]
 
@@ -72,7 +79,12 @@ def _scale_of(size: Any) -> Any:
 
 def _finite(peak: Any) -> Any:
     """A constant to take from some exponents. If they are all -inf, it stands for that."""
-    return xp.nan_to_num(_held(peak))
+    huge = float(xp.finfo(peak.dtype).max)
+    return _held(peak).clip(-huge, huge)
+
+
+def _at_most(x: Any, ceiling: float) -> Any:
+    return x.clip(max=ceiling)
 
 
 def _nonzero(x: Any) -> Any:
