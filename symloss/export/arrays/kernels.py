@@ -27,7 +27,7 @@ from symloss.multivariate.indexed import (
     split,
 )
 from symloss.multivariate.lines import T
-from symloss.multivariate.notation import text
+from symloss.multivariate.notation import scalar_node, text
 from symloss.multivariate.problem import Problem
 from symloss.multivariate.rules.steps import Step, clusters, of_root, power_sum, steps
 from symloss.pieces import validate
@@ -139,7 +139,7 @@ class Kernels:
             for x, u in operands.items()
         )
         try:
-            loss = Loss(as_formula(function).substitute(images), tuple(variables))
+            loss = Loss(scalar_node(function).substitute(images), tuple(variables))
             if loss not in self._names:
                 program = build_program(loss if is_joint else validate(loss), "variable")
                 self._names[loss] = name = f"{self._name}{len(self._names) + 1}"
