@@ -40,9 +40,10 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     state["criterion_"] = fitted.state()
     if (model := state.get("estimator_")) is not None:
         # The library's model was left with the objective and the metric, and without the link.
-        given = vars(state["estimator"])
-        leftovers = {"objective", "_objective", "eval_metric"} & vars(model).keys()
-        vars(model).update({name: given.get(name) for name in leftovers})
-        vars(model).get("_other_params", {}).pop("objective", None)
+        if hasattr(model, "booster_"):
+            model.set_params(objective="custom")
+        else:
+            model.objective = state["estimator"].objective
+            model.eval_metric = state["estimator"].eval_metric
         state["_is_portable"] = not (fitted.has_link or "classes_" in state)
     return state

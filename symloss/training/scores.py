@@ -47,7 +47,9 @@ class Scored(NamedTuple):
 
 def of_one_sample(source: object) -> Loss:
     """A loss, with its defaults set and without any sum or mean over the samples."""
-    loss = reading.loss(source).at_defaults()
+    loss = reading.loss(source)
+    parameters = (replace(p, default=None) if p.per_sample else p for p in loss.parameters)
+    loss = replace(loss, parameters=tuple(parameters)).at_defaults()
     if (one := per_sample(loss)) is not loss:
         loss = reading.loss(one)
     return replace(loss, arguments=(), reduction="none")

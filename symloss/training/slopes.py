@@ -42,20 +42,15 @@ def guiding_slopes(
 
 
 @np.errstate(all="ignore")
-def has_no_best_score(
-    criterion: Criterion, samples: Samples, starts: Floats, distances: Floats
+def runs_away(
+    criterion: Criterion, samples: Samples, start: float, distance: float
 ) -> NDArray[np.bool_]:
-    """For each output, the rows whose loss is still falling very far downhill from the start."""
-    if criterion.facts.kind == "residual":
-        return np.zeros((1, len(samples.target)), bool)
+    """The rows that have no best score, and still pull hard at this distance from the start.
 
-    def value_at(output: int, move: Any) -> Floats:
-        moved = (start + move if k == output else start for k, start in enumerate(starts))
-        return criterion.value(samples, *moved)
-
-    found = []
-    for output, slope in enumerate(criterion.slopes(samples, *starts)):
-        step = -np.sign(slope) * distances[output]
-        here, far, further = (value_at(output, steps * step) for steps in (0, 1e12, 2e12))
-        found.append((further <= far) & (far < here))
-    return np.array(found)
+    A count of 0 under a negative binomial is one, if the other counts are large.
+    """
+    (slope,) = criterion.slopes(samples, start)
+    step = -np.sign(slope) * distance
+    here, far, further = (criterion.value(samples, start + n * step) for n in (0, 1e12, 2e12))
+    (later,) = criterion.slopes(samples, start + step)
+    return np.asarray((further <= far) & (far < here) & (later / slope > 1 / 2))

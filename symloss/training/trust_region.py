@@ -20,14 +20,15 @@ from symloss.training.criterion import Criterion
 from symloss.training.curvature import Pair, Rule
 from symloss.training.line_search import downhill_distance
 from symloss.training.samples import Floats, Samples
-from symloss.training.slopes import guiding_slopes, has_no_best_score, positions_of
+from symloss.training.slopes import guiding_slopes, positions_of, runs_away
 from symloss.training.start import best_constants
 
 _LEAF_ROWS = 4  # The fewest in a leaf, if as many rows pull each way.
-_DOUBT = 16  # The further rows that a leaf needs to be believed by half, for each unit of rarity.
-_OVERSHOOT = 0.1  # The share of its slope that a believed leaf's step should reverse.
+_DOUBT = 12  # The rows at which a leaf is believed by half, likewise.
+_REVERSAL = 0.2  # The share of its slope that a believed leaf's step should reverse.
 _EVENNESS = 0.75  # How far regions are evened out: not at all at 0, and to equal curvature at 1.
 _RUNAWAY = 1 / 40  # The longest step of rows that have no best score, over the starting distance.
+_SHORTEST_TRIAL = 1 / 8  # As a share of the radius.
 _TIED = 1 / 100  # The first radius if ties hold the start, over the starting distance.
 
 _LOG_LIMIT = 30  # Of the logarithms that are kept, so that float32 holds their exponentials.
@@ -56,9 +57,10 @@ class TrustRegionRule(Rule):
         self.scale = distances.min()
         if self.facts.kind == "residual" and self.facts.lipschitz and 1e-9 < self.scale < 1e9:
             self.dtype = np.dtype(np.float32)  # It is faster, and cannot overflow.
-        # One over each row's longest step: a leaf of zero counts or censored times would run away.
-        runs_away = has_no_best_score(criterion, self.few, starts, distances)
-        self.brake = runs_away / (_RUNAWAY * distances[:, None])
+        self.brake = np.zeros_like(slopes)  # One over the longest step that each row allows.
+        if len(starts) == 1:
+            is_runaway = runs_away(criterion, self.few, self.start, self.scale)
+            self.brake[0, is_runaway] = 1 / (_RUNAWAY * self.scale)
         # A mean and its scale can together fit a few rows without limit, so they need many more.
         least = _LEAF_ROWS if len(starts) == 1 else rows**0.5
         self.leaf_rows = float(np.clip(least * _rarity(slopes).min(), 1, max(rows / 10, 1)))
@@ -139,13 +141,16 @@ class TrustRegionRule(Rule):
         slopes = self._slopes(positions, radius)
         net, size = means(slopes), means(np.abs(slopes))
         agreement = np.nan_to_num(net / size)  # From -1 to 1. The step is this share of the radius.
-        steps = -radius * agreement[leaf_of].reshape(radius.shape)
-        left = means([self._slope_after(positions, *each, radius) for each in enumerate(steps)])
-        # A small leaf may lack the rows that pull the rare way, so it should keep some slope.
+        # A very short trial could fall between kinks, and would let the radius grow without end.
+        trial = np.copysign(np.maximum(np.abs(agreement), _SHORTEST_TRIAL), agreement)
+        steps = -radius * trial[leaf_of].reshape(radius.shape)
+        after = means([self._slope_after(positions, *each, radius) for each in enumerate(steps)])
+        left = 1 - (net - after) / (trial * size)  # The share of its slope that a step leaves.
+        # A small leaf's slope is largely noise, so its step should leave much of it.
         rows = counts * len(self.samples.target) / len(self.subsample)
-        needed = _DOUBT * (_rarity(slopes) - 1)[output_of]
-        excess = np.nan_to_num(left / net - needed / (needed + rows) + _OVERSHOOT, nan=-1)
-        growth = np.where((net != 0) & may_grow, 2 * excess.clip(-1, 1), 0)
+        needed = _DOUBT * _rarity(slopes)[output_of]
+        excess = np.nan_to_num(left - needed / (needed + rows) + _REVERSAL, nan=-1)
+        growth = np.where((size > 0) & may_grow, 2 * excess.clip(-1, 1), 0)
         longest = -np.log(means(self.brake * self.radius_unit) * np.abs(agreement))
         usual = np.log(size / self.slope_unit[output_of, 0])
         # Each row goes half way to its leaf's radius and slope. One in an unseen leaf stays.

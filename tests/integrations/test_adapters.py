@@ -64,3 +64,11 @@ def test_an_asymmetric_norm_keeps_the_sign_of_r():
     api = pytest.importorskip("statsmodels.api")
     fit = api.RLM(Y, X, M=symloss.robust_norm("quantile(gamma=0.75)")).fit(maxiter=500)
     assert (fit.resid < 0).mean() == pytest.approx(0.75, abs=0.03)
+
+
+def test_a_norm_with_a_kink_has_the_standard_errors_of_quantile_regression():
+    api = pytest.importorskip("statsmodels.api")
+    design = api.add_constant(RANDOM.normal(size=3000))
+    y = design @ [1, 2] + RANDOM.normal(size=3000)
+    found = api.RLM(y, design, M=symloss.robust_norm("absolute")).fit().bse
+    assert found == pytest.approx(np.sqrt(np.pi / 2 / 3000), rel=0.15)
