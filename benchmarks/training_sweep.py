@@ -153,9 +153,7 @@ def main():
     failures = sum(not result.passes for result in results)
     print(f"{failures} of {len(results)} fits fail")
     print(f"training loss over the best constant's: worst {max(constant):.3f}")
-    print(
-        f"test loss over built-in's: median {np.median(built_in):.3f}, worst {max(built_in):.3f}"
-    )
+    print(f"test loss over built-in's: median {np.median(built_in):.3f}, worst {max(built_in):.3f}")
     return int(failures > 0)
 
 
