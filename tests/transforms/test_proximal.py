@@ -136,3 +136,8 @@ def test_shapes_types_and_missing_values_survive():
 def test_what_has_no_answer_is_an_error(formula, v, step, message):
     with pytest.raises(LossError, match=message):
         symloss.proximal_operator(formula)(v, step)
+
+
+def test_a_pickle_of_the_first_release_finds_its_class():
+    found = pickle.loads(b"csymloss.proximal\nProximalOperator\n.")
+    assert found(symloss.loss("abs(r)"))(3.0) == 2

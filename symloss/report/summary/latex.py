@@ -94,7 +94,7 @@ def _equation(left: str, formula: Node) -> str:
     if markup.width(formula) <= markup.LATEX_LINE:
         return f"\\[ {left} = {to_latex(formula)} \\]"
     lines = " \\\\[1ex]\n".join(map(markup.latex, _lines(formula)))
-    return _RAGGED % f"${left} ={{}}${lines}"
+    return _RAGGED % f"${left} =$ {lines}"
 
 
 def _lines(formula: Node) -> Iterator[Words]:
