@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -82,22 +82,29 @@ def _ldexp(m: Array | float, e: Array) -> Array:
     return m * step * step * last
 
 
-def _run(kernel: _Kernel, arrays: Sequence[Array]) -> Sequence[Array]:
+def _run(kernel: _Kernel, arrays: Sequence[Array]) -> Any:
     """A kernel's results. The general form runs only if one of the entries needs it."""
 
     def whole(results: Any) -> list[Array]:
-        """In the inputs' type, shape and sharding."""
-        found = [x.astype(arrays[0].dtype) for x in _several(results)]
+        """In the inputs' type, shape and sharding. A later sum must not take their loop apart."""
+        found = [_kept(x.astype(arrays[0].dtype)) for x in _several(results)]
         return jnp.broadcast_arrays(*found, *arrays)[: len(found)]
+
+    def general() -> list[Array]:
+        return whole(kernel.general(*arrays))
+
+    def either(usual: Callable[..., Any]) -> Any:
+        # XLA sums floats faster than truths. It would copy results made outside the branch.
+        misses = jnp.where(_inside(usual(*arrays)[1]), np.float32(0), np.float32(1)).sum()
+        return jax.lax.cond(misses == 0, lambda: whole(usual(*arrays)[0]), general)
 
     with np.errstate(over="ignore"):  # A constant for float64's far tails overflows float32.
         if kernel.usual is None:
-            return whole(kernel.general(*arrays))
-        usual, ranges = kernel.usual(*arrays)
-        found: list[Array] = jax.lax.cond(
-            _inside(ranges).all(), lambda: whole(usual), lambda: whole(kernel.general(*arrays))
-        )
-        return found
+            return general()
+        branch = functools.partial(either, kernel.usual)
+        if kernel.saves_much:
+            return branch()
+        return jax.lax.platform_dependent(cpu=branch, default=general)
 
 
 def _tangents(

@@ -13,8 +13,9 @@ from symloss.export.targets.layout import as_tuple, indented, listed, returning,
 from symloss.export.targets.libraries import TARGETS
 from symloss.export.targets.statements import Statements, identifier
 
-# A branch stops XLA's fusion and stalls a GPU. It must save half the work, and this much more.
-_BRANCH_COST = 60
+# What a test of the ranges must save, in additions, to pay for itself.
+_XLA_BRANCH = 10  # For each range and each result, which takes a pass of its own.
+_DEVICE_BRANCH = 60  # It stalls a GPU, and so must also save half the work.
 
 
 def all_inputs(program: Program) -> list[str]:
@@ -99,8 +100,9 @@ def _group(
     general = {label: result.general for label, result in results.items()}
     usual = {label: result.usual for label, result in results.items()}
     ranges = common_ranges(results.values())
-    saves_much = cost(general.values()) > 2 * cost(usual.values()) + _BRANCH_COST
-    if target == "jax" and not saves_much:
+    usual_cost = cost(usual.values())
+    saving = cost(general.values()) - usual_cost
+    if target == "jax" and saving < _XLA_BRANCH * (len(ranges) + len(results)):
         ranges = ()
     if target == "torch":  # It finds both extremes in one pass.
         ranges = tuple(map(_signed, ranges))
@@ -109,7 +111,7 @@ def _group(
         functions[f"_usual_{name}"] = kernel(f"_usual_{name}", inputs, usual, target, ranges)
     positions = tuple(tuple(map(inputs.index, partial)) for partial in partials)
     fields = [str(positions), *functions]
-    if target == "torch" and ranges and saves_much:
+    if TARGETS[target].differentiable and ranges and saving > usual_cost + _DEVICE_BRANCH:
         fields.append("saves_much=True")
     return list(functions.values()), f"_Kernel({', '.join(fields)})"
 
