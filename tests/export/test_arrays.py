@@ -157,6 +157,7 @@ def test_reductions_raise_no_warning():
     assert f(0.0, large, reduction="sum") == np.inf
 
 
+@pytest.mark.slow
 def test_a_loss_of_many_pieces():
     x = np.linspace(-1, 251, 37) + 0.01
     f = symloss.lambdify("+".join(f"abs(r-{i})" for i in range(250)))

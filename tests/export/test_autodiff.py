@@ -36,6 +36,7 @@ def test_backward_and_double_backward(torch):
         hessian.sum().backward()
 
 
+@pytest.mark.slow
 def test_a_long_tensor_is_taken_in_blocks(torch):
     f, x = symloss.lambdify(LOSS, "torch"), torch.tensor(X).repeat(60_001, 1).T.requires_grad_()
     (value := f(x)).sum().backward()
@@ -73,6 +74,7 @@ def test_vmap_lines_up_inputs_of_different_ranks(torch):
     same(torch.func.vmap(lambda d: f(x, delta=d))(deltas), f(x, delta=deltas[:, None]))
 
 
+@pytest.mark.slow
 def test_torch_compile_takes_one_graph(torch):
     f = symloss.lambdify(LOSS, "torch", form="prediction")
     step = torch.compile(lambda y, x: f(y, x, reduction="sum"), fullgraph=True, backend="aot_eager")
@@ -82,12 +84,14 @@ def test_torch_compile_takes_one_graph(torch):
     same(x.grad, GRADIENT)
 
 
+@pytest.mark.slow
 def test_torch_compile_without_gradients(torch):
     f = symloss.lambdify(LOSS, "torch", form="prediction")
     compiled = torch.compile(f.evaluate, fullgraph=True, backend="eager")
     same(torch.stack(compiled(torch.ones(5), torch.tensor(X))), [VALUE, GRADIENT, HESSIAN])
 
 
+@pytest.mark.slow
 def test_torch_compile_of_a_functional_gradient(torch):
     gradient = torch.func.vmap(torch.func.grad(symloss.lambdify(LOSS, "torch")))
     same(torch.compile(gradient, fullgraph=True, backend="aot_eager")(torch.tensor(X)), GRADIENT)
@@ -101,6 +105,7 @@ def test_results_stay_on_the_device_and_in_the_type(torch):
 
 
 @pytest.mark.parametrize(("loss", "name"), [("cauchy", "c"), ("huber", "delta")])
+@pytest.mark.slow
 def test_torch_differentiates_in_every_input(loss, name, torch):
     f = symloss.lambdify(loss, "torch", form="prediction", arguments=[name])
     values = ([0.5, 2.0, 1.0], [[0.3, -1.2, 4.0], [1.0, 0.1, 0.6]], 1.4)
@@ -123,6 +128,7 @@ def test_jax_transforms(jax):
         jax.grad(f.hessian)(1.0)
 
 
+@pytest.mark.slow
 def test_jax_differentiates_in_every_input(jax):
     f = symloss.lambdify("cauchy", "jax", form="prediction", arguments=["c"])
 

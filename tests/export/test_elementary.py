@@ -33,6 +33,7 @@ def assert_within_two_ulps(got, want):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "sin", "cos", "arctan"])
+@pytest.mark.slow
 def test_functions_are_good_to_two_ulps(name, dtype):
     x = inputs(dtype)
     got = on_lanes(getattr(elementary, name), x)
@@ -42,6 +43,7 @@ def test_functions_are_good_to_two_ulps(name, dtype):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("exponent", [0.0, 0.1, 0.9, -0.45, -1.9])
+@pytest.mark.slow
 def test_powers_are_good_to_two_ulps(exponent, dtype):
     x, exponent = np.abs(inputs(dtype)), float(dtype(exponent))
     got = on_lanes(elementary.power, x, np.array(exponent, dtype))
@@ -51,6 +53,7 @@ def test_powers_are_good_to_two_ulps(exponent, dtype):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["log", "log1p"])
+@pytest.mark.slow
 def test_logarithms_on_jax_are_good_to_two_ulps(name, dtype):
     jax, x = library("jax"), inputs(dtype)
     from symloss.export.runtime import jax_kernels

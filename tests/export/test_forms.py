@@ -27,6 +27,7 @@ def test_the_residual_is_prediction_minus_target(loss, backend):
 @on_all
 @pytest.mark.parametrize("labels", [LABELS, 2 * LABELS - 1, LABELS > 0, LABELS.astype(int)])
 @pytest.mark.parametrize(("loss", "form"), [("logistic", "prediction"), ("logarithmic", "logit")])
+@pytest.mark.slow
 def test_margins_and_logits_give_cross_entropy(loss, form, labels, backend):
     p = 1 / (1 + np.exp(-SCORES))
     want = np.logaddexp(0, SCORES) - LABELS * SCORES, p - LABELS, p * (1 - p)
@@ -79,6 +80,7 @@ def test_derivatives_are_those_of_the_reduced_loss(reduction, weight, backend):
 @on_all
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize("weight", [None, "max", "tiny"])
+@pytest.mark.slow
 def test_a_mean_overflows_only_if_it_is_too_large(weight, dtype, backend):
     info, count = np.finfo(dtype), 80_000
     scores = np.tile([info.max / 2, info.max / 4], count // 2).astype(dtype)
@@ -218,6 +220,7 @@ def test_a_zero_target_removes_its_pole():
     assert function.hessian(0.0, 1e-320) == 1
 
 
+@pytest.mark.slow
 def test_a_target_that_scales_the_prediction_has_a_slope_at_zero():
     jax = library("jax")
     function = symloss.lambdify("log(1 + exp(-y*f))", "jax")

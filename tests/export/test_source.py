@@ -50,11 +50,13 @@ def test_modules_are_typed_and_have_no_loose_ends(target):
         assert subprocess.run(command, input=text, capture_output=True, text=True).returncode == 0
 
 
+@pytest.mark.slow
 def test_generation_does_not_depend_on_the_process(tmp_path):
     code = "import symloss.export as e; print(e.source('focal_logit'), end='')"
     assert python(code, tmp_path) == source("focal_logit")
 
 
+@pytest.mark.slow
 def test_a_missing_extra_says_how_to_install_it(tmp_path):
     code = "import sys, symloss; sys.modules['numba'] = None; symloss.lambdify('huber', 'native')"
     assert 'pip install ".[native]"' in python(code, tmp_path)
@@ -82,6 +84,7 @@ def compiled(text, folder):
 
 
 @pytest.mark.parametrize("loss", [*EVERY_OPERATION, "abs(r)", "1 - z"])
+@pytest.mark.slow
 def test_c_is_accurate(loss, tmp_path):
     library = compiled(source(replace(symloss.loss(loss), name="my loss"), "c"), tmp_path)
     x = points(loss, np.float64)

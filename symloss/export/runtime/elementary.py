@@ -155,7 +155,7 @@ def power(x: Lanes, exponent: Operand) -> Lanes:
     return where(a == 0.0, 1.0, where(rough > x.info.maxexp, math.inf, result))
 
 
-def _wave(x: Lanes, name: str) -> Lanes:
+def _sine_or_cosine(x: Lanes, name: str) -> Lanes:
     k, bits = _rounded(x * (2 / math.pi))
     r = x
     for part in _HALF_PI[x.info.bits]:
@@ -172,11 +172,11 @@ def _wave(x: Lanes, name: str) -> Lanes:
 
 
 def sin(x: Lanes) -> Lanes:
-    return _wave(x, "sin")
+    return _sine_or_cosine(x, "sin")
 
 
 def cos(x: Lanes) -> Lanes:
-    return _wave(x, "cos")
+    return _sine_or_cosine(x, "cos")
 
 
 def arctan(x: Lanes) -> Lanes:
