@@ -14,8 +14,10 @@ from symloss.algebra.terms import Term
 from symloss.algebra.terms import symbol as atom
 from symloss.errors import LossError
 from symloss.formula.expression import tree_of
-from symloss.formula.tree import Node, apply, symbol
-from symloss.model import Loss, Parameter
+from symloss.formula.tree import Node, symbol
+from symloss.functions import FUNCTIONS
+from symloss.model import Domain, Loss, Parameter, Variable
+from symloss.parse.functions import minus
 from symloss.pieces import Curve, Family, family
 from symloss.pieces.conditions import describe
 from symloss.properties import comparison
@@ -24,14 +26,6 @@ from symloss.properties.finding import Finding
 from symloss.reading import loss as read_loss
 from symloss.verdict import Verdict
 
-# Functions that no rearrangement gets rid of, each under the name of its kind.
-_KINDS = {
-    **dict.fromkeys(("exp", "sinh", "cosh", "tanh", "sech"), "exp"),
-    **dict.fromkeys(("sin", "cos", "tan"), "sin"),
-    **dict.fromkeys(("asin", "acos", "atan"), "atan"),
-    **dict.fromkeys(("log", "asinh"), "log"),
-    **dict.fromkeys(("erf", "erfc"), "erf"),
-}
 _BUDGET = 150_000  # For each candidate. A true match takes far less.
 _SWITCHES = {"abs", "sign", "max", "min", "<", "<=", ">", ">="}
 
@@ -40,6 +34,7 @@ def equivalent(first: object, second: object) -> Verdict:
     """Whether the first loss, L, is a M + b for the second, M, with a > 0.
 
     The constant b may depend on the data, such as the target y, but the factor a may not.
+    Beside a loss of a prediction f and a target y, the residual r is f - y.
 
     Args:
         first: A loss of one variable, in any form that `loss` reads.
@@ -52,6 +47,7 @@ def equivalent(first: object, second: object) -> Verdict:
     for loss in (one, other):
         if loss.is_multivariate:
             raise LossError(f"Only losses of one variable can be compared, unlike {loss.title}.")
+    one, other = _over(one, other), _over(other, one)
     mine, theirs = _side_by_side(one, other)
     data = {*one.data, *other.data}
     found = verdict(mine, lambda curve: _compare(curve, theirs, data))
@@ -108,7 +104,7 @@ def lookalikes(source: object) -> list[tuple[Loss, Verdict]]:
         # Whatever stops one comparison, such as a spent budget, only loses that suggestion.
         with suppress(LossError, Undecided), allowance(_BUDGET):
             for match in _fitted(loss, candidate):
-                if (proof := equivalent(loss, _over(match, loss))).value:
+                if (proof := equivalent(loss, match)).value:
                     found.append((match, proof))
                     break
     # A loss with fewer parameters is the more telling name.
@@ -157,17 +153,17 @@ def _compare(curve: Curve, theirs: Family, data: Collection[str] = ()) -> Findin
 
 
 def _candidates(loss: Loss) -> Iterator[Loss]:
-    """The catalogue's losses that are built of the same kinds of function."""
+    """The catalogue's losses that are built of the same families of function."""
     name, losses = loss.variable.name, catalog.builtin()
     curves = [curve for _, curve in family(loss).cells if isinstance(curve, Curve)]
-    kinds, kinked = _kinds(loss), {len(curve.pieces) > 1 for curve in curves}
+    families, kinked = _families(loss), {len(curve.pieces) > 1 for curve in curves}
     for candidate in losses.values():
         if candidate.is_multivariate or not curves:
             continue
         role = candidate.variable.name
         fits = name == role or name not in "rzpf" or (name, role) == ("f", "r")
         switches = bool(_SWITCHES & {node.op for node in _varying(candidate)})
-        if fits and _kinds(candidate) == kinds and switches <= max(kinked):
+        if fits and _families(candidate) == families and switches <= max(kinked):
             yield candidate
 
 
@@ -175,23 +171,24 @@ def _varying(loss: Loss) -> Iterator[Node]:
     return (node for node in loss.formula.walk() if loss.variable.name in node.symbols())
 
 
-def _kinds(loss: Loss) -> set[str | None]:
+def _families(loss: Loss) -> set[str]:
+    """The families of function in it, which no rearrangement gets rid of."""
     name = loss.variable.name
     raised = ("exp" for n in _varying(loss) if n.op == "pow" and name in n.args[1].symbols())
-    return {*raised, *(_KINDS.get(node.op) for node in _varying(loss))} - {None}
+    called = (FUNCTIONS[node.op] for node in _varying(loss) if node.op in FUNCTIONS)
+    return {*raised, *(function.family or function.name for function in called)}
 
 
 def _over(candidate: Loss, loss: Loss) -> Loss:
     """A residual loss as one of the prediction f and the target y, if the other loss is that."""
-    if (loss.variable.name, candidate.variable.name) != (
-        "f",
-        "r",
-    ) or "y" not in loss.free_parameters:
+    has_target = loss.variable.name == "f" and "y" in loss.free_parameters
+    is_of_residual = candidate.variable.name == "r" and candidate.variable.domain == Domain()
+    if not (has_target and is_of_residual) or {"f", "y"} & {*candidate.free_parameters}:
         return candidate
-    formula = candidate.formula.substitute(
-        {"r": apply("add", symbol("f"), apply("neg", symbol("y")))}
-    )
-    return replace(candidate, formula=formula, variables=(replace(candidate.variable, name="f"),))
+    formula = candidate.formula.substitute({"r": minus(symbol("f"), symbol("y"))})
+    target = next(p for p in loss.parameters if p.name == "y")
+    variables, parameters = (Variable("f", Domain()),), (*candidate.parameters, target)
+    return replace(candidate, formula=formula, variables=variables, parameters=parameters)
 
 
 def _fitted(loss: Loss, candidate: Loss) -> Iterator[Loss]:

@@ -112,7 +112,10 @@ class Argument:
     default: Node | None = None
     # The axes that the caller's array may have: any in front of the declared shape, as a batch;
     # exactly so many in all; or any, of which all, or all but the first, are flattened into one.
-    axes: Literal["batched", "flattened", "rows"] | int = "batched"
+    # "squeezed" is flattened too, but only the first axis may have length 1.
+    axes: Literal["batched", "flattened", "squeezed", "rows"] | int = "batched"
+    # The arguments to whose shapes its own must broadcast, for the formula to hold.
+    fits: tuple[str, ...] = ()
     # The array's axes in the order that the formula takes them, the batch first, if that differs.
     # None is a new axis of length 1, and an axis that is left out has length 1.
     layout: tuple[int | None, ...] | None = None

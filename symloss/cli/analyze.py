@@ -81,9 +81,12 @@ def command(
 
 def _lookalikes(loss: Loss) -> list[tuple[Loss, Verdict]]:
     from symloss import catalog
+
+    if loss.name in catalog.builtin():
+        return []
     from symloss.equivalence import lookalikes
 
-    return [] if loss.name in catalog.builtin() else lookalikes(loss)
+    return lookalikes(loss)
 
 
 def _print_in_colour(lines: Iterable[Styled]) -> None:

@@ -14,7 +14,7 @@ from symloss.export.function import AccuracyWarning, LossFunction, require
 from symloss.export.program import Accuracy
 from symloss.export.signature import Signature
 from symloss.export.targets import c, libraries, python
-from symloss.model import Loss
+from symloss.model import Domain, Loss, Variable
 from symloss.parse.messages import quoted
 from symloss.parse.roles.ranges import without_presumptions
 
@@ -69,13 +69,19 @@ def _with_own_arguments(loss: Loss, target: str, form: str | None, asked: tuple[
     return keeping(each.stands_for for each in own if not each.default)
 
 
+def _wherever_real(variable: Variable, loss: Loss) -> Variable:
+    """A function of p has a value outside (0, 1] too, wherever its formula has."""
+    return variable if loss.is_multivariate else replace(variable, domain=Domain())
+
+
 def _generated(loss: Loss, target: str, form: str | None, arguments: Iterable[str]) -> _Code:
     """The text of a module, and what was measured of it."""
     asked = (arguments,) if isinstance(arguments, str) else tuple(arguments)
     if form in ("prediction", "logit"):  # These take a target and a prediction, whatever the loss.
         loss = replace(loss, arguments=())
     elif loss.arguments:  # The function that it stands in for knows of no presumed ranges.
-        loss = replace(without_presumptions(loss), variables=loss.variables)
+        variables = (v if v.domain_given else _wherever_real(v, loss) for v in loss.variables)
+        loss = replace(without_presumptions(loss), variables=tuple(variables))
     try:
         code = _with_own_arguments(loss, target, form, asked)
     except RecursionError:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import keyword
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from symloss.errors import LossError
 from symloss.export.targets.layout import indented, listed
 from symloss.export.targets.statements import identifier
-from symloss.formula.tree import Node
+from symloss.formula.printing import to_text
+from symloss.formula.tree import RELATIONS, Node, symbol
 from symloss.model import Argument, Loss, Reduction
 from symloss.pieces.evaluate import Evaluator
 from symloss.pieces.floats import to_float
 from symloss.prove.region import Region
 
 _WORDS = {"none": "None", "true": "True", "false": "False"}
+_ARITHMETIC = ("symbol", "number", "add", "neg", "mul")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Signature:
     slots: tuple[Slot, ...]
     default_reduction: Reduction = "none"
     is_own: bool = False  # Whether it is that of the function that the loss came from.
+    conditions: tuple[str, ...] = ()  # On its parameters, as Python text.
 
     @classmethod
     def plain(cls, inputs: Sequence[str], keywords: Mapping[str, float | None]) -> Signature:
@@ -65,7 +68,8 @@ class Signature:
             for slot in _plain_slots([*inputs, *data], rest)
             if slot.argument.stands_for not in taken
         ]
-        return cls(_distinct([*own, *others]), loss.reduction, is_own=bool(own))
+        slots = _distinct([*own, *others])
+        return cls(slots, loss.reduction, bool(own), _conditions(loss, slots) if own else ())
 
     def name(self, name: str) -> str:
         """What the argument that feeds an input is called."""
@@ -95,6 +99,8 @@ class Signature:
         text = argument.name
         if argument.axes == "flattened":
             return f"_flattened({text})"
+        if argument.axes == "squeezed":
+            return f'_flattened(_squeezed({text}, "{text}"))'
         if argument.axes == "rows":
             return f"_as_rows({text})"
         if argument.axes != "batched":
@@ -104,7 +110,7 @@ class Signature:
     def restored(self, text: str, name: str) -> str:
         """The text of a gradient in an input, with its axes as the caller has them."""
         argument = self._argument(name)
-        if argument.axes in ("flattened", "rows"):
+        if argument.axes in ("flattened", "squeezed", "rows"):
             return f"_unflattened({text}, {argument.name})"
         if argument.layout is not None:
             return f"_unarranged({text}, {argument.layout}, {argument.name})"
@@ -133,13 +139,31 @@ class Signature:
         named.append(f"{self.weight}: {takes} | None = None")
         if all(slot.name != self.reduction for slot in self.slots):
             named.append(f'{self.reduction}: Reduction = "{self.default_reduction}"')
-        checks = [
-            f'_unchanged("{slot.name}", {slot.name}, {slot.default})'
-            for slot in self.slots
-            if slot.argument.stands_for is None and slot.default and slot.name != self.reduction
-        ]
         heading = listed(f"def {name}(", [*positional, "*", *named, *options], f") -> {returns}:")
-        return "\n".join(heading + indented([f'"""{docstring}"""', *checks, *body]))
+        return "\n".join(heading + indented([f'"""{docstring}"""', *self._checks(), *body]))
+
+    def _checks(self) -> Iterator[str]:
+        """Lines that refuse a call for which the loss's own function would do something else."""
+        for slot in self.slots:
+            name = slot.name
+            if slot.argument.stands_for is None and slot.default and name != self.reduction:
+                yield f'_unchanged("{name}", {name}, {slot.default})'
+            for other in map(_python_name, slot.argument.fits):
+                yield f'_broadcasts_to({name}, {other}, "{name}", "{other}")'
+        for condition in self.conditions:
+            yield f'_as_generated({condition}, "{condition}")'
+
+
+def _conditions(loss: Loss, slots: Sequence[Slot]) -> tuple[str, ...]:
+    """The assumptions that compare parameters, such as those on which an `if` was decided."""
+    numbers = {p.name for p in loss.parameters if not p.is_data} - set(loss.data)
+    names = {str(s.argument.stands_for): symbol(s.name) for s in slots}
+    return tuple(
+        to_text(assumption.substitute(names))
+        for assumption in loss.assumptions
+        if numbers & names.keys() >= set(assumption.symbols()) and assumption.op in RELATIONS
+        if all(node.op in _ARITHMETIC for side in assumption.args for node in side.walk())
+    )
 
 
 def _is_reduction(argument: Argument) -> bool:

@@ -52,6 +52,7 @@ ARRAY_FUNCTIONS = (
 ARRAY_OPERATIONS = (*ARRAY_FUNCTIONS, "index", "transpose", "matmul", "for")
 # The signs of left - right for which each relation holds.
 RELATIONS = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}
+OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 @dataclass(frozen=True, slots=True)

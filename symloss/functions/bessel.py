@@ -122,6 +122,7 @@ for _order in range(_HIGHEST_ORDER + 1):
     define(
         Function(
             name=_name(_order),
+            family="i0",
             library_names=_LIBRARY_NAMES.get(_order, ()),
             sympy="besseli",
             order=_order,

@@ -96,6 +96,7 @@ class Function:
     inverse: Rule | None = None
 
     # Its identities.
+    family: str | None = None  # The function that stands for it and its relatives, if another.
     reflection: Reflection | None = None
     increment: Rule | None = None  # f(u + 1) - f(u), throughout a domain that runs to infinity.
 

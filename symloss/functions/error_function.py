@@ -53,6 +53,7 @@ def _scaled_enclosure(u: arb_series) -> arb_series:
 erfc = define(
     Function(
         name="erfc",
+        family="erf",
         library_names=in_libraries("erfc", _LIBRARIES),
         domain=REALS,
         derivative=lambda u: -2 * exp(-(u**2)) / PI**HALF,

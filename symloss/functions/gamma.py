@@ -139,6 +139,7 @@ def _define_order(order: int) -> None:
     define(
         Function(
             name=_name(order),
+            family="lgamma",
             aliases=("loggamma", "gammaln", "log_gamma") if order < 0 else (),
             library_names=_LIBRARY_NAMES.get(order, ()),
             sympy="loggamma" if order < 0 else "polygamma",
@@ -163,6 +164,7 @@ for _order in range(-1, _HIGHEST_ORDER + 1):
 gamma = define(
     Function(
         name="gamma",
+        family="lgamma",
         library_names=in_libraries("gamma", "math scipy.special jax.scipy.special"),
         latex=r"\Gamma",
         domain=POSITIVES,

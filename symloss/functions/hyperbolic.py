@@ -15,6 +15,7 @@ from symloss.functions.definition import (
 sinh: Function = define(
     Function(
         name="sinh",
+        family="exp",
         latex=r"\sinh",
         domain=REALS,
         derivative=lambda u: cosh(u),
@@ -28,6 +29,7 @@ sinh: Function = define(
 cosh: Function = define(
     Function(
         name="cosh",
+        family="exp",
         latex=r"\cosh",
         domain=REALS,
         derivative=sinh,
@@ -39,13 +41,16 @@ cosh: Function = define(
     )
 )
 
-tanh = define(Function(name="tanh", latex=r"\tanh", domain=REALS, quotient=("sinh", "cosh")))
+tanh = define(
+    Function(name="tanh", family="exp", latex=r"\tanh", domain=REALS, quotient=("sinh", "cosh"))
+)
 
-sech = define(Function(name="sech", domain=REALS, quotient=(None, "cosh")))
+sech = define(Function(name="sech", family="exp", domain=REALS, quotient=(None, "cosh")))
 
 asinh = define(
     Function(
         name="asinh",
+        family="log",
         aliases=("arcsinh",),
         domain=REALS,
         derivative=lambda u: (1 + u**2) ** -HALF,

@@ -72,6 +72,7 @@ sin: Function = define(
 cos: Function = define(
     Function(
         name="cos",
+        family="sin",
         latex=r"\cos",
         domain=REALS,
         derivative=lambda u: -sin(u),
@@ -83,7 +84,9 @@ cos: Function = define(
     )
 )
 
-tan = define(Function(name="tan", latex=r"\tan", domain=REALS, quotient=("sin", "cos")))
+tan = define(
+    Function(name="tan", family="sin", latex=r"\tan", domain=REALS, quotient=("sin", "cos"))
+)
 
 atan: Function = define(
     Function(
@@ -105,6 +108,7 @@ atan: Function = define(
 asin = define(
     Function(
         name="asin",
+        family="atan",
         aliases=("arcsin",),
         latex=r"\arcsin",
         domain=(-ONE, ONE),
@@ -122,6 +126,7 @@ asin = define(
 acos = define(
     Function(
         name="acos",
+        family="atan",
         aliases=("arccos",),
         latex=r"\arccos",
         domain=(-ONE, ONE),

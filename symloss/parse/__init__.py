@@ -148,10 +148,8 @@ def parse_assumptions(source: object) -> tuple[tuple[Node, ...], tuple[str, ...]
                 parser.take()
                 parts.append(TRUE)
             else:
-                is_name = parser.next.kind == "name" and parser.ahead(1).kind != "("
-                if is_name and parser.next.text not in functions.CONSTANTS:
-                    names.append(parser.next.text)
                 parts.append(parser.condition())
+        names += parser.names  # Also those of a condition that always holds, such as a < oo.
         parser.finish()
         condition = functions.logical("and", *parts)
     if not functions.is_condition(condition):

@@ -55,6 +55,7 @@ class Parsed:
     probabilities: frozenset[str] = frozenset()  # The targets of its cross-entropies.
     settled: frozenset[str] = frozenset()  # Settings that were used up in reading it.
     rank_needs: tuple[RankNeed, ...] = ()
+    marked: Node | None = None  # The formula with its reshapes and masks: see `libraries.layout`.
 
 
 @dataclass
@@ -201,6 +202,7 @@ class Calls:
 
     def parsed(self, formula: Node, arguments: tuple[str, ...] = ()) -> Parsed:
         limits.check_tree(formula)
+        marked = formula
         rank_needs: tuple[RankNeed, ...] = ()
         if self.has_library_calls:
             from symloss.parse.libraries.layout import unmarked
@@ -223,6 +225,7 @@ class Calls:
             probabilities=self._handed_as("probability"),
             numbers=self._handed_as("number"),
             rank_needs=(*rank_needs, *self.rank_needs),
+            marked=marked,
         )
 
     def _handed_as(self, *roles: str) -> frozenset[str]:

@@ -6,18 +6,18 @@ its rank. It gets the least of its bounds: in `logsumexp(f) - f[y]`, f is a vect
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from symloss.formula.constants import rational
 from symloss.formula.names import GREEK_NAMES
 from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, operands, symbol
-from symloss.parse import limits
 
 _USUALLY_SCALAR = (GREEK_NAMES - {"mu", "sigma", "theta", "phi"}) | {
     *("eps", "lam", "lmbda", "margin", "scale", "smooth", "smoothing", "temp", "temperature"),
     *("quantile", "expectile", "level", "ignore_index"),
     *("c", "k", "m", "s", "C", "D", "K", "N", "T"),
 }
+_COMBINING = ("add", "mul", "div", "max", "min")
 
 
 def guess_ranks(
@@ -26,6 +26,7 @@ def guess_ranks(
     """The number of axes of each name. `scalars` have none, and `data` vary with the sample."""
     bounds: dict[str, int] = {}
     least: dict[str, int] = {}
+    measured: list[Node] = []  # Arrays whose length is asked for, which any rank allows.
 
     def need(node: Node, rank: int) -> None:
         """The node has this rank, so some name in it does."""
@@ -48,16 +49,18 @@ def guess_ranks(
             visit(args[0], max(rank - kept, 0) + len(taken))
             for subscript in taken:
                 visit(subscript, int(is_paired))
-        elif node.op == "size":
+        elif node.op in ("size", "len"):
             need(args[0], max(axis + 1, -axis) if (axis := _axis(named)) is not None else 1)
-            visit(args[0], limits.MAX_RANK if args[0].op == "symbol" else 1)
+            measured.append(args[0])
         elif node.op in ("matmul", "dot", "transpose", "diag"):
             matrices = [_looks_like_matrix(arg) for arg in args]
+            if rank > 1 and "transpose" in (node.op, args[-1].op) and not any(matrices):  # a @ b.T
+                matrices = [True for _ in args]
             for arg, is_matrix in zip(args, matrices, strict=True):
                 need(arg, 1 + is_matrix)
                 may_be_matrix = rank > 0 and arg is args[0] and not any(matrices)
                 visit(arg, 1 + (is_matrix or (may_be_matrix and node.op == "matmul")))
-        elif node.op in (*REDUCTIONS, "softmax", "log_softmax", "len") and args[0].op != "for":
+        elif node.op in (*REDUCTIONS, "softmax", "log_softmax") and args[0].op != "for":
             axis = _axis(named)
             inner = 1 + _holds_matrix(args[0]) if axis is None else rank + ("keepdims" not in named)
             inner = max(rank, 1) if "softmax" in node.op else inner
@@ -70,11 +73,37 @@ def guess_ranks(
                 visit(arg, 0 if position and node.op in ("pow", "for") else fixed)
 
     visit(formula, 0)
+    by_use = dict(bounds)
+    for array in measured:
+        visit(array, 1)
+    bounds |= by_use
     usual = _USUALLY_SCALAR | ({"q"} if _is_pinball_like(formula) else set()) - {*data}
     plain = {*scalars, *(usual - {*variables, *least})}
-    unbounded = {name for name, rank in bounds.items() if rank == limits.MAX_RANK}
-    bounds |= dict.fromkeys(unbounded, 0)  # Only their size is asked for.
     return {n: 0 if n in plain else max(rank, least.get(n, 0)) for n, rank in bounds.items()}
+
+
+def levelled(formula: Node, ranks: Mapping[str, int], fixed: Collection[str]) -> dict[str, int]:
+    """The ranks, raised until arrays that are combined entry by entry have the same.
+
+    That is how code is called, with a batch in each argument. The `fixed` names keep theirs.
+    """
+    found = dict(ranks)
+    combinations = [node for node in formula.walk() if node.op in _COMBINING]
+    while True:
+        before = dict(found)
+        for node in combinations:
+            arrays = [name for name in _elementwise(node) if found.get(name)]
+            highest = max([_spelled_rank(node), *(found[name] for name in arrays)])
+            found |= {name: highest for name in arrays if name not in fixed}
+        if found == before:
+            return found
+
+
+def _spelled_rank(node: Node) -> int:
+    """The axes that a subscript such as [:, None] shows an operand to have."""
+    if node.op == "index":
+        return sum(each.op in ("slice", "none") for each in node.args[1:])
+    return 0 if node.op in ARRAY_OPERATIONS else max(map(_spelled_rank, node.args), default=0)
 
 
 def _axis(named: dict[str, Node]) -> int | None:

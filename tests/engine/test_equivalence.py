@@ -82,3 +82,9 @@ def test_a_new_loss_has_no_lookalike():
 )
 def test_the_factor_may_not_depend_on_the_data(first, value):
     assert symloss.equivalent(first, "abs(f - y)").value is value
+
+
+def test_beside_a_prediction_and_a_target_the_residual_is_their_difference():
+    assert symloss.equivalent("(y - f)^2 + y^2", "square").value is True
+    assert symloss.equivalent("absolute", "2*abs(f - y)").value is True
+    assert symloss.equivalent("abs(f + y)", "absolute").value is False

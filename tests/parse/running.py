@@ -28,6 +28,7 @@ PREFIXES = {
     "jax": "jax",
     "jnp": "jax.numpy",
     "optax": "optax",
+    "tensorflow": "tensorflow",
 }
 
 
@@ -59,11 +60,13 @@ def real_function(source):
     function = names[re.findall(r"^(?:def|class) (\w+)", source, re.MULTILINE)[-1]]
     if inspect.isclass(function) or function.__name__.startswith("make_"):
         function = function()
-    uses_torch = not {"np", "numpy", "scipy", "jax", "jnp", "optax"} & names.keys()
+    uses_torch = not {"np", "numpy", "scipy", "jax", "jnp", "optax", "tensorflow"} & names.keys()
 
     def call(*arrays, **options):
         if uses_torch:
             arrays = map(pytest.importorskip("torch").tensor, arrays)
+        if "tensorflow" in names:
+            arrays = map(names["tensorflow"].constant, arrays)
         if {"jax", "jnp", "optax"} & names.keys():
             with importlib.import_module("jax").enable_x64():
                 return np.asarray(

@@ -59,6 +59,9 @@ REQUIRED = {
     "huber_loss smooth_l1_loss hinge_loss heaviside": "real, b",
     "scatter": "a, 1, labels[:, None], 0.7",
     "lerp": "a, b, c",
+    "cast": "a > 0.5, 'float64'",
+    "sparse_softmax_cross_entropy_with_logits": "labels, real",
+    "clip_by_value": "a, 0.3, 0.7",
 }
 REQUIRED = {name: text for names, text in REQUIRED.items() for name in names.split()}
 # These only shape or wrap an array, and are met in whole losses instead.
@@ -73,7 +76,7 @@ NOT_NUMBERS = {
     "full_like",
 }
 NOT_NUMBERS |= {"zeros_like", "ones_like", "Parameter", "finfo", "unbind"}
-INSTALLED = [name for name in libraries.ROWS if not name.startswith(("tensorflow", "keras"))]
+NOT_NUMBERS |= {"floatx", "boolean_mask"}
 
 
 def calls(name):
@@ -121,17 +124,18 @@ def check(expression, wanted=None):
         "numpy",
         "scipy",
         "torch",
-        *(pytest.param(n, marks=pytest.mark.slow) for n in ("jax", "optax")),
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("jax", "optax", "tensorflow", "keras")),
     ],
 )
 def test_each_row_means_what_the_library_means(library):
-    for name in INSTALLED:
+    prefix = "tensorflow." if library == "keras" else ""
+    for name in libraries.ROWS:
         if name.startswith(f"{library}.") and name.rpartition(".")[2] not in NOT_NUMBERS:
             checked = 0
             for arguments in calls(name):
                 # The library itself may refuse a call, such as a matrix's norm of order 3.
                 try:
-                    wanted = by_library(call := f"{name}({arguments})")
+                    wanted = by_library(call := f"{prefix}{name}({arguments})")
                 except (TypeError, RuntimeError, ValueError):
                     continue
                 if not name.endswith((".max", ".min")) or "dim" not in arguments:

@@ -150,6 +150,45 @@ def test_an_array_of_another_rank_is_not_taken_for_a_batch():
         function(np.zeros((2, 3, 3)))
 
 
+OVERLAP = "1 - 2*(pred*target).sum()/(pred.sum() + target.sum())"
+
+
+@pytest.mark.parametrize(
+    ("body", "accepted", "refused"),
+    [
+        (f"return {OVERLAP}", "N,1 N,1", "N,1 N"),
+        ("return (pred*target).sum() + (pred**2).sum()", "N,K N,1", "N,1 N"),
+        ("return ((pred.squeeze(1) - target)**2).mean()", "N,1 N", "N,1 N,1"),
+        ("return ((pred - target.view_as(pred))**2).mean()", "N,1 N", "N,K N"),
+        ("return (pred**2)[target > 0.5].sum()", "K,K K,K", "K,K K"),
+        ("d = pred**2; d[target > 0.5] = 0; return d.mean()", "K,K K,K", "K,K K"),
+    ],
+)
+def test_shapes_that_the_function_would_pair_otherwise_are_refused(body, accepted, refused):
+    def arrays(shapes):
+        rng = np.random.default_rng(0)
+        return [draw(f"unit[{shape}]", rng) for shape in shapes.split()]
+
+    source = f"def f(pred, target):  # In torch.\n    {body}"
+    function = generated(source)
+    assert_same(function(*arrays(accepted)), real_function(source)(*arrays(accepted)))
+    with pytest.raises(ValueError, match="shape"):
+        function(*arrays(refused))
+
+
+def test_a_value_that_takes_the_other_branch_is_refused():
+    function = generated("def f(r, scale=2): return r**2*scale if scale > 0 else r**2")
+    assert function(3.0, scale=0.5) == 4.5
+    for scale in (0, -1.0):
+        with pytest.raises(ValueError, match="generated for scale > 0"):
+            function(3.0, scale=scale)
+
+
+def test_a_function_of_p_has_its_values_beyond_the_probabilities():
+    assert generated("def f(p): return (1 - p)**2")([-1.0, 3.0]).tolist() == [4, 4]
+    assert generated("def f(p): return p - np.log(p)")(2.0) == approx(2 - np.log(2))
+
+
 def test_the_code_is_not_run(tmp_path):
     path = tmp_path / "made"
     source = f"made = open({str(path)!r}, 'w')\ndef f(r, c=open({str(path)!r}, 'w')): return r**2"

@@ -167,3 +167,13 @@ def test_a_parameter_of_the_first_release_still_loads():
 def test_a_name_that_ends_in_an_underscore_is_not_a_positive_part():
     assert lambdify(loss("r^2/(lambda_+r^2)", lambda_=2))([1.0, 3.0]) == approx([1 / 3, 9 / 11])
     assert symloss.loss("r_+^2").formula == symloss.loss("max(0, r)^2").formula
+
+
+@pytest.mark.parametrize("stated", ["-oo < a < oo", "oo > a", "a in (-oo, oo)"])
+def test_a_range_that_excludes_nothing_still_replaces_the_presumed_one(stated):
+    assert not symloss.loss("a*r^2", assume=stated).assumptions
+
+
+def test_an_exponent_that_has_slipped_down_beside_e_is_refused():
+    with pytest.raises(LossError, match="Is this a power"):
+        symloss.loss("log(1 + e-z)")

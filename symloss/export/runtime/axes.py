@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from symloss.export.runtime.common import _fits
 from symloss.export.runtime.on_numpy import _array, xp
 
 # The caller's axes in the formula's order. None is a new axis, and those left out have length 1.
@@ -12,6 +13,19 @@ def _with_rank(given: Any, rank: int, name: str) -> Any:
     x = _array(given)
     if x.ndim != rank:
         raise ValueError(f"{name} must have {rank} axes, but has shape {tuple(x.shape)}")
+    return x
+
+
+def _broadcasts_to(given: Any, other: Any, name: str, other_name: str) -> None:
+    part, whole = tuple(_array(given).shape), tuple(_array(other).shape)
+    if not _fits(part, whole):
+        raise ValueError(f"the shapes of {name} and {other_name} must match: {part} and {whole}")
+
+
+def _squeezed(given: Any, name: str) -> Any:
+    x = _array(given)
+    if 1 in x.shape[1:]:
+        raise ValueError(f"{name} has shape {tuple(x.shape)}: drop its axes of length 1")
     return x
 
 

@@ -12,6 +12,12 @@ def _unchanged(name: str, given: Any, default: Any) -> None:
         raise ValueError(f"this code was generated for {name}={default!r}, and for no other value")
 
 
+def _as_generated(holds: Any, condition: str) -> None:
+    """A parameter that is an array is not looked at here, and gives NaN instead."""
+    if holds is False:
+        raise ValueError(f"this code was generated for {condition}, which does not hold")
+
+
 def _fits(part: Sequence[int], whole: Sequence[int]) -> bool:
     """Whether one shape broadcasts to another."""
     sizes = zip(reversed(part), reversed(whole), strict=False)

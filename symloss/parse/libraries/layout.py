@@ -6,6 +6,8 @@ Ranks are not known while code is read, so these leave marks in the tree, for `u
 |------------|--------------------------------------------------------------------------------|
 | ranked     | Must have one of the ranks in `value`                                          |
 | flat       | Is made a vector or, if `value` is 2, a matrix with the same first axis        |
+|            | A second argument is the array whose shape it takes, which is flattened too    |
+| masked     | Is assigned to where its second argument, a condition, holds                   |
 | selected   | Is cut down to the entries where a condition holds                             |
 | item       | Is made a Python number, which has no gradient unless it is the result itself  |
 """
@@ -40,6 +42,10 @@ def flatten(x: Node) -> Node:
     return apply("flat", _before_new_axis(x) or x)
 
 
+def reshape_as(x: Node, other: Node) -> Node:
+    return apply("flat", *flatten(x).args, other)
+
+
 def flatten_rows(x: Node) -> Node:
     return Node("flat", (x,), "2")
 
@@ -49,8 +55,10 @@ def reshape(x: Node, shape: Sequence[Node]) -> Node:
     if len(shape) == 1 and shape[0].op == "tuple":
         shape = shape[0].args
     match [_INFERRED if size.op in ("size", "len") and len(shape) == 1 else size for size in shape]:
-        case [size] if size == _INFERRED or size.op == "shape":
+        case [size] if size == _INFERRED:
             return flatten(x)
+        case [Node("shape", (other,))]:
+            return reshape_as(x, other)
         case [rows, columns] if columns == ONE and (
             rows == _INFERRED or rows.op in ("size", "len")
         ):
@@ -147,6 +155,11 @@ def as_mask(index: Node) -> Node | None:
     return ops.as_condition(index) if is_condition(index) or is_named_so else None
 
 
+def assigned(x: Node, mask: Node, value: Node) -> Node:
+    """What x is after `x[mask] = value`."""
+    return ops.where(mask, unselected(value, mask), apply("masked", ops.as_number(x), mask))
+
+
 def is_selection(x: Node) -> bool:
     return any(node.op == "selected" for node in x.walk())
 
@@ -169,6 +182,8 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
         node = Node(node.op, tuple(map(visit, node.args)), node.value)
         if node.op == "item":
             return ops.stop_gradient(node.args[0])
+        if node.op == "masked":
+            return node.args[0]
         if node.op in ("ranked", "flat"):
             ranks = tuple(map(int, str(node.value or 1)))
             is_flattening = node.op == "flat" and (

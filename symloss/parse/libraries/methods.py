@@ -44,7 +44,7 @@ _OWN: Rows = spelled(
         "to": _to,
         "type_as expand_as": lambda x, other, /: x,
         "view reshape": lambda x, /, *shape: layout.reshape(x, shape),
-        "view_as reshape_as": lambda x, other, /: layout.flatten(x),
+        "view_as reshape_as": lambda x, other, /: layout.reshape_as(x, other),
         "where": lambda x, /, condition, other: ops.where(condition, x, other),
         "size": _size,
         "nelement": lambda x, /: ops.count(x),

@@ -7,7 +7,7 @@ from functools import partial
 
 from symloss.errors import LossError
 from symloss.formula.constants import rational
-from symloss.formula.tree import Node, number
+from symloss.formula.tree import Node
 from symloss.parse import library_losses as losses
 from symloss.parse import operations as ops
 from symloss.parse.functions import (
@@ -16,6 +16,7 @@ from symloss.parse.functions import (
     ZERO,
     div,
     exp,
+    is_condition,
     joined,
     log1p,
     minus,
@@ -28,7 +29,6 @@ from symloss.parse.libraries.binding import Rows, numeric, spelled
 from symloss.parse.library_losses import reduced, weighted
 
 _EPS_6, _EPS_8 = common.tenth_to(6), common.tenth_to(8)
-_PADDING = number(-100)
 
 
 def _classes(input: Node) -> Node:
@@ -40,12 +40,12 @@ def _over_labels(
     loss_at: Callable[[Node], Node],
     target: Node,
     weight: Node | None,
-    ignored: Node,
+    ignored: Node | None,
     reduction: str,
 ) -> Node:
     """With weights for the classes, or a label that is left out, the mean is a weighted one."""
     shares = []
-    if ignored != _PADDING:  # Generated code leaves that one out by itself.
+    if ignored is not None:  # Unless it is asked for, -100 is out of range, which is an error.
         is_kept = relation("!=", target, ignored)
         shares.append(ops.as_number(is_kept))
         target = ops.where(is_kept, target, ZERO)
@@ -59,7 +59,11 @@ def _over_labels(
 
 def _has_fractions(target: Node) -> bool:
     """Whether a target is plainly probabilities. Any other is taken for labels."""
-    return any(node.op in ("softmax", "onehot", "exp", "div", "mul") for node in target.walk())
+    if target.op in ("arange", "len", "size") or is_condition(target):
+        return False
+    return target.op in ("softmax", "onehot", "exp", "div", "mul") or any(
+        map(_has_fractions, target.args)
+    )
 
 
 def _cross_entropy(
@@ -67,7 +71,7 @@ def _cross_entropy(
     target: Node,
     weight: Node | None = None,
     *,
-    ignore_index: Node = _PADDING,
+    ignore_index: Node | None = None,
     reduction: str = "mean",
     label_smoothing: Node = ZERO,
 ) -> Node:
@@ -75,7 +79,7 @@ def _cross_entropy(
     if [is_smoothed, is_soft, weight is not None].count(True) > 1:
         raise LossError("Write out the formula to combine weights, smoothing or soft targets.")
     if is_soft:
-        return reduced(losses.soft_cross_entropy(_classes(input), target), reduction)
+        return reduced(losses.soft_cross_entropy(_classes(input), _classes(target)), reduction)
     smoothing = label_smoothing if is_smoothed else ZERO
     loss_at = partial(losses.cross_entropy, _classes(input), smoothing=smoothing)
     return _over_labels(loss_at, target, weight, ignore_index, reduction)
@@ -86,7 +90,7 @@ def _nll(
     target: Node,
     weight: Node | None = None,
     *,
-    ignore_index: Node = _PADDING,
+    ignore_index: Node | None = None,
     reduction: str = "mean",
 ) -> Node:
     loss_at = partial(losses.negative_log_likelihood, _classes(input))

@@ -132,8 +132,8 @@ class Statements(Invocations):
             case ast.Subscript(base, index) if mask := layout.as_mask(self.tree(index)):
                 if isinstance(value, Unreadable):
                     raise value.error
-                new = layout.unselected(numeric(as_tree(value)), mask)
-                self.change_in_place(base, ops.where(mask, new, numeric(self.tree(base))))
+                old, new = numeric(self.tree(base)), numeric(as_tree(value))
+                self.change_in_place(base, layout.assigned(old, mask, new))
             case _:
                 raise LossError(
                     "Only a name, or the entries that a mask picks, can be assigned to."

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from symloss.model import Loss
 from symloss.parse.calls import Parsed
 from symloss.parse.roles.assembly import assembled
-from symloss.parse.roles.code import loss_of_code
 from symloss.parse.roles.guessing import could_be_variable, guess_roles, without_sample_indices
 from symloss.parse.roles.refining import assumed_names, given_names, refined
 from symloss.parse.samples import with_usual_names
@@ -31,6 +30,8 @@ def new_loss(
         parsed = without_sample_indices(parsed, declared)
     roles = guess_roles(parsed, var, {*declared, *valued}, valued)
     if parsed.signature:
+        from symloss.parse.roles.code import loss_of_code  # Plain formulas start without it.
+
         loss = loss_of_code(parsed, roles, valued)
     else:
         loss = assembled(parsed, roles, valued)

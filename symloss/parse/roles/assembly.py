@@ -13,11 +13,12 @@ from symloss.model import DEFAULT_DOMAINS, Domain, Loss, Parameter, Variable
 from symloss.parse import domain_between, parse_domain
 from symloss.parse.calls import Parsed
 from symloss.parse.messages import quoted
+from symloss.parse.ranks import guess_ranks, levelled
 from symloss.parse.roles.declarations import Roles
 from symloss.parse.roles.guessing import has_arrays
 from symloss.parse.roles.ranges import PROBABILITY_TARGETS
 from symloss.parse.samples import INFERRED_SHAPE, WHOLE_BATCH
-from symloss.parse.sizes import Inferred, infer_shapes, rank_of
+from symloss.parse.sizes import Inferred, infer_shapes, labels_in, rank_of
 
 _FEWEST_CORNERS = 4  # As parameters, so many would have too many cases.
 
@@ -65,12 +66,7 @@ def assembled(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
 
 def _shapes(parsed: Parsed, roles: Roles, numbers: Collection[str]) -> Inferred:
     formula = parsed.formula
-    ranks = {
-        str(need.array.value): need.ranks[0]
-        for need in parsed.rank_needs
-        if need.array.op == "symbol" and len(need.ranks) == 1 and need.array.value not in numbers
-    }
-    declared = {name: rank for name, rank in ranks.items() if name in formula.symbols()}
+    declared = _ranks_in_code(parsed, roles, numbers)
     inferred = infer_shapes(formula, roles.variables, declared | roles.shapes, roles.data, numbers)
     for array, allowed, _ in parsed.rank_needs:
         rank = rank_of(array, inferred) if set(array.symbols()) <= set(formula.symbols()) else 0
@@ -89,6 +85,18 @@ def _shapes(parsed: Parsed, roles: Roles, numbers: Collection[str]) -> Inferred:
             "properties, and is the form to plot, compare and train with."
         )
     return inferred
+
+
+def _ranks_in_code(parsed: Parsed, roles: Roles, numbers: Collection[str]) -> dict[str, int]:
+    """Those that the code needs and, in a function, those that its arrays have in common."""
+    names = set(parsed.formula.symbols()).difference(numbers)
+    needs = [n for n in parsed.rank_needs if n.array.value in names and len(n.ranks) == 1]
+    ranks = {str(need.array.value): need.ranks[0] for need in needs}
+    if not parsed.signature or any(roles.shapes.values()):
+        return ranks
+    fixed = {str(need.array.value) for need in needs if not need.is_flattening}
+    guessed = guess_ranks(parsed.formula, roles.variables, numbers, roles.data)
+    return levelled(parsed.formula, guessed | ranks, {*fixed, *labels_in(parsed.formula)})
 
 
 def _variable(name: str, inferred: Inferred, signs: list[Node], formula: Node) -> Variable:

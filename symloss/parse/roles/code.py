@@ -17,6 +17,7 @@ from symloss.model import Argument, Domain, Loss, Parameter, Variable
 from symloss.parse import operations
 from symloss.parse.calls import Parsed, RankNeed
 from symloss.parse.roles.assembly import assembled
+from symloss.parse.roles.broadcasting import with_matching_shapes
 from symloss.parse.roles.declarations import Roles
 from symloss.parse.roles.guessing import has_arrays
 from symloss.parse.samples import one_sample
@@ -25,7 +26,7 @@ _WHOLE_AXES = ("slice", "ellipsis")
 
 
 def loss_of_code(parsed: Parsed, roles: Roles, valued: Collection[str]) -> Loss:
-    loss = _in_samples(parsed, roles, valued)
+    loss = with_matching_shapes(_in_samples(parsed, roles, valued), parsed.marked or parsed.formula)
     settings = {p.name for p in loss.parameters} - set(loss.data)
     if sum(a.default is None and a.stands_for not in settings for a in loss.arguments) == 1:
         return loss

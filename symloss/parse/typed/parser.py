@@ -29,6 +29,7 @@ class Parser(Headings):
         self.calls = calls or Calls()
         self.depth = 0
         self.in_bars = False
+        self.names: list[str] = []  # Each that has been read.
 
     def number(self, level: int = _CHOICE) -> Node:
         return self._as_number(self.next, self.expression(level))
@@ -225,7 +226,12 @@ class Parser(Headings):
             raise self.error(self.next, f"Is this a minus? To call the loss, write {whole}(r).")
         with pointing_at(self.text, token.start):
             self.calls.check_name(name)
-        return CONSTANTS.get(name) or symbol(name)
+        if name == "e" and re.match(r"[-−][A-Za-z]", self.text[token.end :]):
+            raise self.error(token, "Is this a power? Write exp(-...), or put spaces around the -.")
+        if name in CONSTANTS:
+            return CONSTANTS[name]
+        self.names.append(name)
+        return symbol(name)
 
     def _qualified(self, token: Token) -> Node:
         """A library's constant or call, such as np.pi or F.softplus(r), or `self.delta`."""
