@@ -24,7 +24,13 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 FORMULAS = [f"{name}(x)" for name, function in FUNCTIONS.items() if function.has_own_name]
 FORMULAS.remove("tan(x)")  # It has poles.
-FORMULAS += ["polygamma(2, x)", "log(i0(x))", "log_normal_cdf(x)", "log1mexp(1 + x^2)", "tan(tanh(x))"]
+FORMULAS += [
+    "polygamma(2, x)",
+    "log(i0(x))",
+    "log_normal_cdf(x)",
+    "log1mexp(1 + x^2)",
+    "tan(tanh(x))",
+]
 X = symbol("x")
 POINTS = np.array([-12, -2.5, -0.8, -0.3, -0.01, 0.02, 0.2, 0.45, 0.9, 1.3, 1.9, 4, 9, 20])
 WITH_ENCLOSURES = [name for name, primitive in PRIMITIVES.items() if primitive.enclosure]

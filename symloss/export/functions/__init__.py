@@ -22,7 +22,7 @@ from symloss.export.functions.primitive import PRIMITIVES, SYNONYMS, Primitive
 
 __all__ = ["PRIMITIVES", "SYNONYMS", "Primitive", "cost", "spelled_out", "spellings"]
 
-# Functions that share most of their work when they have one argument.
+# Functions that share their work, on some targets, when they have one argument.
 _FAMILIES = (("sinh", "cosh", "tanh"), ("sin", "cos"), ("exp", "expm1"), ("erf", "erfc"))
 _RELATIVES = {op: set(family) - {op} for family in _FAMILIES for op in family}
 
@@ -64,7 +64,7 @@ def cost(roots: Iterable[Expr], known: Container[Expr] = ()) -> float:
     for node in ordered(roots, known):
         relatives = (Expr(op, node.args) for op in _RELATIVES.get(node.op, ()))
         if node.op in _RELATIVES and any(other in known or other in done for other in relatives):
-            total += OPERATION_COSTS["div"]
+            total += _cost_of(node.op) / 2
         else:
             total += len(node.value) if isinstance(node.value, tuple) else _cost_of(node.op)
         done.add(node)

@@ -49,9 +49,9 @@ def approximation(function: Enclosure, lowest: float, highest: float) -> Approxi
     def coefficients(bits: int) -> list[float]:
         found = fit(lambda t: function((t + shift) / scale), bits)
         assert found is not None, "the function is not smooth enough on this interval"
-        return found
+        return found if shift else [c * scale**k for k, c in enumerate(found)]
 
-    return lambda x: horner(scale * x - shift, coefficients(52), coefficients(24))
+    return lambda x: horner(scale * x - shift if shift else x, coefficients(52), coefficients(24))
 
 
 def decaying(function: Enclosure, power: int, start: float, pivot: float) -> Approximation:

@@ -82,6 +82,10 @@ class Primitive:
     difference: Callable[[Term, Term], Term] | None = None
     small_step: Rule | None = None  # How large an h is small, at u.
 
+    def complements(self, argument: Term) -> list[Term]:
+        """The function as a simple part plus another function, such as 1 - sigmoid(-u)."""
+        return [each.term for each in self.identities(argument) if each.kind == "complement"]
+
     def __call__(self, argument: Term) -> Term:
         if argument is ZERO and self.at_zero is not None:
             return self.at_zero

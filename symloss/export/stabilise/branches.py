@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from symloss.algebra.terms import Term
-from symloss.export.expr import CONDITIONS, Expr, where
+from symloss.export.expr import CONDITIONS, ZERO, Expr, where
 from symloss.export.functions.primitive import Region
 from symloss.export.stabilise.floats import Array
 
@@ -33,6 +33,12 @@ class Branch:
         holds = mask(self.condition)
         yield from inside.leaves(reached & holds, mask)
         yield from outside.leaves(reached & ~holds, mask)
+
+    def without(self, leaf: Branch) -> Expr:
+        """The whole, with 0 for one leaf."""
+        if self.condition is None:
+            return ZERO if self is leaf else self.expr
+        return where(self.condition, *(child.without(leaf) for child in self.children))
 
     @property
     def whole(self) -> Expr:

@@ -16,15 +16,17 @@ from symloss.export.stabilise import conventions
 from symloss.export.stabilise.atoms import derivative, without
 from symloss.export.stabilise.exponentials import in_logarithms
 from symloss.export.stabilise.floats import Array
-from symloss.export.stabilise.formulas import term_of, with_inner_variables
+from symloss.export.stabilise.formulas import term_of, with_inner_variables, with_quotients
 from symloss.export.stabilise.inputs import DECADES, DOUBLE_DECADES, SINGLE_DECADES, Inputs
 from symloss.export.stabilise.joints import at_joints, joints_of
+from symloss.export.stabilise.logarithms import tidied
 from symloss.export.stabilise.lowering import Lowering
-from symloss.export.stabilise.normal_forms import normal, tidied
+from symloss.export.stabilise.normal_forms import normal
 from symloss.export.stabilise.reference import truths
 from symloss.export.stabilise.sample import Sample, Screen
-from symloss.export.stabilise.search import LIMIT, Search
+from symloss.export.stabilise.search import Search
 from symloss.export.stabilise.signs import Signs
+from symloss.export.stabilise.steps import LIMIT
 from symloss.export.stabilise.tiers import Tiers
 from symloss.model import Loss
 from symloss.pieces.floats import to_float
@@ -40,7 +42,7 @@ def _starts(typed: Term, signs: Signs) -> list[Term]:
     """Equal terms to differentiate. The first is the likeliest to be accurate."""
     term, found = typed, []
     with optional(), allowance(_TURN):
-        term = with_inner_variables(typed, signs)
+        term = with_inner_variables(with_quotients(typed), signs)
     for weights_may_vanish, reflection in ((False, 0), (True, 0), (False, 1), (False, 2)):
         with optional(), allowance(_TURN):
             found.append(tidied(in_logarithms(term, signs, weights_may_vanish, reflection), signs))
@@ -118,7 +120,7 @@ class Compiler:
         minor = [search for search in self._searches.values() if search not in major]
         turns = dict.fromkeys(major, _TURN) | dict.fromkeys(minor, _MINOR_TURN)
         left = budget
-        for _ in range(_SCREENINGS):
+        for screening in range(_SCREENINGS):
             for k, (search, turn) in enumerate(turns.items()):
                 waiting = max(1, len(major) - k)
                 share = max(_MINOR_TURN, min(turn, 2 * left // (waiting + 1)))
@@ -126,11 +128,21 @@ class Compiler:
                     search.improve()
                     left -= share - int(remaining())
                 self._known.update(ordered([search.root.whole]))
+            if not screening:
+                self._economise(major)
             if (suspects := self._suspects(major, decades)).size:
                 self.sample.add(suspects)
             elif left < _MINOR_TURN or all(search.is_finished for search in major):
                 return
             turns = dict.fromkeys(major, _TURN)
+
+    def _economise(self, searches: Sequence[Search]) -> None:
+        """Let the value and the gradient share what they can, as they are used the most."""
+        early = [self._search_of(partial) for partial in self._reported if len(partial) < 2]
+        for search in searches:
+            others = (other.root.whole for other in early if other is not search)
+            with optional(), allowance(_MINOR_TURN):
+                search.economise(set(ordered(others)))
 
     def _suspects(self, searches: Sequence[Search], decades: float) -> Array:
         screen, columns = self._screen(decades), set[int]()

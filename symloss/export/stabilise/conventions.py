@@ -45,7 +45,8 @@ def _is_kink(atom: Atom) -> bool:
 def at_kinks(result: Result, slopes: Sequence[Term], lower: Lowering, everywhere: bool) -> Result:
     """A first derivative that is, at a kink, the subgradient of least magnitude.
 
-    `slopes` are the forms that it may have come from. Unless `everywhere`, only those kinks are mended that cost nothing.
+    `slopes` are the forms that it may have come from.
+    Unless `everywhere`, only those kinks are mended that cost nothing.
     """
     kinks = {
         atom: slope for slope in reversed(slopes) for atom in slope.all_atoms() if _is_kink(atom)

@@ -84,13 +84,12 @@ def factored_in_decays(term: Term, signs: Signs) -> Term:
 
 
 def _complements(atom: Atom) -> list[Term]:
-    identities = PRIMITIVES[atom.head].identities(atom.arg) if atom.head in PRIMITIVES else ()
-    return [identity.term for identity in identities if identity.kind == "complement"]
+    return PRIMITIVES[atom.head].complements(atom.arg) if atom.head in PRIMITIVES else []
 
 
 def shortened(term: Term) -> Term:
     """A sum such as 1 - sigmoid(u) or 1 + erf(u) in fewer summands."""
-    for atom in term.atoms() if len(term.terms) > 1 else []:
+    for atom in term.atoms():
         for image in _complements(atom):
             shorter = multiplied_out(replaced(term, {atom: image}))
             if len(shorter.terms) < len(term.terms):

@@ -9,6 +9,7 @@ from symloss.algebra.terms import (
     OO,
     PI,
     ZERO,
+    Atom,
     Term,
     as_exponent,
     as_term,
@@ -20,7 +21,7 @@ from symloss.export.functions import PRIMITIVES, SYNONYMS
 from symloss.export.stabilise.atoms import applied, choice, exp, log, replaced
 from symloss.export.stabilise.signs import Signs
 from symloss.formula.tree import Node, cases
-from symloss.functions import FUNCTIONS
+from symloss.functions import FUNCTIONS, QUOTIENTS
 
 NOT_A_NUMBER = log(as_term(-1))
 _CONSTANTS = {"pi": PI, "e": exp(as_term(1)), "oo": OO}
@@ -106,6 +107,17 @@ def chosen(condition: Node, then: Term, otherwise: Term) -> Term:
     if condition.op == "!=":
         return choice("==", gap, otherwise, then)
     return choice(condition.op.replace("<", ">"), gap, then, otherwise)
+
+
+def with_quotients(term: Term) -> Term:
+    """Each quotient such as sinh(u)/cosh(u) as one function, which cannot overflow."""
+    for name, (numerator, denominator) in QUOTIENTS.items():
+        for atom in term.all_atoms():
+            bottom = Atom(denominator, *atom.args)
+            if name in PRIMITIVES and atom.head == numerator and bottom in term.all_atoms():
+                shorter = replaced(term, {atom: applied(name, atom.arg) * bottom.term})
+                term = min(term, shorter, key=lambda each: each.size)
+    return term
 
 
 def _meets(term: Term, rest: Term) -> bool:

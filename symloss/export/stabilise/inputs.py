@@ -177,7 +177,7 @@ class Inputs:
         return True
 
     def are_whole(self, points: Array) -> Array:
-        """Where all that may be a label or a count, since it has a closed end, is a whole number."""
+        """Where each input with a closed end, which may be a label or a count, is whole."""
         rows = points[[bool(x.closed_ends) for x in self]]
         return np.asarray(np.all(rows == np.rint(rows), axis=0))
 

@@ -6,10 +6,9 @@ from math import comb
 
 from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.factoring import common_step, factor
+from symloss.algebra.factoring import factor
 from symloss.algebra.terms import (
     HALF,
-    ONE,
     ZERO,
     Atom,
     Exponent,
@@ -22,11 +21,10 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.export.functions import PRIMITIVES
-from symloss.export.stabilise.atoms import applied, exp, log, log1p, mapped, replaced
+from symloss.export.stabilise.atoms import applied, exp, mapped, replaced
 from symloss.export.stabilise.signs import Signs
 
 _MAX_POWER = 4  # Of a sum that is multiplied out.
-_MAX_FACTORS = 8  # Under a combined logarithm.
 
 
 @remembered
@@ -226,69 +224,6 @@ def in_arguments(term: Term, arrange: Callable[[Term], Term]) -> Term:
         return applied(atom.head, u.leading_sign * arrange(u.leading_sign * u))
 
     return mapped(term, rule)
-
-
-def tidied(term: Term, signs: Signs) -> Term:
-    """The term and each argument in it collected, where that is much shorter.
-
-    A logarithm such as log(k/(k + m)) becomes -log1p(m/k).
-    """
-
-    def shorter(u: Term) -> Term:
-        found = normal(collected(u, signs), signs)
-        return found if found.size < 0.85 * u.size else u
-
-    def near_one(atom: Atom) -> Term | None:
-        if (
-            atom.head == "log"
-            and len(atom.arg.terms) == 1
-            and is_algebraic(Atom("group", atom.arg))
-        ):
-            for side in (1, -1):
-                rise = factored(atom.arg**side - 1)
-                if rise.size < atom.arg.size and rise.symbols and signs.sign(rise) > 0:
-                    return side * log1p(rise)
-        return None
-
-    return normal(shorter(in_arguments(mapped(term, near_one), shorter)), signs)
-
-
-def _logarithm_of(atom: Atom | None) -> Term | None:
-    if atom and atom.head in ("log", "log1p"):
-        return atom.arg if atom.head == "log" else 1 + atom.arg
-    return None
-
-
-def with_logarithms_combined(term: Term, signs: Signs) -> Term:
-    """Logarithms that have a common factor as one logarithm, which is accurate near 1."""
-    rest, by_factor = [], dict[Term, list[tuple[Term, Exponent]]]()
-    for functions, coefficient in by_functions(term, signs).items():
-        logs = [a for a, e in functions.powers if e == 1 and _logarithm_of(a)]
-        if len(logs) != 1:
-            rest.append(functions * factored(coefficient))
-            continue
-        for part in multiplied_out(coefficient).summands():
-            key = functions / logs[0].term * (part / part.coefficient)
-            by_factor.setdefault(key, []).append((logs[0].term, as_exponent(part.coefficient)))
-    combined = total(distribute(key, _combined(logs)) for key, logs in by_factor.items())
-    return total(rest) + collected(combined, signs)
-
-
-def _combined(logs: list[tuple[Term, Exponent]]) -> Term:
-    step = common_step(weight for _, weight in logs)
-    powers = [int(weight / step) for _, weight in logs]
-    is_quotient = min(powers) < 0 < max(powers) and sum(map(abs, powers)) <= _MAX_FACTORS
-    if len(logs) > 1 and not is_quotient:
-        return total(_combined([each]) for each in logs)
-    if len(logs) == 1:
-        ((alone, step),), powers = logs, [1]
-        u = _logarithm_of(alone.atom) or ONE
-        if len(u.terms) > 1 or not min(e for _, e in u.powers) < 0 < max(e for _, e in u.powers):
-            return alone * step
-    arguments = (_logarithm_of(each.atom) or ONE for each, _ in logs)
-    ratio = product(u**power for u, power in zip(arguments, powers, strict=True))
-    rise = factored(ratio - 1)
-    return step * (log1p(rise) if rise.symbols else log(1 + rise) if rise is not ZERO else ZERO)
 
 
 def in_sides(term: Term, signs: Signs) -> Term:

@@ -25,6 +25,7 @@ from symloss.export.stabilise.atoms import (
 )
 from symloss.export.stabilise.exponentials import as_product, factored_in_decays, has_exponentials
 from symloss.export.stabilise.inputs import Inputs
+from symloss.export.stabilise.logarithms import with_logarithms_combined
 from symloss.export.stabilise.signs import Signs
 
 Moves = dict[Atom, tuple[Term, Term]]  # An argument near to the atom's own, and its own.
@@ -42,6 +43,17 @@ class Rewrite(NamedTuple):
     needs: tuple[Region, ...] = ()  # It can be computed only in all of these.
     helps: tuple[Region, ...] = ()  # It is meant for the inputs in all of these.
     is_final: bool = False  # It leaves functions that have no rewrites of their own.
+
+
+def unchanged(term: Term) -> Rewrite:
+    return Rewrite(lambda: term)
+
+
+def complements(term: Term) -> Iterator[Term]:
+    """The term with one function as its complement, such as exp(u) as 1 + expm1(u)."""
+    for atom in functions_in(term):
+        for image in PRIMITIVES[atom.head].complements(atom.arg):
+            yield replaced(term, {atom: image})
 
 
 def _substituted(term: Term, images: dict[Atom, Term]) -> Term:
@@ -64,7 +76,7 @@ def arrangements(term: Term, signs: Signs) -> Iterator[Callable[[], Term | None]
         return
     yield partial(forms.collected, term, signs)
     if any(atom.head in ("log", "log1p") for atom in atoms):
-        yield partial(forms.with_logarithms_combined, term, signs)
+        yield partial(with_logarithms_combined, term, signs)
     if term.size > _MAX_FACTORED:
         return
     yield partial(factored_in_decays, term, signs)
@@ -79,10 +91,10 @@ def arrangements(term: Term, signs: Signs) -> Iterator[Callable[[], Term | None]
         yield partial(forms.rationalised, term)
 
 
-def rewrites(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
+def all_of(term: Term, inputs: Inputs, at_probe: Test) -> Iterator[Rewrite]:
     """`at_probe` tells whether a region holds one of the points where the term loses digits."""
     atoms = functions_in(term)
-    yield Rewrite(lambda: term)
+    yield unchanged(term)
     yield from _inner_arrangements(term, inputs.signs)
     yield from _identities(term, atoms, inputs.signs, at_probe)
     for order in _SERIES_ORDERS:
@@ -97,11 +109,11 @@ def _inner_arrangements(term: Term, signs: Signs) -> Iterator[Rewrite]:
     opened = without("held", term)
     for each in dict.fromkeys([term, opened]):
         if any(len(atom.arg.terms) > 1 or atom.arg.size > 8 for atom in functions_in(each)):
-            combined = partial(forms.with_logarithms_combined, signs=signs)
+            combined = partial(with_logarithms_combined, signs=signs)
             for arrange in (forms.factored, combined, forms.rationalised):
                 yield Rewrite(partial(forms.in_arguments, each, arrange))
     if opened is not term:
-        yield Rewrite(lambda: opened)
+        yield unchanged(opened)
 
 
 def _together(term: Term, chosen: dict[Atom, Identity]) -> Rewrite:
@@ -200,8 +212,8 @@ def _stepped(name: str, u: Term, step: Term, atoms: Sequence[Atom]) -> Term:
     primitive = PRIMITIVES[name]
     start = primitive(u)
     if start.atom not in atoms:  # Its mirror image is, and must be seen to cancel.
-        complements = (i.term for i in primitive.identities(u) if i.kind == "complement")
-        start = next((c for c in complements if primitive(-u).atom in c.atoms()), start)
+        mirror = primitive(-u).atom
+        start = next((c for c in primitive.complements(u) if mirror in c.atoms()), start)
     if primitive.difference:
         return start + primitive.difference(u, step)
     return start + step * applied("mean_slope", u, step, name=name)
