@@ -23,6 +23,7 @@ HARD = {
     "series at zero": "cosh(r) - 1 - r^2/2",
     "removable point": "log(sinh(r)/r)",
     "double zero off the origin": "log(x)^2 + x + 1/x - 2",
+    "double zero at an irrational point": "exp(r) - 2*r - 2 + 2*log(2)",
     "series at an end": "acos(sqrt(p))^2",
     "logarithmic end": "-log(p) - (1 - p) - (1 - p)^2/2",
     "scaled erfc": "-log((1 + erf(z/sqrt(2)))/2)",

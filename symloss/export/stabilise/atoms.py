@@ -10,6 +10,7 @@ Beside symbols, pi and groups, their atoms are the `PRIMITIVES` and these:
 | held            | u         | u, as a variable of its own that algebra does not multiply out |
 | stop_gradient   | u         | u, with no slope                                               |
 | mean_slope      | u, h      | (f(u + h) - f(u))/h for a small h, where f is the atom's name  |
+| polynomial      | u, c...   | the sum of c_k u^k                                             |
 """
 
 from collections.abc import Callable, Mapping

@@ -11,7 +11,7 @@ import numpy as np
 from symloss.algebra import terms
 from symloss.algebra.budget import spend
 from symloss.algebra.terms import HALF, Atom, Exponent, Term, monomial, symbol, total
-from symloss.export.expr import ONE, Expr, call, constant, magnitude, named, where
+from symloss.export.expr import ONE, Expr, call, constant, horner, magnitude, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import Region
 from symloss.export.stabilise.atoms import applied
@@ -134,6 +134,8 @@ class Lowering:
                 return where(self.compared(">", u), 1, -1)
             case "mean_slope":
                 return self._mean_slope(atom.name, *atom.args)
+            case "polynomial":
+                return horner(self(u), [to_float(c) for c in atom.args[1:]])
             case "exp":
                 return call("exp", self(u))
             case "log1p":

@@ -26,6 +26,7 @@ from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.normal_forms import normal
 from symloss.export.stabilise.rewrites import Rewrite
 from symloss.export.stabilise.sample import Sample
+from symloss.export.stabilise.series import about_turning_point
 from symloss.export.stabilise.steps import LIMIT, NAN_TRUST, Contest, Step
 
 _WORTH_A_ROUND = 1.3 * LIMIT
@@ -157,6 +158,7 @@ class _Round:
             if contest.has_gained(fair / 2):
                 return
             self._try_limits()
+        self._try_turning_point()
 
     def _probe(self, regions: Iterable[Region] = ()) -> rewrites.Test:
         """A test of whether a region holds one failing point, drawn from within some others."""
@@ -190,6 +192,19 @@ class _Round:
                 self._search.errors(expr)[is_nan] <= LIMIT
             ):
                 self._contest.enter(Step(gain, limit, expr, (), (test,)))
+
+    def _try_turning_point(self) -> None:
+        if len(self._sample.inputs) > 1:
+            return
+        ((x, *_),), start = self._sample.inputs, self._search.starts[0]
+        failing = self._sample.points[0, self._contest.failing.any(axis=0)]
+        for near in self._rng.choice(failing, _PROBES).tolist():
+            with unless_stuck():
+                if found := about_turning_point(start, x, near):
+                    rewrite = rewrites.unchanged(found[0])._replace(
+                        needs=(found[1],), is_final=True
+                    )
+                    self._offer(found[0], rewrite, is_plain=False)
 
     def _try_series_of_openings(self) -> None:
         self._openings.sort(key=lambda opening: -opening[0])

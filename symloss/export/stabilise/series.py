@@ -1,19 +1,23 @@
 """A function near 0 as the first terms of its Taylor series and an exact remainder."""
 
-from functools import cache
+from fractions import Fraction
+from functools import cache, partial
 from math import factorial
 
 from flint import arb
 
-from symloss.algebra.terms import ZERO, Term, symbol, total
+from symloss.algebra.balls import precision
+from symloss.algebra.budget import spend
+from symloss.algebra.terms import ZERO, Atom, Term, as_term, symbol, total
 from symloss.export.expr import Expr
 from symloss.export.functions import PRIMITIVES
-from symloss.export.functions.fitting import approximation
-from symloss.export.functions.primitive import Primitive, define
-from symloss.export.stabilise.atoms import derivative, replaced
+from symloss.export.functions.fitting import approximation, fit
+from symloss.export.functions.primitive import Primitive, Region, define, small
+from symloss.export.stabilise.atoms import applied, derivative, replaced
 from symloss.export.stabilise.balls import Balls
 
 _X = symbol("_x")
+_BITS, _NEWTON_STEPS = 320, 6
 
 
 @cache
@@ -67,3 +71,39 @@ def expanded(name: str, u: Term, order: int) -> Term:
         order += 1
     head = total(_coefficient(name, k) * u**k for k in range(order))
     return head + u**order * _remainder(name, order, reach)(u)
+
+
+def about_turning_point(term: Term, x: Atom, near: float) -> tuple[Term, Region] | None:
+    """A term in x alone as a polynomial about its nearest turning point, and where that holds.
+
+    It is the last resort at a double zero that no identity reveals.
+    """
+    slope = derivative(term, x)
+    bend = derivative(slope, x)
+
+    def at(each: Term, point: arb) -> arb:
+        spend(4 * each.size)
+        return arb(Balls({x: point}).value(each))
+
+    with precision(_BITS):
+        centre = arb(near)
+        for _ in range(_NEWTON_STEPS):
+            centre = arb(float(centre - at(slope, centre) / at(bend, centre)))
+        if not abs(centre - near) < abs(near) / 4:
+            return None
+        level, rise = at(term, centre), at(slope, centre)
+
+    def rest(reach: float, t: arb) -> arb:
+        step = reach * t
+        return (at(term, centre + step) - level - rise * step) / step**2
+
+    for reach in (abs(float(centre)) / 4, abs(float(centre)) / 16):
+        if found := fit(partial(rest, reach)):
+            step = applied("held", x.term - _exact(centre))
+            curve = Atom("polynomial", step / _exact(reach), *map(_exact, found)).term
+            return _exact(level) + _exact(rise) * step + step**2 * curve, small(step, reach)
+    return None
+
+
+def _exact(number: float | arb) -> Term:
+    return as_term(Fraction(float(number)))
