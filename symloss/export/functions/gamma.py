@@ -9,6 +9,7 @@ from math import factorial
 
 from flint import arb, arb_series
 
+from symloss.algebra.budget import Undecided
 from symloss.algebra.terms import HALF, ONE, PI, ZERO, Term
 from symloss.export.expr import Expr, call
 from symloss.export.functions.exponential import log, log1p
@@ -100,6 +101,12 @@ def _enclosure(order: int, x: arb) -> arb:
     return derivative_of(arb_series.lgamma, order + 1)(x)
 
 
+def _slope(order: int, u: Term) -> Term:
+    if order + 1 not in _ORDERS:
+        raise Undecided("a polygamma of too high an order is needed")
+    return _POLYGAMMAS[order + 1](u)
+
+
 def _define_polygamma(order: int) -> Primitive:
     spellings = {-1: {"torch": "torch.lgamma({0})"}, 0: {"torch": "torch.digamma({0})"}}
     return define(
@@ -108,7 +115,7 @@ def _define_polygamma(order: int) -> Primitive:
             spellings=spellings.get(order, {}),
             definition=partial(_polygamma, order),
             enclosure=partial(_enclosure, order),
-            derivative=lambda u: _POLYGAMMAS[order + 1](u),
+            derivative=partial(_slope, order),
             domain=POSITIVES,
             bounds=REALS if order < 1 else _REMAINDERS[order].bounds,
             identities=partial(_identities, order),

@@ -70,11 +70,11 @@ class Balls:
             if exponent == 1:
                 found = self._atom(atom)
             elif exponent < 0:
-                found = np.divide(arb(1), self._power(atom, -exponent))
+                found = 1 / self._power(atom, -exponent)
             elif exponent.denominator == 1 and exponent <= 8:
                 found = np.multiply(self._power(atom, exponent - 1), self._power(atom, 1))
             else:
-                found = np.power(self._power(atom, 1), arb(as_fmpq(exponent)))
+                found = self._power(atom, 1) ** arb(as_fmpq(exponent))
             self._powers[atom, exponent] = found
         return self._powers[atom, exponent]
 

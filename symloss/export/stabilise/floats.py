@@ -57,7 +57,7 @@ def _definition(node: Expr) -> Expr | None:
     return None
 
 
-def shortened(x: Any) -> Any:
+def shortened(x: Array) -> Array:
     """Rounded to 24 bits."""
     if x.dtype != np.float64:
         return x

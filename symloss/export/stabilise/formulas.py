@@ -3,6 +3,7 @@
 from fractions import Fraction
 from functools import reduce
 
+from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import linear_in
 from symloss.algebra.terms import (
     HALF,
@@ -83,7 +84,7 @@ def _function(name: str, u: Term) -> Term:
         return (_function(numerator, u) if numerator else 1) / _function(denominator, u)
     if function.exponential_of:
         return exp(_function(function.exponential_of, u))
-    raise NotImplementedError(name)
+    raise Undecided(f"there is no code for {name}")
 
 
 def chosen(condition: Node, then: Term, otherwise: Term) -> Term:

@@ -109,14 +109,14 @@ class GuardedLowering(Lowering):
         """What is multiplied (1) and divided by (-1), one at a time."""
         steps, powers = [], dict(powers)
         for atom in [atom for atom in powers if atom.head == "exp"]:
-            exponent = atom.arg * powers.pop(atom)
-            bases = [a for a in exponent.atoms() if a.head == "log" and len(exponent.terms) == 1]
-            if len(bases) == 1 and (bases[0], 1) in exponent.powers:
+            argument = atom.arg * powers.pop(atom)
+            bases = [a for a in argument.atoms() if a.head == "log" and len(argument.terms) == 1]
+            if len(bases) == 1 and (bases[0], 1) in argument.powers:
                 base = bases[0].arg
-                degree = exponent / bases[0].term + powers.pop(base.atom or Atom("group", base), 0)
+                degree = argument / bases[0].term + powers.pop(base.atom or Atom("group", base), 0)
                 steps.append((call("power", self(base), self(degree)), 1))
             else:
-                for half in (part * HALF for part in _apart(exponent)):
+                for half in (part * HALF for part in _apart(argument)):
                     steps += 2 * [(call("exp", self(half)) if half.symbols else self(exp(half)), 1)]
         for atom, exponent in powers.items():
             size, side = max(exponent, -exponent), 1 if exponent > 0 else -1

@@ -50,7 +50,7 @@ class Input(NamedTuple):
             return np.where(side > 0, lo + step, hi - step)
         if math.isfinite(lo) or math.isfinite(hi):
             return lo + size if math.isfinite(lo) else hi - size
-        return side * size
+        return np.asarray(side * size)
 
     def within(self, nearest: float, farthest: float) -> tuple[float, float]:
         """The values up to a size that keep a distance from any open end."""

@@ -100,7 +100,7 @@ class Lowering:
             # Every power of a base has the same fractional part, so that it is computed once.
             fraction = -HALF if exponent < 0 and exponent % 1 == HALF else exponent % 1
             if fraction:
-                root = raised(self.atom(atom), abs(fraction))
+                root = raised(self.atom(atom), max(fraction, -fraction))
                 factors.append((root, 1 if fraction > 0 else -1))
             factors.append((self.atom(atom), int(exponent - fraction)))
         above = sorted(((b, e) for b, e in factors if e > 0), key=lambda factor: -factor[1])

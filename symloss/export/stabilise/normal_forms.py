@@ -275,8 +275,8 @@ def in_both_sigmoids(term: Term) -> Term | None:
     (u,) = arguments
     rising, falling = applied("sigmoid", u), applied("sigmoid", -u)
     parts = split(opened, lambda atom, _: atom.term in (rising, falling))
-    degrees = {
-        key: [dict(key.powers).get(s.powers[0][0], 0) for s in (rising, falling)] for key in parts
+    degrees: dict[Term, list[Exponent]] = {
+        key: [dict(key.powers).get(Atom("sigmoid", v), 0) for v in (u, -u)] for key in parts
     }
     if any(k % 1 or k < 0 for pair in degrees.values() for k in pair):
         return None

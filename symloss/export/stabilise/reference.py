@@ -94,8 +94,10 @@ def truths(terms: Sequence[Term], inputs: Inputs, points: Array) -> list[Truth]:
         if columns.size:
             with precision(bits):
                 here = points[:, columns]
-                better = _truths([terms[k] for k in wanted], inputs, here, list(each(arb, here)))
-            found[np.ix_(wanted, [0, 1], columns)] = better
+                better = _truths(
+                    [terms[k] for k in wanted.tolist()], inputs, here, list(each(arb, here))
+                )
+            found[np.ix_(wanted, np.arange(2), columns)] = better
     columns = np.flatnonzero(np.isnan(found[:, 0]).any(axis=0) & _is_special(inputs, points))
     if (columns := columns[:_MAX_LIMITS]).size:
         known = found[:, :, columns]
