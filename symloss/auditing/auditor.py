@@ -12,9 +12,10 @@ import numpy as np
 from symloss.auditing.floats import FloatType
 from symloss.auditing.guards import effects
 from symloss.auditing.judging import Error, Judge
-from symloss.auditing.lines import Planner
+from symloss.auditing.lines import lines_through
 from symloss.auditing.results import Fault, Guard, Place
 from symloss.auditing.search import Sighting, Survey, sightings
+from symloss.auditing.starts import Starts
 from symloss.auditing.stated import diagnosis
 from symloss.errors import LossError
 from symloss.lazy import lazy
@@ -24,7 +25,7 @@ from symloss.tracing.subject import Inputs, Subject
 
 _WORK = 2_400  # Lines, times the steps of the formula at one input.
 _MOST_STEPS = 4_000
-_LINES = (6, 20)  # The fewest and the most.
+_FEWEST_LINES, _MOST_LINES = 6, 20
 _OBJECTIVE_REACH = 1e8  # A booster's scores stay far inside this.
 _ORDINARY = (0.2, 0.45, 0.8, -0.6, 1.7, -2.3)
 
@@ -38,33 +39,29 @@ class Auditor:
         floats: FloatType,
         is_objective: bool = False,
     ) -> None:
-        self.loss, self._subject, self._floats = loss, subject, floats
+        self.loss, self._subject = loss, subject
         self.judge = Judge(loss, subject, floats, is_objective)
-        self._planner = planner = Planner(loss, subject, shapes, floats)
-        # One sample is plainest, but some code squeezes it away.
-        for samples in (1, 2):
-            self.starts = [start for start in planner.starts(samples) if self._fits(start)]
-            if self.starts:
-                break
-        else:
-            subject(planner.starts(2)[0])  # If it raises an error, that is the one to show.
-            raise LossError(
-                f"The result of {subject.name} does not have the shape of {loss.title}."
-            )
+        self.starts = Starts(loss, subject, shapes, floats)
+        fitting = self._fitting_starts()
         if self.judge.steps > _MOST_STEPS:
             raise LossError(
                 f"At the least lengths that {subject.name} accepts, its formula has over "
                 f"{_MOST_STEPS:,} steps. Audit a smaller instance, such as one with fewer classes."
             )
-        self.small_examples = planner.drawn(3)
-        count = min(max(_WORK // self.judge.steps, _LINES[0]), _LINES[1])
-        self._lines = planner.lines(self.starts)[:count]
+        count = min(max(_WORK // self.judge.steps, _FEWEST_LINES), _MOST_LINES)
+        self._lines = lines_through(fitting, self.starts)[:count]
+
+    def _fitting_starts(self) -> list[Inputs]:
+        """One sample is plainest. But code may squeeze it away, and an objective may average."""
+        for samples in (2,) if self.judge.is_objective else (1, 2):
+            if fitting := list(filter(self._fits, self.starts.plainest(samples))):
+                return fitting
+        self._subject(self.starts.plainest(2)[0])  # If it raises an error, that is the one to show.
+        raise LossError(f"{self._subject.name} does not return the shape of {self.loss.title}.")
 
     def _fits(self, start: Inputs) -> bool:
         got, exact = self.judge.computed(start), self.judge.exact(start)
-        return bool(got) and all(
-            np.size(x) in (1, exact[quantity].size) for quantity, x in got.items()
-        )
+        return bool(got) and all(np.size(x) == exact[quantity].size for quantity, x in got.items())
 
     @lazy
     def surveys(self) -> list[Survey]:
@@ -79,7 +76,7 @@ class Auditor:
     def _errors(self, inputs: Inputs) -> Mapping[Hashable, Error]:
         """An empty or a full mask is tried for its NaN, not for its last digits."""
         errors = self.judge.errors(inputs)
-        if not self._planner.has_uniform_mask(inputs):
+        if not self.starts.has_uniform_mask(inputs):
             return errors
         return {key: error for key, error in errors.items() if not math.isfinite(error.got)}
 
@@ -120,8 +117,8 @@ class Auditor:
         )
 
     def guard(self, text: str, unguarded: Loss) -> Guard:
-        look = partial(effects, self.judge, Judge(unguarded, self._subject, self._floats))
-        places = {s.seen: _place(s) for s in sightings(self.surveys[: _LINES[0]], look)}
+        look = partial(effects, self.judge, Judge(unguarded, self._subject, self.judge.floats))
+        places = {s.seen: _place(s) for s in sightings(self.surveys[:_FEWEST_LINES], look)}
         return Guard(text, places.get("changes"), places.get("kills"))
 
 

@@ -127,7 +127,7 @@ class Judge:
                 if not (limit := self._limit(inputs, quantity)):
                     continue
                 expected, slack = limit[0], slack + limit[1]
-            got, expected = _paired(got, expected)
+            got, expected = np.ravel(got), np.ravel(expected)
             if self._is_beyond_type(expected):
                 continue
             errors = np.nan_to_num(np.abs(got - expected), nan=np.inf, posinf=np.inf)
@@ -140,7 +140,7 @@ class Judge:
                 if not expected.any() and error <= _ULPS * self.floats.eps:
                     continue  # An exact 0 has no digits to lose.
                 spreads = spreads or self._spreads(inputs, exact)
-                if error <= spreads[quantity]:
+                if error <= spreads[quantity] or error <= self._nearby_jump(inputs, quantity):
                     continue
                 kind = "tail" if self._is_in_tail(inputs, quantity, error) else "digits"
             found[kind, quantity.order] = Error(
@@ -180,6 +180,20 @@ class Judge:
                 spreads[quantity] += max(side[quantity] for side in both)
         return spreads
 
+    def _nearby_jump(self, inputs: Inputs, quantity: Quantity) -> float:
+        """How much a slope jumps at a kink too near to tell from here, as in max(1 + x, 1)."""
+        if (k := quantity.argument) is None or quantity.order != 1:
+            return 0
+        here, piece = self.exact(inputs)[quantity], self._reference(inputs).piece
+        x, jumps = np.asarray(inputs[k]), [0.0]
+        step = _ULPS * self.floats.eps * max(1, np.abs(x).max())
+        for place, side in product(range(min(x.size, _MOST_NUDGES)), (1, -1)):
+            nudge = side * step * (np.arange(x.size) == place).reshape(x.shape)
+            there = self._reference(inputs, {k: nudge})
+            if there.piece != piece:
+                jumps.append(float(np.nan_to_num(np.abs(there.gradients[k] - here)).max()))
+        return max(jumps) if max(jumps) > self.floats.tolerance else 0
+
     def _nudges(self, inputs: Inputs) -> Iterator[tuple[int, Numbers]]:
         for k in sorted(inputs, key=lambda k: k not in self.subject.wrt):
             x = np.asarray(inputs[k])
@@ -218,11 +232,3 @@ class Judge:
             return None
         jump = float(np.ptp(limits, axis=0).max())
         return None if jump > _SETTLED and quantity == VALUE else (np.mean(limits, axis=0), jump)
-
-
-def _paired(got: Numbers, expected: Numbers) -> tuple[Numbers, Numbers]:
-    """Both flat. A stated loss has no reduction, so its samples may have to be added up."""
-    if np.size(got) == 1 < np.size(expected):
-        expected = expected.sum()
-    got, expected = np.broadcast_arrays(np.ravel(got), np.ravel(expected))
-    return got, expected

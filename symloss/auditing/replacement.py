@@ -48,11 +48,13 @@ def replacement(loss: Loss, original: Original) -> str:
         declaration(v.name, v.shape) if v.shape else f"{v.name}[]" for v in loss.variables
     )
     data = ", ".join(declaration(name, shapes[name]) for name in loss.data)
+    roles = [argument.stands_for for argument in loss.arguments]
     record = {
         "library": original.library,
         "formula": to_text(loss.formula.substitute(loss.values), caret=True),
         "var": f"{variables}; {data}" if data else variables,
         "domains": [str(variable.domain) for variable in loss.variables],
+        "wrt": [roles.index(variable.name) for variable in loss.variables],
         "reduction": loss.reduction,
         "arguments": [
             (a.name, a.stands_for, a.layout, a.position and astuple(a.position))

@@ -15,6 +15,7 @@ from symloss.formula.tree import Node, symbol
 from symloss.model import Argument, Domain, Loss, Parameter, Variable
 from symloss.parse.functions import ONE, ZERO, choice, minus, negative, relation
 from symloss.parse.logit import in_logit, takes_probability
+from symloss.tracing.exact import Reference
 from symloss.tracing.libraries.library import Function, run
 from symloss.tracing.subject import Inputs, Subject
 
@@ -41,10 +42,6 @@ class Dataset:
 
 def is_dataset(name: str) -> bool:
     return name in _DATASETS
-
-
-def is_objective(result: object) -> bool:
-    return isinstance(result, tuple | list) and len(result) == 2
 
 
 def with_datasets(function: Function, positions: Sequence[int]) -> Function:
@@ -103,6 +100,19 @@ def _with_target(loss: Loss, may_be_probability: bool) -> Iterator[Loss]:
         yield paired(by_class(loss, negative(_F)), "the margin")
     else:
         yield paired(at(loss, minus(_F, _Y)), "prediction - target")
+
+
+def with_its_reduction(loss: Loss, subject: Subject, inputs: Inputs) -> Loss:
+    """With the sum or the mean, whichever is nearer to what the function gives on some samples."""
+    try:
+        each = Reference(loss)(inputs).value
+    except (ValueError, LookupError):
+        raise LossError(f"The examples do not have the shapes of {loss.signature}.") from None
+    got = subject(inputs).value
+    if got.size > 1:
+        return loss
+    is_sum = abs(got - each.sum()) < abs(got - each.mean())
+    return replace(loss, reduction="sum" if is_sum else "mean")
 
 
 def agreement(judge: Judge, points: Sequence[Inputs]) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -37,26 +38,22 @@ def command(
     guards: Annotated[bool, Option("--guards/--no-guards", help=_GUARDS)] = True,
 ) -> None:
     """Find where a loss's code gives NaN or loses digits, and write a replacement."""
-    from contextlib import redirect_stdout
-
     from symloss.auditing import audit, files
 
-    if output and (
-        output.suffix != ".py"
-        or output.resolve() == Path(function.rpartition(":")[0] or function).resolve()
-    ):
-        raise LossError(
-            "The replacement needs a Python file of its own. For JSON, use --format json."
-        )
+    if output and (output.suffix != ".py" or output.resolve() == files.path_in(function).resolve()):
+        raise LossError("A replacement needs a Python file of its own. For JSON, use --format.")
     with redirect_stdout(sys.stderr):  # The user's code may print.
         code, name = files.load(function)
         examples, guess = files.examples_for(code, inputs)
         if guess:
             print(f'Taking the inputs to be "{guess}". Give --inputs to change that.')
         found = audit(code, *examples, wrt=wrt or None, against=against, dtype=dtype, name=name)
-    print(found.to_json() if style == "json" else found)
+    print(found.to_json() if style == "json" else found, flush=True)
     if output:
         write(output, found.replacement(guards))
-        print(f"Wrote a replacement to {output}.", file=sys.stderr)
+        better, _ = files.load(f"{output}:{name.removesuffix('()')}")
+        left = audit(better, *examples, wrt=wrt or None, dtype=dtype).faults
+        outcome = f"It is not free of faults. {left[0].summary}" if left else "It passes its audit."
+        print(f"Wrote a replacement to {output}. {outcome}", file=sys.stderr)
     if found.faults:
         raise typer.Exit(FAULT_FOUND)

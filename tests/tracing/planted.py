@@ -107,6 +107,10 @@ SOUND = {
     "cross-entropy": (F.cross_entropy, SCORES),
     "smoothed cross-entropy": (torch.nn.CrossEntropyLoss(label_smoothing=0.1), SCORES),
     "margins": (F.multi_margin_loss, SCORES),
+    "greatest margin": (
+        lambda x, y: (x + 1 - F.one_hot(y, x.shape[1])).amax(1) - x.gather(1, y[:, None])[:, 0],
+        SCORES,
+    ),
     "poisson": (F.poisson_nll_loss, "real[N] count[N]"),
     "hypotenuse": (lambda r: torch.hypot(r, torch.ones_like(r)), ONE),
     "log1p": (lambda r: torch.log1p(r.abs()), ONE),

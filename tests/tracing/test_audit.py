@@ -26,7 +26,13 @@ def log_cosh(pred, target):
     return torch.log(torch.cosh(pred - target)).mean()
 
 
-@pytest.mark.parametrize("name", FAULTY)
+def cases(names):
+    long = {"angle of near vectors", "expanded square", "softmax overflows", "zero log zero"}
+    long |= {"margins", "smoothed cross-entropy", "cross-entropy"}
+    return [pytest.param(n, marks=pytest.mark.slow) if n in long else n for n in names]
+
+
+@pytest.mark.parametrize("name", cases(FAULTY))
 def test_a_planted_fault_is_found_and_its_line_reproduces_it(name):
     function, inputs, kind, order = FAULTY[name]
     faults = audited(function, inputs, name="loss").faults
@@ -37,7 +43,7 @@ def test_a_planted_fault_is_found_and_its_line_reproduces_it(name):
         assert np.isclose(entries, fault.got, rtol=0, atol=0, equal_nan=True).any()
 
 
-@pytest.mark.parametrize("name", SOUND)
+@pytest.mark.parametrize("name", cases(SOUND))
 def test_a_sound_function_is_not_accused(name):
     assert audited(*SOUND[name]).faults == ()
 
@@ -128,7 +134,9 @@ def run(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["log_cosh", pytest.param("Naive", marks=pytest.mark.slow)])
 def test_the_command_writes_a_replacement_that_passes_its_own_audit(run, name):
-    report = run(f"losses.py:{name}", "-o", "better.py", status=1).stdout
+    result = run(f"losses.py:{name}", "-o", "better.py", status=1)
+    report = result.stdout
+    assert "It passes its audit" in result.stderr
     assert "False infinity in the value" in report
     assert "Lost digits in the value" in report
     assert "import symloss" not in Path("better.py").read_text()

@@ -123,6 +123,7 @@ def test_a_right_objective_has_no_fault():
         (lambda y, f: (y - expit(f), expit(f) * expit(-f)), 1, "wrong sign"),
         (lambda y, f: (expit(f) - y, 2 * expit(f) * expit(-f)), 2, "2 times"),
         (lambda y, f: (expit(f) - y, expit(f)), 2, ""),
+        (lambda y, f: (logistic(y, f)[0] / len(y), logistic(y, f)[1]), 1, "times"),
         (lambda y, f: logistic(f, y), 1, "other order"),
     ],
 )
