@@ -104,16 +104,17 @@ class Argument:
 
     One called `reduction` that stands for nothing is generated code's own option. Any other that
     stands for nothing and has a default was read at that default, so no other value may be passed.
-    A default is a constant, `none`, `true`, `false`, or `text` with the string as its value.
+    A default is a constant, `none`, `true`, `false`, `text` with the string as its value, or a
+    `tuple` of those.
     """
 
     name: str  # As the function spells it.
     stands_for: str | None  # A variable or parameter of the formula, or None if it has no part.
     default: Node | None = None
     # The axes that the caller's array may have: any in front of the declared shape, as a batch;
-    # exactly so many in all; or any, of which all, or all but the first, are flattened into one.
-    # "squeezed" is flattened too, but only the first axis may have length 1.
-    axes: Literal["batched", "flattened", "squeezed", "rows"] | int = "batched"
+    # exactly so many in all; or any, which are "flattened" into one: all but the first for "rows",
+    # all but the last for "samples", and for "squeezed" all, if only the first has length 1.
+    axes: Literal["batched", "flattened", "squeezed", "rows", "samples"] | int = "batched"
     # The arguments to whose shapes its own must broadcast, for the formula to hold.
     fits: tuple[str, ...] = ()
     # The array's axes in the order that the formula takes them, the batch first, if that differs.

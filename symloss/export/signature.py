@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from symloss.errors import LossError
-from symloss.export.targets.layout import indented, listed
+from symloss.export.targets.layout import as_tuple, indented, listed
 from symloss.export.targets.statements import identifier
 from symloss.formula.printing import to_text
 from symloss.formula.tree import RELATIONS, Node, symbol
@@ -103,6 +103,8 @@ class Signature:
             return f'_flattened(_squeezed({text}, "{text}"))'
         if argument.axes == "rows":
             return f"_as_rows({text})"
+        if argument.axes == "samples":
+            return f"_as_samples({text})"
         if argument.axes != "batched":
             text = f'_with_rank({text}, {argument.axes}, "{text}")'
         return text if argument.layout is None else f"_arranged({text}, {argument.layout})"
@@ -110,7 +112,7 @@ class Signature:
     def restored(self, text: str, name: str) -> str:
         """The text of a gradient in an input, with its axes as the caller has them."""
         argument = self._argument(name)
-        if argument.axes in ("flattened", "squeezed", "rows"):
+        if argument.axes in ("flattened", "squeezed", "rows", "samples"):
             return f"_unflattened({text}, {argument.name})"
         if argument.layout is not None:
             return f"_unarranged({text}, {argument.layout}, {argument.name})"
@@ -231,6 +233,8 @@ def _number(value: float) -> str:
 
 
 def _literal(default: Node) -> str:
+    if default.op == "tuple":
+        return as_tuple(list(map(_literal, default.args)))
     if default.op == "text":
         return ascii(str(default.value))
     return _WORDS.get(default.op) or _number(to_float(Evaluator(Region()).term(default)))

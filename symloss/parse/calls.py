@@ -200,14 +200,18 @@ class Calls:
         self.rank_needs.append(RankNeed(x, (2,), is_flattening=False))
         return functions.TWO
 
-    def parsed(self, formula: Node, arguments: tuple[str, ...] = ()) -> Parsed:
+    def parsed(
+        self, formula: Node, arguments: tuple[str, ...] = (), numbers: Collection[str] = ()
+    ) -> Parsed:
+        """`numbers` are the names that code shows to be no arrays."""
         limits.check_tree(formula)
         marked = formula
         rank_needs: tuple[RankNeed, ...] = ()
         if self.has_library_calls:
-            from symloss.parse.libraries.layout import unmarked
+            from symloss.parse.libraries import joins, layout
 
-            formula, rank_needs = unmarked(formula)
+            marked = joins.without_joins(formula, numbers)
+            formula, rank_needs = layout.unmarked(marked)
             _check_parts(formula)
         for name in set(self.conventions).intersection(formula.symbols()):
             raise LossError(f"{self.conventions[name]}, so {name} cannot also stand alone.")
@@ -223,7 +227,7 @@ class Calls:
             signature=self._signature_of_call(formula),
             targets=self._handed_as("target", "probability"),
             probabilities=self._handed_as("probability"),
-            numbers=self._handed_as("number"),
+            numbers=self._handed_as("number").union(numbers),
             rank_needs=(*rank_needs, *self.rank_needs),
             marked=marked,
         )

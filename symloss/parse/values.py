@@ -9,6 +9,7 @@
 | shape       | The shape of its argument                                              |
 | extremes    | PyTorch's pair of values, its argument, and their indices              |
 | columns     | What `unbind` makes of its argument's last axis                        |
+| distribution| One of torch.distributions: see `libraries.distributions`              |
 | opaque      | Something that may be passed on but not used, described by `value`     |
 """
 
@@ -26,6 +27,7 @@ _KINDS = {
     "slice": "a slice",
     "ellipsis": "an ellipsis",
     "columns": "a tuple of columns",
+    "distribution": "a distribution (take its .log_prob)",
     "extremes": "a pair of values and indices (take its .values)",
 }
 _NUMBER_TYPES = {

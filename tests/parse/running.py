@@ -29,6 +29,7 @@ PREFIXES = {
     "jnp": "jax.numpy",
     "optax": "optax",
     "tensorflow": "tensorflow",
+    "keras": "keras",
 }
 
 
@@ -55,12 +56,12 @@ def real_function(source):
             names[prefix] = pytest.importorskip(module)
     if "scipy" in names:
         importlib.import_module("scipy.special")
+    uses_torch = names.keys() <= {"torch", "nn", "F", "math"}
     with warnings.catch_warnings(action="ignore"):
         exec(source, names)
     function = names[re.findall(r"^(?:def|class) (\w+)", source, re.MULTILINE)[-1]]
     if inspect.isclass(function) or function.__name__.startswith("make_"):
         function = function()
-    uses_torch = not {"np", "numpy", "scipy", "jax", "jnp", "optax", "tensorflow"} & names.keys()
 
     def call(*arrays, **options):
         if uses_torch:

@@ -41,8 +41,10 @@ ARGUMENTS = {
 REQUIRED = {
     "acosh arccosh": "a + 1",
     "dot inner vdot outer": "v, w",
-    "matmul mv": "a, v",
+    "mv": "a, v",
+    "matmul": "a[:3], b[:3]",
     "mm": "a.T, b",
+    "squeeze": "a[:, 0][:, None], 1",
     "trace diag": "a.T @ b",
     "logical_and logical_or": "a > 0.5, b > 0.5",
     "zeros ones": "a.shape",
@@ -61,7 +63,9 @@ REQUIRED = {
     "lerp": "a, b, c",
     "cast": "a > 0.5, 'float64'",
     "sparse_softmax_cross_entropy_with_logits": "labels, real",
-    "clip_by_value": "a, 0.3, 0.7",
+    "einsum": "'nk,mk->nm', a, b",
+    "any all": "a > 0.5",
+    "constant": "0.5",
 }
 REQUIRED = {name: text for names, text in REQUIRED.items() for name in names.split()}
 # These only shape or wrap an array, and are met in whole losses instead.
@@ -76,7 +80,7 @@ NOT_NUMBERS = {
     "full_like",
 }
 NOT_NUMBERS |= {"zeros_like", "ones_like", "Parameter", "finfo", "unbind"}
-NOT_NUMBERS |= {"floatx", "boolean_mask"}
+NOT_NUMBERS |= {"floatx", "boolean_mask", "stack", "cat", "concat", "concatenate"}
 
 
 def calls(name):
@@ -98,6 +102,16 @@ def calls(name):
         is_next = False
         if p.kind is not p.POSITIONAL_ONLY and not p.name.startswith("keepdim"):
             yield f"{text}, {p.name}={value}"
+
+
+def installed_as(name):
+    """Where today's release has a name of TensorFlow 1 or Keras 2."""
+    if name == "tensorflow.log":
+        return "tensorflow.compat.v1.log"
+    is_old = name.startswith("keras.backend") or name.endswith(
+        ("MSE", "MAE", "mse", "mae", "logcosh")
+    )
+    return f"tensorflow.{name}" if is_old and name.startswith("keras") else name
 
 
 def inputs_for(expression):
@@ -128,20 +142,38 @@ def check(expression, wanted=None):
     ],
 )
 def test_each_row_means_what_the_library_means(library):
-    prefix = "tensorflow." if library == "keras" else ""
     for name in libraries.ROWS:
-        if name.startswith(f"{library}.") and name.rpartition(".")[2] not in NOT_NUMBERS:
+        is_number = name.rpartition(".")[2] not in NOT_NUMBERS and "distributions" not in name
+        if name.startswith(f"{library}.") and is_number:
             checked = 0
             for arguments in calls(name):
                 # The library itself may refuse a call, such as a matrix's norm of order 3.
                 try:
-                    wanted = by_library(call := f"{prefix}{name}({arguments})")
+                    wanted = by_library(f"{installed_as(name)}({arguments})")
                 except (TypeError, RuntimeError, ValueError):
                     continue
+                call = f"{name}({arguments})"
                 if not name.endswith((".max", ".min")) or "dim" not in arguments:
                     check(call, wanted)
                     checked += 1
             assert checked, name
+
+
+@pytest.mark.parametrize(
+    "density",
+    [
+        *(f"{name}(a, b).log_prob(c)" for name in ["Normal", "LogNormal", "Laplace", "Cauchy"]),
+        *(f"{name}.log_prob(c)" for name in ("Gamma(a, b)", "Beta(a, b)", "StudentT(a, real, b)")),
+        *(f"{name}(a).log_prob((c > 0.5).double())" for name in ("Poisson", "Bernoulli")),
+        "Bernoulli(logits=real).log_prob((c > 0.5).double())",
+        "exponential.Exponential(a).log_prob(c)",
+        "Categorical(a).log_prob(labels)",
+        "Categorical(logits=real).log_prob(labels)",
+        "kl_divergence(torch.distributions.Normal(a, b), torch.distributions.Normal(real, c))",
+    ],
+)
+def test_each_distribution(density):
+    check(f"torch.distributions.{density}")
 
 
 @pytest.mark.parametrize("name", libraries.CLASSES)
@@ -165,6 +197,9 @@ def test_each_class_passes_its_options_to_its_function(name):
         "torch.masked_select(a, a > b).mean() + a.numel() + a.size(-1) + torch.ones_like(a)*a",
         "np.linalg.norm(v, np.inf) + np.linalg.norm(a, 'fro') + np.linalg.norm(a, 1, -1)",
         "F.kl_div(a, b, reduction='batchmean') + F.cross_entropy(real, a.softmax(1))",
+        "torch.stack([a, b]).mean(0) + torch.stack([a, b], 2).amax(2) + torch.stack([a, c]).sum()",
+        "(2*torch.cat([a, b[:, :2]], 1)).logsumexp(1) + torch.cat([v, w[:1]]).exp().mean()",
+        "np.einsum('nk,k->n', a, v) + np.concatenate([a, b], axis=1).mean(axis=1)",
         "np.zeros(a.shape) + np.full_like(a, 2) + (a > b)*(b > c) + ((a > b) | (b > c))*a",
     ],
 )
@@ -187,7 +222,7 @@ def test_methods_masks_and_overloads(expression):
          "(1 - a)*real + (1 + a)*np.log1p(np.exp(-real))"),
     ],
 )  # fmt: skip
-def test_tensorflow_as_its_manual_defines_it(theirs, numpy):
+def test_tensorflow_where_it_is_not_installed(theirs, numpy):
     assert_same(evaluate(parse_formula(theirs).formula, INPUTS), eval(numpy, {"np": np, **INPUTS}))
 
 

@@ -38,6 +38,11 @@ def _as_rows(given: Any) -> Any:
     return x.reshape(x.shape[0], -1) if x.ndim else x.reshape(1, 1)
 
 
+def _as_samples(given: Any) -> Any:
+    x = _array(given)
+    return x.reshape(-1, x.shape[-1])
+
+
 def _unflattened(gradient: Any, given: Any) -> Any:
     return gradient.reshape(_array(given).shape)
 

@@ -8,7 +8,9 @@ Reduction = Literal["none", "sum", "mean"]
 
 def _unchanged(name: str, given: Any, default: Any) -> None:
     """An argument that was read at its default may have no other value."""
-    if given is not default and not (isinstance(given, (int, float, str)) and given == default):
+    plain = tuple(given) if isinstance(given, list) else given
+    is_equal = isinstance(plain, (int, float, str, tuple)) and plain == default
+    if given is not default and not is_equal:
         raise ValueError(f"this code was generated for {name}={default!r}, and for no other value")
 
 

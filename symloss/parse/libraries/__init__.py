@@ -11,7 +11,14 @@ from symloss.formula.tree import INFINITY, Node, operands, symbol
 from symloss.functions import FUNCTIONS as SPECIAL_FUNCTIONS
 from symloss.parse import functions
 from symloss.parse.functions import NONE, E
-from symloss.parse.libraries import keras_rows, layout, numpy_rows, torch_loss_rows, torch_rows
+from symloss.parse.libraries import (
+    distributions,
+    keras_rows,
+    layout,
+    numpy_rows,
+    torch_loss_rows,
+    torch_rows,
+)
 from symloss.parse.libraries.binding import Row, bind, invoke, unary
 from symloss.parse.messages import suggestion
 from symloss.parse.values import text
@@ -26,6 +33,7 @@ ROWS = {
     **numpy_rows.FUNCTION_ROWS,
     **torch_rows.FUNCTION_ROWS,
     **keras_rows.FUNCTION_ROWS,
+    **distributions.ROWS,
     **LOSSES,
 }
 CLASSES = torch_rows.CLASSES

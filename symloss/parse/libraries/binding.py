@@ -8,7 +8,7 @@ honour is left out, so passing it is an error. Each argument arrives as a tree, 
 | is named axis, dim, dims or start_dim  | a whole number, a tuple of them, or None     |
 | is named condition, cond or mask       | a condition                                  |
 | has a default that is a bool or a str  | the same kind                                |
-| is named shape, dtype, ord or p        | the tree as it is                            |
+| is *args, or is in `_UNCONVERTED`      | the tree as it is                            |
 | otherwise                              | a number, or None if its default is None     |
 """
 
@@ -30,8 +30,8 @@ Rows = dict[str, Row]
 
 _AXES = ("axis", "dim", "dims", "start_dim")
 _CONDITIONS = ("condition", "cond", "mask")
-_UNCONVERTED = ("shape", "dtype", "ord", "p")
-_WITHOUT_EFFECT = ("device", "name", "requires_grad", "non_blocking")
+_UNCONVERTED = ("shape", "dtype", "arrays", "ord", "p", "q")
+_WITHOUT_EFFECT = ("device", "name", "requires_grad", "non_blocking", "validate_args")
 
 
 def bind(name: str, row: Row, args: Sequence[Node], named: Mapping[str, Node]) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from fractions import Fraction
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number
 from symloss.parse import operations as ops
-from symloss.parse.functions import ONE, ZERO, add, div, logical, minus, mul, power, relation
+from symloss.parse.functions import NONE, ONE, ZERO, add, div, logical, minus, mul, power, relation
 from symloss.parse.libraries.binding import Row, Rows
 from symloss.parse.libraries.layout import cast, ranked
+from symloss.parse.values import number_type
 
 
 def tenth_to(digits: int) -> Node:
@@ -46,10 +47,11 @@ def converted(x: Node, /, dtype: Node | None = None) -> Node:
 
 
 def filled(value: Node) -> Row:
-    """`zeros(x.shape)` broadcasts just as the number does."""
+    """`zeros(x.shape)` broadcasts just as the number does, and so does a label for each row."""
 
-    def row(shape: Node) -> Node:
-        if shape.op != "shape" and shape != ONE:
+    def row(shape: Node, dtype: Node = NONE) -> Node:
+        are_labels = number_type(dtype) == "int" and shape.op in ("len", "size")
+        if shape.op != "shape" and shape not in (ONE, apply("tuple")) and not are_labels:
             raise LossError("Give the shape of an input, or use zeros_like or ones_like.")
         return value
 
@@ -81,4 +83,8 @@ ENTRYWISE: Rows = {
     "zeros_like": lambda x, /: ZERO,
     "ones_like": lambda x, /: ONE,
     "matmul": binary("matmul"),
+}
+OVER_ALL: Rows = {
+    "any": lambda condition, /: relation(">", ops.reduce("sum", condition), ZERO),
+    "all": lambda condition, /: relation("==", ops.reduce("sum", apply("not", condition)), ZERO),
 }

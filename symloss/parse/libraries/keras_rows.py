@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symloss.formula.tree import apply
+from symloss.formula.tree import Node, apply
 from symloss.parse import library_losses as losses
 from symloss.parse import operations as ops
 from symloss.parse.functions import ONE, TWO, ZERO, div, log, minus, relation, square
@@ -13,6 +13,11 @@ from symloss.parse.values import text
 
 def _reduction(op: str) -> Row:
     return lambda x, /, axis=None, keepdims=False: ops.reduce(op, x, axis, keepdims)
+
+
+def _clip(x: Node, lower: Node, upper: Node, /) -> Node:
+    """The lower bound wins where they cross."""
+    return ops.clamp(ops.clamp(x, None, upper), lower)
 
 
 def _picked(names: str) -> Rows:
@@ -65,7 +70,7 @@ _TENSORFLOW: Rows = {
     "math.xlogy": lambda x, y: ops.xlogy(x, y),
     "math.squared_difference": lambda x, y: losses.squared_error(x, y),
     "math.divide_no_nan": lambda x, y: ops.where(relation("==", y, ZERO), ZERO, div(x, y)),
-    "clip_by_value": lambda t, clip_value_min, clip_value_max: ops.clamp(
+    "clip_by_value": lambda t, clip_value_min, clip_value_max: _clip(
         t, clip_value_min, clip_value_max
     ),
     "constant convert_to_tensor": common.converted,
@@ -80,7 +85,7 @@ _KERAS: Rows = {
     **_ARRAYS,
     **unary("relu softplus"),
     "softmax": _SOFTMAX["softmax"],
-    "clip": lambda x, lower, upper, /: ops.clamp(x, lower, upper),
+    "clip": _clip,
     "sum": _reduction("sum"),
     "mean": _reduction("mean"),
     "max": _reduction("amax"),

@@ -5,8 +5,9 @@ Ranks are not known while code is read, so these leave marks in the tree, for `u
 | Mark       | Its argument                                                                   |
 |------------|--------------------------------------------------------------------------------|
 | ranked     | Must have one of the ranks in `value`                                          |
-| flat       | Is made a vector or, if `value` is 2, a matrix with the same first axis        |
-|            | A second argument is the array whose shape it takes, which is flattened too    |
+| flat       | Is made a vector, if `value` is 1, or a matrix with the same first axis, if 2. |
+|            | Without a value it is squeezed, or takes the shape of a second argument        |
+| unrolled   | Is made a matrix with the same last axis                                       |
 | masked     | Is assigned to where its second argument, a condition, holds                   |
 | selected   | Is cut down to the entries where a condition holds                             |
 | item       | Is made a Python number, which has no gradient unless it is the result itself  |
@@ -35,11 +36,11 @@ def ranked(x: Node, *ranks: int) -> Node:
 
 def bare(x: Node) -> Node:
     """Without the marks of rank around it."""
-    return bare(x.args[0]) if x.op in ("ranked", "flat") else x
+    return bare(x.args[0]) if x.op in ("ranked", "flat", "unrolled") else x
 
 
 def flatten(x: Node) -> Node:
-    return apply("flat", _before_new_axis(x) or x)
+    return Node("flat", (_before_new_axis(x) or x,), "1")
 
 
 def reshape_as(x: Node, other: Node) -> Node:
@@ -63,7 +64,9 @@ def reshape(x: Node, shape: Sequence[Node]) -> Node:
             rows == _INFERRED or rows.op in ("size", "len")
         ):
             return ops.expand_dims(flatten(x), 1)
-        case [rows, columns] if rows == _INFERRED and _is_size(columns, 1, -1):
+        case [rows, columns] if rows == _INFERRED and _is_size(columns, -1):
+            return Node("unrolled", (x,), "2")
+        case [rows, columns] if rows == _INFERRED and _is_size(columns, 1):
             return ranked(x, 2)
         case [rows, columns] if columns == _INFERRED and _is_size(rows, 0):
             return flatten_rows(x)
@@ -79,7 +82,7 @@ def _is_size(node: Node, *axes: int) -> bool:
 def squeeze(x: Node, axis: ops.Axes = None) -> Node:
     if axis in (None, 1, -1) and (vector := _before_new_axis(x)):
         return vector
-    return flatten(x)
+    return apply("flat", *flatten(x).args)
 
 
 def _before_new_axis(x: Node) -> Node | None:
@@ -184,7 +187,7 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
             return ops.stop_gradient(node.args[0])
         if node.op == "masked":
             return node.args[0]
-        if node.op in ("ranked", "flat"):
+        if node.op in ("ranked", "flat", "unrolled"):
             ranks = tuple(map(int, str(node.value or 1)))
             is_flattening = node.op == "flat" and (
                 ranks == (1,) or shaped.isdisjoint(node.symbols())

@@ -8,7 +8,8 @@ from symloss.errors import LossError
 from symloss.formula.tree import Node, apply
 from symloss.parse import libraries
 from symloss.parse import operations as ops
-from symloss.parse.libraries import common, layout
+from symloss.parse.functions import ZERO
+from symloss.parse.libraries import common, distributions, layout
 from symloss.parse.libraries.binding import Rows, bind, invoke, numeric, spelled, whole
 from symloss.parse.values import number_type, opaque, text
 
@@ -51,6 +52,7 @@ _OWN: Rows = spelled(
         "transpose": _transpose,
         "dot": common.binary("dot"),
         "fill": lambda x, /, value: value,
+        "new_zeros": lambda x, shape, /: common.filled(ZERO)(shape),
         "new_tensor": lambda x, data, /: data,
     },
     "",
@@ -64,6 +66,8 @@ def call(
     method = f".{name}"
     if name == "item":
         return x if library == "numpy" else apply("item", numeric(x))
+    if (x.op, name, len(args) + len(named)) == ("distribution", "log_prob", 1):
+        return distributions.log_prob(x, ops.as_number(numeric(*args, *named.values())))
     if row := _OWN.get(method):
         return invoke(row, bind(method, row, [x, *args], named))
     library = _library_of(name, args, named, library) if name in _AMBIGUOUS else "torch"

@@ -25,8 +25,9 @@ from symloss.parse.functions import (
     sqrt,
     square,
 )
-from symloss.parse.libraries import common, layout
+from symloss.parse.libraries import common, joins, layout
 from symloss.parse.libraries.binding import Row, Rows, single, spelled, unary
+from symloss.parse.libraries.einsum import einsum
 from symloss.parse.values import text
 
 _BITS = {"float32": 32, "float64": 64, "float": 64, "double": 64}
@@ -97,6 +98,7 @@ _MATH: Rows = {
 }
 _NUMPY: Rows = {
     **common.ENTRYWISE,
+    **common.OVER_ALL,
     **unary(f"{_CIRCULAR} arcsin arccos arctan arcsinh arccosh arctanh abs fabs absolute sign"),
     **unary("sqrt cbrt square reciprocal exp exp2 expm1 log log1p log2 log10"),
     "power float_power": common.ENTRYWISE["pow"],
@@ -125,6 +127,9 @@ _NUMPY: Rows = {
     "linalg.norm": norm,
     "dot": common.binary("dot"),
     "inner vdot": common.vector_product,
+    "einsum": einsum,
+    "stack": joins.stack,
+    "concatenate": joins.concatenate,
     "outer": common.binary("outer"),
     "transpose": lambda x, /: apply("transpose", x),
     "diag": lambda x, /: apply("diag", x),

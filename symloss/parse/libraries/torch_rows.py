@@ -18,8 +18,9 @@ from symloss.parse.functions import (
     power,
     sqrt,
 )
-from symloss.parse.libraries import common, layout
+from symloss.parse.libraries import common, joins, layout
 from symloss.parse.libraries.binding import Row, Rows, numeric, single, spelled, unary, whole
+from symloss.parse.libraries.einsum import einsum
 from symloss.parse.libraries.numpy_rows import float_info, norm
 from symloss.parse.library_losses import weighted
 from symloss.parse.values import text
@@ -77,6 +78,7 @@ _SOFTMAX: Rows = {  # Without an axis, a matrix's is the second.
 }
 _TORCH: Rows = {
     **common.ENTRYWISE,
+    **common.OVER_ALL,
     **_SOFTMAX,
     **unary("sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"),
     **unary("arcsin arccos arctan arcsinh arccosh arctanh abs absolute sign sgn"),
@@ -128,6 +130,9 @@ _TORCH: Rows = {
     ),
     "dot inner vdot": common.vector_product,
     "mm mv": common.binary("matmul"),
+    "einsum": einsum,
+    "stack": joins.torch_stack,
+    "cat concat": joins.torch_cat,
     "outer": common.binary("outer"),
     "t": lambda input: apply("transpose", input),
     "diag": lambda input: apply("diag", input),

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from symloss.errors import LossError
+from symloss.formula.constants import rational
 from symloss.formula.tree import Node, symbol
 from symloss.model import Argument
 from symloss.parse import libraries, limits
@@ -75,7 +76,8 @@ class _Reader(Statements):
             formula = self.calls.library(formula, *libraries.usual_call(formula))
         if not is_numeric(formula):
             raise LossError(f"A loss is one number or array, but this gives {kind_of(formula)}.")
-        parsed = self.calls.parsed(number_of(formula) if arguments else formula)
+        formula = number_of(formula) if arguments else formula
+        parsed = self.calls.parsed(formula, numbers=self.numbers | self.annotated)
         used = {n for node in (parsed.formula, *parsed.assumptions) for n in node.symbols()}
         _check_constants(parsed.formula)
         arguments = [_if_used(argument, used) for argument in arguments]
@@ -83,7 +85,6 @@ class _Reader(Statements):
             parsed,
             signature=tuple(arguments) or parsed.signature,
             values={name: value for name, value in self.values.items() if name in used},
-            numbers=parsed.numbers | self.numbers | self.annotated,
             settled=frozenset(self.settled | (self.values.keys() - used)),
         )
 
@@ -176,9 +177,7 @@ class _Reader(Statements):
                 str(value.value) if isinstance(value, Node) and value.op == "symbol" else None
             )
             if default is not None:
-                default = self.values.get(
-                    stands_for or "", value if isinstance(value, Node) else NONE
-                )
+                default = self.values.get(stands_for or "", _as_default(value))
             arguments.append(Argument(name, stands_for, default))
         result = self.enter(function, bound)
         has_reduction = any(a.name == "reduction" and a.default for a in arguments)
@@ -212,6 +211,15 @@ class _Reader(Statements):
             Node("sum", (each,)),
             Node("mean", (each,)),
         )
+
+
+def _as_default(value: Value) -> Node:
+    """What generated code can spell. Any other default, such as a function, becomes None there."""
+    if not isinstance(value, Node):
+        return NONE
+    parts = value.args if value.op == "tuple" else (value,)
+    is_literal = all(p.op in ("text", "true", "false") or rational(p) is not None for p in parts)
+    return value if is_literal else NONE
 
 
 def _if_used(argument: Argument, used: set[str]) -> Argument:

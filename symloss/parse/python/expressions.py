@@ -50,6 +50,9 @@ class Expressions(ABC):
     def call(self, callee: Value, args: Sequence[Value], named: Mapping[str, Value]) -> Value: ...
 
     @abstractmethod
+    def assign(self, target: ast.expr, value: Value) -> None: ...
+
+    @abstractmethod
     def change_in_place(self, target: ast.expr, result: Node) -> None: ...
 
     @contextmanager
@@ -218,6 +221,8 @@ class Expressions(ABC):
         outer, self.scope = self.scope, self.scope.new_child()
         try:
             first, *others = loops
+            if not (others or first.ifs) and (items := self.listed(first.iter)) is not None:
+                return apply("tuple", *(self._at_item(body, first.target, each) for each in items))
             if not (others or first.ifs) and (entries := self.entries(first.target, first.iter)):
                 self.scope.update(entries)
                 with suppress(PlacedError):  # It may use its index in other ways, as below.
@@ -234,6 +239,25 @@ class Expressions(ABC):
             return apply("for", number_of(self.tree(body)), logical("and", *conditions), *indices)
         finally:
             self.scope = outer
+
+    def _at_item(self, body: ast.expr, target: ast.expr, item: Node) -> Node:
+        self.assign(target, item)
+        return self.tree(body)
+
+    def listed(self, over: ast.expr) -> Sequence[Node] | None:
+        """The items of a loop over lists that are written out."""
+        match over:
+            case ast.Call(ast.Name("enumerate"), [inner], []):
+                items = self.listed(inner)
+                if items is None:
+                    raise LossError("enumerate is only read of a list that is written out.")
+                return [apply("tuple", number(k), item) for k, item in enumerate(items)]
+            case ast.Call(ast.Name("zip"), several, []):
+                lists = [items for items in map(self.listed, several) if items is not None]
+                rows = [apply("tuple", *row) for row in zip(*lists, strict=False)]
+                return rows if len(lists) == len(several) else None
+        found = self.tree(over)
+        return found.args if found.op == "tuple" else None
 
     def entries(self, target: ast.expr, over: ast.expr) -> dict[str, Value] | None:
         """What the names of a loop over the samples stand for, if all are taken at once."""
@@ -295,7 +319,11 @@ class Expressions(ABC):
         if name == "Variable":
             return self.calls.library(self.calls.member("torch.autograd.Variable"), args, named)
         self.calls.check_function(name)
+        if name == "len" and [arg.op for arg in args] == ["tuple"]:
+            return number(len(args[0].args))
         if name in ("sum", "max", "min") and len(args) == 1 and args[0].op == "tuple":
+            if not args[0].args:
+                raise LossError("This list is empty.")
             return functions.joined(name.replace("sum", "add"), *map(number_of, args[0].args))
         if name in ("sum", "max", "min") and len(args) == 1 and args[0].op != "for" and not named:
             args = [layout.ranked(number_of(args[0]), 1)]  # Python's own run over the first axis.

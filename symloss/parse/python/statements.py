@@ -66,22 +66,19 @@ class Statements(Invocations):
             case ast.Assign(targets, expression):
                 value = self.deferred(expression)
                 for target in targets:
-                    self._assign(target, value)
+                    self.assign(target, value)
             case ast.AnnAssign(target, _, expression):
                 if expression:
-                    self._assign(target, self.deferred(expression))
+                    self.assign(target, self.deferred(expression))
             case ast.AugAssign(target, operator, expression):
                 result = operators.binary(operator, self.tree(target), self.tree(expression))
                 self.change_in_place(target, result)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name() as owner, "append"), [item], [])):
+                self._append(owner, item)
             case ast.Expr(ast.Call() as call):
                 self._call_for_effect(call)
-            case ast.For(target, over, body, []) if entries := self.entries(target, over):
-                self._sum_over_samples(entries, body)
             case ast.For(target, over, body, []):
-                for item in _items(self.tree(over)):
-                    self._assign(target, item)
-                    if self.run(body) is not None:
-                        raise LossError("A loop cannot return.")
+                self._loop(target, over, body)
             case ast.FunctionDef(name):
                 self.scope[name] = Function(statement, self.scope)
             case ast.ClassDef(name):
@@ -96,6 +93,16 @@ class Statements(Invocations):
                 pass
             case _:
                 raise LossError("This kind of statement cannot be read as part of a formula.")
+
+    def _loop(self, target: ast.expr, over: ast.expr, body: list[ast.stmt]) -> None:
+        items = self.listed(over)
+        if items is None and (entries := self.entries(target, over)):
+            self._sum_over_samples(entries, body)
+            return
+        for item in _counted(self.tree(over)) if items is None else items:
+            self.assign(target, item)
+            if self.run(body) is not None:
+                raise LossError("A loop cannot return.")
 
     def _sum_over_samples(self, entries: dict[str, Value], body: list[ast.stmt]) -> None:
         """A loop whose passes only add to totals is one pass over whole arrays, and then sums."""
@@ -116,7 +123,7 @@ class Statements(Invocations):
             total = ops.reduce("sum", term)
             frame[name] = total if totals[name] == ZERO else add(totals[name], total)
 
-    def _assign(self, target: ast.expr, value: Value) -> None:
+    def assign(self, target: ast.expr, value: Value) -> None:
         if isinstance(value, Node):
             limits.check_tree(value)
         match target:
@@ -128,7 +135,7 @@ class Statements(Invocations):
                 instance.attributes[name] = value
             case ast.Tuple(parts) | ast.List(parts):
                 for part, item in zip(parts, _unpacked(value, len(parts)), strict=True):
-                    self._assign(part, item)
+                    self.assign(part, item)
             case ast.Subscript(base, index) if mask := layout.as_mask(self.tree(index)):
                 if isinstance(value, Unreadable):
                     raise value.error
@@ -142,32 +149,38 @@ class Statements(Invocations):
     def change_in_place(self, target: ast.expr, result: Node) -> None:
         match target:
             case ast.Name(name):
-                old = self.value(target)
+                old = self.tree(target)
                 frames = {id(f): f for scope in (*self.callers, self.scope) for f in scope.maps}
                 names = sum(v is old for frame in frames.values() for v in frame.values())
-                if names > 1 and self.varies(as_tree(old)):
+                if names > 1 and (self.varies(old) or old.op == "tuple"):
                     problem = f"Changing {name} in place also changes another name for that array."
                     raise LossError(f"{problem} Write {name} = ... instead.")
-                self._assign(target, result)
+                self.assign(target, result)
             case ast.Subscript():
-                self._assign(target, result)
+                self.assign(target, result)
             case ast.Attribute():
                 raise LossError("A loss that changes its own state has no formula.")
             case ast.Call(ast.Attribute(owner, name)) if name.endswith("_"):
                 self.change_in_place(owner, result)
 
+    def _append(self, owner: ast.Name, item: ast.expr) -> None:
+        items = self.tree(owner)
+        if items.op != "tuple" or owner.id not in self.scope.maps[0]:
+            raise LossError("append needs this function's own list, and no loop over the samples.")
+        self.change_in_place(owner, apply("tuple", *items.args, self.tree(item)))
+
     def _call_for_effect(self, call: ast.Call) -> None:
         if WITHOUT_EFFECT.fullmatch(name := ast.unparse(call.func)):
             for keyword in call.keywords:  # The base class keeps it, in PyTorch.
                 if keyword.arg == "reduction" and isinstance(self.scope.get("self"), Instance):
-                    self._assign(
+                    self.assign(
                         ast.Attribute(ast.Name("self"), "reduction"), self.value(keyword.value)
                     )
             return
         match name, call.args:
             case "self.register_buffer", [ast.Constant(str(attribute)), value]:
                 assert isinstance(call.func, ast.Attribute)
-                self._assign(ast.Attribute(call.func.value, attribute), self.deferred(value))
+                self.assign(ast.Attribute(call.func.value, attribute), self.deferred(value))
             case _ if may_change_arrays(call):
                 self.value(call)
             case _ if not re.search("check|assert|valid|log_api", name):
@@ -246,9 +259,7 @@ def _merged(condition: Node, one: Value | None, other: Value | None, name: str) 
     return failed or Unreadable(LossError(f"{name} is not a number on both sides of an 'if'."))
 
 
-def _items(collection: Node) -> Sequence[Node]:
-    if collection.op == "tuple":
-        return collection.args
+def _counted(collection: Node) -> Sequence[Node]:
     if collection.op != "arange" or collection.args[0].op != "number":
         raise LossError("A loop can only be over a list or a range that is written out.")
     return [number(k) for k in range(min(whole(collection.args[0]), limits.MAX_SIZE * 4))]

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node
+from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, symbol
 from symloss.model import Argument, Loss, Parameter, Variable
 from symloss.parse.roles.guessing import has_arrays
 
@@ -34,10 +34,23 @@ def with_matching_shapes(loss: Loss, marked: Node) -> Loss:
     def checked(argument: Argument) -> Argument:
         name = argument.stands_for
         wholes = (names[whole] for part, whole in pairs if part == name != whole)
-        axes = "squeezed" if is_mixed and name in alike else argument.axes
-        return replace(argument, axes=axes, fits=tuple(dict.fromkeys(wholes)))
+        argument = replace(argument, fits=tuple(dict.fromkeys(wholes)))
+        if is_mixed and name in alike:
+            return replace(argument, axes="squeezed")
+        if argument.axes == 1 and _is_only_under(("flat", "1"), str(name), marked):
+            return replace(argument, axes="flattened")
+        if argument.axes == 2 and _is_only_under(("unrolled", "2"), str(name), marked):
+            return replace(argument, axes="samples")
+        return argument
 
     return replace(loss, arguments=tuple(map(checked, loss.arguments)))
+
+
+def _is_only_under(mark: tuple[str, str], name: str, node: Node) -> bool:
+    """Whether the function reshapes an argument so, and has no other use for it."""
+    if (node.op, node.value) == mark and node.args[0] == symbol(name):
+        return True
+    return node != symbol(name) and all(_is_only_under(mark, name, arg) for arg in node.args)
 
 
 def _inputs(loss: Loss) -> set[str]:

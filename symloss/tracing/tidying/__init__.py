@@ -6,7 +6,6 @@ shifts that keep exponentials from overflowing are undone. Every rule is an iden
 
 # Importing a module registers its rules.
 from symloss.tracing.tidying import conditions, reductions, scalars  # noqa: F401
-from symloss.tracing.tidying.conditions import OPPOSITES
 from symloss.tracing.tidying.rewriting import cases, conjuncts, make, replaced, simplified, tidy
 
-__all__ = ["OPPOSITES", "cases", "conjuncts", "make", "replaced", "simplified", "tidy"]
+__all__ = ["cases", "conjuncts", "make", "replaced", "simplified", "tidy"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symloss.formula.constants import truth
-from symloss.formula.tree import RELATIONS, TRUE, Node, apply, number
+from symloss.formula.tree import OPPOSITES, RELATIONS, TRUE, Node, apply, number
 from symloss.parse.functions import (
     FALSE,
     ONE,
@@ -27,8 +27,6 @@ from symloss.tracing.trees import (
     is_constant,
     literal,
 )
-
-OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 @rule_for(*RELATIONS)

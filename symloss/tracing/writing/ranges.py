@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 
-from symloss.formula.tree import INFINITY, Node, apply, number, symbol
+from symloss.formula.tree import INFINITY, OPPOSITES, Node, apply, number, symbol
 from symloss.functions import FUNCTIONS
 from symloss.model import Domain
 from symloss.parse.functions import MINUS_INFINITY, ONE, ZERO
 from symloss.tracing.libraries.library import Numbers
-from symloss.tracing.tidying import OPPOSITES, conjuncts, make, simplified, tidy
+from symloss.tracing.tidying import conjuncts, make, simplified, tidy
 from symloss.tracing.tidying.polynomials import summands
 from symloss.tracing.trees import literal, name_of, rebuilt
 
