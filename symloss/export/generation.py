@@ -35,7 +35,7 @@ def _check_choice(kind: str, given: str, choices: Sequence[str]) -> None:
 
 def _entrywise(loss: Loss, target: str, form: str | None, arguments: tuple[str, ...]) -> _Code:
     if loss.arguments:
-        form = "variable"
+        form = form or "variable"
     autodiff = target != "c" and libraries.TARGETS[target].differentiable
     program = build(loss, form, arguments, autodiff)
     signature = Signature.of(loss, program.inputs, program.arguments)

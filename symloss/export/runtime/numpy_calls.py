@@ -25,7 +25,7 @@ def _call(
     filled = [x.filled(0) if isinstance(x, np.ma.MaskedArray) else x for x in given]
     shares = np.where(mask, 0, 1 if weight is None else np.ma.getdata(weight))
     return [
-        np.ma.array(x, mask=mask, copy=True) if x.shape == mask.shape else x
+        np.ma.array(x, mask=mask.copy()) if x.shape == mask.shape else x
         for x in _call(inputs, kernel, filled, shares, reduction)
     ]
 

@@ -17,14 +17,15 @@ def _array(x: Any) -> Tensor:
     return x if isinstance(x, Tensor) else torch.as_tensor(x)
 
 
-def _are_ready(inputs: Sequence[Any], needs_float64: bool) -> bool:
-    """Whether they are tensors on one device, in one type that serves for computing."""
+def _are_ready(inputs: Sequence[Any], labels: tuple[int, ...], needs_float64: bool) -> bool:
+    """Whether they are tensors on one device, and all but the labels have one working type."""
     first = inputs[0]
     if not isinstance(first, Tensor):
         return False
     dtype = first.dtype
-    for x in inputs[1:]:
-        if not isinstance(x, Tensor) or x.dtype is not dtype or x.is_cpu != first.is_cpu:
+    for position in range(1, len(inputs)):
+        x, wanted = inputs[position], torch.int64 if position in labels else dtype
+        if not isinstance(x, Tensor) or x.dtype is not wanted or x.is_cpu != first.is_cpu:
             return False
     return dtype is torch.float64 or (dtype is torch.float32 and not needs_float64)
 
@@ -33,7 +34,7 @@ def _converted(
     inputs: Sequence[Any], labels: tuple[int, ...] = (), needs_float64: bool = False
 ) -> tuple[list[Any], Any]:
     """The inputs in the type to compute in, and the results' type. `labels` stay whole numbers."""
-    if not labels and _are_ready(inputs, needs_float64):
+    if 0 not in labels and _are_ready(inputs, labels, needs_float64):
         return list(inputs), inputs[0].dtype
     # Python's numbers and lists take the type and the device of the tensors.
     given = [x if isinstance(x, (int, float, list, tuple)) else _array(x) for x in inputs]
@@ -102,6 +103,8 @@ def _can_read(x: Tensor) -> bool:
 
 
 def _is_autocast(x: Tensor) -> bool:
+    if x.is_cpu:
+        return torch.is_autocast_enabled("cpu")
     kind = x.device.type
     return torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
 

@@ -25,7 +25,7 @@ def _batch(names: Sequence[str], shapes: Sequence[tuple[int, ...]]) -> tuple[int
 
 def _is_finite(x: Any) -> bool:
     """Whether an array can be read, and is finite throughout."""
-    return _can_read(x) and math.isfinite(_held(x).sum() if x.ndim else _held(x))
+    return _can_read(x) and math.isfinite(_held(x).sum().item())
 
 
 def _scaled(x: Any, factor: Any) -> Any:
@@ -57,9 +57,9 @@ def _shares(weight: Any, batch: tuple[int, ...], reduction: Reduction) -> Any:
 
 def _averaged_to(x: Any, shape: tuple[int, ...], count: int) -> Any:
     """A sum over some of `count` samples, divided by that. It overflows only if its value does."""
-    if not shape and count and _can_read(x) and x.ndim and math.prod(x.shape) == count:
+    if not shape and count and _can_read(x):
         mean = x.mean()
-        if _is_finite(mean):
+        if math.isfinite(mean.item()):
             return mean
     return _summed_to(x / count if count else x, shape)
 

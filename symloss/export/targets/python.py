@@ -94,7 +94,7 @@ def _inputs(program: Program, signature: Signature) -> str:
         "batch": () if signature.is_own else tuple(map(signature.name, program.inputs)),
         "needs_float64": program.accuracy.needs_float64,
         "has_labels": program.has_labels,
-        "keeps_entries": program.inputs == ("target", "prediction"),
+        "keeps_entries": program.inputs[:2] == ("target", "prediction"),
     }
     return f"_INPUTS = _Inputs({', '.join(f'{k}={v!r}' for k, v in facts.items() if v)})"
 
@@ -118,6 +118,6 @@ def loops(named_programs: Mapping[str, Program]) -> str:
     return bundle('"""Compiled loops for a PyTorch module."""', code, TENSOR_LOOPS)
 
 
-def module(program: Program, target: str, signature: Signature | None = None) -> str:
+def module(program: Program, target: str, signature: Signature) -> str:
     docstring = f'"""{header(program)}\n"""'
     return bundle(docstring, code(program, target, signature), TARGETS[target].runtime)
