@@ -44,7 +44,6 @@ def differentiated(problem: Problem, tree: Nest | Block, names: Sequence[str]) -
 
     def along(name: str, axes: tuple[Atom, ...], at: tuple[Term, ...]) -> Nest | Block:
         if len(at) == len(shape := problem.shapes[name]):
-            spend(tree.entry.size)
             if not axes and tree.source and _order(name, at) < _order(*tree.source[1]):
                 term, first = tree.source  # Mixed derivatives are equal, so one is worked out.
                 return Block(gradient(gradient(term, name, at), *first), axes)
@@ -87,6 +86,7 @@ def _derivative_node(problem: Problem, order: int) -> Node:
     tree: Nest | Block = Block(problem.term, ())
     for _ in range(order):
         tree = differentiated(problem, tree, problem.variables)
+        spend(sum(block.entry.size for block in blocks(tree)))  # As it will be printed.
     short = Abbreviations([block.entry for block in blocks(tree)])
 
     @cache

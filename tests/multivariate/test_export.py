@@ -257,6 +257,14 @@ def test_what_cannot_be_exported_is_refused(source, options, cause):
         export.source(source, **options)
 
 
+@pytest.mark.slow
+def test_second_derivatives_that_are_too_large_are_left_out():
+    f = symloss.lambdify("sum(softmax(softmax(softmax(softmax(f))))^2)")
+    assert f([0.0, 0.0]) == pytest.approx(0.5)
+    with pytest.raises(NotImplementedError, match="too large"):
+        f.hessian([0.0, 0.0])
+
+
 def test_an_empty_batch():
     value, slope = function("softmax_cross_entropy").value_and_gradient(np.ones((0, 3)), [])
     assert (value.shape, slope.shape) == ((0,), (0, 3))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from symloss.algebra.budget import LOCK, forget
@@ -40,6 +41,9 @@ _CONVENTIONS = (
     "a tuple with a part for each. With reduction='sum' or 'mean', it is summed over the axes of "
     "the batch that its variable lacks. At a kink, or where a norm is 0, it is a subgradient."
 )
+_TOO_LARGE = """def {name}(*inputs: Any) -> list[Any]:
+    raise NotImplementedError("this loss's second derivatives are too large to export")"""
+_RANKS = {"value": 0, "gradient": 1, "hvp": 1, "hessian": 2}  # How many variables' axes each has.
 # Each public function: the results it returns, and its docstring.
 _FUNCTIONS = {
     "value": (("value",), "The loss."),
@@ -101,9 +105,11 @@ def _most_accurate(loss: Loss, takes_cosines: bool, name: str) -> tuple[Plan, Ac
         found.append((plan, replace(accuracy, needs_float64=plan.kernels.accuracy.needs_float64)))
         if not accuracy.shortfalls:
             break
-    return min(
-        found, key=lambda pair: sum(math.log(min(s.error, 1e30)) for s in pair[1].shortfalls)
-    )
+    return min(found, key=lambda pair: _digits_lost(pair[1]))
+
+
+def _digits_lost(accuracy: Accuracy) -> float:
+    return sum(math.log10(min(shortfall.error, 1e30)) for shortfall in accuracy.shortfalls)
 
 
 def _bundled(docstring: str, parts: list[str], programs: Mapping[str, Program], target: str) -> str:
@@ -133,8 +139,7 @@ def _public(name: str, plan: Plan, signature: Signature, label: str | None) -> s
     if label:
         options.append(f"{ignored}: int | None = {_PADDING}")
         given.append(ignored)
-    depths = {"value": 0, "hessian": 2}
-    returned = [nested(depths.get(result, 1), result) for result in results]
+    returned = [nested(_RANKS[result], result) for result in results]
     body = [*listed("_found = _batched(", given, ")"), *returning(returned)]
     return signature.define(name, summary, body, vector=name == "hvp", options=options)
 
@@ -144,7 +149,9 @@ def _code(plan: Plan, suffix: str, target: str) -> Iterator[str]:
     whole, rows = plan.problem, []
     for name, (results, _) in _FUNCTIONS.items():
         yield _kernel(plan, name, suffix, target)
-        owners = tuple(each for result in results for each in getattr(plan, result))
+        owners = tuple(
+            each for result in results for each in product(whole.variables, repeat=_RANKS[result])
+        )
         rows.append(f'"{name}": (_{name}{suffix}, {owners})')
     faults = [(fault, f"({{}}, {rule!r})") for fault, rule in plan.faults()]
     yield _function(f"_faults{suffix}", list(plan.shapes), faults)
@@ -175,11 +182,19 @@ def _bounds(plan: Plan) -> Iterator[tuple[int, int, int, float, str]]:
 
 
 def _kernel(plan: Plan, name: str, suffix: str, target: str) -> str:
-    autodiff = libraries.TARGETS[target].differentiable
-    writer = plan.writer(autodiff, fused=(name, target) == ("value", "torch"))
-    results = (plan.written(result, writer) for result in _FUNCTIONS[name][0])
+    """A second derivative that is too large to write is left for autodiff."""
+    autodiff, fused = libraries.TARGETS[target].differentiable, (name, target) == ("value", "torch")
     inputs = [*plan.shapes, *(plan.tangents.values() if name == "hvp" else [])]
-    return _function(f"_{name}{suffix}", inputs, [(x, "{}") for r in results for x in r.values()])
+    results: list[Expr] = []
+    for result in _FUNCTIONS[name][0]:
+        if (arrays := plan.written(result, autodiff, fused)) is None:
+            if result in ORDERS[:2]:
+                raise LossError(
+                    f"The {result} of {quoted(plan.loss.title)} is too large to export."
+                )
+            return _TOO_LARGE.format(name=f"_{name}{suffix}")
+        results += arrays.values()
+    return _function(f"_{name}{suffix}", inputs, [(x, "{}") for x in results])
 
 
 def _function(name: str, inputs: Sequence[str], results: Sequence[tuple[Expr, str]]) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
+from symloss.algebra.budget import OutOfBudget, allowance
 from symloss.algebra.terms import ONE, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.export.arrays.angles import ignores_length, with_chords
@@ -13,6 +14,7 @@ from symloss.export.arrays.forms import shapes_of, with_fixed_axes_named
 from symloss.export.arrays.kernels import Kernels
 from symloss.export.arrays.limits import with_absent_summands, with_removable_quotients
 from symloss.export.arrays.mixtures import with_factors_in_logarithms
+from symloss.export.arrays.moments import with_squares_completed
 from symloss.export.arrays.norms import with_scaled_norms
 from symloss.export.arrays.operations import UNIT, Array, aligned, as_array, operation
 from symloss.export.arrays.softmax import with_log_shares
@@ -32,6 +34,15 @@ from symloss.parse.stop_gradient import held_apart
 Arrays = dict[tuple[str, ...], Expr]  # By the variables whose axes each has.
 Trees = dict[tuple[str, ...], Nest | Block]
 
+_REWRITES = (
+    with_squares_completed,
+    with_chords,
+    with_factors_in_logarithms,
+    with_log_shares,
+    without_false_kinks,
+    with_removable_quotients,
+)
+_BUDGET = 2_500_000  # For each result.
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
@@ -50,16 +61,14 @@ class Plan:
             raise LossError(f"Generated code has its own use for the name {clash}. Choose another.")
         self._tie_breakers = {name: f"~{name}" for name in self.problem.variables}
         self._moving = frozenset(map(symbol, self.problem.variables))
+        self._writer, self.written = cache(self._new_writer), cache(self._written)
 
-        self._directions = [
-            name
-            for name in self.problem.variables
-            if self.shapes[name] and not self.held and ignores_length(self.problem.term, name)
-        ]
-        term = with_log_shares(with_factors_in_logarithms(with_chords(self.problem.term)))
-        term = with_absent_summands(
-            with_removable_quotients(without_false_kinks(term)), self._moving
-        )
+        term = self.problem.term
+        arrays = [name for name in self.problem.variables if self.shapes[name] and not self.held]
+        self._directions = [name for name in arrays if ignores_length(term, name)]
+        for rewrite in _REWRITES:
+            term = rewrite(term)
+        term = with_absent_summands(term, self._moving)
         self.kernels = Kernels(term, self.problem, joint, name)
         self._is_two_sided = kinks_may_cancel(self.kernels.term, self._moving, self.kernels.kinked)
         if self._is_two_sided:
@@ -95,7 +104,7 @@ class Plan:
     def _slopes(self, value: Nest | Block) -> Trees:
         return {(x,): differentiated(self.problem, value, [x]) for x in self.problem.variables}
 
-    def writer(self, autodiff: bool, fused: bool = False) -> Writer:
+    def _new_writer(self, autodiff: bool, fused: bool) -> Writer:
         inputs = {name: named(name) for name in (*self.shapes, *self.tangents.values())}
         for k, (name, direction) in enumerate(self._tie_breakers.items()):
             rank = len(self.shapes[name])
@@ -106,9 +115,15 @@ class Plan:
             inputs[copy] = operation("held", inputs[name]) if autodiff else inputs[name]
         return Writer(self.problem, inputs, autodiff, fused)
 
-    def written(self, result: str, writer: Writer) -> Arrays:
-        """The value, the gradient, the hessian or the hvp."""
-        arrays = {owners: _array(tree, writer)[0] for owners, tree in getattr(self, result).items()}
+    def _written(self, result: str, autodiff: bool, fused: bool) -> Arrays | None:
+        """The value, the gradient, the hessian or the hvp. None if it is too large."""
+        writer = self._writer(autodiff, fused)
+        try:
+            with allowance(_BUDGET):
+                trees: Trees = getattr(self, result)
+                arrays = {owners: _array(tree, writer)[0] for owners, tree in trees.items()}
+        except OutOfBudget:
+            return None
         if result == "gradient":
             for name in self._directions:
                 arrays[name,] = operation("orthogonal", arrays[name,], named(name))
@@ -116,7 +131,7 @@ class Plan:
 
     def faults(self) -> Iterator[tuple[Expr, str]]:
         """Where the input breaks a rule that is more than a range, and that rule."""
-        writer, loss = self.writer(autodiff=False), self.loss
+        writer, loss = self._writer(False, False), self.loss
         free = set(loss.free_parameters)
         rules = (assumption.substitute(loss.values) for assumption in loss.assumptions)
         scalars = (lower(rule) for rule in rules if set() < set(rule.symbols()) <= free)

@@ -53,12 +53,19 @@ class Writer:
     ) -> None:
         self.autodiff = autodiff
         self.fused = fused  # Whether to use PyTorch's softmax kernels, which share no work.
-        self.term, self.atom = cache(self._term), cache(self._atom)
+        self._terms, self._atoms = cache(self._term), cache(self._atom)
+        self.truth = cache(self._truth)
         # For what autodiff does not enter: conditions, peaks and scales.
         self.plain = Writer(problem, inputs, False, fused) if autodiff else self
         self.entries = Entries(problem, inputs, self.plain.term)
 
-    def _term(self, term: Term, guard: Term = ONE) -> Array:
+    def term(self, term: Term, guard: Term = ONE) -> Array:
+        return self._terms(term, guard)
+
+    def atom(self, atom: Atom, guard: Term = ONE) -> Array:
+        return self._atoms(atom, guard)
+
+    def _term(self, term: Term, guard: Term) -> Array:
         if not term.symbols:
             infinity = math.copysign(math.inf, term.leading_sign)
             return Array(constant(infinity if term.is_infinite else to_float(term)))
@@ -146,7 +153,7 @@ class Writer:
         plain = {0.5: operation("sqrt", base), 1: base, 2: base * base}
         return Factor(Array(plain.get(size) or operation("pow", base, size), axes), exponent < 0)
 
-    def truth(self, term: Term) -> Array:
+    def _truth(self, term: Term) -> Array:
         """A product of conditions, as booleans."""
         if not term.symbols:
             return Array(call(">", UNIT, int(term is ZERO)))
@@ -169,7 +176,7 @@ class Writer:
         otherwise = self.term(rest, self.within(guard, Atom("not", when).term, rest))
         return self.choice(when, then, otherwise)
 
-    def _atom(self, atom: Atom, guard: Term = ONE) -> Array:
+    def _atom(self, atom: Atom, guard: Term) -> Array:
         head = atom.head
         if self.autodiff and (head == "scale" or atom.name == PEAK):
             return self.plain.atom(atom)
