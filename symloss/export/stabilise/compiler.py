@@ -34,7 +34,7 @@ from symloss.pieces.floats import to_float
 _POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 4
 # In the units of `spend`: for all the searches, for one turn of one, and for a turn of a derivative
 # that is not in the variables alone.
-_BUDGET, _TURN, _MINOR_TURN = 14_000_000, 4_000_000, 100_000
+_BUDGET, _TURN, _MINOR_TURN = 12_000_000, 4_000_000, 100_000
 _FAR_FETCHED = 6  # Powers of ten from 1.
 
 

@@ -30,7 +30,7 @@ DOUBLE, SINGLE = Format(np.float64, 53), Format(np.float32, 24)
 # The digits of float32 in the range of float64. It tells cancellation from overflow.
 SHORT_DOUBLE = Format(np.float64, 24)
 
-_MAX_BYTES = 30_000_000  # Of the values that are kept.
+_MAX_BYTES = 20_000_000  # Of the values that are kept.
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "sub": np.subtract,
     "mul": np.multiply,

@@ -55,13 +55,16 @@ def _settled(value: arb, *moved: arb) -> tuple[float, float]:
 
 def _truths(terms: Sequence[Term], inputs: Inputs, points: Array, columns: list[Column]) -> Array:
     """By term, the values and then the units."""
-    here, moved = Balls({x.symbol: c for x, c in zip(inputs, columns, strict=True)}), {}
+    here = Balls({x.symbol: column for x, column in zip(inputs, columns, strict=True)})
+    by_term = [[here.value(term)] for term in terms]
     for x, row, column in zip(inputs, points, columns, strict=True):
         stepped = np.where(np.isin(row, x.exact_values), column, column * (1 + arb(_STEP)))
-        moved[x.symbol] = Balls({x.symbol: stepped}, here, x.symbol)
+        moved = Balls({x.symbol: stepped}, here, x.symbol)
+        for term, values in zip(terms, by_term, strict=True):
+            if x.symbol in term.symbols:
+                values.append(moved.value(term))
     found = np.empty((len(terms), 2, points.shape[1]))
-    for k, term in enumerate(terms):
-        values = [here.value(term), *(b.value(term) for x, b in moved.items() if x in term.symbols)]
+    for k, values in enumerate(by_term):
         found[k] = np.array(np.frompyfunc(_settled, len(values), 2)(*values), float).reshape(2, -1)
     return found
 

@@ -75,18 +75,21 @@ class Screen:
 
     def __init__(self, inputs: Inputs, points: Array) -> None:
         self.points = points
-        self.double, self.single = (floats_at(inputs, points, f) for f in (DOUBLE, SINGLE))
-        self._moved = []
-        for k, x in enumerate(inputs):
-            moved = points.copy()
-            moved[k] *= np.where(np.isin(points[k], x.exact_values), 1, 1 + _STEP)
-            self._moved.append(floats_at(inputs, moved, DOUBLE))
+        self.single, self._inputs = floats_at(inputs, points, SINGLE), inputs
+        self._truths: dict[Expr, Truth] = {}
 
     def truth(self, expr: Expr) -> Truth:
-        value = self.double.value(expr)
-        with np.errstate(all="ignore"):
-            slopes = sum(np.abs(moved.value(expr) - value) for moved in self._moved) / _STEP
-            return Truth(value, EPS * (np.abs(value) + np.nan_to_num(slopes, nan=0, posinf=0)))
+        """What an expression is in float64."""
+        if expr not in self._truths:
+            value = floats_at(self._inputs, self.points, DOUBLE).value(expr)
+            unit = np.abs(value)
+            for k, x in enumerate(self._inputs):
+                moved = self.points.copy()
+                moved[k] *= np.where(np.isin(moved[k], x.exact_values), 1, 1 + _STEP)
+                change = np.abs(floats_at(self._inputs, moved, DOUBLE).value(expr) - value)
+                unit += np.nan_to_num(change / _STEP, nan=0, posinf=0)
+            self._truths[expr] = Truth(value, EPS * unit)
+        return self._truths[expr]
 
     def errors(self, expr: Expr, truth: Truth) -> Array:
         return truth.errors(self.single, expr)
