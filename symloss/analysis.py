@@ -16,6 +16,7 @@ from symloss.formula.tree import Node
 from symloss.lazy import lazy
 from symloss.model import Domain, Loss
 from symloss.parse.messages import suggestion
+from symloss.parse.samples import per_sample
 from symloss.parse.stop_gradient import stops_a_variable, without_stop_gradient
 from symloss.pieces import Curve, Family, family
 from symloss.properties import CORE, PROPERTIES
@@ -30,6 +31,10 @@ from symloss.verdict import Verdict
 
 _KINDS = {"z": "margin z", "r": "residual r"}
 _OF_VALUES = ("bounded", "supremum", "infimum", "limit_lower", "limit_upper", "jumps", "rays")
+_OF_ONE_SAMPLE = ("estimates", "calibrated", "proper", "link", "bayes_risk", "psi")
+_NOT_OF_SAMPLES = Verdict(
+    None, "it is for one sample's loss of one prediction, or a sum of those", applicable=False
+)
 
 
 def analyze(source: object, /, **options: Any) -> Analysis:
@@ -231,6 +236,11 @@ class JointAnalysis(Analysis):
         super().__init__(loss)
         self._source = Verdicts(loss)
         self.titles = {name: each.title for name, each in self._source.properties.items()}
+        self.titles |= {name: THEORY[name].title for name in _OF_ONE_SAMPLE}
+
+    @lazy
+    def estimates_in_words(self) -> Verdict:
+        return self._one_sample.estimates_in_words if self._one_sample else _NOT_OF_SAMPLES
 
     @lazy
     def derivatives(self) -> tuple[Derivatives, ...]:
@@ -254,5 +264,13 @@ class JointAnalysis(Analysis):
         domains = (f"{v.name} in {v.domain}" for v in self.loss.variables)
         return {"variable": self.loss.signature, "domain": ", ".join(domains)}
 
+    @lazy
+    def _one_sample(self) -> Analysis | None:
+        """A sum or a mean over samples makes a model predict what the loss of one sample does."""
+        one = per_sample(self.loss)
+        return None if one is self.loss else analyze(one)
+
     def _decide(self, name: str) -> Verdict:
-        return self._source.decide(name)
+        if name in self._source.properties:
+            return self._source.decide(name)
+        return self._one_sample[name] if self._one_sample else _NOT_OF_SAMPLES

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.terms import Atom, Term
+from symloss.algebra.terms import ZERO, Atom, Term
 from symloss.lazy import lazy
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import escapes, limit
@@ -102,13 +102,17 @@ class Curve:
         pieces = (replace(piece, span=replace(piece.span, region=region)) for piece in self.pieces)
         return self if region is self.region else replace(self, pieces=tuple(pieces))
 
-    def mirrored(self) -> Curve:
-        """The curve of L(-x)."""
-        pieces = (
-            Piece(p.span.part(-p.span.hi, -p.span.lo), p.at(-self.x.term), (p.ends[1], p.ends[0]))
-            for p in reversed(self.pieces)
-        )
-        return Curve(tuple(pieces), self.values[::-1])
+    def mirrored(self, centre: Term = ZERO) -> Curve:
+        """The curve of L(2*centre - x)."""
+
+        def image(point: Term) -> Term:
+            return -point if point.is_infinite else 2 * centre - point
+
+        def turned(piece: Piece) -> Piece:
+            span = piece.span.part(image(piece.span.hi), image(piece.span.lo))
+            return Piece(span, piece.at(image(self.x.term)), (piece.ends[1], piece.ends[0]))
+
+        return Curve(tuple(map(turned, reversed(self.pieces))), self.values[::-1])
 
     def beyond(self, start: Term) -> Curve:
         """The part from a point inside the domain onwards."""

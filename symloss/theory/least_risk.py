@@ -16,6 +16,7 @@ from symloss.prove.region import Region
 from symloss.prove.solve import solve
 from symloss.theory.scores import Scores
 from symloss.theory.separation import factors_with
+from symloss.theory.targets import is_continuous
 
 
 class Valley(NamedTuple):
@@ -28,7 +29,7 @@ class Valley(NamedTuple):
 
 def best_scores(scores: Scores, region: Region) -> list[Valley] | None:
     """The valleys that hold the risk's infimum. None if only an equation says where one is."""
-    eta = region.fixed.get(scores.eta, scores.eta.term)
+    eta = _eta_in(scores, region)
     return region.remember(
         (best_scores, scores, region), lambda: _deepest(scores.risk(eta, region), scores.eta)
     )
@@ -36,11 +37,40 @@ def best_scores(scores: Scores, region: Region) -> list[Valley] | None:
 
 def least_risks(scores: Scores, region: Region) -> tuple[Term, Term] | None:
     """Over all the scores, and over those of the wrong class. None if one has no closed form."""
-    eta = region.fixed.get(scores.eta, scores.eta.term)
+    eta = _eta_in(scores, region)
     if not (best := best_scores(scores, region)):
         return None
     wrong = _deepest(scores.risk(1 - eta, region).beyond(scores.centre), scores.eta)
     return (best[0].depth, wrong[0].depth) if wrong else None
+
+
+def minimiser(scores: Scores, valleys: list[Valley], region: Region) -> Term:
+    """Of the highest of these valleys that has one, a score near the centre with the least risk."""
+    for lo, hi, depth in reversed(valleys):
+        if lo is hi or region.compare(lo, scores.centre) >= 0:
+            nearest = lo
+        else:
+            nearest = hi if region.compare(hi, scores.centre) < 0 else scores.centre
+        if is_continuous(scores.curve):
+            return nearest
+        # At a jump the valley may lack its edge, as that of the 0-1 loss lacks z = 0.
+        risk = scores.risk(_eta_in(scores, region), region)
+        value = risk.value(nearest)
+        if value is None or region.compare(value, depth) == 0:
+            return nearest
+        if lo is not hi:
+            return _inner_point(lo, hi)
+    raise Undecided("the least risk is only approached, at a jump")
+
+
+def _inner_point(lo: Term, hi: Term) -> Term:
+    if lo.is_infinite:
+        return hi - 1
+    return lo + 1 if hi.is_infinite else (lo + hi) / 2
+
+
+def _eta_in(scores: Scores, region: Region) -> Term:
+    return region.fixed.get(scores.eta, scores.eta.term)
 
 
 def _deepest(risk: Curve, eta: Atom) -> list[Valley] | None:
@@ -78,6 +108,8 @@ def _valley(curve: Curve, lo: Term, hi: Term) -> Valley:
     """The curve is level from lo to hi, and may jump at either."""
     if joint := next((joint for joint in curve.joints if joint.at is lo), None):
         depths = [joint.value, *joint.limits()] if joint.value else joint.limits()
+        if joint.right and lo is not hi:
+            depths = [joint.right.limit(-1)]
     else:
         place = curve.locate(lo) if len(curve.pieces) > 1 else curve.pieces[0]
         depths = [place.at(lo) if isinstance(place, Piece) else None]

@@ -22,7 +22,7 @@ from symloss.prove.region import Span, first_found
 from symloss.theory.estimate import Clips, Estimate, clipped
 from symloss.theory.separation import coordinates, target_pairs
 from symloss.theory.slope_form import SlopeForm
-from symloss.theory.sweep import inverse, is_analytic, steady_sign
+from symloss.theory.sweep import inverse, is_analytic, odd_extension, steady_sign
 from symloss.theory.targets import OfTarget, Targets, is_continuous, scaled
 
 _VALUE = symbol("_value")  # Of g.
@@ -110,10 +110,13 @@ def _inverse(form: SlopeForm, separated: _Separated, values: Span) -> Term | Non
     """Of g. One such as the cube root has a single formula only for values of one sign."""
     if found := inverse(separated.g, form.domain, values):
         return found
-    if not (sign := form.targets.sign(separated.v)) or ZERO not in values:
+    if ZERO not in values:
         return None
-    half = values.part(ZERO, values.hi) if sign > 0 else values.part(values.lo, ZERO)
-    return inverse(separated.g, form.domain, half)
+    halves = {-1: values.part(values.lo, ZERO), 1: values.part(ZERO, values.hi)}
+    if sign := form.targets.sign(separated.v):
+        return inverse(separated.g, form.domain, halves[sign])
+    below, above = (inverse(separated.g, form.domain, half) for half in halves.values())
+    return odd_extension(below, above, halves[-1]) if below and above else None
 
 
 def _clips(form: SlopeForm, separated: _Separated, values: Span) -> Clips:

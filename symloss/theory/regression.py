@@ -16,6 +16,7 @@ from symloss.theory.means import as_mean_or_expectile
 from symloss.theory.quantiles import as_quantile
 from symloss.theory.separation import without
 from symloss.theory.slope_form import slope_form
+from symloss.theory.sweep import steady_sign
 from symloss.theory.targets import Cell, Targets, is_continuous
 
 _LOGARITHM = symbol("_logarithm")
@@ -30,7 +31,8 @@ def best_prediction(targets: Targets) -> Estimate:
             reason = f"whatever the target, no prediction does better than ever {direction} ones"
             return Estimate("none", "none", reason)
     if not targets.always(is_continuous):
-        raise Undecided("L jumps, so its slope does not tell where the expected loss is least")
+        reason = "it minimises Mean(L), whose slope is not the mean slope, since L jumps"
+        return Estimate("implicit", "implicit", reason)
     if targets.always(_is_linear):
         return Estimate("none", "none", "L is linear, so no prediction beats both ends")
     cells = targets.cells()
@@ -74,7 +76,8 @@ def _in_closed_form(targets: Targets, cells: list[Cell]) -> Estimate | None:
 def _between_joints(targets: Targets, cells: list[Cell]) -> Estimate | None:
     """Joints that stay where they are, as that of abs(f)^3 does, cut the domain into parts.
 
-    If on each the expected slope has the sign of f less one statistic, it has that sign throughout.
+    An outer part on which every target's loss falls inwards holds no minimiser. If on each of the
+    others the expected slope has the sign of f less one statistic, it has that sign throughout.
     """
     shared = set.intersection(*({joint.at for joint in cell.answer.joints} for cell in cells))
     cuts = [
@@ -82,21 +85,37 @@ def _between_joints(targets: Targets, cells: list[Cell]) -> Estimate | None:
     ]
     if len(cuts) <= 2:
         return None
-    found = [
-        _in_closed_form(targets, [replace(c, answer=_part(c.answer, lo, hi)) for c in cells])
-        for lo, hi in pairwise(cuts)
-    ]
-    last = found[-1]
-    agree = last and all(each and each.is_direct and each.value == last.value for each in found)
-    return last if agree else None
+
+    def always_moves(direction: int, lo: Term, hi: Term) -> bool:
+        def moves(curve: Curve) -> bool:
+            compare = curve.region.compare
+            pieces = (
+                p for p in curve.pieces if compare(p.span.hi, lo) > 0 > compare(p.span.lo, hi)
+            )
+            return all(steady_sign(piece.term(1), piece.span) == direction for piece in pieces)
+
+        return all(each.answer for each in targets.ask(moves))
+
+    while len(cuts) > 2 and always_moves(-1, *cuts[:2]):
+        cuts.pop(0)
+    while len(cuts) > 2 and always_moves(1, *cuts[-2:]):
+        cuts.pop()
+
+    def on_part(lo: Term, hi: Term) -> Estimate | None:
+        parts = [replace(c, answer=_part(c.answer, lo, hi, (cuts[0], cuts[-1]))) for c in cells]
+        return _in_closed_form(targets, parts)
+
+    *others, last = (on_part(lo, hi) for lo, hi in pairwise(cuts))
+    agree = last and all(each and each.is_direct and each.value == last.value for each in others)
+    return last if agree and (last.is_direct or not others) else None
 
 
-def _part(curve: Curve, lo: Term, hi: Term) -> Curve:
-    """The pieces between two joints. Only an end of the whole domain stays closed."""
+def _part(curve: Curve, lo: Term, hi: Term, closed: tuple[Term, ...] = ()) -> Curve:
+    """The pieces between two joints, without those joints unless they are `closed`."""
     points = [joint.at for joint in curve.joints]
     start, stop = points.index(lo), points.index(hi)
-    first = curve.values[start] if lo is curve.domain.lo else None
-    last = curve.values[stop] if hi is curve.domain.hi else None
+    first = curve.values[start] if lo in closed else None
+    last = curve.values[stop] if hi in closed else None
     return Curve(curve.pieces[start:stop], (first, *curve.values[start + 1 : stop], last))
 
 

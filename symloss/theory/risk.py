@@ -10,14 +10,15 @@ from dataclasses import replace
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, rewrite, substitute
+from symloss.algebra.factoring import factor
 from symloss.algebra.terms import MINUS_OO, ONE, ZERO, Atom, Term
 from symloss.pieces import Curve, Piece
-from symloss.properties.bounds import lowest_sign
+from symloss.properties.bounds import highest
 from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding
 from symloss.prove.chart import is_zero
 from symloss.prove.region import Region, Span
-from symloss.theory.least_risk import best_scores, least_risks
+from symloss.theory.least_risk import best_scores, least_risks, minimiser
 from symloss.theory.scores import Scores
 from symloss.theory.sweep import (
     Branch,
@@ -28,25 +29,19 @@ from symloss.theory.sweep import (
     sweep,
     unused_symbol,
 )
-from symloss.theory.targets import is_continuous
 
 OfEta = list[Branch[Term]]
 
 
 def link(scores: Scores) -> Finding:
     """A score with the least conditional risk. Of an interval of them, the least extreme."""
-    if not is_continuous(scores.curve):
-        raise Undecided("L jumps, so there may be no best score")
     eta, centre, ties = scores.eta.term, scores.centre, []
 
     def best_score(region: Region) -> Term | None:
         if not (valleys := best_scores(scores, region)):
             return None
-        lo, hi, _ = valleys[-1]
-        ties.append(len(valleys) > 1 or lo is not hi)
-        if lo is hi or region.compare(lo, centre) >= 0:
-            return lo
-        return hi if region.compare(hi, centre) < 0 else centre
+        ties.append(len(valleys) > 1 or valleys[0].lo is not valleys[0].hi)
+        return minimiser(scores, valleys, region)
 
     if (branches := _above_half(scores, best_score)) is None:
         return Finding("implicit", f"it solves {_equation(scores)}")
@@ -66,7 +61,7 @@ def bayes_risk(scores: Scores) -> Finding:
     """The infimum of the conditional risk."""
 
     def least(region: Region) -> Term | None:
-        valleys = best_scores(scores, region)
+        valleys = best_scores(scores, region) or best_scores(scores.without_link, region)
         return valleys[0].depth if valleys else None
 
     if (branches := _above_half(scores, least)) is None:
@@ -88,7 +83,8 @@ def psi(scores: Scores) -> Finding:
     wrong_risks = set()
 
     def excess(region: Region) -> Term | None:
-        if (risks := least_risks(scores, region)) is None:
+        risks = least_risks(scores, region) or least_risks(scores.without_link, region)
+        if risks is None:
             return None
         wrong_risks.add(risks[1])
         return MINUS_OO if risks[0].is_infinite else risks[1] - risks[0]
@@ -145,16 +141,25 @@ def _for_all_eta(scores: Scores, above: OfEta, mirror: Callable[[Term], Term]) -
 
 
 def _convex_hull(branches: OfEta, span: Span) -> OfEta:
-    """Of a continuous function that starts at 0, if that is the function itself or its chord."""
+    """Of a continuous function, by following the lowest chord until the rest is convex."""
     pieces = [Piece(span.part(branch.lo, branch.hi), branch.answer) for branch in branches]
     curve = Curve(tuple(pieces), (None, *(piece.limit(1) for piece in pieces[:-1]), None))
     if convex(curve).value:
         return branches
-    if (top := pieces[-1].limit(1)) and not top.is_infinite:
-        chord = Piece(span, top * (span.x.term - span.lo) / (span.hi - span.lo))
-        if lowest_sign(curve.minus(Curve((chord,), (None, None)), ONE)) >= 0:
-            return [Branch(span.lo, span.hi, chord.formula)]
-    raise Undecided("the risk that a wrong score adds is not convex, and its hull is not known")
+    start, height = pieces[0].span.lo, pieces[0].limit(-1)
+    assert height
+    run = span.x.term - start
+    slopes = [Piece(p.span, factor((p.formula - height) / run).term) for p in pieces]
+    joints = (piece.limit(1) for piece in slopes[:-1])
+    lowest = highest(Curve(tuple(slopes), (None, *joints, None)), 0, (-1,))
+    stop = span.region.sorted(peak.hi for peak in lowest)[-1]
+    if stop is start or len({peak.value for peak in lowest}) > 1:
+        raise Undecided("the risk that a wrong score adds is not convex, and its hull is not known")
+    chord = Branch(start, stop, height - lowest[0].value * run)
+    if stop is span.hi:
+        return [chord]
+    rest = [Branch(p.span.lo, p.span.hi, p.formula) for p in curve.beyond(stop).pieces]
+    return [chord, *_convex_hull(rest, span)]
 
 
 def _is_affine(formula: Term, eta: Atom) -> bool:

@@ -9,16 +9,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from symloss.algebra.budget import Undecided
+from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.display import text
 from symloss.algebra.identity import canonical
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term
+from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, symbol
 from symloss.formula.tree import number
 from symloss.lazy import lazy
 from symloss.model import Domain, Loss
 from symloss.pieces import Curve, Piece
 from symloss.properties.finding import ENDLESS, break_at
+from symloss.prove.chart import is_zero
 from symloss.prove.region import Region, Span
-from symloss.theory.sweep import unused_symbol
+from symloss.theory.sweep import steady_sign, unused_symbol
 from symloss.theory.targets import target_name
 
 
@@ -75,13 +77,29 @@ class Scores:
     @lazy
     def mirrored(self) -> Curve:
         """L at the opposite score."""
+        return self.curve.mirrored(self.centre)
 
-        def turned(piece: Piece) -> Piece:
-            span = piece.span.part(self.opposite(piece.span.hi), self.opposite(piece.span.lo))
-            formula = piece.at(self.opposite(span.x.term))
-            return Piece(span, formula, (piece.ends[1], piece.ends[0]))
+    @lazy
+    def without_link(self) -> Scores:
+        """The same risks in u, if L is a function of one sigmoid u(z), as the probit loss is.
 
-        return Curve(tuple(map(turned, self.curve.pieces[::-1])), self.curve.values[::-1])
+        The least risk may then have a closed form, though the score that has it does not.
+        """
+        (piece, *others), x = self.curve.pieces, self.curve.x
+        formula = in_kernels(piece.formula)
+        innermost = [a for a in formula.all_atoms() if a.args and x in a.arg.atoms()]
+        if others or len(innermost) != 1:
+            return self
+        link, u = Piece(piece.span, innermost[0].term), symbol("_linked")
+        inner, ends = substitute(formula, {innermost[0]: u.term}), (link.limit(-1), link.limit(1))
+        direction, centre = steady_sign(link.term(1), link.span), link.at(self.centre)
+        if x in inner.symbols or not direction or not ends[0] or not ends[1]:
+            return self
+        if not is_zero(link.formula + link.at(self.opposite(x.term)) - 2 * centre, link.span):
+            return self
+        span = piece.span.part(direction * ends[0], direction * ends[1])
+        in_u = Piece(span, substitute(inner, {u: direction * x.term}))
+        return Scores(Curve((in_u,), (None, None)), direction * centre)
 
     @property
     def right_side(self) -> Curve:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from symloss.algebra.budget import Undecided, allowance, optional
-from symloss.algebra.calculus import guards, in_kernels, rewrite
+from symloss.algebra.calculus import guards, in_kernels, rewrite, substitute
 from symloss.algebra.display import has_closed_form, text, tidy
 from symloss.algebra.factoring import factor, fraction
 from symloss.algebra.identity import canonical
@@ -136,6 +136,14 @@ def shortest(term: Term, span: Span) -> Term:
             numerator, denominator = fraction(normal)
             forms += [regrouped(normal), regrouped(distribute(numerator, denominator**-1))]
     return min(forms, key=lambda form: len(text(form)))
+
+
+def odd_extension(below: Term, above: Term, negatives: Span) -> Term | None:
+    """sign(x)*above(abs(x)), if that is `below` for negative x."""
+    x = negatives.x
+    if not is_zero(below + substitute(above, {x: -x.term}), negatives):
+        return None
+    return Atom("sign", x.term).term * substitute(above, {x: Atom("abs", x.term).term})
 
 
 def steady_sign(term: Term, span: Span) -> int | None:

@@ -31,14 +31,16 @@ def _on_scale(found: Estimate, targets: Targets, scale: Link) -> str | None:
     y, is_identity = targets.y, scale.is_identity
     if targets.of_residual and not is_identity:
         return None
-    is_weighted = found.weight is None or y in found.weight.symbols
+    if found.weight is None:
+        return None
+    is_weighted = y in found.weight.symbols
     is_affine = found.transform and linear_in(found.transform, y)
     if found.kind == "mean" and (is_weighted or not is_affine):
         bias = _bias(found, targets) if is_identity else None
         return _beside_mean(bias) if bias else None
     words = _statistic(found, targets)
     if is_weighted:
-        words += f", weighted by {text(found.weight) if found.weight else 'the target'}"
+        words += f", weighted by {text(found.weight)}"
     return words if is_identity else f"{words}, through the link {text(scale.formula)}"
 
 

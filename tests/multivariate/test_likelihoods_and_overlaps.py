@@ -125,6 +125,19 @@ CLASS_SCORES = [
         False,
         lambda f, y: -0.8 * log_softmax(f)[y] - 0.2 * log_softmax(f).mean(),
     ),
+    # The softmax's normaliser cancels in these.
+    (
+        "-softmax(f)[y]/norm(softmax(f))",
+        {},
+        True,
+        lambda f, y: -special.softmax(f)[y] / np.linalg.norm(special.softmax(f)),
+    ),
+    (
+        "-softmax(f)[y]^(a - 1)/sum(softmax(f)^a)^(1 - 1/a)",
+        {"a": "3"},
+        True,
+        lambda f, y: -(special.softmax(f)[y] ** 2) / np.sum(special.softmax(f) ** 3) ** (2 / 3),
+    ),
     # It is proper for two classes, and not for three.
     ("(1 - softmax(f)[y])^2", {}, False, lambda f, y: (1 - special.softmax(f)[y]) ** 2),
     (
@@ -148,6 +161,12 @@ def test_properness_has_cases_and_reads_probabilities_and_temperatures():
     cases = symloss.analyze(SMOOTHED, assume="0 <= eps < 1").proper.cases
     assert [(case.when, case.value) for case in cases] == [("Eq(eps, 0)", True), ("eps > 0", False)]
     assert symloss.analyze("sum((p - onehot(y))^2)").proper.value is True
+    assert symloss.analyze("label_smoothing").proper.value is False
+    assert symloss.analyze("sum(sqrt(p))/sqrt(p[y])").proper.value is True
+    assert symloss.analyze("p[y]/sqrt(sum(p^2))").proper.value is False
+    assert symloss.analyze("-log_softmax((f - max(f))/T)[y]").proper.cases == ()
+    assert symloss.analyze("logsumexp(-f) + f[y]").proper.value is True
+    assert symloss.analyze("-p[y]^a/sum(p^(a + 1))^(a/(a + 1))").proper.value is True
     assert "softmax(f/T)" in symloss.analyze("-log_softmax(f/T)[y]").proper.reason
     assert symloss.analyze("-log(q[y])", domain="q > 0, sum(q) == 1").proper.value is True
     assert symloss.analyze("digamma(sum(a)) - digamma(a[y])").proper.value is None

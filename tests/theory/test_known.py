@@ -67,6 +67,8 @@ def test_known_answers(formula, options, values, expected):
         ("((f - y)/y)^2", "y > 0", "less than the mean"),
         ("((f - y)/y)^2", None, "Mean(1/y)/Mean(1/y**2)"),
         ("abs(f - y)/y", "y > 0", "the median, weighted by 1/y"),
+        ("abs(f - y)/max(y, 1)", None, "Quantile(1/2, Piecewise((1, y <= 1), (1/y, True)))"),
+        ("mean(abs(f - y))", None, "the median"),
         ("poisson", None, "the mean, through the link log(y)"),
         ("(r - 1)^2", None, "1 + Mean(y)"),
         ("huber", None, "a statistic with no closed form"),
@@ -112,6 +114,7 @@ def test_the_witness_is_a_report_that_does_as_well_as_the_truth(formula):
     [
         ("hinge", "estimates proper"),
         ("huber", "proper link bayes_risk psi calibrated"),
+        ("mean((f - y)^2) + sum(f^2)", "estimates proper link"),
         ("x^2", "estimates proper link"),
         ("-y*log(p) - (1 - y)*log(1 - p)", "proper link calibrated"),
     ],

@@ -5,22 +5,26 @@ Scores from 0 to 1 are taken as those probabilities, which add up to 1. Other sc
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 from symloss.algebra.budget import Undecided
-from symloss.algebra.factoring import linear_in
+from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.interval import Interval
 from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, log, symbol, total
+from symloss.formula.tree import Node
 from symloss.multivariate.building import over, renamed, replaced, with_leaves
 from symloss.multivariate.indexed import bound, compare, entry, is_mask
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
+from symloss.multivariate.problem import lower
 from symloss.multivariate.proof_context import ProofContext, undefined_as_unknown
 from symloss.multivariate.properties.classes import classes
 from symloss.multivariate.rules.identities import expanded
 from symloss.multivariate.rules.images import image
 from symloss.multivariate.rules.means import is_distribution
 from symloss.multivariate.samples import Instance
+from symloss.parse.sizes import scalarised
 from symloss.pieces import Curve, Piece
 from symloss.pieces.from_terms import curve_of
 from symloss.properties.constancy import constant_value
@@ -29,8 +33,10 @@ from symloss.properties.slopes import known, moves
 from symloss.prove.region import first_found
 from symloss.theory import properness
 from symloss.theory.scores import Scores
+from symloss.theory.separation import without
 
 _SHIFT = symbol("~shift")  # What is added to every logit, and changes no probability.
+_POWER_SUM = symbol("~power_sum")
 _PROBABILITIES = Interval(ZERO, ONE)
 
 
@@ -46,11 +52,9 @@ class _OnSimplex(NamedTuple):
 def proper(context: ProofContext) -> Finding:
     """For all class probabilities q, the expected loss is least only where p = q."""
     loss = _on_simplex(context)
-    found = first_found(
-        [lambda: _with_two_classes(context, loss), lambda: _if_separable(context, loss)]
-    )
-    if found is None:
-        raise Undecided("it is not a function of the true class's probability plus a sum over all")
+    rules = (_by_holder, _with_two_classes, _if_separable)
+    if (found := first_found(partial(rule, context, loss) for rule in rules)) is None:
+        raise Undecided("it is neither A(p[y]) + sum(B(p)) nor the slope of a norm of p")
     return found._replace(reason=f"{loss.meaning}{found.reason}")
 
 
@@ -74,6 +78,8 @@ def _on_simplex(context: ProofContext) -> _OnSimplex:
 
     with undefined_as_unknown():
         term = _with_total_one(replaced(context.term, as_logit), name)
+    if _SHIFT in term.symbols:
+        term = expanded(term)
     # A penalty on the shift alone, as in the z-loss, has no say in the probabilities.
     penalty = total(part for part in term.summands() if _SHIFT in part.symbols)
     if context.varying(penalty) not in ([], [_SHIFT]):
@@ -87,14 +93,27 @@ def _on_simplex(context: ProofContext) -> _OnSimplex:
 
 
 def _logit_scale(context: ProofContext, name: str) -> Term:
-    """The k of the softmax(k*f) that the loss normalises by, or else 1."""
-    scales = []
-    for atom in context.term.all_atoms():
-        if atom.head == "logsumexp" and atom.args[1] is ONE:
-            line = linear_in(atom.args[2], entry(name, atom.arg).atoms()[0])
-            if line and context.is_constant(line[0]) and context.compare(line[0], ZERO) > 0:
-                scales.append(line[0])
-    return context.region.sorted(scales)[0] if scales else ONE
+    """The k of the softmax(k*f) that the loss normalises by, or else 1.
+
+    It is read from the innermost sums as written, since a normaliser may cancel in the term.
+    """
+
+    def scales(node: Node) -> list[Term]:
+        inner = [scale for operand in node.args for scale in scales(operand)]
+        if inner or node.op != "over":
+            return inner
+        atoms = replaced(lower(node), context.parameters.fixed.get).all_atoms()
+        normalisers = (atom for atom in atoms if atom.head == "logsumexp" and atom.args[1] is ONE)
+        return [scale for scale in map(slope, normalisers) if scale]
+
+    def slope(normaliser: Atom) -> Term | None:
+        index, _, logit = normaliser.args
+        (each,) = entry(name, index).atoms()
+        rate = derivative(with_leaves(logit, {each: T.term}), T)
+        return rate if context.is_constant(rate) and context.compare(rate, ZERO) else None
+
+    formula, _, _ = scalarised(context.problem.loss)
+    return context.region.sorted(scales(formula) or [ONE])[0]
 
 
 def _with_total_one(term: Term, name: str) -> Term:
@@ -168,3 +187,52 @@ def _if_separable(context: ProofContext, loss: _OnSimplex) -> Finding | None:
     condition = "t*A'(t) + B'(t) is constant and A falls"
     how = f"where {condition}" if answer else f"and three classes would need that {condition}"
     return Finding(answer, f"L = A(p[y]) + sum(B(p)), {how}")
+
+
+def _by_holder(context: ProofContext, loss: _OnSimplex) -> Finding | None:
+    """For L = c + k*p[y]^(a - 1)*sum(p^a)^(1/a - 1), such as the spherical score.
+
+    Hölder's inequality, which is reversed for a < 1, is tight only at p = q.
+    """
+    own = entry(loss.name, loss.label).atoms()[0]
+    sums = [leaf for leaf in context.varying(loss.term) if leaf is not own]
+    if len(sums) != 1 or sums[0].head not in ("sum", "logsumexp"):
+        return None
+    index, mask, body = sums[0].args
+    each, is_logarithm = entry(loss.name, index).atoms()[0], sums[0].head == "logsumexp"
+    if mask is not ONE or context.varying(body) != [each]:
+        return None
+    summand = _with_positive_bases(exp(body) if is_logarithm else body, {each: T.term})
+    a = _degree(summand, T)
+    if a is None or not context.is_constant(a) or substitute(summand, {T: ONE}) is not ONE:
+        return None
+    whole = log(_POWER_SUM.term) if is_logarithm else _POWER_SUM.term
+    term = _with_positive_bases(loss.term, {own: T.term, sums[0]: whole})
+    varying = total(part for part in term.summands() if part.symbols & {T, _POWER_SUM})
+    if varying is ZERO or context.compare(a, ZERO) <= 0:
+        return None
+    for x, wanted in ((T, a - 1), (_POWER_SUM, 1 / a - 1)):
+        if (degree := _degree(varying, x)) is None or not context.are_equal(degree, wanted):
+            return None
+    k = substitute(varying, {T: ONE, _POWER_SUM: ONE})
+    if context.compare(k * (1 - a), ZERO) <= 0:
+        return None
+    order = text(a)
+    return Finding(True, f"L is a slope of the norm of order {order}, so Hölder's inequality holds")
+
+
+def _degree(term: Term, x: Atom) -> Term | None:
+    """The q of a term c*x^q."""
+    return without(x.term * derivative(term, x) / term, T, _POWER_SUM)
+
+
+def _with_positive_bases(term: Term, symbols: dict[Atom, Term]) -> Term:
+    """With symbols for its leaves, and each power as exp(q*log(u)), which can be differentiated."""
+
+    def rule(atom: Atom) -> Term | None:
+        if atom.head != "pow":
+            return None
+        base, exponent = (replaced(part, rule) for part in atom.args)
+        return exp(exponent * log(base))
+
+    return replaced(with_leaves(term, symbols), rule)

@@ -135,7 +135,8 @@ def _statistics(analysis: Analysis, everything: bool) -> list[Line]:
     """What a model that minimises the loss will predict."""
     names = [name for name in STATISTICAL if name in analysis.titles]
     if not everything:
-        names = [name for name in names if analysis[name].applicable] or names[:1]
+        otherwise = [] if analysis.loss.is_multivariate else names[:1]
+        names = [name for name in names if analysis[name].applicable] or otherwise
         if "link" in names and analysis["link"].value in (None, "implicit"):
             names.remove("link")
     return [Line((analysis.titles[name],), clauses(name, analysis[name])) for name in names]
