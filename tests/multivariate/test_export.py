@@ -229,6 +229,18 @@ def test_torch_s_transforms(name):
     close(x.grad, f.gradient(x.detach(), y))
 
 
+@pytest.mark.slow
+def test_compiled_code_takes_a_short_batch_with_padding():
+    f = function("softmax_cross_entropy", "torch")
+    compiled = torch.compile(
+        lambda *inputs: f(*inputs, reduction="mean"), fullgraph=True, backend="aot_eager"
+    )
+    for rows in (8, 5):
+        scores = torch.linspace(0, 9, 3 * rows).reshape(rows, 3).requires_grad_()
+        y = torch.tensor([-100, *[1] * (rows - 1)])
+        assert compiled(scores, y).item() == pytest.approx(F.cross_entropy(scores, y).item())
+
+
 def test_a_large_batch_gives_what_its_samples_do():
     (x, c, y), f = batch_of("center", (9000,))[0], function("center")
     found = flat(f.value_and_gradient(x, c[0], y))

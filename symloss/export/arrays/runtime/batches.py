@@ -83,15 +83,15 @@ def _batched(
     with _full_precision(one):
         poison = _checked(form, arrays[: len(form.shapes)], faults, one)
         found = _evaluated(form.functions[name][0], one, arrays, shapes)
-        seen = [id(x) for x in arrays]
+        seen = list(arrays)
         for k, shape in enumerate(shapes.results):
             x = found[k]
             if poison is not None:
                 x = x * poison[(..., *[None] * (len(shape) - len(shapes.batch)))]
-            if x.shape != shape or id(x) in seen:  # Each result is an array of its own.
+            if x.shape != shape or any(x is other for other in seen):  # Each is a new array.
                 x = xp.broadcast_to(x, shape) * one
             found[k] = x
-            seen.append(id(x))
+            seen.append(x)
     return _finished(found, shapes.reduced, shapes.batch, dtype, weight, reduction)
 
 

@@ -37,5 +37,9 @@ def _positions(count: int, like: Any) -> Any:
     return jnp.arange(count)
 
 
+def _of_each_row(x: Any, labels: Any) -> Any:
+    return jnp.take_along_axis(x, labels[..., None], -1)[..., 0]
+
+
 def _evaluated(kernel: Callable[..., Any], one: Any, arrays: list[Any], shapes: Any) -> Any:
     return _compiled(kernel)(one, *arrays)

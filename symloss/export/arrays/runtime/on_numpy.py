@@ -33,6 +33,13 @@ def _positions(count: int, like: Any) -> Any:
     return np.arange(count)
 
 
+def _of_each_row(x: Any, labels: Any) -> Any:
+    """The entry at a label, for each row along the last axis."""
+    if x.ndim == 2:
+        return x[np.arange(len(x)), labels]
+    return np.take_along_axis(x, labels[..., None], -1)[..., 0]
+
+
 def _evaluated(kernel: Callable[..., Any], one: Any, arrays: list[Any], shapes: Any) -> list[Any]:
     """A large batch is taken in blocks, so that intermediate arrays stay in the cache."""
     pairs = list(zip(arrays, shapes.spans_batch, strict=True))

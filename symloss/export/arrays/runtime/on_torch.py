@@ -32,5 +32,9 @@ def _positions(count: int, like: Tensor) -> Tensor:
     return torch.arange(count, device=like.device)
 
 
+def _of_each_row(x: Tensor, labels: Tensor) -> Tensor:
+    return x.gather(-1, labels[..., None]).squeeze(-1)
+
+
 def _evaluated(kernel: Callable[..., Any], one: Tensor, arrays: list[Tensor], shapes: Any) -> Any:
     return kernel(one, *arrays)

@@ -6,6 +6,7 @@ from typing import Any
 from symloss.export.arrays.runtime.on_numpy import (
     _broadcast,
     _largest,
+    _of_each_row,
     _positions,
     _total,
 )
@@ -51,8 +52,8 @@ def _picked(x: Any, labels: Any, own: int, after: int) -> Any:
     The labels end with `own` axes that x lacks. Those before broadcast against the first of x's.
     """
     front = x.ndim - after - 1
-    if front == labels.ndim == 1 and not own:
-        return x[_positions(x.shape[0], x), labels]
+    if not own and not after and labels.shape == x.shape[:-1]:
+        return _of_each_row(x, labels)
     # Without an axis, a label would be read, which vmap forbids.
     labels = labels[(None,) * max(front + own - labels.ndim + 1, 1)]
     rows = [_positions(x.shape[k], x)[(..., *[None] * (front - k - 1 + own))] for k in range(front)]
