@@ -130,7 +130,7 @@ class Graph:
         )
         grid = [Fraction(k, 12) + Fraction(1, 997) for k in range(-96, 97)]
         grid += [side * Fraction(k, 3) for k in range(25, 160) for side in (1, -1)]
-        grid += [side * Fraction(3, 2) ** k for k in range(-20, 26) for side in (1, -1)]
+        grid += [side * Fraction(3, 2) ** k for k in range(-20, 36) for side in (1, -1)]
         points = [mpf(q.numerator) / q.denominator for q in grid]
         if mpmath.isfinite(self.hi - self.lo):
             points += mpmath.linspace(self.lo, self.hi, 151)[1:-1]
