@@ -54,13 +54,20 @@ def _trials(subject: Subject, shapes: Shapes) -> Iterator[Inputs]:
             return
         # The examples may all lie on one piece of the loss.
         yield {
-            k: x * np.exp(rng.normal(size=x.shape)) if k in subject.wrt else x
+            k: x * np.exp(rng.normal(size=x.shape)) if k in subject.wrt else _varied(x)
             for k, x in inputs.items()
         }
     yield {
-        k: np.asarray(rng.normal(0, 2, x.shape)) if k in subject.wrt else x
+        k: np.asarray(rng.normal(0, 2, x.shape)) if k in subject.wrt else _varied(x)
         for k, x in inputs.items()
     }
+
+
+def _varied(x: Numbers) -> Numbers:
+    """A mask that is all ones, or all zeros, shows nothing of what it does."""
+    is_uniform_mask = x.min() == x.max() and x.max() in (0, 1)
+    alternating = np.arange(x.size).reshape(x.shape) % 2 == 0
+    return np.asarray(alternating, x.dtype) if is_uniform_mask else x
 
 
 def compared(

@@ -25,6 +25,7 @@ from symloss.parse.functions import (
     log,
     minus,
     mul,
+    negative,
     power,
     sqrt,
     square,
@@ -81,18 +82,18 @@ def generalised(traces: Sequence[Node], lengths: Sequence[Lengths]) -> Node:
 def _fitted(values: Sequence[float], lengths: Sequence[Lengths]) -> Node:
     if len(set(values)) == 1:
         return as_written(values[0])
-    rounding = max(map(_rounding, values))
+    rounding = _SINGLE if any(value % 1 and _is_single(value) for value in values) else _DOUBLE
     found = np.array(values)
+    slack = 64 * rounding * np.abs(found).max()
     for has_offset in (False, True):
         for tree, shape in _monomials(lengths):
-            rise = (
-                (found[1] - found[0], shape[1] - shape[0]) if has_offset else (found[0], shape[0])
-            )
-            slope = rise[0] / rise[1] if rise[1] else 0.0
+            # The line through two traces, or through one and the origin.
+            base = (shape[1], found[1]) if has_offset else (0, 0)
+            run, rise = shape[0] - base[0], found[0] - base[1]
+            slope = rise / run if run else 0.0
             offset = found[0] - slope * shape[0]
-            slack = 64 * rounding * np.abs(found).max()
             if slope and np.abs(offset + slope * shape - found).max() <= slack:
-                term = mul(_simplest(slope, 4 * slack / abs(rise[0]) * abs(slope)), tree)
+                term = mul(_simplest(slope, 4 * slack / abs(run)), tree)
                 return add(term, _simplest(offset, 4 * slack)) if has_offset else term
     raise Untraceable(
         "it uses a Python number that comes from the data, or from an unusual use of sizes"
@@ -113,10 +114,10 @@ def _monomials(lengths: Sequence[Lengths]) -> Iterator[tuple[Node, np.ndarray]]:
                 yield tree, values
 
 
-def _rounding(value: float) -> float:
-    """The relative spacing of the float type that a number seems to have been rounded to."""
+def _is_single(value: float) -> bool:
+    """Whether a number may have been rounded to float32."""
     with np.errstate(over="ignore"):
-        return _SINGLE if value % 1 and float(np.float32(value)) == value else _DOUBLE
+        return float(np.float32(value)) == value
 
 
 def as_written(value: float) -> Node:
@@ -129,12 +130,9 @@ def as_written(value: float) -> Node:
         mantissa, exponent = math.frexp(rest)
         if mantissa == 0.5 and exponent < -9 and abs(value) <= 1:
             small = power(TWO, number(exponent - 1))
-            return mul(
-                number(1 if value > 0 else -1), small if rest == abs(value) else minus(ONE, small)
-            )
-    with np.errstate(over="ignore"):
-        is_single = float(np.float32(value)) == value
-    return _simplest(value, abs(value) * (_SINGLE / 2 if is_single else 4 * _DOUBLE))
+            size = small if rest == abs(value) else minus(ONE, small)
+            return size if value > 0 else negative(size)
+    return _simplest(value, abs(value) * (_SINGLE / 2 if _is_single(value) else 4 * _DOUBLE))
 
 
 def _simplest(value: float, tolerance: float) -> Node:

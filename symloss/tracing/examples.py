@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import chain, count
 from typing import Any
@@ -17,16 +18,17 @@ Shapes = Mapping[int, Shape]  # Of each array argument. A name is a length that 
 
 _PRIMES = (5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71, 73)
 _TRACES = 4  # Two fit a number to the lengths, and two confirm the fit.
-_LETTERS = {0: "N", 1: "N", 2: "NK", 3: "NHK", 4: "NKHW", 5: "NKDHW"}
+# The usual names of the axes, by their number.
+_LETTERS = {1: "N", 2: "NK", 3: "NHK", 4: "NKHW", 5: "NKDHW"}
 
 
 def groupings(examples: Inputs) -> Iterator[Shapes]:
     """Guesses at which axes have one length. Lengths that are equal by chance are parted first."""
     keys: list[Callable[[Numbers, int], Hashable]] = [
-        lambda x, axis: (x.shape[axis], axis),
-        lambda x, axis: (x.shape[axis], axis - x.ndim),
-        lambda x, axis: (x.shape[axis], axis and axis - x.ndim),
-        lambda x, axis: (x.shape[axis], axis == 0),
+        lambda x, axis: (x.shape[axis], axis),  # Lined up from the front,
+        lambda x, axis: (x.shape[axis], axis - x.ndim),  # from the back,
+        lambda x, axis: (x.shape[axis], axis - x.ndim if axis else 0),  # or so behind a batch,
+        lambda x, axis: (x.shape[axis], axis == 0),  # or only kept apart from the batch.
         lambda x, axis: x.shape[axis],
     ]
     seen = []
@@ -85,24 +87,15 @@ def resized(
     subject: Subject, shapes: Shapes, lengths: Lengths, rng: np.random.Generator
 ) -> dict[int, Numbers]:
     """Fresh inputs that keep what the examples have: their ranges, their sums and their labels."""
-    before = lengths_in(subject.examples, shapes)
     inputs = {}
     for k, x in subject.examples.items():
-        new = [
-            lengths.get(str(size), length) for size, length in zip(shapes[k], x.shape, strict=True)
-        ]
-        free = [axis for axis, size in enumerate(shapes[k]) if size in lengths]
+        sizes = shapes[k]
+        new = [lengths.get(str(size), old) for size, old in zip(sizes, x.shape, strict=True)]
+        free = [axis for axis, size in enumerate(sizes) if size in lengths]
         drawn = _resampled(x, new, free, rng)
         if is_whole(x) and k not in subject.wrt:
-            classes = [
-                lengths[n] for n in lengths if n not in shapes[k] and before[n] > _top(x, before)
-            ]
-            if (
-                classes
-                and _top(x, before) > 1
-                and (kind_of(x.dtype) == "int" or _top(x, before) + 1 in before.values())
-            ):
-                drawn = relabelled(drawn, min(classes), max(before.values()), rng)
+            others = {name: length for name, length in lengths.items() if name not in sizes}
+            drawn = _relabelled(x, drawn, lengths_in(subject.examples, shapes), others, rng)
         else:
             # A mixture has no ties, and keeps any convex relation along a fixed axis, as a box has.
             share = rng.uniform(size=[n if axis in free else 1 for axis, n in enumerate(new)])
@@ -111,41 +104,31 @@ def resized(
     return inputs
 
 
-def _top(labels: Numbers, lengths: Lengths) -> int:
-    """The greatest label that is not padding."""
-    return int(labels.astype(int).max(initial=0, where=labels < max(lengths.values(), default=0)))
-
-
-def relabelled(
-    labels: Numbers, classes: int, padding_from: int, rng: np.random.Generator
+def _relabelled(
+    x: Numbers, drawn: Numbers, before: Lengths, axes: Lengths, rng: np.random.Generator
 ) -> Numbers:
-    """Random classes, the last among them, with any padding left where it is."""
-    result, is_class = np.array(labels), (labels >= 0) & (labels < padding_from)
-    drawn = rng.integers(classes, size=int(is_class.sum()))
-    drawn[:1] = classes - 1
-    result[is_class] = drawn
-    return result
+    """If x may label one of some axes: random classes, the last among them, and its padding."""
+    longest = max(before.values(), default=0)
+    top = int(x.astype(int).max(initial=0, where=x < longest))
+    classes = [length for name, length in axes.items() if before[name] > top]
+    is_label = kind_of(x.dtype) == "int" or top + 1 in before.values()
+    if top < 2 or not classes or not is_label:
+        return drawn
+    labels, is_class = np.array(drawn), (drawn >= 0) & (drawn < longest)
+    chosen = rng.integers(min(classes), size=int(is_class.sum()))
+    chosen[:1] = min(classes) - 1
+    labels[is_class] = chosen
+    return labels
 
 
 def _resampled(x: Numbers, lengths: list[int], free: list[int], rng: np.random.Generator) -> Any:
-    if len(free) == x.ndim:
-        return rng.permutation(
-            np.resize(
-                rng.choice(x.ravel(), min(x.size, 4096), replace=False), int(np.prod(lengths))
-            )
-        ).reshape(lengths)
-    grid = [n if axis in free else 1 for axis, n in enumerate(lengths)]
-    rows = np.resize(rng.permutation(int(np.prod([x.shape[axis] for axis in free]))), grid)
-    picks = dict(
-        zip(
-            free,
-            np.unravel_index(rows, [x.shape[axis] for axis in free]) if free else (),
-            strict=True,
-        )
-    )
-    return x[
-        tuple(picks.get(axis, own) for axis, own in enumerate(np.indices(lengths, sparse=True)))
-    ]
+    """Entries of x, whose places on the fixed axes are kept. All are used before any repeats."""
+    front, wanted = list(range(len(free))), [lengths[axis] for axis in free]
+    moved = np.moveaxis(x, free, front)
+    rows = moved.reshape(-1, *moved.shape[len(free) :])
+    order = rng.choice(len(rows), min(len(rows), math.prod(wanted)), replace=False)
+    drawn = rows[rng.permutation(np.resize(order, math.prod(wanted)))]
+    return np.moveaxis(drawn.reshape((*wanted, *rows.shape[1:])), front, free).copy()
 
 
 def normalised_axis(x: Numbers) -> tuple[int, bool] | None:
@@ -155,11 +138,8 @@ def normalised_axis(x: Numbers) -> tuple[int, bool] | None:
     for axis in reversed(range(x.ndim)):
         for is_logarithm in (False, True):
             shares = np.exp(np.minimum(x, 1)) if is_logarithm else x.astype(float)
-            if (
-                x.shape[axis] > 1
-                and shares.min() >= 0
-                and np.allclose(shares.sum(axis), 1, atol=1e-5)
-            ):
+            sums_to_one = np.allclose(shares.sum(axis), 1, atol=1e-5)
+            if sums_to_one and x.shape[axis] > 1 and shares.min() >= 0:
                 return axis, is_logarithm
     return None
 

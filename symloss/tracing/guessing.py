@@ -90,7 +90,7 @@ def libraries_for(function: Function) -> list[str]:
 def _descriptions(names: Sequence[str], takes_logits: bool) -> Iterator[str]:
     target = next((k for k, name in enumerate(names) if is_target(name)), len(names) - 1)
     first = names[int(target == 0 and len(names) > 1)]
-    is_probability = first == "p" or "prob" in first and "log" not in first
+    is_probability = first == "p" or ("prob" in first and "log" not in first)
 
     def fits_name(pair: tuple[str, str]) -> bool:
         if is_probability:

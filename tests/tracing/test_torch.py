@@ -207,6 +207,15 @@ def test_a_test_for_nan_is_kept():
     assert code(torch.ones(1, 2), torch.zeros(1, 2)).tolist() == [0]
 
 
+def test_a_mask_of_ones_does_not_hide_a_count_of_it():
+    def masked(x, mask):
+        chosen = x[mask]
+        return chosen.square().sum() / len(chosen)
+
+    with pytest.raises(symloss.LossError, match="Cannot trace"):
+        symloss.trace(masked, torch.randn(6), torch.ones(6, dtype=torch.bool))
+
+
 def test_work_that_the_result_ignores_need_not_be_traceable():
     def logged(x):
         x.sort().values[0].item()

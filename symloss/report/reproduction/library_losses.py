@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
-from symloss.auditing import Audit, Fault, audit
+from symloss.auditing import Audit, Fault, Guard, audit
 from symloss.errors import LossError
 from symloss.report.reproduction import textbook
 from symloss.report.reproduction.pages import page
@@ -31,6 +31,10 @@ _VECTORS, _BOXES = "real[N,K] real[N,K]", "box[N,4] box[N,4]"
 _LOGARITHMS = "log_simplex[N,K] simplex[N,K]"
 _DIGITS = 400
 _FAR_OUT = 1e15  # Inputs beyond this matter only to a run that has already diverged.
+_OWN_BACKWARD = (
+    "Its value clamps the logarithm at -100, and its backward pass has a floor of its own. So at "
+    "the very ends the gradient is not that of the value, and stays finite."
+)
 
 
 class Case(NamedTuple):
@@ -39,11 +43,17 @@ class Case(NamedTuple):
     function: Callable[..., Any]
     inputs: str
     formula: Callable[..., Any] | None = None  # Of one sample. It is needed if there is a fault.
+    remark: str = ""
 
 
 class Finding(NamedTuple):
     case: Case
     audit: Audit
+
+    @property
+    def guards(self) -> list[Guard]:
+        """Those that were seen to matter."""
+        return [guard for guard in self.audit.guards if guard.changes or guard.kills_gradient]
 
     @property
     def near(self) -> list[Fault]:
@@ -65,7 +75,8 @@ def _torch_cases() -> Iterator[Case]:
         return Case("torch", f"F.{name}", getattr(functional, name), inputs, formula)
 
     yield from (case(f"{name}_loss", _PAIR) for name in ("l1", "mse", "huber", "smooth_l1"))
-    yield case("binary_cross_entropy", "unit[N] flag[N]", textbook.binary_cross_entropy)
+    clamped = case("binary_cross_entropy", "unit[N] flag[N]", textbook.binary_cross_entropy)
+    yield clamped._replace(remark=_OWN_BACKWARD)
     yield case("binary_cross_entropy_with_logits", _BINARY)
     yield case("soft_margin_loss", _SIGNED, textbook.soft_margin)
     yield case("multilabel_soft_margin_loss", "real[N,K] flag[N,K]")

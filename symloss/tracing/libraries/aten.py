@@ -156,6 +156,10 @@ def _as_strided(x: Array, size: Sequence[int], stride: Sequence[int], *offset: i
     return indexing.diagonal(x)
 
 
+def _nonzero(lengths: Sequence[int], x: Array) -> Array:
+    return indexing.stack(indexing.nonzero(x, lengths[0]), 1)
+
+
 def _masked_select(lengths: Sequence[int], x: Array, mask: Array) -> Array:
     chosen = indexing.nonzero(arrays.full_like(x, mask), lengths[0])
     return indexing.take(arrays.full_like(mask, x), chosen)
@@ -263,7 +267,7 @@ SHAPED_OPERATORS: dict[str, Operator] = calc.under_each_name(
         "full new_full scalar_tensor": lambda lengths, *args: arrays.full(lengths, args[-1]),
         "arange": _arange,
         "eye": lambda lengths, *_: arrays.eye(*lengths),
-        "nonzero": lambda lengths, x: indexing.stack(indexing.nonzero(x, lengths[0]), 1),
+        "nonzero": _nonzero,
         "masked_select": _masked_select,
     }
 )
