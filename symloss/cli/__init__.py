@@ -3,6 +3,8 @@
 A command imports the engine inside its body, so that `--help` and `list` start at once.
 """
 
+import sys
+from copy import copy
 from importlib import import_module
 from typing import Annotated
 
@@ -54,4 +56,8 @@ def _options(
 
 
 def main() -> None:
-    run(app)
+    """Typer builds the options of all its commands, so it is given only the one that is named."""
+    program = copy(app)
+    named = [command for command in app.registered_commands if command.name in sys.argv[1:2]]
+    program.registered_commands = named or app.registered_commands
+    run(program)

@@ -50,7 +50,7 @@ def command(
     """Differentiate a loss, and prove its properties."""
     read = read_loss(loss, param, assume, var, domain, form)
     from symloss.analysis import analyze
-    from symloss.report.summary import latex, markdown, summarise, terminal
+    from symloss.report.summary import summarise, terminal
     from symloss.report.wrapping import terminal_width
 
     style = format or format_of(output)
@@ -70,6 +70,8 @@ def command(
         return
     summary = summarise(analysis, everything, scale, _lookalikes(read))
     if style in ("markdown", "latex"):
+        from symloss.report.summary import latex, markdown
+
         write(output, (latex if style == "latex" else markdown).document(summary))
         return
     lines = terminal.styled_lines(summary, terminal_width(), everything)

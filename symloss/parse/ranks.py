@@ -87,23 +87,34 @@ def levelled(formula: Node, ranks: Mapping[str, int], fixed: Collection[str]) ->
 
     That is how code is called, with a batch in each argument. The `fixed` names keep theirs.
     """
-    found = dict(ranks)
+    widened = {
+        name for node in formula.walk() if _new_axes(node) for name in _elementwise(node.args[0])
+    }
+    found = {n: max(rank, int(n in widened and n not in fixed)) for n, rank in ranks.items()}
     combinations = [node for node in formula.walk() if node.op in _COMBINING]
     while True:
         before = dict(found)
         for node in combinations:
             arrays = [name for name in _elementwise(node) if found.get(name)]
-            highest = max([_spelled_rank(node), *(found[name] for name in arrays)])
+            highest = max(found[name] for name in arrays) if arrays else 0
+            if widened.isdisjoint(arrays):  # Unlike in x[:, None] - x, which makes pairs.
+                highest = max(highest, _least_rank(node))
             found |= {name: highest for name in arrays if name not in fixed}
         if found == before:
             return found
 
 
-def _spelled_rank(node: Node) -> int:
-    """The axes that a subscript such as [:, None] shows an operand to have."""
+def _new_axes(node: Node) -> int:
+    return sum(each.op == "none" for each in node.args[1:]) if node.op == "index" else 0
+
+
+def _least_rank(node: Node) -> int:
+    """The axes that a subscript such as [:, None] or [..., None] shows an operand to have."""
     if node.op == "index":
-        return sum(each.op in ("slice", "none") for each in node.args[1:])
-    return 0 if node.op in ARRAY_OPERATIONS else max(map(_spelled_rank, node.args), default=0)
+        slices = sum(each.op == "slice" for each in node.args[1:])
+        is_vector = node.args[0].op == "symbol" and not slices and _new_axes(node) > 0
+        return slices + _new_axes(node) + is_vector
+    return 0 if node.op in ARRAY_OPERATIONS else max(map(_least_rank, node.args), default=0)
 
 
 def _axis(named: dict[str, Node]) -> int | None:

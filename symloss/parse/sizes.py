@@ -1,4 +1,4 @@
-"""The shape of each name in a loss, and the loss scalarised out entry by entry."""
+"""The shape of each name in a loss, and the loss written out entry by entry."""
 
 from __future__ import annotations
 

@@ -8,6 +8,7 @@ Ranks are not known while code is read, so these leave marks in the tree, for `u
 | flat       | Is made a vector, if `value` is 1, or a matrix with the same first axis, if 2. |
 |            | Without a value it is squeezed, or takes the shape of a second argument        |
 | unrolled   | Is made a matrix with the same last axis                                       |
+| truncated  | Is cast to whole numbers, which only leaves it as it is if it holds labels     |
 | masked     | Is assigned to where its second argument, a condition, holds                   |
 | selected   | Is cut down to the entries where a condition holds                             |
 | item       | Is made a Python number, which has no gradient unless it is the result itself  |
@@ -19,15 +20,17 @@ from collections.abc import Sequence
 
 from symloss.errors import LossError
 from symloss.formula.constants import rational
-from symloss.formula.names import is_target, is_weight
+from symloss.formula.names import is_weight
 from symloss.formula.tree import ARRAY_OPERATIONS, Node, apply, number
 from symloss.parse import operations as ops
 from symloss.parse.calls import RankNeed
 from symloss.parse.functions import NONE, ONE, ZERO, add, div, is_condition, minus, mul
 from symloss.parse.libraries.binding import numeric, single, whole
+from symloss.parse.sizes import labels_in
 from symloss.parse.values import EACH_SAMPLE, number_type
 
 _INFERRED = number(-1)
+_ROUNDING = "Rounding to whole numbers has no meaning in a loss's formula, except for labels."
 
 
 def ranked(x: Node, *ranks: int) -> Node:
@@ -35,8 +38,8 @@ def ranked(x: Node, *ranks: int) -> Node:
 
 
 def bare(x: Node) -> Node:
-    """Without the marks of rank around it."""
-    return bare(x.args[0]) if x.op in ("ranked", "flat", "unrolled") else x
+    """Without the marks of rank and type around it."""
+    return bare(x.args[0]) if x.op in ("ranked", "flat", "unrolled", "truncated") else x
 
 
 def flatten(x: Node) -> Node:
@@ -125,10 +128,13 @@ def cast(x: Node, dtype: Node) -> Node:
     if kind == "bool":
         return ops.as_condition(x)
     is_whole = x.op == "arange" or ops.as_number(ops.as_condition(x)) == x
-    is_label = bare(x).op == "symbol" and is_target(str(bare(x).value))
-    if kind == "float" or (kind == "int" and (is_whole or is_label)):
+    if kind == "float" or (kind == "int" and is_whole):
         return x
-    raise LossError("Rounding to whole numbers has no meaning in a loss's formula.")
+    if kind == "int" and x.op == "index":
+        return apply("index", cast(x.args[0], dtype), *x.args[1:])
+    if kind == "int" and bare(x).op == "symbol":
+        return apply("truncated", x)
+    raise LossError(_ROUNDING)
 
 
 def subscript(x: Node, subscripts: Sequence[Node]) -> Node:
@@ -144,7 +150,7 @@ def subscript(x: Node, subscripts: Sequence[Node]) -> Node:
         return ranked(numeric(x), 1)
     if len(subscripts) == 1 and (mask := as_mask(first)):
         return apply("selected", numeric(x), mask)
-    if first.op == "arange" and len(subscripts) == 2 and subscripts[1].op == "symbol":
+    if first.op == "arange" and len(subscripts) == 2 and bare(subscripts[1]).op == "symbol":
         return ops.pick(ranked(numeric(x), 2), numeric(subscripts[1]))
     for each in subscripts:
         if each.op not in ("slice", "ellipsis") and each != NONE and is_condition(numeric(each)):
@@ -185,7 +191,7 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
         node = Node(node.op, tuple(map(visit, node.args)), node.value)
         if node.op == "item":
             return ops.stop_gradient(node.args[0])
-        if node.op == "masked":
+        if node.op in ("masked", "truncated"):
             return node.args[0]
         if node.op in ("ranked", "flat", "unrolled"):
             ranks = tuple(map(int, str(node.value or 1)))
@@ -198,7 +204,10 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
             return _over_selection(node)
         return node
 
+    truncated = {n for node in formula.walk() if node.op == "truncated" for n in node.symbols()}
     formula = visit(formula.args[0] if formula.op == "item" else formula)
+    if truncated.difference(labels_in(formula)):
+        raise LossError(_ROUNDING)
     if is_selection(formula):
         raise LossError("Entries chosen by a mask can only be summed or averaged. Use where.")
     kept = (need for need in needs if not is_selection(need.array))

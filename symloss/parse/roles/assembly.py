@@ -96,7 +96,7 @@ def _ranks_in_code(parsed: Parsed, roles: Roles, numbers: Collection[str]) -> di
         return ranks
     fixed = {str(need.array.value) for need in needs if not need.is_flattening}
     guessed = guess_ranks(parsed.formula, roles.variables, numbers, roles.data)
-    return levelled(parsed.formula, guessed | ranks, {*fixed, *labels_in(parsed.formula)})
+    return levelled(parsed.formula, guessed | ranks, {*fixed, *numbers, *labels_in(parsed.formula)})
 
 
 def _variable(name: str, inferred: Inferred, signs: list[Node], formula: Node) -> Variable:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, symbol
+from symloss.formula.tree import ARRAY_OPERATIONS, REDUCTIONS, Node, apply, symbol
 from symloss.model import Argument, Loss, Parameter, Variable
 from symloss.parse.roles.guessing import has_arrays
 
@@ -21,7 +21,7 @@ def with_matching_shapes(loss: Loss, marked: Node) -> Loss:
     names = {a.stands_for: a.name for a in loss.arguments if a.stands_for in _inputs(loss)}
     arrays = set(filter(None, names))
     pairs = [*_under_masks(marked, arrays)]
-    flattened = [a.stands_for for a in loss.arguments if a.axes == "flattened"]
+    flattened = [a.stands_for for a in loss.arguments if a.axes in ("flattened", "rows")]
     broadcast = _broadcast(marked, arrays) - _lend_their_shapes(marked)
     alike = [name for name in flattened if name and name in broadcast]
     for name in alike:
@@ -35,7 +35,7 @@ def with_matching_shapes(loss: Loss, marked: Node) -> Loss:
         name = argument.stands_for
         wholes = (names[whole] for part, whole in pairs if part == name != whole)
         argument = replace(argument, fits=tuple(dict.fromkeys(wholes)))
-        if is_mixed and name in alike:
+        if is_mixed and name in alike and argument.axes == "flattened":
             return replace(argument, axes="squeezed")
         if argument.axes == 1 and _is_only_under(("flat", "1"), str(name), marked):
             return replace(argument, axes="flattened")
@@ -48,9 +48,10 @@ def with_matching_shapes(loss: Loss, marked: Node) -> Loss:
 
 def _is_only_under(mark: tuple[str, str], name: str, node: Node) -> bool:
     """Whether the function reshapes an argument so, and has no other use for it."""
-    if (node.op, node.value) == mark and node.args[0] == symbol(name):
+    x = symbol(name)
+    if (node.op, node.value) == mark and node.args[0] in (x, apply("truncated", x)):
         return True
-    return node != symbol(name) and all(_is_only_under(mark, name, arg) for arg in node.args)
+    return node != x and all(_is_only_under(mark, name, arg) for arg in node.args)
 
 
 def _inputs(loss: Loss) -> set[str]:
