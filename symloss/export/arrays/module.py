@@ -17,7 +17,7 @@ from symloss.export.arrays.measuring import measured
 from symloss.export.arrays.operations import Lines
 from symloss.export.arrays.plan import Plan
 from symloss.export.expr import Expr
-from symloss.export.program import ORDERS, Accuracy, Program
+from symloss.export.program import CONTRACT, ORDERS, Accuracy, Program
 from symloss.export.signature import Signature
 from symloss.export.targets import kernels, libraries, python
 from symloss.export.targets.bundle import bundle
@@ -72,7 +72,7 @@ def module(
         plan, accuracy = _most_accurate(loss, form == "cosine", "")
         signature = Signature.of(loss, [n for n in plan.shapes if n not in keywords], keywords)
         label = None if loss.arguments else class_label(plan.problem.loss)
-        plans, notes = {"": plan}, [f"{loss}."]
+        plans, notes = {"": plan}, []
         if label:
             notes.append(f"A sample whose label {label} is ignore_index has no weight.")
         if label and (soft := with_soft_label(loss, label)):
@@ -82,7 +82,8 @@ def module(
         parts = [_public(name, plan, signature, label) for name in _FUNCTIONS]
         parts += [part for name, each in plans.items() for part in _code(each, name, target)]
     inputs = ", ".join(declaration(*pair) for pair in plan.shapes.items())
-    docstring = paragraphs([notes[0], f"The inputs are {inputs}. {_CONVENTIONS}", *notes[1:]])
+    conventions = f"The inputs are {inputs}. {_CONVENTIONS}"
+    docstring = paragraphs([f"{loss}.", conventions, *notes, *_described(accuracy)])
     parts.append(f"_FORMS = {as_tuple([f'_FORM{name.upper()}' for name in plans])}")
     programs = {k: v for each in plans.values() for k, v in each.kernels.programs.items()}
     loops = python.loops(programs) if target == "torch" and programs else ""
@@ -106,6 +107,17 @@ def _most_accurate(loss: Loss, takes_cosines: bool, name: str) -> tuple[Plan, Ac
         if not accuracy.shortfalls:
             break
     return min(found, key=lambda pair: _digits_lost(pair[1]))
+
+
+def _described(accuracy: Accuracy) -> list[str]:
+    if not accuracy.points:
+        return ["Its accuracy was not measured, since no sample lay in the domain."]
+    summary = (
+        f"The value and the gradient were measured against ball arithmetic at {accuracy.points} "
+        f"samples. The worst error of an entry g is {accuracy.worst:.1f} units of "
+        f"eps (|g| + |x g'|), where {CONTRACT} are allowed."
+    )
+    return [summary, *(f"An exception: {shortfall}." for shortfall in accuracy.shortfalls)]
 
 
 def _digits_lost(accuracy: Accuracy) -> float:
