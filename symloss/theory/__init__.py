@@ -67,7 +67,7 @@ def estimates_in_words(loss: Loss) -> Verdict:
 
 
 def estimand(loss: Loss) -> Estimand:
-    """For a loss whose parameters all have values, but for the target."""
+    """What a loss estimates, as trees. All its parameters but the target must have values."""
 
     def ask(question: Callable[[Targets], T]) -> T | None:
         cells = explore_targets(loss, question)[0] if _has_target(loss) else []

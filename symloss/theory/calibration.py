@@ -43,7 +43,7 @@ def _by_convexity(scores: Scores) -> Finding | None:
 
 
 def _by_best_score(scores: Scores) -> Finding | None:
-    """Where the class is certain, the risk is L itself."""
+    """A refutation at eta = 1, where the risk is L itself."""
     wrong_side, (x, _, centre) = scores.wrong_side, scores.names
     lows = [] if unbounded(wrong_side, 0, (-1,)) else highest(wrong_side, 0, (-1,))
     if not lows or any(lowest_sign(scores.curve, -low.value) >= 0 for low in lows):

@@ -36,7 +36,7 @@ def best_scores(scores: Scores, region: Region) -> list[Valley] | None:
 
 
 def least_risks(scores: Scores, region: Region) -> tuple[Term, Term] | None:
-    """Over all the scores, and over those of the wrong class. None if one has no closed form."""
+    """The infimum over all scores, and over the wrong class's. None without a closed form."""
     eta = _eta_in(scores, region)
     if not (best := best_scores(scores, region)):
         return None
@@ -45,7 +45,7 @@ def least_risks(scores: Scores, region: Region) -> tuple[Term, Term] | None:
 
 
 def minimiser(scores: Scores, valleys: list[Valley], region: Region) -> Term:
-    """Of the highest of these valleys that has one, a score near the centre with the least risk."""
+    """A score with the least risk, from the last valley that has one, and near the centre."""
     for lo, hi, depth in reversed(valleys):
         if lo is hi or region.compare(lo, scores.centre) >= 0:
             nearest = lo
@@ -105,7 +105,7 @@ def _valleys(curve: Curve) -> Iterator[Valley]:
 
 
 def _valley(curve: Curve, lo: Term, hi: Term) -> Valley:
-    """The curve is level from lo to hi, and may jump at either."""
+    """The curve is constant from lo to hi, and may jump at either."""
     if joint := next((joint for joint in curve.joints if joint.at is lo), None):
         depths = [joint.value, *joint.limits()] if joint.value else joint.limits()
         if joint.right and lo is not hi:

@@ -107,7 +107,7 @@ def _separated(form: SlopeForm, pair: tuple[Term, Term]) -> _Separated | None:
 
 
 def _inverse(form: SlopeForm, separated: _Separated, values: Span) -> Term | None:
-    """Of g. One such as the cube root has a single formula only for values of one sign."""
+    """The inverse of g. An odd root is found for each sign of the values in turn."""
     if found := inverse(separated.g, form.domain, values):
         return found
     if ZERO not in values:

@@ -106,8 +106,10 @@ def _between_joints(targets: Targets, cells: list[Cell]) -> Estimate | None:
         return _in_closed_form(targets, parts)
 
     *others, last = (on_part(lo, hi) for lo, hi in pairwise(cuts))
-    agree = last and all(each and each.is_direct and each.value == last.value for each in others)
-    return last if agree and (last.is_direct or not others) else None
+    if last is None or not others:
+        return last
+    agree = all(each and each.is_direct and each.value == last.value for each in [*others, last])
+    return last if agree else None
 
 
 def _part(curve: Curve, lo: Term, hi: Term, closed: tuple[Term, ...] = ()) -> Curve:

@@ -108,7 +108,7 @@ def psi(scores: Scores) -> Finding:
 
 
 def _above_half(scores: Scores, answer: Callable[[Region], Term | None]) -> OfEta | None:
-    """None if somewhere the answer has no closed form."""
+    """The answer for 1/2 < eta < 1, or None if somewhere it has no closed form."""
     branches = []
     for each in sweep(scores.likely, answer, points=False):
         if each.answer is None:
@@ -141,7 +141,7 @@ def _for_all_eta(scores: Scores, above: OfEta, mirror: Callable[[Term], Term]) -
 
 
 def _convex_hull(branches: OfEta, span: Span) -> OfEta:
-    """Of a continuous function, by following the lowest chord until the rest is convex."""
+    """The lower hull of a continuous function: the lowest chords, until the rest is convex."""
     pieces = [Piece(span.part(branch.lo, branch.hi), branch.answer) for branch in branches]
     curve = Curve(tuple(pieces), (None, *(piece.limit(1) for piece in pieces[:-1]), None))
     if convex(curve).value:

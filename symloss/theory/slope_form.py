@@ -25,7 +25,7 @@ class MovingJoint(NamedTuple):
 
     @property
     def level(self) -> Term:
-        """That of the quantile or the expectile at which errors on the two sides balance."""
+        """The level of the quantile or expectile at which errors on the two sides balance."""
         size = self.targets.region.sign(self.ratio) * self.ratio
         return factor((size if self.direction > 0 else ONE) / (1 + size)).term
 

@@ -200,3 +200,22 @@ def test_what_the_rules_do_not_cover_gets_no_verdict_on_its_slope(formula, var):
 )
 def test_composition_proves_convexity_through_slices_and_arrays_of_labels(formula, var, convex):
     assert symloss.analyze(formula, var=var).convex.value is convex
+
+
+@pytest.mark.parametrize(
+    ("formula", "var", "domain", "expected"),
+    [
+        ("lbeta(a, b) + a + b", "a, b", "a > 0, b > 0", True),
+        ("sum(lgamma(a)) - lgamma(sum(a)) - sum(a*s)", "a[K]; s[K]", "a > 0", True),
+        # Here t*g''(t) is constant, and the loss is linear along rays.
+        ("a*log(a) + b*log(b) - (a + b)*log(a + b)", "a, b", "a > 0, b > 0", False),
+        ("lbeta(a, b) + c", "a, b, c", "a > 0, b > 0", False),
+    ],
+)
+def test_strict_convexity_of_a_sum_less_its_total(formula, var, domain, expected):
+    assert symloss.analyze(formula, var=var, domain=domain).strictly_convex.value is expected
+
+
+def test_a_free_power_gives_cases_of_the_lipschitz_constant():
+    found = symloss.analyze("sum(abs(x)^q)", var="x[N]").lipschitz
+    assert [value_at(found, {"q": q}) for q in ("1/2", "1", "3")] == ["oo", "sqrt(N)", "oo"]

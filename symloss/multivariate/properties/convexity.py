@@ -87,7 +87,9 @@ def strictly_convex(context: ProofContext) -> Finding:
     if not (found := convex(context, None, 1)).value:
         return found._replace(reason=f"L is not convex: {found.reason}")
     if is_strict(context):
-        return Finding(True, f"{everywhere(context)}: L is convex, and a part bends in every entry")
+        return Finding(
+            True, f"{everywhere(context)}: L is convex, and a summand is strictly so in each entry"
+        )
 
     def looks_straight(line: Line) -> bool:
         return any(m[0].contains(0) for _, m in _margins(context, line, context.term, _CHORD))
@@ -140,7 +142,7 @@ def _margins(
 
 
 class _Search:
-    """For a line that refutes a property: found at one choice of the parameters, proved for all."""
+    """The search for a refuting line. It is found at sample parameters, and proved for all."""
 
     def __init__(
         self, context: ProofContext, term: Term, names: Names, test: _Test, how: str

@@ -75,7 +75,7 @@ def exactly(context: ProofContext, instance: Instance, term: Term, point: Point)
 
 
 def evaluated(context: ProofContext, constant: Term) -> Term:
-    """With its kinks resolved."""
+    """The value of a term in the parameters, with each abs, max and min decided."""
     if not context.is_constant(constant):
         raise Undecided("a reduction is left in what should be a number")
     with allowance(30_000), undefined_as_unknown():
@@ -96,7 +96,7 @@ def on_some_line(
     check: Callable[[Line], R | None],
     names: tuple[str, ...] | None = None,
 ) -> R | None:
-    """Lines that look right in balls are checked by the prover, and then some others are."""
+    """The first result of a proof on a line. Lines that look promising numerically come first."""
     first = islice(lines(context, names), MOST_LOOKED_AT)
     likely = islice(filter(looks_right, first), MOST_CHECKED)
     last_resort = partial(on_first_lines, lines(context, names), check)

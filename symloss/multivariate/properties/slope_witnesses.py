@@ -58,7 +58,7 @@ _RATIONAL = ("symbol", "entry", "sum", "group")
 
 
 def as_steep_as(context: ProofContext, bound: Term) -> str | None:
-    """Where no constant below this one holds."""
+    """Where the slope reaches or nears the bound, so that no smaller constant holds."""
     every_size = not bound.symbols.isdisjoint(context.sizes)
     # A bound that is not algebraic in the sizes is of two factors that peak at different points.
     if every_size and (

@@ -81,7 +81,7 @@ def bounded_influence(context: ProofContext) -> Finding:
 
 
 def _is_chain_of_bounded_slopes(context: ProofContext, step: Step) -> bool:
-    """That can be known where the outer function's constant has no closed form."""
+    """Whether g and u in L = g(u) are both Lipschitz, even if g's constant is not known."""
     if (
         context.varying(step.outer) != [T]
         or steepest(context.without_cases, step.inner, context.moving()) is OO

@@ -187,7 +187,7 @@ def _invariant(context: ProofContext, moves: list[_Move], groups: list[tuple[str
 def _suspects(
     context: ProofContext, move: _Move, names: tuple[str, ...], instances: list[Instance]
 ) -> Iterator[tuple[Instance, Point, Point]]:
-    """Points whose value the move changes, for one choice of the parameters."""
+    """Points at which the move changes L numerically, at sample parameters."""
     for instance in instances:
         written = instance.written_out(context.term)
         for point in islice(instance.points(context.values), _MOST_POINTS):

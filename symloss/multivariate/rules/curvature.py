@@ -167,7 +167,7 @@ def _size_is_convex(context: ProofContext, term: Term, goal: Goal) -> Proof | No
 def _by_step(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
     def attempt(view: _View) -> Proof | None:
         def trend(curve: Curve) -> int | None:
-            """0 if any trend will do, 1 or -1 for the one that it needs and has, else None."""
+            """1 or -1 if g must rise or fall and does, 0 if it need do neither, and else None."""
             if not convex(curve).value:
                 return None
             if len(view.proofs) == 2:
@@ -225,30 +225,38 @@ def _by_total(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
         trend = chart(derivative(T.term * piece.term(2), T), piece.span)
         return all(stretch.sign in (-1, 0) for stretch in trend)
 
+    for of_total, _, rest in sums_less_totals(context, term, goal.moving):
+        g = -goal.side * of_total
+        if context.ask(g, Interval(ZERO), qualifies) == [True]:
+            proof = curved(context, rest, goal)
+            name = short_text(replaced(g, {T: symbol("t").term}.get), "a function")
+            clause = f"sum(g(x)) - g(sum(x)) is convex for g(t) = {name}, as t*g'' never rises"
+            return None if proof is None else (clause, *proof)
+    return None
+
+
+def sums_less_totals(
+    context: ProofContext, term: Term, moving: Moving
+) -> Iterator[tuple[Term, Term, Term]]:
+    """Each h, sum(x) and rest for which the term is h(sum(x)) - sum(h(x)) + rest, with x > 0."""
+
     def is_positive(part: Term) -> bool:
         return has_sign(context, range_of(context, part), 1, strictly=True)
 
     if len(term.terms) < 2:
-        return None
+        return
     for summand in term.summands():
-        for outer, inner in steps(summand, goal.moving):
+        for outer, inner in steps(summand, moving):
             whole = inner.atom if inner.atom and inner.atom.head == "sum" else None
             parts = [whole.args[2]] if whole else list(inner.summands())
-            if not is_affine(inner, goal.moving) or not (whole or parts[1:]):
+            if not is_affine(inner, moving) or not (whole or parts[1:]):
                 continue
             if context.varying(outer) != [T] or not all(map(is_positive, parts)):
                 continue
             each = total(replaced(-outer, {T: part}.get) for part in parts)
             each = over("sum", bound(whole), whole.args[1], each) if whole else each
-            if (rest := expanded(term - summand - each)).size >= expanded(term - summand).size:
-                continue
-            g = -goal.side * outer
-            if context.ask(g, Interval(ZERO), qualifies) == [True]:
-                proof = curved(context, rest, goal)
-                name = short_text(replaced(g, {T: symbol("t").term}.get), "a function")
-                clause = f"sum(g(x)) - g(sum(x)) is convex for g(t) = {name}, as t*g'' never rises"
-                return None if proof is None else (clause, *proof)
-    return None
+            if (rest := expanded(term - summand - each)).size < expanded(term - summand).size:
+                yield outer, inner, rest
 
 
 def _by_minors(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
@@ -262,7 +270,7 @@ def _by_minors(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
 
 @once_per_context
 def principal_minors(context: ProofContext, term: Term, moving: Moving) -> set[int] | None:
-    """The signs that they take, for a smooth function of two or three affine terms."""
+    """The signs of the Hessian's principal minors, for a function of two or three affine terms."""
     inner, xs = context.interior, moving_leaves(term, moving)
     if not 2 <= len(xs) <= 3 or len(context.varying(term)) > 4 or term.size > 120:
         return None

@@ -32,7 +32,7 @@ def squared_gradient(problem: Problem, term: Term, moving: Moving) -> Term:
 
 
 def _in_signs(term: Term) -> Term:
-    """The rules know `sign`, and not the step function that shares a tie."""
+    """The term with each step function written through `sign`, which the rules can bound."""
 
     def rule(atom: Atom) -> Term | None:
         return (1 + build("sign", _in_signs(atom.arg))) / 2 if atom.head == "Heaviside" else None

@@ -79,7 +79,7 @@ def one_period(context: ProofContext, function: Term, span: Interval) -> Interva
 
 
 def outwards(bound: End, side: int) -> End:
-    """A number with no closed form is rounded away from the range."""
+    """An end of a range, rounded outwards if it has no closed form."""
     if all(atom.head not in ("root", "max") for atom in bound[0].all_atoms()):
         return bound
     if bound[0].symbols:

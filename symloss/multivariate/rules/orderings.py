@@ -39,7 +39,7 @@ def by_orderings(context: ProofContext, term: Term) -> Interval:
 
 
 class _Case:
-    """Each chain starts at a generator of any sign. The rest are gaps and positive parameters."""
+    """One ordering of the entries, each written as the least of its chain plus gaps >= 0."""
 
     def __init__(
         self, chains: tuple[Chain, ...], strict: list[Chain], positive: list[Atom]

@@ -61,7 +61,7 @@ _CHOICES = ("logsumexp", "amax", "amin")
 
 @once_per_context
 def range_of(context: ProofContext, term: Term) -> Interval:
-    """Points where the term has no value are left out."""
+    """An interval that holds the term, at every point where it has a value."""
     spend(100)
     if context.is_constant(term):
         return Interval.point(context.resolved(term))

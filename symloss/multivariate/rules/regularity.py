@@ -119,7 +119,7 @@ def _at(term: Term, value: Term = ZERO) -> str:
 
 
 def _unless_nonzero(context: ProofContext, switch: Term, fault: Regularity) -> Regularity:
-    """The fault, unless the switch is never 0."""
+    """The `fault` that occurs where `switch` is 0, or none if it never is."""
     with optional():
         span = range_of(context.without_cases, switch)
         if any(has_sign(context, span, sign, strictly=True) for sign in (1, -1)):
@@ -160,7 +160,7 @@ def _of_step(context: ProofContext, step: Step, moving: Moving) -> float:
 
 
 def are_weights(context: ProofContext, weights: list[Term], moving: Moving) -> bool:
-    """Whether they stay as they are, and are never negative."""
+    """Whether the weights are free of the moving variables, and never negative."""
     spans = (range_of(context, weight) for weight in weights)
     return not any(depends_on(w, moving) for w in weights) and all(
         has_sign(context, s, 1) for s in spans

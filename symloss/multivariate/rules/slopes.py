@@ -8,7 +8,7 @@ from itertools import combinations
 
 from flint import fmpq
 
-from symloss.algebra.budget import optional
+from symloss.algebra.budget import optional, unless_stuck
 from symloss.algebra.factoring import factor
 from symloss.algebra.interval import Interval
 from symloss.algebra.terms import (
@@ -51,7 +51,7 @@ _LARGEST_SUM = 60  # Each choice in a sum doubles the work.
 
 @once_per_context
 def slope_bound(context: ProofContext) -> Term:
-    """Of the whole loss. A logsumexp inside a sum is also tried outside it, beside sum(q) = 1."""
+    """`steepest` of the whole loss. A logsumexp is also tried outside a sum(q) that equals 1."""
     term, moving = context.term, context.moving()
     inside = (a for atom in leaves(term) if atom.head == "sum" for a in leaves(atom.args[2]))
     found = steepest(context, term, moving)
@@ -64,7 +64,7 @@ def slope_bound(context: ProofContext) -> Term:
 
 @once_per_context
 def steepest(context: ProofContext, term: Term, moving: Moving) -> Term:
-    """A constant, which may be infinite."""
+    """An upper bound on the term's Lipschitz constant. It may be infinite."""
     if not depends_on(term, moving):
         return ZERO
     if (exact := _of_entries(context, term, moving)) is not None:
@@ -72,7 +72,7 @@ def steepest(context: ProofContext, term: Term, moving: Moving) -> Term:
     if is_affine(term, moving):
         return _by_gradient(context, term, moving)
     for step in steps(term, moving):
-        with optional():
+        with optional() if context.avoids_cases else unless_stuck():
             outer, inner = in_margin(step) or step
             if (found := _of_step(context, outer, inner, moving)) is not OO:
                 return found
@@ -100,7 +100,7 @@ def steepest(context: ProofContext, term: Term, moving: Moving) -> Term:
 
 
 def _of_summands(context: ProofContext, term: Term, moving: Moving) -> Term:
-    """Their bounds add up. With several variables, those in each add up as squares."""
+    """The lesser of the summands' bounds added up, and the norm of the bounds in each variable."""
     bounds = [steepest(context, part, moving) for part in term.summands()]
     if OO in bounds or len(moving & term.symbols) < 2:
         return OO if OO in bounds else total(bounds)
