@@ -30,7 +30,7 @@ def positive(u: Term) -> Region:
 
 
 def small(u: Term, radius: float = 1) -> Region:
-    return Region(u, -radius, radius)
+    return Region(-u if u.leading_sign < 0 else u, -radius, radius)
 
 
 class Identity(NamedTuple):

@@ -31,7 +31,7 @@ from symloss.export.stabilise.tiers import Tiers
 from symloss.model import Loss
 from symloss.pieces.floats import to_float
 
-_POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 4
+_POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 5
 # In the units of `spend`: for all the searches, for one turn of one, and for a turn of a derivative
 # that is not in the variables alone.
 _BUDGET, _TURN, _MINOR_TURN = 12_000_000, 4_000_000, 100_000
@@ -121,9 +121,10 @@ class Compiler:
         turns = dict.fromkeys(major, _TURN) | dict.fromkeys(minor, _MINOR_TURN)
         left = budget
         for screening in range(_SCREENINGS):
-            for k, (search, turn) in enumerate(turns.items()):
-                waiting = max(1, len(major) - k)
-                share = max(_MINOR_TURN, min(turn, 2 * left // (waiting + 1)))
+            waiting = [search for search in major if search.misses(LIMIT)]
+            for search, turn in turns.items():
+                share = max(_MINOR_TURN, min(turn, 2 * left // (len(waiting) + 1)))
+                waiting = [other for other in waiting if other is not search]
                 with allowance(share):
                     search.improve()
                     left -= share - int(remaining())
@@ -148,7 +149,7 @@ class Compiler:
         screen, columns = self._screen(decades), set[int]()
         for search in searches:
             whole = search.root.whole
-            if np.sum(search.errors(whole) > CONTRACT) < _SUSPECTS // 4:
+            if search.misses(CONTRACT) < _SUSPECTS // 4:
                 truth = screen.truth(whole)
                 errors = np.where(np.isnan(truth.value), np.inf, screen.errors(whole, truth))
                 columns.update(np.flatnonzero(errors > 1.5 * LIMIT)[:_SUSPECTS].tolist())

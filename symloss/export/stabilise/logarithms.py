@@ -12,7 +12,7 @@ from symloss.algebra.terms import (
     product,
     total,
 )
-from symloss.export.stabilise.atoms import log, log1p, mapped
+from symloss.export.stabilise.atoms import log, log1p, mapped, without
 from symloss.export.stabilise.normal_forms import (
     by_functions,
     collected,
@@ -37,6 +37,14 @@ def tidied(term: Term, signs: Signs) -> Term:
         found = normal(collected(u, signs), signs)
         return found if found.size < 0.85 * u.size else u
 
+    def argument(u: Term) -> Term:
+        """Squares of inner variables, as in a mixture's exponent, cancel only once opened."""
+        if sum(atom.head == "held" for atom in u.atoms()) > 1:
+            opened = factored(without("held", u))
+            if opened.size <= u.size:
+                return opened
+        return shorter(u)
+
     def near_one(atom: Atom) -> Term | None:
         if (
             atom.head == "log"
@@ -49,7 +57,7 @@ def tidied(term: Term, signs: Signs) -> Term:
                     return side * log1p(rise)
         return None
 
-    return normal(shorter(in_arguments(mapped(term, near_one), shorter)), signs)
+    return normal(shorter(in_arguments(mapped(term, near_one), argument)), signs)
 
 
 def _logarithm_of(atom: Atom | None) -> Term | None:

@@ -146,7 +146,8 @@ def series_of(term: Term, atoms: Sequence[Atom], at_probe: Test, order: int) -> 
     """Taylor series, for multiples of one argument and for all that are small at the probe."""
 
     def result(chosen: dict[Atom, Region]) -> Term:
-        images = {atom: series.expanded(atom.head, atom.arg, order) for atom in chosen}
+        closed = {atom: applied("held", atom.term) for atom in chosen}
+        images = {a: series.expanded(a.head, a.arg, order, replaced(a.arg, closed)) for a in chosen}
         # Arguments are left as they are, unless all the functions are inside arguments.
         found = term if images.keys() & forms.outer_atoms(term) else replaced(term, images)
         while images.keys() & forms.outer_atoms(found):

@@ -56,6 +56,9 @@ class Search:
         spend(300)
         return self.sample.errors(expr, self.starts[0])
 
+    def misses(self, limit: float) -> int:
+        return int(np.sum(self.errors(self.root.whole) > limit))
+
     def arranged(self, term: Term) -> Iterator[Term]:
         """The term and its distinct normal forms."""
         seen = set()
@@ -108,9 +111,11 @@ class Search:
     def _run(self, contest: Contest) -> None:
         try:
             _Round(self, contest).run()
-        finally:
-            is_improved = contest.take_best()
-        if not is_improved:
+        except OutOfBudget:
+            if contest.has_gained(_FAIR_SHARE / 4 * contest.potential()):
+                contest.take_best()
+            raise
+        if not contest.take_best():
             self._hopeless.add((contest.leaf, int(contest.failing.sum())))
 
     def economise(self, known: set[Expr]) -> None:

@@ -64,13 +64,16 @@ def radius(name: str, order: int) -> float:
     return PRIMITIVES[name].radius / (2 if order <= 2 else 1)
 
 
-def expanded(name: str, u: Term, order: int) -> Term:
-    """A primitive at u, within the radius, with the powers below an order written out."""
+def expanded(name: str, u: Term, order: int, closed: Term | None = None) -> Term:
+    """A primitive at u, within the radius, with the powers below an order written out.
+
+    The remainder's power is that of `closed`: a form of u that is not to be expanded in its turn.
+    """
     reach = radius(name, order)
     if PRIMITIVES[name].parity == (-1) ** (order + 1):
         order += 1
     head = total(_coefficient(name, k) * u**k for k in range(order))
-    return head + u**order * _remainder(name, order, reach)(u)
+    return head + (closed or u) ** order * _remainder(name, order, reach)(u)
 
 
 def about_turning_point(term: Term, x: Atom, near: float) -> tuple[Term, Region] | None:
