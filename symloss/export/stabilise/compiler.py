@@ -195,7 +195,7 @@ class Compiler:
         return Accuracy(self._measured, worst, tuple(shortfalls), is_lost)
 
     def _shortfall(self, partial: Partial, missed: Array, error: float) -> Shortfall:
-        """With several inputs, misses that only far-fetched sizes cause are slight."""
+        """With several inputs, misses that only far-fetched sizes or exact ties cause are slight."""
         name = ORDERS[len(partial)]
         if partial and not self._has_one_variable:
             name += f" in {', '.join(partial)}"
@@ -205,5 +205,6 @@ class Compiler:
         example = ", ".join(f"{x.symbol.name} = {value:.6g}" for x, value in plainest)
         kind = "" if missed[0].any() else " in float32"
         place = f"{points.shape[1]} of the points{kind}, such as {example}"
-        is_slight = len(self.inputs) > 1 and bool(np.all(decades.max(axis=0) > _FAR_FETCHED))
+        is_rare = (decades.max(axis=0) > _FAR_FETCHED) | self.inputs.are_tied(points)
+        is_slight = len(self.inputs) > 1 and bool(is_rare.all())
         return Shortfall(name, place, error, is_slight)

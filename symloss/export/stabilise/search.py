@@ -172,9 +172,10 @@ class _Round:
         return lambda region: bool(self._contest.within([region])[kinds[k], columns[k]])
 
     def _try_quick_rewrites(self) -> None:
-        """Those that cure a region outright or not at all."""
+        """A fresh start, and the rewrites that cure a region outright or not at all."""
         self._try_limits()
         for start in self._search.starts:
+            self._try(start, rewrites.unchanged(start), is_quick=True)
             for _ in range(_PROBES):
                 at_probe = self._probe()
                 found = _until_stuck(rewrites.differences(start, functions_in(start), at_probe))

@@ -68,10 +68,11 @@ class Tiers:
     def _widened(self, search: Search, whole: Expr) -> Expr | None:
         """The expression in wide arithmetic, if that cures most of its gross errors."""
         truth = self._screen.truth(whole)
+        are_tied = self._inputs.are_tied(np.hstack([self._screen.points, search.sample.points]))
 
         def misses(expr: Expr) -> int:
-            errors = (self._screen.errors(expr, truth), search.errors(expr))
-            return sum(int(np.sum(each > 4 * CONTRACT)) for each in errors)
+            screened, sampled = self._screen.errors(expr, truth), search.errors(expr).max(axis=0)
+            return int(np.sum((np.hstack([screened, sampled]) > 4 * CONTRACT) & ~are_tied))
 
         elementary = spelled_out(whole, "native")
         if not misses(whole) or len(ordered([elementary])) > _MAX_WIDENED:
