@@ -195,7 +195,7 @@ class Compiler:
         return Accuracy(self._measured, worst, tuple(shortfalls), is_lost)
 
     def _shortfall(self, partial: Partial, missed: Array, error: float) -> Shortfall:
-        """With several inputs, misses that only far-fetched sizes or exact ties cause are slight."""
+        """With several inputs, a miss is slight if it takes far-fetched sizes or an exact tie."""
         name = ORDERS[len(partial)]
         if partial and not self._has_one_variable:
             name += f" in {', '.join(partial)}"
