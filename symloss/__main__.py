@@ -5,7 +5,7 @@ import sys
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Imports make many objects, and no garbage to look for.
+    gc.set_threshold(200_000)  # Imports make many objects, and no garbage to look for.
     try:
         from symloss import cli
 

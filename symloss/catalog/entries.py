@@ -111,8 +111,10 @@ def _entry(file: str, name: str, table: object) -> Entry:
         if "formula" not in table:
             raise LossError("The key formula is missing.")
     for key, value in table.items():
-        with within(_place(file, name, key)):
+        try:  # Every command reads the whole catalogue, so a place is only worded for an error.
             table[key] = _checked(key, value)
+        except LossError as error:
+            raise LossError(f"{_place(file, name, key)}: {error}") from None
     return Entry(name, file, **table)
 
 

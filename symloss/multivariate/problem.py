@@ -42,7 +42,8 @@ from symloss.multivariate.indexed import (
 )
 from symloss.parse import domain_between
 from symloss.parse.indexing import POSITIONAL, where_needed
-from symloss.parse.sizes import bounds_on, scalarised
+from symloss.parse.occurrences import bounds_on
+from symloss.parse.sizes import scalarised
 from symloss.parse.stop_gradient import stops_a_variable
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 
 from symloss.errors import LossError
 
@@ -45,6 +44,8 @@ def quoted(text: str) -> str:
 
 def suggestion(word: str, names: Iterable[str]) -> str:
     """A sentence offering the nearest names, with a leading space; empty if none is near."""
+    from difflib import get_close_matches  # Only an error needs it.
+
     by_lower = {name.lower(): name for name in reversed(list(names))}
     word = word[:60].lower()
     near = [word] if word in by_lower else get_close_matches(word, by_lower, n=3, cutoff=0.7)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from symloss.errors import LossError
-from symloss.formula.tree import RELATIONS, Node, symbol
+from symloss.formula.tree import Node
 from symloss.model import Loss, Parameter, Shape, Variable
 from symloss.parse.axes import Axis, Sizes
 from symloss.parse.messages import within
+from symloss.parse.occurrences import bounds_on, labels_in, lengths_in
 from symloss.parse.ranks import guess_ranks
 from symloss.parse.shapes import Scalariser
 
@@ -83,17 +84,6 @@ def scalarised(loss: Loss) -> Scalarised:
     return Scalarised(whole, tuple(rest), {name: axis.least for name, axis in sizes.named.items()})
 
 
-def bounds_on(name: str, conditions: Sequence[Node]) -> list[Node]:
-    """The conditions that compare the name, entry by entry, with a number."""
-    return [
-        c for c in conditions if c.op[0] in "<>" and symbol(name) in c.args and _has_constant(c)
-    ]
-
-
-def _has_constant(relation: Node) -> bool:
-    return any(not side.symbols() for side in relation.args)
-
-
 def _length(formula: Node, sizes: Sizes, taken: Collection[str]) -> str | None:
     """The K of eps/K or the N of sum(...)/N, if the arrays have just one axis, with no name."""
     axes = {axis.root for shape in sizes.shapes.values() for axis in shape}
@@ -104,45 +94,8 @@ def _length(formula: Node, sizes: Sizes, taken: Collection[str]) -> str | None:
     return None if sizes.shapes[name := free.pop()] else name
 
 
-def labels_in(formula: Node) -> list[str]:
-    """The names that are subscripts, or are compared with an index."""
-    found: list[Node] = []
-    for node in formula.walk():
-        if node.op == "index":
-            found += node.args[1:]
-        elif node.op == "onehot" or (node.op in RELATIONS and any(map(_is_index, node.args))):
-            found += node.args
-    lengths = _lengths_in(formula)
-    names = (name for node in found for name in _sources(node) if name not in lengths)
-    return list(dict.fromkeys(names))
-
-
-def _is_index(node: Node) -> bool:
-    if node.op in ("index", "named"):
-        return _is_index(node.args[0])
-    return node.op in ("bound", "arange")
-
-
-def _sources(subscript: Node) -> list[str]:
-    """The names that a subscript takes its entries from."""
-    if subscript.op == "symbol":
-        return [str(subscript.value)]
-    if subscript.op in ("index", "transpose", "named", "stop_gradient"):
-        return _sources(subscript.args[0])
-    if subscript.op == "piecewise":
-        return [name for value in subscript.args[::2] for name in _sources(value)]
-    if subscript.op in ("max", "min"):
-        return [name for value in subscript.args for name in _sources(value)]
-    return []
-
-
-def _lengths_in(formula: Node) -> list[str]:
-    counts = [node.args[-1] for node in formula.walk() if node.op in ("range", "arange")]
-    return [str(count.value) for count in counts if count.op == "symbol"]
-
-
 def _sizes(formula: Node, shapes: Mapping[str, Shape | int], labels: Iterable[str]) -> Sizes:
-    sizes = Sizes(shapes, labels, _lengths_in(formula))
+    sizes = Sizes(shapes, labels, lengths_in(formula))
     for name in sizes.named:
         if isinstance(shapes.get(name), tuple) and shapes[name]:
             raise LossError(f"{name} is a length, so it cannot be an array.")

@@ -26,7 +26,7 @@ from symloss.parse import operations as ops
 from symloss.parse.calls import RankNeed
 from symloss.parse.functions import NONE, ONE, ZERO, add, div, is_condition, minus, mul
 from symloss.parse.libraries.binding import numeric, single, whole
-from symloss.parse.sizes import labels_in
+from symloss.parse.occurrences import labels_in
 from symloss.parse.values import EACH_SAMPLE, number_type
 
 _INFERRED = number(-1)

@@ -13,9 +13,8 @@ from symloss.formula.names import PREDICTIONS, USUAL_VARIABLES
 from symloss.formula.tree import ARRAY_OPERATIONS, Node, symbol
 from symloss.parse.calls import Parsed
 from symloss.parse.functions import CONSTANTS
-from symloss.parse.ranks import guess_ranks
+from symloss.parse.occurrences import labels_in
 from symloss.parse.roles.declarations import Roles, declared_roles, lists_several
-from symloss.parse.sizes import labels_in
 
 _PLAIN_VARIABLES = (*USUAL_VARIABLES[:3], *PREDICTIONS)
 _USUAL_ARRAYS = (*_PLAIN_VARIABLES, "logits", "scores", "box", "w", "x", "p")
@@ -137,6 +136,8 @@ def _is_logged(name: str, parsed: Parsed) -> bool:
 
 
 def _variables_of_arrays(parsed: Parsed, valued: Collection[str]) -> list[str]:
+    from symloss.parse.ranks import guess_ranks  # Numbers alone start without it.
+
     labels = labels_in(parsed.formula)
     names = [name for name in parsed.formula.symbols() if name not in (*valued, *labels)]
     if heading := [n for n in parsed.arguments if n in names and not _is_datum(n, parsed)]:

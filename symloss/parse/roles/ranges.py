@@ -11,9 +11,9 @@ from symloss.formula.tree import Node, apply, symbol
 from symloss.functions import FUNCTIONS
 from symloss.model import Domain, Loss, Parameter, Presumption, Variable
 from symloss.parse.functions import ONE, ZERO, minus
+from symloss.parse.occurrences import bounds_on
 from symloss.parse.roles.enclosures import NONNEGATIVE, bounds_from, enclosure
 from symloss.parse.roles.guessing import is_weight
-from symloss.parse.sizes import bounds_on, scalarised
 
 PROBABILITY_TARGETS = ("q", "t", "g")  # Besides the usual names of targets.
 POSITIVE = Domain(ZERO)
@@ -137,6 +137,8 @@ def _needed_positive(loss: Loss) -> set[str]:
     """
     if not loss.is_multivariate:
         return set()
+    from symloss.parse.sizes import scalarised  # A loss of one variable starts without it.
+
     found: set[str] = set()
     # A divisor that is also in an exponent is a shape, as in Box-Cox, and may have either sign.
     exponents = (node.args[1] for node in loss.formula.walk() if node.op == "pow")

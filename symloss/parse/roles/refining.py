@@ -11,9 +11,9 @@ from symloss.model import Domain, Loss, Parameter, Variable
 from symloss.parse import domain_between, limits, parse_assumptions, parse_domain, parse_value
 from symloss.parse.functions import CONSTANTS, relation
 from symloss.parse.messages import quoted, suggestion, within
+from symloss.parse.occurrences import bounds_on
 from symloss.parse.roles.declarations import Roles, declared_roles, lists_several
 from symloss.parse.roles.ranges import POSITIVE, with_presumptions, without_presumptions
-from symloss.parse.sizes import bounds_on
 from symloss.parse.tokens import ascii_name
 
 
