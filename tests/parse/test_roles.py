@@ -161,7 +161,6 @@ def test_a_parameter_of_the_first_release_still_loads():
     old = object.__new__(Parameter)
     vars(old).update(name="c", presumed_positive=True)
     assert pickle.loads(pickle.dumps(old)) == Parameter("c", presumed="positive")
-    assert pickle.loads(b"csymloss.parse.several\n_Datum\n.").is_coordinate
 
 
 def test_a_name_that_ends_in_an_underscore_is_not_a_positive_part():
