@@ -119,6 +119,7 @@ def _audited(subject: Subject, floats: FloatType, against: object, is_objective:
         findings += held.differences(auditors[0].judge) if own_loss else held.faults()
         auditors.append(held)
     findings.sort(key=lambda each: (each.kind != "difference", each.order, each.kind == "digits"))
+    wrong = {fault.order for fault in findings if fault.kind == "difference"}
     found_guards, unguarded = _guards(trace, auditors[0]) if trace else ((), None)
     examples = auditors[0].starts.drawn(_FEW_SAMPLES)
     return Audit(
@@ -127,7 +128,7 @@ def _audited(subject: Subject, floats: FloatType, against: object, is_objective:
         dtype=floats.name,
         loss=auditors[-1].loss,
         faults=tuple(fault for fault in findings if fault.kind != "tail"),
-        minor=tuple(fault for fault in findings if fault.kind == "tail"),
+        minor=tuple(f for f in findings if f.kind == "tail" and f.order not in wrong),
         guards=found_guards,
         unguarded=unguarded,
         inputs_tried=sum(len(survey.probes) for each in auditors for survey in each.surveys),
