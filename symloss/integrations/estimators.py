@@ -44,7 +44,7 @@ class LossEstimator(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(state.get("criterion_"), first_release.Criterion):
             state = first_release.upgraded(state)
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "criterion_" in state:
             self.criterion_ = Criterion.from_state(state["criterion_"])
 

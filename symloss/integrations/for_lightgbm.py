@@ -65,8 +65,11 @@ class LightGBMObjective(Objective):
         add_validation_sets(run, [_unconstructed(each)[0] for each in sets], eval_data)
         settings = _settings(run, params, options.get("init_model"))
         settings["objective"] = settings["objective"] or (lambda scores, _: run(None, scores))
-        own = listed_metrics(options.get("feval"))  # These see scores, as LightGBM has it.
-        own = [each for each in own if each != self.metric]
+        # These see scores, as LightGBM has it. This objective's `metric` would begin its own run.
+        own = [
+            self._as_feval(_mean_loss(run)) if each == self.metric else each
+            for each in listed_metrics(options.get("feval"))
+        ]
         settings["metric"], stand_ins = _metrics(run, _named_metrics(params) if sets else [], own)
         options["feval"] = [*map(self._as_feval, stand_ins), *own]
         has_offsets = options.get("init_model") is not None or train_set.init_score is not None
@@ -227,10 +230,14 @@ def _earlier_scale(model: Any) -> str | None:
     return "square root" if "sqrt" in options else _SCORE_SCALES.get(name, "identity")
 
 
+def _mean_loss(run: Run) -> Callable[[Floats, Floats, Any], tuple[str, float, bool]]:
+    return lambda y, scores, weight: ("loss", run.mean_loss(y, scores, weight), False)
+
+
 def _metrics(run: Run, names: list[str], own: list[Any]) -> tuple[Any, list[Any]]:
     """The setting for the library's metrics, and functions that stand in for the other names."""
     if not names and not own:
-        return "None", [lambda y, scores, weight: ("loss", run.mean_loss(y, scores, weight), False)]
+        return "None", [_mean_loss(run)]
 
     def reported(metric: Any) -> Callable[[Floats, Floats, Any], tuple[str, float, bool]]:
         return lambda y, scores, weight: (metric.__name__, metric(y, scores, weight), False)

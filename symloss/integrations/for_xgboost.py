@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,13 @@ class XGBoostObjective(Objective):
         metrics = _in_order(run, [on_predictions(run, name, 0) for name in names])
         if builtin := [metric for metric in metrics if isinstance(metric, str)]:
             settings["eval_metric"] = builtin
-        if own := options.get("custom_metric") or not names and self.metric:
-            metrics.append(own)
-        options["custom_metric"] = self._reporter(run, metrics[len(builtin) :])
+        # This objective's `metric` would begin a run of its own.
+        own = options.get("custom_metric")
+        stand_ins = metrics[len(builtin) :]
+        if own == self.metric or not (own or names):
+            stand_ins, own = [*stand_ins, XGBoostMetric(run)], None
+        if stand_ins:
+            options["custom_metric"] = partial(self._report, stand_ins, own)
         options["callbacks"] = [_Describe(run, _NO_LINK), *(options.get("callbacks") or [])]
         booster = xgboost.train(
             settings, dtrain, num_boost_round, obj=lambda scores, _: run(None, scores), **options
@@ -121,21 +126,12 @@ class XGBoostObjective(Objective):
         labels, weight = self._labelled(data)
         return mean_loss.__name__, mean_loss(labels, scores, weight)
 
-    def _reporter(self, run: Run, metrics: list[Any]) -> Callable[[Floats, Any], list[Any]] | None:
+    def _report(self, stand_ins: list[Any], own: Any, scores: Floats, data: Any) -> list[Any]:
         """One `custom_metric` for them all. The caller's own sees scores, as XGBoost has it."""
-        metrics = [XGBoostMetric(run) if metric == self.metric else metric for metric in metrics]
-
-        def report(scores: Floats, data: Any) -> list[Any]:
-            (labels, weight), found = self._labelled(data), []
-            for metric in metrics:
-                if getattr(metric, "run", None) is run:
-                    found.append((metric.__name__, metric(labels, scores, weight)))
-                else:
-                    result = metric(scores, data)
-                    found += result if isinstance(result, list) else [result]
-            return found
-
-        return report if metrics else None
+        labels, weight = self._labelled(data)
+        found = [(metric.__name__, metric(labels, scores, weight)) for metric in stand_ins]
+        more = own(scores, data) if own else []
+        return found + (more if isinstance(more, list) else [more])
 
     def _damping(self, classes: int) -> float:
         return 2.0  # As in multi:softprob.

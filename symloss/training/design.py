@@ -29,10 +29,10 @@ class Design:
 
     def penalty(self, alpha: float) -> Floats:
         """The factor of each entry's square. An unused intercept is kept at 0."""
-        return np.append(alpha / self.units[:-1] ** 2, not self.has_intercept)
+        return np.asarray(np.append(alpha / self.units[:-1] ** 2, not self.has_intercept))
 
     def point(self, coef: Floats, intercept: float) -> Floats:
-        return np.append(coef, intercept + coef @ self.centre) * self.units
+        return np.asarray(np.append(coef, intercept + coef @ self.centre) * self.units)
 
     def coefficients(self, point: Floats) -> tuple[Floats, Any]:
         """With the intercept. Several points may be stacked as rows."""

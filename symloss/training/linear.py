@@ -71,7 +71,7 @@ def fit_linear(
     X, samples = _weighted_rows(X, criterion.samples(y, sample_weight, data))
     if criterion.facts.kind == "margin":
         samples = samples._replace(target=np.where(samples.target > 0, 1.0, -1.0))
-    design = Design(X, np.asarray(samples.weight), fit_intercept)
+    design = Design(X, samples.weights, fit_intercept)
     constants = best_constants(criterion, samples)
     distances, alphas = _scales(criterion, samples, constants)
     if alpha is not None:
@@ -88,7 +88,7 @@ def fit_linear(
         found = _solve_single(loss, newton, points[0], is_given=start is not None)
     points = np.atleast_2d(found.point)
     scores, (coef, intercept) = points @ design.matrix.T, design.coefficients(points)
-    total = criterion.value(samples, *scores) @ samples.weight + alphas @ (coef**2).sum(1)
+    total = criterion.value(samples, *scores) @ samples.weights + alphas @ (coef**2).sum(1)
     if message := _concern(criterion, samples, scores, found):
         warnings.warn(message, TrainingWarning, stacklevel=2)
     if len(coef) == 1:
@@ -104,10 +104,9 @@ def _weighted_rows(X: Any, samples: Samples) -> tuple[Any, Samples]:
         raise LossError(f"X needs {rows} rows of features, but has shape {X.shape}.")
     if not np.isfinite(X.data if sparse.issparse(X) else X).all():
         raise LossError("X holds NaN or an infinite value.")
-    weight = np.ones(rows) if samples.weight is None else samples.weight
-    if (kept := weight > 0).all():
-        return X, samples._replace(weight=weight)
-    return X[kept], samples.take(kept)._replace(weight=weight[kept])
+    if (kept := samples.weights > 0).all():
+        return X, samples
+    return X[kept], samples.take(kept)._replace(weight=samples.weights[kept])
 
 
 def _scales(criterion: Criterion, samples: Samples, constants: Floats) -> tuple[Floats, Floats]:
@@ -143,14 +142,14 @@ def _solve_joint(
     """By BFGS, which needs only slopes and copes with kinks. Each output has its own unit."""
     penalty, units = np.array([design.penalty(alpha) for alpha in alphas]), distances[:, None]
     slopes = criterion.slopes(samples, *start @ design.matrix.T)
-    size = distances @ np.abs(slopes) @ samples.weight or 1.0
+    size = distances @ np.abs(slopes) @ samples.weights or 1.0
 
     @np.errstate(all="ignore")
     def objective(step: Floats) -> tuple[float, Floats]:
         points = start + units * step.reshape(start.shape)
         scores = points @ design.matrix.T
-        total = criterion.value(samples, *scores) @ samples.weight + (penalty * points**2).sum()
-        pulls = np.array(criterion.slopes(samples, *scores)) * samples.weight
+        total = criterion.value(samples, *scores) @ samples.weights + (penalty * points**2).sum()
+        pulls = np.array(criterion.slopes(samples, *scores)) * samples.weights
         gradient = units * (pulls @ design.matrix + 2 * penalty * points)
         if not np.isfinite(total + gradient.sum()):
             return np.inf, np.zeros_like(step)

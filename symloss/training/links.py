@@ -36,7 +36,7 @@ class Link(NamedTuple):
         if self.name == "logit":
             return np.asarray(logit((value - self.lower) / (self.upper - self.lower)))
         if self.lower > -inf:
-            return np.log(value - self.lower)
+            return np.asarray(np.log(value - self.lower))
         return -np.log(self.upper - value) if self.upper < inf else value
 
 

@@ -27,7 +27,7 @@ class Solution(NamedTuple):
 class Newton:
     def __init__(self, design: Design, samples: Samples, alpha: float, max_iter: int) -> None:
         self.matrix, self.penalty, self.max_iter = design.matrix, design.penalty(alpha), max_iter
-        self.target, self.weight = samples.target, np.asarray(samples.weight)
+        self.target, self.weight = samples.target, samples.weights
 
     def solve(
         self, criterion: Criterion, corners: list[Floats], point: Floats, roundings: Floats

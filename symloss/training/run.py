@@ -136,7 +136,7 @@ class Run:
                 ]
             )
         if not np.isfinite(scores).all():
-            raise LossError(f"A model under {self.facts.label} cannot predict {prediction}.")
+            raise LossError(f"A model under {self.facts.label} cannot predict {prediction!s}.")
         return scores
 
     def starting_scores(self, rows: int) -> Floats:

@@ -22,6 +22,10 @@ class Samples(NamedTuple):
         """Some rows, without their weights."""
         return Samples(self.target[rows], None, tuple(column[rows] for column in self.data))
 
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self.target)) if self.weight is None else self.weight
+
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.weight))
 

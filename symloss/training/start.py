@@ -45,7 +45,7 @@ def best_constant(criterion: Criterion, samples: Samples) -> float:
     elif facts.kind != "margin" and not facts.convex:
         few = samples.take(samples.subsample())
         (start,) = _best_guess(criterion, few)
-        step = downhill_distance(*output_slopes(criterion, few, np.array([start]))) / 4
+        step = downhill_distance(output_slopes(criterion, few, np.array([start]))[0]) / 4
     root = downhill_minimum(lambda at: samples.mean(*criterion.slopes(samples, at)), start, step)
     nearest = target[np.abs(target - root).argmin()]  # At a kink, hit it exactly.
     return float(nearest if abs(nearest - root) < 1e-8 * step else root)

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from symloss.training.criterion import Criterion
 from symloss.training.curvature import Pair, Rule
@@ -50,13 +50,14 @@ class TrustRegionRule(Rule):
     def __init__(self, criterion: Criterion, samples: Samples) -> None:
         self.criterion, self.facts, self.samples = criterion, criterion.facts, samples
         self.subsample, rows = samples.subsample(), len(samples.target)
-        self.few, self.dtype = samples.take(self.subsample), np.dtype(float)
+        self.few = samples.take(self.subsample)
+        self.dtype: DTypeLike = np.float64
         starts = best_constants(criterion, samples)
         self.start = starts if len(starts) > 1 else starts.item()
         slopes, distances = self._survey(starts[:, None] + np.zeros_like(self.few.target))
         self.scale = distances.min()
         if self.facts.kind == "residual" and self.facts.lipschitz and 1e-9 < self.scale < 1e9:
-            self.dtype = np.dtype(np.float32)  # It is faster, and cannot overflow.
+            self.dtype = np.float32  # It is faster, and cannot overflow.
         self.brake = np.zeros_like(slopes)  # One over the longest step that each row allows.
         if len(starts) == 1:
             is_runaway = runs_away(criterion, self.few, self.start, self.scale)

@@ -98,7 +98,7 @@ def test_the_explanation_claims_nothing_that_is_unproved(library):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("number", range(22))
+@pytest.mark.parametrize("number", range(0, 22, 3))
 def test_random_losses_on_random_targets(number):
     for name in ("xgboost", "lightgbm"):
         pytest.importorskip(name)

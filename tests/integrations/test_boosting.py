@@ -114,6 +114,7 @@ def test_a_relative_error_is_as_good_as_weighting_the_rows(library, wavy):
 
 
 @pytest.mark.parametrize(("loss", "best"), [("quantile(gamma=0.9)", 2.303), ("huber", 0.841)])
+@pytest.mark.slow
 def test_many_rows_reach_the_minimum_under_skewed_noise(library, loss, best):
     random = np.random.default_rng(0)
     X = random.integers(0, 4, (100_000, 1)).astype(float)
@@ -137,6 +138,7 @@ def test_many_rows_reach_the_minimum_under_skewed_noise(library, loss, best):
         "abs(r)^0.7",
     ],
 )
+@pytest.mark.slow
 def test_robust_losses_resist_outliers_at_any_scale(library, wavy, loss, scale):
     X, y = wavy[0], wavy[1] * scale
     corrupted = y + 30 * scale * (np.arange(len(y)) % 10 == 0)
@@ -163,6 +165,7 @@ def test_robust_losses_resist_outliers_at_any_scale(library, wavy, loss, scale):
         "(y + 2)*log(2 + exp(f)) - y*f",
     ],
 )
+@pytest.mark.slow
 def test_any_regression_loss_falls_on_held_out_rows(library, wavy, loss):
     X, y = wavy[0], wavy[1] + 8
     model = symloss.with_loss(library.regressor(n_estimators=50), loss)
@@ -178,6 +181,7 @@ def test_any_regression_loss_falls_on_held_out_rows(library, wavy, loss):
     ["hinge", "ramp", "modified_huber", "sigmoid_loss", "tangent", "dwd", "gce", "focal", "square"]
     + ["sum(max(0, 1 + f[j] - f[y]) for j != y)", "(1 - softmax(f)[y])^2"],
 )
+@pytest.mark.slow
 def test_any_classification_loss_nears_the_built_in_accuracy(library, wavy, loss, cuts):
     X, y = wavy[0], np.digitize(wavy[1], cuts)
     theirs = library.classifier(n_estimators=40)
@@ -191,6 +195,7 @@ def test_any_classification_loss_nears_the_built_in_accuracy(library, wavy, loss
     "loss",
     ["cross_entropy", "focal", "gce", "logistic", "brier", "logsumexp(f) - 0.9*f[y] - 0.1*mean(f)"],
 )
+@pytest.mark.slow
 def test_probabilities_of_several_classes_are_their_frequencies(library, loss):
     shares = np.array([[0.6, 0.3, 0.1], [0.2, 0.3, 0.5]])
     y = np.repeat([0, 1, 2, 0, 1, 2], (500 * shares.ravel()).astype(int))

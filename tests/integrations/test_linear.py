@@ -25,6 +25,7 @@ COUNTS = RANDOM.poisson(np.exp(Y / 3))
     ("kind", "loss"),
     [("LinearRegressor", "square"), ("LinearRegressor", "huber"), ("LinearClassifier", "logistic")],
 )
+@pytest.mark.slow
 def test_scikit_learn_s_checks(kind, loss):
     results = check_estimator(getattr(symloss, kind)(loss))
     assert sum(result["status"] == "passed" for result in results) > 40

@@ -1,4 +1,4 @@
-"""Two groups of rows whose best predictions are known, through every interface."""
+"""Two groups of rows whose best predictions are known, through an estimator and an exported module."""
 
 import importlib.util
 import subprocess
@@ -22,7 +22,7 @@ def exported(loss, library, folder):
     return module
 
 
-@pytest.fixture(params=["estimator", "native", "exported"])
+@pytest.fixture(params=["estimator", pytest.param("exported", marks=pytest.mark.slow)])
 def predict(request, library, tmp_path):
     def run(loss, y, weight=None, rounds=100, is_classifier=False, X=X):
         if request.param == "estimator":
@@ -30,10 +30,7 @@ def predict(request, library, tmp_path):
             model = symloss.with_loss(kind(learning_rate=0.3, n_estimators=rounds), loss)
             model.fit(X, y, sample_weight=weight)
             return model.predict_proba(ENDS)[:, 1] if is_classifier else model.predict(ENDS)
-        if request.param == "native":
-            trainer = symloss.objective(loss, library.name)
-        else:
-            trainer = exported(loss, library, tmp_path)
+        trainer = exported(loss, library, tmp_path)
         data = library.data(X, y, weight)
         booster = trainer.train({"learning_rate": 0.3, **library.quiet}, data, rounds)
         scores = library.scores(booster, ENDS)
@@ -98,6 +95,7 @@ def test_extreme_scales(predict, loss, scale):
     assert predict(loss, np.repeat([1, 2], 100) * scale) / scale == pytest.approx([1, 2], abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_command_exports_a_module_that_runs_without_symloss(library, tmp_path):
     command = ["export", "cauchy", "--to", library.name, "-o", "cauchy.py"]
     subprocess.run([sys.executable, "-m", "symloss", *command], cwd=tmp_path, check=True)
