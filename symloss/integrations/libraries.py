@@ -76,9 +76,8 @@ def source(loss: object, library: str) -> str:
     modules = ["symloss.errors", *(f"symloss.training.{module}" for module in _METHOD)]
     modules += [f"symloss.integrations.{module.format(library=library)}" for module in _ADAPTER]
     if not scored.loss.is_entrywise:  # Its generated module is complete, and follows whole.
-        docstring, _, code = str(criterion.code.source).partition(
-            "from __future__ import annotations"
-        )
+        generated: str = criterion.code.source
+        docstring, _, code = generated.partition("from __future__ import annotations")
         docstring = f'"""{textwrap.fill(usage, 92)}\n\n{docstring.strip()[3:]}'
         return bundle(docstring, maker, modules, imports=["types"]) + code + _PUBLIC
     program = build(scored.loss, scored.form)

@@ -68,6 +68,12 @@ class NewtonRule(Rule):
         if self.facts.overshoots:
             self.explanation += " It is doubled, because a full step overshoots on large targets."
 
+    @np.errstate(all="ignore")
+    def is_stable(self) -> bool:
+        """It is not if many rows ask for a huge first step, as tiny targets do of a gamma model."""
+        slopes, bends = self.code.derivatives(self.target, self.start)
+        return self.facts.overshoots or bool(np.mean(np.abs(slopes / bends) > 20) < 0.05)
+
     def __call__(self, scores: Floats) -> Pair:
         single = scores.astype(np.float32, copy=False)
         gradient, curvature = self.code.derivatives(self.target, single)

@@ -27,7 +27,8 @@ def choose_rule(criterion: Criterion, samples: Samples) -> Rule:
     if facts.quadratic:
         return SquareRule(criterion, samples)
     if facts.log_linear:
-        return NewtonRule(criterion, samples)
+        newton = NewtonRule(criterion, samples)
+        return newton if newton.is_stable() else TrustRegionRule(criterion, samples)
     are_labels = facts.kind == "general" and np.isin(samples.target, (facts.negative, 1)).all()
     if facts.kind != "margin" and not are_labels:
         return TrustRegionRule(criterion, samples)

@@ -45,12 +45,8 @@ def guiding_slopes(
 def runs_away(
     criterion: Criterion, samples: Samples, start: float, distance: float
 ) -> NDArray[np.bool_]:
-    """The rows that have no best score, and still pull hard at this distance from the start.
-
-    A count of 0 under a negative binomial is one, if the other counts are large.
-    """
+    """The rows that have no best score, as a count of 0 has none under a log link."""
     (slope,) = criterion.slopes(samples, start)
     step = -np.sign(slope) * distance
     here, far, further = (criterion.value(samples, start + n * step) for n in (0, 1e12, 2e12))
-    (later,) = criterion.slopes(samples, start + step)
-    return np.asarray((further <= far) & (far < here) & (later / slope > 1 / 2))
+    return np.asarray((further <= far) & (far < here))

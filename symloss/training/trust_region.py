@@ -23,9 +23,8 @@ from symloss.training.samples import Floats, Samples
 from symloss.training.slopes import guiding_slopes, positions_of, runs_away
 from symloss.training.start import best_constants
 
-_LEAF_ROWS = 4  # The fewest in a leaf, if as many rows pull each way.
-_DOUBT = 12  # The rows at which a leaf is believed by half, likewise.
-_REVERSAL = 0.2  # The share of its slope that a believed leaf's step should reverse.
+_LEAF_ROWS = 8  # The fewest in a leaf if as many pull each way. Such a leaf is believed by half.
+_REVERSAL = 0.3  # The share of its slope that a believed leaf's step should reverse.
 _EVENNESS = 0.75  # How far regions are evened out: not at all at 0, and to equal curvature at 1.
 _RUNAWAY = 1 / 40  # The longest step of rows that have no best score, over the starting distance.
 _SHORTEST_TRIAL = 1 / 8  # As a share of the radius.
@@ -42,6 +41,7 @@ class _LeafTables(NamedTuple):
     kept: Floats
     added_radius: Floats
     added_slope: Floats
+    flattest: Floats  # For each output, the most that a region may lack in log curvature.
 
 
 class TrustRegionRule(Rule):
@@ -59,7 +59,7 @@ class TrustRegionRule(Rule):
         if self.facts.kind == "residual" and self.facts.lipschitz and 1e-9 < self.scale < 1e9:
             self.dtype = np.float32  # It is faster, and cannot overflow.
         self.brake = np.zeros_like(slopes)  # One over the longest step that each row allows.
-        if len(starts) == 1:
+        if len(starts) == 1 and criterion.has_link:
             is_runaway = runs_away(criterion, self.few, self.start, self.scale)
             self.brake[0, is_runaway] = 1 / (_RUNAWAY * self.scale)
         # A mean and its scale can together fit a few rows without limit, so they need many more.
@@ -149,13 +149,15 @@ class TrustRegionRule(Rule):
         left = 1 - (net - after) / (trial * size)  # The share of its slope that a step leaves.
         # A small leaf's slope is largely noise, so its step should leave much of it.
         rows = counts * len(self.samples.target) / len(self.subsample)
-        needed = _DOUBT * _rarity(slopes)[output_of]
+        needed = _LEAF_ROWS * _rarity(slopes)[output_of]
         excess = np.nan_to_num(left - needed / (needed + rows) + _REVERSAL, nan=-1)
         growth = np.where((size > 0) & may_grow, 2 * excess.clip(-1, 1), 0)
         longest = -np.log(means(self.brake * self.radius_unit) * np.abs(agreement))
         usual = np.log(size / self.slope_unit[output_of, 0])
         # Each row goes half way to its leaf's radius and slope. One in an unseen leaf stays.
-        tables = _LeafTables(*np.zeros((3, len(scores) << _LEAF_BITS), self.dtype))
+        # No region is left with under 1/e of a typical region's curvature.
+        flattest = (1 - _EVENNESS) * (log_radius - log_slope).mean(1, keepdims=True) + 1
+        tables = _LeafTables(*np.zeros((3, len(scores) << _LEAF_BITS), self.dtype), flattest)
         tables.kept[:] = 1
         tables.kept[leaves] = 1 / 2
         tables.added_radius[leaves] = np.minimum(means(log_radius) + growth, longest) / 2
@@ -179,7 +181,8 @@ class TrustRegionRule(Rule):
             bend = np.abs(self.criterion.code.hessian(samples.target, positions))
             curvature = np.maximum(curvature, np.nan_to_num(bend, posinf=0) / self.slope_unit)
         # The libraries measure a leaf by its curvature, and would pass over a region with little.
-        weight = np.exp(_EVENNESS * (log_radius - log_slope).clip(-_LOG_LIMIT, _LOG_LIMIT))
+        flatness = (log_radius - log_slope).clip(-_LOG_LIMIT, _LOG_LIMIT)
+        weight = np.exp(flatness - np.minimum((1 - _EVENNESS) * flatness, tables.flattest))
         return slope * weight, curvature * weight, log_radius, log_slope
 
     def _slopes(self, positions: Floats, radius: Any = 0.0) -> Floats:

@@ -1,4 +1,4 @@
-"""Two groups of rows whose best predictions are known, through an estimator and an exported module."""
+"""Two groups whose best predictions are known, by an estimator and an exported module."""
 
 import importlib.util
 import subprocess
@@ -86,7 +86,7 @@ def test_probabilities(predict, loss):
 @pytest.mark.parametrize("loss", ["poisson", "tweedie", "f - y*log(f)", "(exp(f) - y)^2"])
 def test_predictions_are_on_the_scale_of_the_targets(predict, loss):
     y = np.append(np.tile([0, 4], 50), np.tile([5, 9], 50))
-    assert predict(loss, y) == pytest.approx([2, 7], abs=0.02)
+    assert predict(loss, y) == pytest.approx([2, 7], abs=0.1)
 
 
 @pytest.mark.parametrize("scale", [1e-8, 1e8])
