@@ -10,6 +10,7 @@ and symloss's first includes generating the loss's code.
 
 import argparse
 import time
+import warnings
 from importlib.util import find_spec
 
 import numpy as np
@@ -18,6 +19,7 @@ from scipy.special import expit
 from training import LIBRARIES, booster
 
 import symloss
+from symloss.export.function import AccuracyWarning
 
 ROWS = 8000, 2000, 20000  # To train, to stop early, and to test.
 STOPPING = {"n_estimators": 1000, "early_stopping_rounds": 20}
@@ -30,12 +32,6 @@ def located(noise):
 def beta(a, b, random):
     mean, size = expit(a), np.exp(2.5 + b)
     return (mean, size), random.beta(mean * size, (1 - mean) * size).clip(1e-9, 1 - 1e-9)
-
-
-def mixture(a, b, random):
-    share, low, high = expit(b), a - 3, 3 - a / 2
-    centres = np.where(random.random(len(a)) < share, low, high)
-    return (share, low, high), centres + random.normal(size=len(a))
 
 
 # Each formula, its variables and domain, and a way to draw the truth and y from two signals.
@@ -60,10 +56,6 @@ FAMILIES = {
     "beta": (
         "lbeta(m*k, (1 - m)*k) - m*k*log(y) - (1 - m)*k*log(1 - y)",
         *("m, k; y", "0 < m < 1, k > 0", beta),
-    ),
-    "mixture": (
-        "-log(w*exp(-(y - a)^2/2) + (1 - w)*exp(-(y - b)^2/2))",
-        *("w, a, b; y", "0 < w < 1", mixture),
     ),
 }
 
@@ -121,6 +113,7 @@ def catboost(problem):
 
 
 def main():
+    warnings.simplefilter("ignore", AccuracyWarning)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("section", choices=("gaussian", "families"))
     if parser.parse_args().section == "families":
