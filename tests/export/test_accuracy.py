@@ -65,6 +65,7 @@ def check(loss, backend, seed=0):
         assert_accurate(loss, x, evaluate(loss, backend, x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_the_catalogue_is_accurate(name):
     check(name, "numpy")
@@ -75,6 +76,7 @@ def test_hard_losses_are_accurate(kind):
     check(HARD[kind], "numpy")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS[1:])
 @pytest.mark.parametrize("loss", EVERY_OPERATION)
 def test_every_back_end_is_accurate(loss, backend):
@@ -87,6 +89,7 @@ SHAPES = st.sampled_from(
 NUMBERS = st.sampled_from(["1e-6", "1/3", "1", "2.5", "1000"])
 
 
+@pytest.mark.slow
 @settings(max_examples=12, deadline=None, derandomize=True, database=None)
 @given(SHAPES, SHAPES, NUMBERS, NUMBERS, st.integers(0, 1000))
 def test_sums_of_scaled_losses_are_accurate(first, second, weight, scale, seed):

@@ -35,6 +35,7 @@ _POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 5
 # In the units of `spend`: for all the searches, for one turn of one, and for a turn of a derivative
 # that is not in the variables alone.
 _BUDGET, _TURN, _MINOR_TURN = 12_000_000, 4_000_000, 100_000
+_MENDING_TURN = 400_000  # A result that is nearly right has this much, whatever is left.
 _FAR_FETCHED = 6  # Powers of ten from 1.
 
 
@@ -62,6 +63,8 @@ class Compiler:
         variables = {variable.name for variable in loss.variables}
         self._reported = [partial for partial in partials if set(partial) <= variables]
         self._has_one_variable = len(variables) == 1
+        blend = conventions.between_slopes(value, set(map(symbol, variables)))
+        self._blend = None if self._joints else blend  # Joints are put right one by one.
 
         self._terms = {partial: self._derivatives(partial) for partial in partials}
         distinct: dict[Term, list[Term]] = {}
@@ -124,6 +127,8 @@ class Compiler:
             waiting = [search for search in major if search.misses(LIMIT)]
             for search, turn in turns.items():
                 share = max(_MINOR_TURN, min(turn, 2 * left // (len(waiting) + 1)))
+                if screening and search.misses(LIMIT) < _SUSPECTS:
+                    share = max(share, _MENDING_TURN)
                 waiting = [other for other in waiting if other is not search]
                 with allowance(share):
                     search.improve()
@@ -169,7 +174,7 @@ class Compiler:
         search = self._search_of(partial)
         result = self._found[search]
         if len(partial) == 1:
-            result = conventions.at_kinks(result, search.starts, self._lower, not self._joints)
+            result = conventions.at_kinks(result, search.starts, self._lower, self._blend)
         if self._terms[partial][0] not in self._searches:
             result = result.negated()
         x = named(next(iter(self.inputs)).symbol.name)

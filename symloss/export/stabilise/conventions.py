@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -24,6 +24,8 @@ from symloss.export.stabilise.reference import is_negative_somewhere
 from symloss.export.stabilise.rewrites import on_side
 from symloss.export.stabilise.sample import floats_at
 
+Blend = Callable[[Expr, Expr], Expr]
+
 _TRIALS = 200
 
 
@@ -42,11 +44,28 @@ def _is_kink(atom: Atom) -> bool:
     return atom.head == "side" or (atom.head == "choice" and atom.name != "==")
 
 
-def at_kinks(result: Result, slopes: Sequence[Term], lower: Lowering, everywhere: bool) -> Result:
-    """A first derivative that is, at a kink, the subgradient of least magnitude.
+def least_magnitude(a: Expr, b: Expr) -> Expr:
+    """The number between two slopes that is nearest to 0."""
+    return call("maximum", call("minimum", a, b), call("minimum", call("maximum", a, b), 0))
 
-    `slopes` are the forms that it may have come from.
-    Unless `everywhere`, only those kinks are mended that cost nothing.
+
+def mean(a: Expr, b: Expr) -> Expr:
+    return 0.5 * a + 0.5 * b
+
+
+def between_slopes(value: Term, variables: set[Atom]) -> Blend:
+    """Across a kink in two variables, the least slope in each would not be a subgradient."""
+    switches = (atom.arg for atom in value.all_atoms() if atom.head == "abs" or _is_kink(atom))
+    return mean if any(len(u.symbols & variables) > 1 for u in switches) else least_magnitude
+
+
+def at_kinks(
+    result: Result, slopes: Sequence[Term], lower: Lowering, blend: Blend | None
+) -> Result:
+    """A first derivative that is, at a kink, a blend of the slopes on the two sides.
+
+    `slopes` are the forms that it may have come from. Without a `blend`, only the kinks that cost
+    nothing are mended.
     """
     kinks = {
         atom: slope for slope in reversed(slopes) for atom in slope.all_atoms() if _is_kink(atom)
@@ -60,18 +79,16 @@ def at_kinks(result: Result, slopes: Sequence[Term], lower: Lowering, everywhere
         is_smooth = _vanishes_on(right - left, u, lower)
         if (is_smooth or left is -right) and all(a.head == "side" for a in kinks if a.arg is u):
             signs[where(strict, 1, -1)] = call("sign", lower(u))
-        elif everywhere and not is_smooth:
+        elif blend and not is_smooth:
             below[weak], above[strict] = strict, weak
         elif is_smooth:  # Either side will do, if all take the same.
             signs[weak] = strict
 
-    def least(expr: Expr) -> Expr:
+    def blended(expr: Expr) -> Expr:
         a, b = expr.substitute(below), expr.substitute(above)
-        if a is b:
-            return a
-        return call("maximum", call("minimum", a, b), call("minimum", call("maximum", a, b), 0))
+        return a if a is b or not blend else blend(a, b)
 
-    return result.substitute(signs).map(least)
+    return result.substitute(signs).map(blended)
 
 
 def _margins(term: Term) -> Iterator[Term]:
