@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
-from symloss.formula.tree import ARRAY_OPERATIONS, OPPOSITES, TRUE, Node, apply, number, symbol
+from symloss.formula.tree import ARRAY_OPERATIONS, TRUE, Node, apply, number, symbol
 from symloss.parse import functions, limits
 from symloss.parse import operations as ops
 from symloss.parse.calls import Calls
@@ -140,7 +140,7 @@ class Expressions(ABC):
         limits.check_tree(settled)
         holds = truth(settled)
         if holds is not None and truth(condition) is None:
-            self.calls.assumptions += _conjuncts(condition, holds)
+            self.calls.assumptions += operators.conjuncts(condition, holds)
         return holds
 
     def _constant(self, literal: ast.Constant) -> Node:
@@ -345,19 +345,6 @@ class Expressions(ABC):
         is_array = not self.arrays.isdisjoint(value.symbols())
         kind = kinds.get(value.op, "Tensor|ndarray|Array" if is_array else "float|Number|Real")
         return constant(bool(re.search(rf"\b(?:{kind})\b", types)))
-
-
-def _conjuncts(condition: Node, holds: bool) -> list[Node]:
-    """That it holds, or that it fails, as single comparisons where that can be done."""
-    if condition.op == "not":
-        return _conjuncts(condition.args[0], not holds)
-    if condition.op == ("and" if holds else "or"):
-        return [part for arg in condition.args for part in _conjuncts(arg, holds)]
-    if holds:
-        return [condition]
-    if condition.op in OPPOSITES:
-        return [apply(OPPOSITES[condition.op], *condition.args)]
-    return [apply("not", condition)]
 
 
 def as_tree(value: Value) -> Node:

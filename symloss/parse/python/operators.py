@@ -6,7 +6,7 @@ import ast
 
 from symloss.errors import LossError
 from symloss.formula.constants import truth
-from symloss.formula.tree import TRUE, Node, apply
+from symloss.formula.tree import OPPOSITES, TRUE, Node, apply
 from symloss.parse import operations as ops
 from symloss.parse.functions import (
     FALSE,
@@ -50,6 +50,19 @@ def truthiness(value: Node) -> Node:
     if value.op in ("none", "text", "tuple"):
         return constant(bool(value.value or value.args))
     return ops.as_condition(numeric(value))
+
+
+def conjuncts(condition: Node, holds: bool) -> list[Node]:
+    """That it holds, or that it fails, as single comparisons where that can be done."""
+    if condition.op == "not":
+        return conjuncts(condition.args[0], not holds)
+    if condition.op == ("and" if holds else "or"):
+        return [part for arg in condition.args for part in conjuncts(arg, holds)]
+    if holds:
+        return [condition]
+    if condition.op in OPPOSITES:
+        return [apply(OPPOSITES[condition.op], *condition.args)]
+    return [apply("not", condition)]
 
 
 def binary(operator: ast.operator, left: Node, right: Node) -> Node:
