@@ -19,7 +19,7 @@ import tracemalloc
 import numpy as np
 import scipy.special
 import sympy
-from sympy.utilities.lambdify import implemented_function
+from sympy.printing.pytorch import TorchPrinter
 
 import symloss
 from symloss import catalog
@@ -93,6 +93,15 @@ def as_typed(loss, xp, special):
     return eval(f"lambda {', '.join(names)}: {text(formula)}", {"xp": xp, "special": special})
 
 
+class GammaPrinter(TorchPrinter):
+    """SymPy's printer for PyTorch lacks these two."""
+
+    def _print_loggamma(self, call):
+        return f"{type(call).__name__}({', '.join(map(self._print, call.args))})"
+
+    _print_polygamma = _print_loggamma
+
+
 def plain_lambdify(loss, module, special):
     """SymPy's three orders, with common subexpressions removed."""
     formula = loss.expression.doit().rewrite((sympy.Max, sympy.Min), sympy.Piecewise)
@@ -101,10 +110,10 @@ def plain_lambdify(loss, module, special):
     partials = (p for k in range(3) for p in itertools.combinations_with_replacement(variables, k))
     orders = [functools.reduce(sympy.diff, partial, formula) for partial in partials]
     orders = [order.replace(sympy.DiracDelta, lambda *_: 0) for order in orders]
-    for name, function in (("loggamma", special.gammaln), ("polygamma", special.polygamma)):
-        own = implemented_function(f"own_{name}", function)
-        orders = [order.replace(getattr(sympy, name), own) for order in orders]
-    return sympy.lambdify([symbols[name] for name in names_of(loss)], orders, module, cse=True)
+    inputs = [symbols[name] for name in names_of(loss)]
+    own = {"loggamma": special.gammaln, "polygamma": special.polygamma}
+    printer = GammaPrinter({"fully_qualified_modules": False}) if module == "torch" else None
+    return sympy.lambdify(inputs, orders, [own, module], printer, cse=True)
 
 
 def generated(loss, backend):
@@ -118,7 +127,7 @@ def native(loss):
     ours, on_numpy = generated(loss, "native"), plain_lambdify(loss, "numpy", scipy.special)
     on_jax = jax.jit(plain_lambdify(loss, "jax", jax.scipy.special))
     torch.compiler.reset()
-    on_torch = torch.compile(plain_lambdify(loss, "torch", torch.special), dynamic=True)
+    on_torch = torch.compile(plain_lambdify(loss, "torch", torch.special), dynamic=False)
 
     def routes(arrays):
         for_jax, for_torch = list(map(jax.numpy.asarray, arrays)), list(map(torch.tensor, arrays))
