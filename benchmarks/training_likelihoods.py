@@ -34,6 +34,12 @@ def beta(a, b, random):
     return (mean, size), random.beta(mean * size, (1 - mean) * size).clip(1e-9, 1 - 1e-9)
 
 
+def mixture(a, b, random):
+    share, low, high = expit(b), a - 3, 3 - a / 2
+    centres = np.where(random.random(len(a)) < share, low, high)
+    return (share, low, high), centres + random.normal(size=len(a))
+
+
 # Each formula, its variables and domain, and a way to draw the truth and y from two signals.
 FAMILIES = {
     "gaussian": ("gaussian", None, None, located(lambda random, n: random.normal(size=n))),
@@ -56,6 +62,10 @@ FAMILIES = {
     "beta": (
         "lbeta(m*k, (1 - m)*k) - m*k*log(y) - (1 - m)*k*log(1 - y)",
         *("m, k; y", "0 < m < 1, k > 0", beta),
+    ),
+    "mixture": (
+        "-log(w*exp(-(y - a)^2/2) + (1 - w)*exp(-(y - b)^2/2))",
+        *("w, a, b; y", "0 < w < 1", mixture),
     ),
 }
 
