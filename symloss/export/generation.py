@@ -15,6 +15,7 @@ from symloss.export.program import Accuracy
 from symloss.export.signature import Signature
 from symloss.export.targets import c, libraries, python
 from symloss.model import Domain, Loss, Variable
+from symloss.parse.entries import is_whole_number
 from symloss.parse.messages import quoted
 from symloss.parse.roles.ranges import without_presumptions
 
@@ -51,11 +52,30 @@ def _of_arrays(loss: Loss, target: str, form: str | None, arguments: tuple[str, 
     return _Code(*module(loss, target, form, list(arguments)))
 
 
+def _whole_exponents(loss: Loss) -> set[str]:
+    """The parameters such as k = 2 in (f - y)^k, which leave no value below 0 if they may vary.
+
+    Beside a logarithm, the base is taken for a probability, as in a focal loss.
+    """
+    nodes = list(loss.formula.walk())
+    if any(node.op == "log" for node in nodes):
+        return set()
+    whole = {n for n, value in loss.values.items() if is_whole_number(value)}
+    powers = (node.args for node in nodes if node.op == "pow")
+    return {
+        name
+        for base, exponent in powers
+        if all(part.op in ("symbol", "number", "add", "neg", "mul", "div") for part in base.walk())
+        for name in whole.intersection(exponent.symbols())
+    }
+
+
 def _with_own_arguments(loss: Loss, target: str, form: str | None, asked: tuple[str, ...]) -> _Code:
     """The code, in which the parameters that the loss's own function took stay arguments."""
     write = _entrywise if loss.is_entrywise else _of_arrays
     numbers = [p.name for p in loss.parameters if not p.is_data]
-    own = [each for each in loss.arguments if each.stands_for in numbers]
+    fixed = _whole_exponents(loss) if loss.is_entrywise else set()
+    own = [each for each in loss.arguments if each.stands_for in set(numbers) - fixed]
 
     def keeping(kept: Iterable[str | None]) -> _Code:
         return write(loss, target, form, tuple(dict.fromkeys([*filter(None, kept), *asked])))

@@ -190,6 +190,13 @@ def test_a_function_of_p_has_its_values_beyond_the_probabilities():
     assert generated("def f(p): return p - np.log(p)")(2.0) == approx(2 - np.log(2))
 
 
+def test_a_whole_exponent_keeps_its_values_at_a_negative_base():
+    function = generated("def f(pred, target, power=2): return (pred - target)**power")
+    assert function([-3.0, 2.0], 0.0).tolist() == [9, 4]
+    with pytest.raises(ValueError, match="power"):
+        function(1.0, 0.0, 3)
+
+
 def test_the_code_is_not_run(tmp_path):
     path = tmp_path / "made"
     source = f"made = open({str(path)!r}, 'w')\ndef f(r, c=open({str(path)!r}, 'w')): return r**2"
