@@ -1,6 +1,7 @@
 """Ways to arrange a term, in which what cancels exactly is cancelled before anything is rounded."""
 
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from functools import partial
 from math import comb
 
@@ -69,10 +70,12 @@ def _logarithm(u: Term, signs: Signs) -> Term:
             size = PRIMITIVES["log1mexp"](side * atom.arg) + (atom.arg if side > 0 else 0)
             parts.append(size * (exponent if atom.head == "expm1" else -exponent))
             return total([*parts, _logarithm(side * others, signs)])
-    if len(rest) == 1 and u.coefficient == 1:
+    if len(rest) == 1 and u.coefficient > 0:
         ((atom, exponent),) = rest.items()
         size = atom.term if exponent % 2 else normal(applied("abs", atom.term), signs)
-        return total([*parts, exponent * applied("log", size)])
+        if u.coefficient == 1 or (atom.symbols and exponent.denominator == 1):
+            scale = as_term(u.coefficient) ** Fraction(exponent) ** -1
+            return total([*parts, exponent * applied("log", scale * size)])
     return total([*parts, applied("log", monomial(rest, u.coefficient))])
 
 
