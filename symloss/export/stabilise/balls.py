@@ -43,7 +43,10 @@ class Balls:
     """The values of terms. What is free of the `moved` input is taken from `base`."""
 
     def __init__(
-        self, inputs: Mapping[Atom, Column], base: Balls | None = None, moved: Atom | None = None
+        self,
+        inputs: Mapping[Atom, Column | arb],
+        base: Balls | None = None,
+        moved: Atom | None = None,
     ) -> None:
         self._base, self._moved = base, moved
         self._terms: dict[Term, Any] = {}

@@ -49,7 +49,7 @@ class Input(NamedTuple):
             step = (hi - lo) * size / (1 + size)
             return np.where(side > 0, lo + step, hi - step)
         if math.isfinite(lo) or math.isfinite(hi):
-            return lo + size if math.isfinite(lo) else hi - size
+            return np.asarray(lo + size if math.isfinite(lo) else hi - size)
         return np.asarray(side * size)
 
     def within(self, nearest: float, farthest: float) -> tuple[float, float]:

@@ -20,6 +20,7 @@ from symloss.export.stabilise.normal_forms import factored
 from symloss.export.stabilise.signs import Signs
 
 Factor = tuple[Expr, Exponent]
+Powers = dict[Atom, Exponent]
 
 MAX_PRODUCT = 12  # A higher power is not multiplied out.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
@@ -44,6 +45,19 @@ def _added(summands: Iterable[Expr]) -> Expr:
     """A sum in the order a person would write it: 1 + u, but u - 0.5."""
     listed = sorted(summands, key=lambda e: (e.number is not None) * (-1 if e is ONE else 1))
     return reduce(Expr.__add__, listed)
+
+
+def _balanced(scale: float, powers: Powers) -> tuple[float, Powers]:
+    """A product, with a scale that float32 cannot hold moved into the base of its highest power."""
+    atom, exponent = max(powers.items(), key=lambda power: power[1] ** 2)
+    if 1e-30 < abs(scale) < 1e30 or not 0 < abs(scale) < math.inf or exponent % 1:
+        return scale, powers
+    octaves = round(math.log2(abs(scale)) / exponent)
+    if exponent**2 == 1 or abs(octaves) > 100:
+        return scale, powers
+    scaled = Atom("held", terms.as_term(2) ** octaves * atom.term)
+    others = {a: e for a, e in powers.items() if a is not atom}
+    return math.ldexp(scale, -octaves * int(exponent)), others | {scaled: exponent}
 
 
 class Lowering:
@@ -84,14 +98,14 @@ class Lowering:
             scale = to_float(
                 monomial({a: e for a, e in term.powers if not a.symbols}, term.coefficient)
             )
-            return self.product(scale, powers)
+            return self.product(*_balanced(scale, powers))
         parts = [part for part in term.summands() if part.symbols]
         sizes = {abs(part.coefficient) for part in parts}
         if len(parts) > 1 and len(sizes) == 1 and (size := sizes.pop()) != 1:
             return self(terms.as_term(size)) * self(term / size)
         return _added([*map(self, parts), self(term - total(parts))])
 
-    def product(self, scale: float, powers: dict[Atom, Exponent]) -> Expr:
+    def product(self, scale: float, powers: Powers) -> Expr:
         """Factors above the line are divided by those below before they are raised to a power."""
         factors: list[Factor] = []
         for atom, exponent in powers.items():

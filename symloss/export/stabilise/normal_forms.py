@@ -282,7 +282,7 @@ def in_both_sigmoids(term: Term) -> Term | None:
     degrees: dict[Term, list[Exponent]] = {
         key: [dict(key.powers).get(Atom("sigmoid", v), 0) for v in (u, -u)] for key in parts
     }
-    if any(k % 1 or k < 0 for pair in degrees.values() for k in pair):
+    if any(k % 1 or k.numerator < 0 for pair in degrees.values() for k in pair):
         return None
     degree = int(max(map(sum, degrees.values())))
     coefficients = [ZERO] * (degree + 1)
