@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from symloss.training.criterion import Criterion, Facts
 from symloss.training.samples import Floats, Samples
@@ -42,11 +42,14 @@ def guiding_slopes(
 
 
 @np.errstate(all="ignore")
-def runs_away(
-    criterion: Criterion, samples: Samples, start: float, distance: float
-) -> NDArray[np.bool_]:
-    """The rows that have no best score, as a count of 0 has none under a log link."""
+def runaway_pull(criterion: Criterion, samples: Samples, start: float, distance: float) -> Floats:
+    """For a row that has no best score, the share of its slope that is left at this distance.
+
+    It is 0 for other rows. A count of 0 has no best score under a log link. Its slope soon fades
+    under Poisson's likelihood, but not under a negative binomial if the other counts are large.
+    """
     (slope,) = criterion.slopes(samples, start)
     step = -np.sign(slope) * distance
     here, far, further = (criterion.value(samples, start + n * step) for n in (0, 1e12, 2e12))
-    return np.asarray((further <= far) & (far < here))
+    (later,) = criterion.slopes(samples, start + step)
+    return np.where((further <= far) & (far < here), np.nan_to_num(later / slope).clip(0, 1), 0)

@@ -20,13 +20,13 @@ from symloss.training.criterion import Criterion
 from symloss.training.curvature import Pair, Rule
 from symloss.training.line_search import downhill_distance
 from symloss.training.samples import Floats, Samples
-from symloss.training.slopes import guiding_slopes, positions_of, runs_away
+from symloss.training.slopes import guiding_slopes, positions_of, runaway_pull
 from symloss.training.start import best_constants
 
 _LEAF_ROWS = 8  # The fewest in a leaf if as many pull each way. Such a leaf is believed by half.
 _REVERSAL = 0.3  # The share of its slope that a believed leaf's step should reverse.
 _EVENNESS = 0.75  # How far regions are evened out: not at all at 0, and to equal curvature at 1.
-_RUNAWAY = 1 / 40  # The longest step of rows that have no best score, over the starting distance.
+_RUNAWAY = 1 / 50  # The longest step of rows whose pull never fades, over the starting distance.
 _SHORTEST_TRIAL = 1 / 8  # As a share of the radius.
 _TIED = 1 / 100  # The first radius if ties hold the start, over the starting distance.
 
@@ -60,8 +60,8 @@ class TrustRegionRule(Rule):
             self.dtype = np.float32  # It is faster, and cannot overflow.
         self.brake = np.zeros_like(slopes)  # One over the longest step that each row allows.
         if len(starts) == 1 and criterion.has_link:
-            is_runaway = runs_away(criterion, self.few, self.start, self.scale)
-            self.brake[0, is_runaway] = 1 / (_RUNAWAY * self.scale)
+            pull = runaway_pull(criterion, self.few, self.start, self.scale)
+            self.brake[0] = pull**2 / (_RUNAWAY * self.scale)
         # A mean and its scale can together fit a few rows without limit, so they need many more.
         least = _LEAF_ROWS if len(starts) == 1 else rows**0.5
         self.leaf_rows = float(np.clip(least * _rarity(slopes).min(), 1, max(rows / 10, 1)))

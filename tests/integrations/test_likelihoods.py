@@ -55,6 +55,13 @@ def test_native_training_takes_several_outputs_and_data(library, route, tmp_path
     assert predictions(EXPOSED, CLAIMS, data={"years": YEARS}) == pytest.approx(RATES, rel=0.01)
 
 
+def test_rare_claims_reach_their_rates_at_the_default_settings(library):
+    claims = np.random.default_rng(1).poisson(YEARS * (0.02 + 0.2 * GROUP))
+    rates = [claims[k == GROUP].sum() / YEARS[k == GROUP].sum() for k in (0, 1)]
+    model = symloss.with_loss(library.regressor(), EXPOSED).fit(X, claims, data={"years": YEARS})
+    assert model.predict(ENDS) == pytest.approx(rates, rel=0.1)
+
+
 def test_each_validation_set_is_scored_with_its_own_data(library):
     datas = [{"years": YEARS}, {"years": 2 * YEARS}]
     sets = [(X.copy(), CLAIMS), (X.copy(), CLAIMS)]
