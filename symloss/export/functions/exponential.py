@@ -52,6 +52,7 @@ expm1: Primitive = define(
         keeps_sign=True,
         identities=lambda u: [
             Identity("complement", exp(u) - 1, Region(u, highest=-1)),
+            Identity("large", exp(u) - 1, Region(u, 1)),
             Identity("decay", -exp(u) * expm1(-u), positive(u)),
         ],
         radius=1,

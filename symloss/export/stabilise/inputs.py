@@ -47,7 +47,7 @@ class Input(NamedTuple):
         lo, hi = self.lowest, self.highest
         if math.isfinite(hi - lo):
             step = (hi - lo) * size / (1 + size)
-            return np.where(side > 0, lo + step, hi - step)
+            return np.asarray(np.where(side > 0, lo + step, hi - step))
         if math.isfinite(lo) or math.isfinite(hi):
             return np.asarray(lo + size if math.isfinite(lo) else hi - size)
         return np.asarray(side * size)
