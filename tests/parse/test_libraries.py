@@ -1,6 +1,7 @@
 """Every row of the table of libraries' names, against the library itself."""
 
 import inspect
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -138,7 +139,9 @@ def check(expression, wanted=None):
         "numpy",
         "scipy",
         "torch",
-        *(pytest.param(n, marks=pytest.mark.slow) for n in ("jax", "optax", "tensorflow", "keras")),
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("jax", "optax")),
+        # TensorFlow is too large to be a dependency of the tests.
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("tensorflow", "keras") if find_spec(n)),
     ],
 )
 def test_each_row_means_what_the_library_means(library):
