@@ -22,6 +22,7 @@ from symloss.multivariate.indexed import (
     is_index,
     is_mask,
     leaves,
+    length_of,
     lies_on,
     other_side,
     size_of,
@@ -124,6 +125,15 @@ class Abbreviations:
         return apply("let", *parts, body) if self.names else body
 
 
+def _length(i: Atom) -> Term:
+    return length_of(size_of(i))
+
+
+def _spans_its_axis(i: Atom) -> bool:
+    """One that runs over a slice does not, so its range must be printed."""
+    return _length(i).constant_part == 0
+
+
 def _is_vector(term: Term, i: Atom) -> bool:
     """Whether the index can be left out, because it is the last subscript wherever it stands."""
 
@@ -135,7 +145,7 @@ def _is_vector(term: Term, i: Atom) -> bool:
             return False
         return all(i not in free(subscript) for subscript in atom.args[:-1])
 
-    return all(plain(atom) for atom in leaves(term) if i in free(atom.term))
+    return _spans_its_axis(i) and all(plain(a) for a in leaves(term) if i in free(a.term))
 
 
 class _Printer:
@@ -202,7 +212,8 @@ class _Printer:
             return apply(atom.head, self.node(body, i))
         name, conditions = self.letter(i), mask.atoms()
         when = logical("and", *(apply(c.head, *map(self.node, c.args)) for c in conditions))
-        node = apply(atom.head, apply("for", self.node(body), when, name))
+        header = name if _spans_its_axis(i) else apply("range", name, self.node(_length(i)))
+        node = apply(atom.head, apply("for", self.node(body), when, header))
         del self.letters[i]
         return node
 

@@ -176,3 +176,9 @@ def test_softmax_of_two_classes_is_the_logistic_loss():
 def test_a_bad_slice_is_refused(options, cause):
     with pytest.raises(LossError, match=cause):
         symloss.slice_of("giou", **options)
+
+
+def test_a_printed_reduction_over_a_slice_has_its_range():
+    gradient = symloss.analyze("(logsumexp(x[:-1]) - x[-1])^2").gradient
+    assert "logsumexp(x[j] for j in range(N - 1))" in gradient and "for j)" not in gradient
+    assert "sum(x[j]**2 for j in range(N - 1))" in symloss.analyze("sum(x[:-1]^2)*x[-1]").gradient
