@@ -19,6 +19,8 @@ QUICK = [
     ("-log(1 - softmax(f)[y])", None, [[200, 0, 0], 0], 200 - LOG2, [1, -0.5, -0.5]),
     ("logsumexp(f) - f[y]", None, [[40, 0], 0], math.exp(-40), math.exp(-40) * np.array([-1, 1])),
     ("logsumexp(f) - f[y]", None, [[1, -inf, -inf], 0], 0, [0, 0, 0]),
+    ("-sum(softmax(f)*log_softmax(f))", None, [[0, -inf, 0]], LOG2, [0, 0, 0]),
+    ("-sum(q*log_softmax(f))", "f", [[0, -inf, 0], [1, 0, 0]], LOG2, [-0.5, 0, 0.5]),
     ("acos(cosine_similarity(x, a))", ANGLE, [[1, 1, 1], [1, 1, 1]], 0, [0, 0, 0]),
     ("sqrt(sum(w*(f - y)^2)/sum(w))", None, [[1, 2], [1, 2], [1, 2]], 0, [0, 0]),
     ("sum(u^4)/sum(u^2)", "u", [[0, 0]], 0, [0, 0]),
@@ -26,6 +28,11 @@ QUICK = [
     ("sum(1/norm(X[i] - X[j]) for i < j)", "X[N, D]", [[[0], [2]]], 0.5, [[0.25], [-0.25]]),
 ]
 MORE = [
+    ("logsumexp(f) - sum(q*f)", "f", [[0, -inf, 0], [1, 0, 0]], LOG2, [-0.5, 0, 0.5]),
+    (
+        "sum(softmax(g)*(log_softmax(g) - log_softmax(f)))",
+        *("f[K]; g[K]", [[0, -inf, 0], [0, -inf, -inf]], LOG2, [-0.5, 0, 0.5]),
+    ),
     (
         "-sum(q*log(softmax(f)) + (1 - q)*log(1 - softmax(f)))",
         *("f", [[200, 0], [0, 1]], 400, [2, -2]),
@@ -104,6 +111,11 @@ def test_so_is_jax_s_autodiff(source, var, inputs, value, slope):
     found, gradient = jax.value_and_grad(symloss.lambdify(loss, "jax"))(*arrays)
     assert_allclose(found, value, rtol=2e-5)
     assert_allclose(gradient, slope, rtol=2e-5)
+
+
+def test_a_class_that_is_ruled_out_costs_nothing_only_without_a_soft_label():
+    f, scores = symloss.lambdify("softmax_cross_entropy"), [0, -inf, 0]
+    assert_allclose(f([scores, scores], [[0.5, 0, 0.5], [0.5, 0.1, 0.4]]), [LOG2, inf])
 
 
 def test_accuracy_is_measured():

@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from symloss.algebra.terms import (
-    MINUS_OO,
-    ONE,
-    OO,
     ZERO,
     Atom,
     Exponent,
@@ -18,7 +15,7 @@ from symloss.algebra.terms import (
     total,
 )
 from symloss.multivariate.building import build, with_arguments, with_leaves
-from symloss.multivariate.indexed import CONDITIONS, leaves, scalar_atoms, split
+from symloss.multivariate.indexed import CONDITIONS, leaves, scalar_atoms
 from symloss.multivariate.rules.steps import Moving, depends_on
 
 
@@ -27,10 +24,10 @@ def with_absent_summands(term: Term, moving: Moving = frozenset()) -> Term:
 
     It stays if that factor is w itself and moves, since p*log(p) is infinitely steep at 0.
     """
-    if not any(atom.head == "log" or _may_be_ruled_out(atom) for atom in term.all_atoms()):
+    if not any(atom.head == "log" for atom in term.all_atoms()):
         return term
     term = with_arguments(term, lambda argument: with_absent_summands(argument, moving))
-    return total(_masked(part, moving) * _where_possible(part) for part in term.summands())
+    return total(_masked(part, moving) for part in term.summands())
 
 
 def with_removable_quotients(term: Term) -> Term:
@@ -68,20 +65,6 @@ def _masked(summand: Term, moving: Moving) -> Term:
     if not nonzero or not leaves(weight):
         return summand
     return summand * build("or", build("!=", weight, ZERO), product(nonzero))
-
-
-def _where_possible(summand: Term) -> Term:
-    """The same mask for the log probability of a class that a logit of -oo may rule out."""
-    rest, weight = split(summand, lambda atom: atom.head in ("exp", "entry"))
-    shares = [atom for atom in leaves(rest) if _may_be_ruled_out(atom)]
-    if not shares or weight is ONE:
-        return ONE
-    finite = product(build("!=", share.term, MINUS_OO) for share in dict.fromkeys(shares))
-    return build("or", build("!=", weight, ZERO), finite)
-
-
-def _may_be_ruled_out(atom: Atom) -> bool:
-    return atom.head == "log_share" and OO.atom in atom.term.all_atoms()
 
 
 def _bases(log: Atom) -> list[Term]:

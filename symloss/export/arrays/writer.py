@@ -17,6 +17,7 @@ from symloss.export.arrays.operations import (
     COMMON_FUNCTIONS,
     UNIT,
     Array,
+    aligned,
     as_array,
     choice,
     chosen,
@@ -33,6 +34,7 @@ from symloss.multivariate.indexed import (
     is_leaf,
     is_mask,
     kernel_of,
+    name_of,
     split,
 )
 from symloss.multivariate.problem import Problem
@@ -58,6 +60,8 @@ class Writer:
         # For what autodiff does not enter: conditions, peaks and scales.
         self.plain = Writer(problem, inputs, False, fused) if autodiff else self
         self.entries = Entries(problem, inputs, self.plain.term)
+        logits = (atom.args[2] for atom in problem.term.all_atoms() if atom.head == "logsumexp")
+        self._logits = {name_of(x) for logit in logits for x in logit.atoms() if x.head == "entry"}
 
     def term(self, term: Term, guard: Term = ONE) -> Array:
         return self._terms(term, guard)
@@ -105,7 +109,10 @@ class Writer:
         if len(powers) == 1 and powers[0][1] == 1 and not exponents:
             factors.append(Factor(self.atom(powers[0][0], guard)))
         else:
-            factors += [self._power(atom, e, guard) for atom, e in powers]
+            unbounded = [(a, e) for a, e in powers if e > 0 and self._may_be_ruled_out(a)]
+            factors += [self._power(a, e, guard) for a, e in powers if (a, e) not in unbounded]
+            weights = [array for array, divides in factors if array.axes and not divides]
+            factors += [self._power(atom, e, guard, weights) for atom, e in unbounded]
         if scales := [(atom, e) for atom, e in sealed(rest).powers if atom.head == "scale"]:
             factors.append(Factor(self._ratio(scales)))
         return factors, mask
@@ -142,11 +149,22 @@ class Writer:
                     left[k] -= step
         return Array(result, axes)
 
-    def _power(self, atom: Atom, exponent: Exponent, guard: Term) -> Factor:
+    def _may_be_ruled_out(self, atom: Atom) -> bool:
+        """Whether a logit of -inf, which rules a class out, makes it infinite."""
+        if atom.head in ("group", "whole"):
+            return any(map(self._may_be_ruled_out, atom.arg.atoms()))
+        return atom.head == "log_share" or (atom.head == "entry" and name_of(atom) in self._logits)
+
+    def _power(
+        self, atom: Atom, exponent: Exponent, guard: Term, weights: Sequence[Array] = ()
+    ) -> Factor:
+        """Where one of the `weights` is 0, an infinite base is taken as 0."""
         if (is_leaf(atom) or atom.head == "group") and guard is not ONE:
             base, axes = self.operand(atom.term, guard)
         else:
             base, axes = self.atom(atom, guard)
+        if own := [aligned(weight, axes) for weight in weights if set(weight.axes) <= set(axes)]:
+            base = operation("unless_weightless", base, *own)
         if (exponent < 0 or exponent % 1) and atom.name == SIZE:
             return Factor(Array(operation("root_or_zero", base, float(exponent)), axes))
         size = float(max(exponent, -exponent))

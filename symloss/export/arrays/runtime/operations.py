@@ -13,6 +13,7 @@ from symloss.export.arrays.runtime.on_numpy import (
 from symloss.export.runtime.kernels import Partial
 from symloss.export.runtime.numpy_kernels import _partials
 from symloss.export.runtime.on_numpy import _array, _cast, _held, xp
+from symloss.export.runtime.reductions import _is_finite
 
 
 def _kernel(program: str, partial: Partial, *operands: Any) -> Any:
@@ -92,6 +93,14 @@ def _nonzero(x: Any) -> Any:
     return x + (x == 0)
 
 
+def _unless_weightless(x: Any, *weights: Any) -> Any:
+    """A factor with 0 for each infinity that would multiply a weight of 0."""
+    if not _is_finite(x):
+        for weight in weights:
+            x = xp.where((weight == 0) & ~xp.isfinite(x), 0, x)
+    return x
+
+
 def _tie_breaker(x: Any, one: Any, rank: int, variable: int) -> Any:
     """A direction for a variable, along which no entries stay level."""
     shape = x.shape[x.ndim - rank :]
@@ -140,8 +149,9 @@ def _scaled_others(weight: Any, x: Any, axis: int) -> Any:
     is_top = _is_top(x, axis)
     lower = xp.where(is_top, -xp.inf, x)
     first, second = (_finite(_with_axis(_largest(each, axis), axis)) for each in (x, lower))
-    without_top = _with_axis(_total(weight * xp.exp(lower - second), axis), axis)
-    return xp.where(is_top, without_top, _sum_of_others(weight * xp.exp(x - first), axis))
+    powers = xp.exp(x - first), xp.exp(lower - second)
+    every, lesser = (_unless_weightless(weight, power) * power for power in powers)
+    return xp.where(is_top, _with_axis(_total(lesser, axis), axis), _sum_of_others(every, axis))
 
 
 def _log_softmax(x: Any, axis: int) -> Any:
