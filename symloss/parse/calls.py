@@ -14,13 +14,19 @@ from symloss.formula.constants import truth
 from symloss.formula.names import PREDICTIONS, TARGETS
 from symloss.formula.printing import to_text
 from symloss.formula.tree import REDUCTIONS, Node, symbol
+from symloss.functions import FUNCTIONS as DEFINED
 from symloss.model import Argument, Loss
 from symloss.parse import arrays, functions, limits
 from symloss.parse.messages import suggestion
 from symloss.parse.tokens import is_letter
 from symloss.parse.values import is_numeric, kind_of
 
-_CALLABLE = (*functions.FUNCTIONS, *arrays.FUNCTIONS, "Piecewise")
+_BY_ORDER = {name for name, function in DEFINED.items() if not function.has_own_name}
+_CALLABLE = (
+    *(f for f in functions.FUNCTIONS if f not in _BY_ORDER),
+    *arrays.FUNCTIONS,
+    "Piecewise",
+)
 _FUNCTION_LETTERS = {
     "Gamma": "Did you mean gamma?",
     "Phi": "Did you mean normal_cdf?",

@@ -13,6 +13,11 @@ LINES = Path(__file__).with_name("papers.txt").read_text(encoding="utf-8").split
 PAPERS = [line.split(" ==> ") for line in LINES if not line.startswith("#")]
 
 REFUSED = [
+    (r"\Phi^{-1}(p)", "inverse or a reciprocal", r"\Phi"),
+    (r"\Gamma^{-1}(x)", "inverse or a reciprocal", r"\Gamma"),
+    (r"\sigma^{-1}(p)", "power of a function", r"\sigma"),
+    (r"\sigma^2(-z)", "power of a function", r"\sigma"),
+    (r"\psi^{2}(x)", "power of a function", r"\psi"),
     (r"$r^2 + (r-1$", "never closed", "(r-1"),
     (r"\left( r \right]", "cannot stand", "]"),
     (r"\frac{r}", "ends too soon", ""),
@@ -113,3 +118,21 @@ def test_a_range_that_is_no_interval_is_refused(ranges):
 def test_ranges_reach_a_loss_of_several_variables():
     found = symloss.loss(r"c \cdot a^{2}/b, \quad b > 1, c < 0", var="a,b")
     assert found == symloss.loss("c*a^2/b", var="a,b", domain="b > 1", assume="c < 0")
+
+
+@pytest.mark.parametrize(
+    ("latex", "typed"),
+    [
+        (r"\Gamma^{2}(x)", "gamma(x)^2"),
+        (r"\Phi^2(x)", "normal_cdf(x)^2"),
+        (r"\log I_0^{2}\left(x\right)", "log(i0(x)^2)"),
+        (r"\log\Gamma{\left(x \right)}", "lgamma(x)"),
+        (r"\psi^{(0)}{(x)}", "digamma(x)"),
+        (r"\sigma^{-2}(x - 1)^2", "sigma^(-2)*(x - 1)^2"),
+        (r"\log^2(1 + r^2)", "log(1 + r^2)^2"),
+        (r"\Gamma^{1/2}(x - 1)", "Gamma^(1/2)*(x - 1)"),
+        (r"\Gamma^{2} x", "Gamma^2*x"),
+    ],
+)
+def test_a_function_keeps_its_argument_past_a_power_or_a_brace(latex, typed):
+    assert symloss.loss(latex).formula == symloss.loss(typed).formula

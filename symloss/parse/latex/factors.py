@@ -74,16 +74,22 @@ class Factors:
         ratio = after.kind == "fraction" and all(arg.op == "number" for arg in inner.args)
         if factor.kind == "NUMBER" and ratio and not factor.exponent:
             raise self._error(after.start, r"Is this a mixed number? Put + or \cdot before it.")
-        if factor.kind != "NAME" or after.kind != "group" or factor.exponent:
+        if factor.kind != "NAME" or after.kind != "group":
             return factor
         name = str(factor.items[0].value or factor.items[0].op)
+        stem = name.partition("_")[0]
+        if factor.exponent:
+            # A factor such as the p of σ^{-1}(p) would need no brackets.
+            if stem in _FUNCTION_LETTERS and after.start == "(" and inner.op not in ("add", "div"):
+                problem = rf"Is this a power of a function {name}? To multiply, put \cdot after it."
+                raise self._error(factor.start, problem)
+            return factor
         if name == "I" and is_condition(inner):
             return self._call(Factor("FUNCTION", factor.start.update(value="indicator")), later)
         if name == "sigma" and len(after.items) == 1 and inner.op not in ("add", "div"):
             self.calls.conventions["sigma"] = "sigma(...) is read as the logistic function"
             sigmoid = Factor("FUNCTION", factor.start.update(value="sigmoid"))
             return self._call(sigmoid, later)
-        stem = name.partition("_")[0]
         if len(after.items) == 1 and (prediction := self.calls.prediction(name, str(inner.value))):
             return replace(later.pop(), kind="call", items=(prediction,))
         named_like_one = stem in _FUNCTION_LETTERS or not is_letter(name)

@@ -17,7 +17,8 @@ from symloss.parse.tokens import ascii_name
 
 BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 _LETTER = rf"(?:{FONTS}\s*+\{{\s*+\\?[A-Za-z]++\s*+\}}|\\[A-Za-z]++|[^\W\d_])"
-_BRACKET = r"\s*+(?:\\!)?(?:\\left\s*+|\\[bB]igg?l?)?\("
+_POWER = r"\s*+\^\s*+(?:\d|\{(?:\d++|-1)\})"  # Of a function: Γ^{-1/2}(y - f) is a product.
+_BRACKET = r"\s*+(?:\\!)?(?:\{\s*+)?(?:\\left\s*+|\\[bB]igg?l?)?\("
 _TABLE = r"\{(?:array|aligned|matrix|gathered)\}"
 _TOKEN = re.compile(
     rf"""(?P<invisible>{INVISIBLE})
@@ -29,7 +30,8 @@ _TOKEN = re.compile(
     | (?P<NUMBER>(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]++(?![A-Za-z]))?)
     | (?P<REALS>\\mathbb\s*+\{{?R\}}?)
     | (?P<indicator>\\math(?:bbm?|ds|bf)\s*+(?:\{{[1I]\}}|[1I]))
-    | (?P<special>\\(?:Gamma|Phi)|I_(?:\d|\{{\d++\}})|\\psi\^\{{\(\d++\)\}})(?={_BRACKET})
+    | (?P<special>\\(?:Gamma|Phi)|I_(?:\d|\{{\d++\}})|\\psi\^\{{\(\d++\)\}})
+        (?=(?:{_POWER})?{_BRACKET})
     | (?P<POSITIVE_PART>[_^]\s*+(?:\+|\{{\s*+\+\s*+\}}))
     | (?P<subscript>_\s*+(?:{BRACED}|{_LETTER}|[0-9]))
     | \\(?:wide)?(?P<accent>hat|bar|tilde)(?![A-Za-z])\s*+(?:{BRACED}|{_LETTER})

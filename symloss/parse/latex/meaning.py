@@ -166,8 +166,8 @@ class Meaning:
         if factor.exponent:
             raise self._error(marker, "This is a second exponent. Add brackets.")
         exponent = self.number(argument)
-        bracketed = "(" in self.text[marker.start_pos :][:3] and exponent.op in ("symbol", "number")
-        if bracketed or exponent.value == "T":
+        bracketed = self.text[marker.start_pos :][1:3].lstrip("{ ").startswith("(")
+        if (bracketed and exponent.op in ("symbol", "number")) or exponent.value == "T":
             raise self._error(marker, "This looks like an index or a transpose, not a power.")
         return replace(factor, exponent=exponent)
 
