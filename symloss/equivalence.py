@@ -43,6 +43,10 @@ def equivalent(first: object, second: object) -> Verdict:
     >>> symloss.equivalent("r^2/2 + 1", "square").reason
     'L = 1/2*M + 1'
     """
+    return _equivalence(first, second, "M")
+
+
+def _equivalence(first: object, second: object, called: str) -> Verdict:
     one, other = (_with_values(s if isinstance(s, Loss) else read_loss(s)) for s in (first, second))
     for loss in (one, other):
         if loss.is_multivariate:
@@ -50,7 +54,7 @@ def equivalent(first: object, second: object) -> Verdict:
     one, other = _over(one, other), _over(other, one)
     mine, theirs = _side_by_side(one, other)
     data = {*one.data, *other.data}
-    found = verdict(mine, lambda curve: _compare(curve, theirs, data))
+    found = verdict(mine, lambda curve: _compare(curve, theirs, data, called))
     if data:
         found = _for_all_data(
             found, mine, theirs, data, {*one.free_parameters, *other.free_parameters}
@@ -104,11 +108,20 @@ def lookalikes(source: object) -> list[tuple[Loss, Verdict]]:
         # Whatever stops one comparison, such as a spent budget, only loses that suggestion.
         with suppress(LossError, Undecided), allowance(_BUDGET):
             for match in _fitted(loss, candidate):
-                if (proof := equivalent(loss, match)).value:
+                if (proof := _proof_by_name(loss, match)).value:
                     found.append((match, proof))
                     break
     # A loss with fewer parameters is the more telling name.
     return sorted(found, key=lambda pair: len(pair[0].parameters))
+
+
+def _proof_by_name(loss: Loss, match: Loss) -> Verdict:
+    """Its reason names the catalogue's loss, as in "L = 2*lp with the same q"."""
+    shared = [p.name for p in match.parameters if p.value == symbol(p.name)]
+    rest = replace(match, parameters=tuple(p for p in match.parameters if p.name not in shared))
+    proof = _equivalence(loss, match, rest.label)
+    same = f" with the same {' and '.join(shared)}" if shared else ""
+    return replace(proof, reason=proof.reason + same)
 
 
 def _with_values(loss: Loss) -> Loss:
@@ -142,9 +155,11 @@ def _curve(mine: Curve, theirs: Family) -> Curve:
     return other
 
 
-def _compare(curve: Curve, theirs: Family, data: Collection[str] = ()) -> Finding:
+def _compare(
+    curve: Curve, theirs: Family, data: Collection[str] = (), called: str = "M"
+) -> Finding:
     other = _curve(curve, theirs)
-    found = comparison.equivalent(curve, other)
+    found = comparison.equivalent(curve, other, called)
     factor = comparison.factor_between(curve, other) if found.value and data else None
     for name in sorted(data):
         if factor and curve.region.sign(derivative(factor, atom(name))):

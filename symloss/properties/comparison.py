@@ -18,8 +18,8 @@ from symloss.prove.region import Span, first_found
 from symloss.prove.series import Shallow
 
 
-def equivalent(first: Curve, second: Curve) -> Finding:
-    """L = a M + b with a > 0, on the same domain."""
+def equivalent(first: Curve, second: Curve, called: str = "M") -> Finding:
+    """L = a M + b with a > 0, on the same domain. The reason has `called` for M."""
     if first.period or second.period:
         raise Undecided(ENDLESS)
     region = first.region
@@ -31,7 +31,7 @@ def equivalent(first: Curve, second: Curve) -> Finding:
     if weight and not _differ_at_ends(first, second, weight):
         level = constant_value(first.minus(second, weight))
     if weight and level:
-        scaled = "M" if weight is ONE else f"{_bracketed(weight)}*M"
+        scaled = called if weight is ONE else f"{_bracketed(weight)}*{called}"
         offset = (
             f" + {_bracketed(level)}".replace("+ -", "- ") if region.order(level, ZERO) != 0 else ""
         )

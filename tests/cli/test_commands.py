@@ -166,3 +166,7 @@ def test_the_help_cuts_no_summary_short(run):
 
 def test_a_lookalike_with_the_same_parameter_says_so(run):
     assert "L = 2*lp with the same q, from" in run("analyze", "2*abs(r)^q").stdout
+
+
+def test_a_parameter_called_m_is_not_taken_for_the_lookalike(run):
+    assert "L = M*hinge(s=1), from" in run("analyze", "M*max(0, 1 - z)").stdout

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from symloss.analysis import Analysis
@@ -95,7 +94,10 @@ def summarise(
         [
             *(("Warning", (warning,)) for warning in analysis.warnings),
             *(("Note", (note,)) for note in loss.notes),
-            *(("Equivalent", _lookalike(*pair)) for pair in lookalikes[:_MOST_LOOKALIKES]),
+            *(
+                ("Equivalent", (proof.reason, ", from the catalogue."))
+                for _, proof in lookalikes[:_MOST_LOOKALIKES]
+            ),
         ],
         _all_pieces(analysis),
         {title: section for title, section in sections.items() if section},
@@ -179,14 +181,6 @@ def _robustness(analysis: Analysis) -> list[Line]:
         Line(("bounded loss",), clauses(size, analysis[size])),
         Line(("bounded influence",), clauses(influence, analysis[influence])),
     ]
-
-
-def _lookalike(other: Loss, verdict: Verdict) -> Words:
-    """The reason calls the other loss M."""
-    shared = [p.name for p in other.parameters if p.value == symbol(p.name)]
-    rest = replace(other, parameters=tuple(p for p in other.parameters if p.name not in shared))
-    same = f" with the same {' and '.join(shared)}" if shared else ""
-    return (re.sub(r"\bM\b", lambda _: rest.label, verdict.reason), same, ", from the catalogue.")
 
 
 def _all_pieces(analysis: Analysis) -> list[Pieces]:
