@@ -9,6 +9,8 @@ from sympy import sympify
 
 import symloss
 from symloss import catalog
+from symloss.formula.symbolic import _counterpart
+from symloss.functions import REALS, Function
 
 ONE_VARIABLE = [name for name, loss in catalog.builtin().items() if not loss.is_multivariate]
 
@@ -95,3 +97,8 @@ def test_results_still_compare_pickle_and_serialise_as_text():
     assert sympify(pickle.loads(pickle.dumps(analysis)).lipschitz.value) == real("delta")
     found = analysis.to_dict()
     assert {type(found["gradient"]), type(found["properties"]["lipschitz"]["value"])} == {str}
+
+
+def test_a_function_that_sympy_lacks_is_an_undefined_one():
+    build, x = _counterpart(Function(name="wright", domain=REALS)), real("x")
+    assert build(x).diff(x) == sympy.Derivative(sympy.Function("wright")(x), x)

@@ -27,7 +27,8 @@ _COMPARING = {
 
 
 def _counterpart(function: Function) -> Callable[..., Any]:
-    build: Callable[..., Any] = getattr(sympy, function.sympy or function.name)
+    name = function.sympy or function.name
+    build: Callable[..., Any] = getattr(sympy, name, None) or sympy.Function(name)
     return build if function.order is None else partial(build, function.order)
 
 

@@ -157,7 +157,8 @@ class Evaluator:
         lower, upper = function.domain
         if inside == 0 and function.includes_ends:
             return function(upper if lower.is_infinite or self.sign(u - lower) else lower)
-        ends = interval(lower, upper, (function.includes_ends, function.includes_ends))
+        closed = (not lower.is_infinite, not upper.is_infinite)
+        ends = interval(lower, upper, closed if function.includes_ends else (False, False))
         raise Undefined(node, f"has its argument outside {ends}")
 
     def _nonzero(self, u: Term, node: Node) -> Term:
