@@ -73,7 +73,7 @@ class Newton:
                 bend = np.nan_to_num(bend, posinf=0, neginf=0) * self.weight
             if not np.isfinite(change + gradient.sum()):
                 return np.inf, np.zeros_like(point), np.zeros_like(bend)
-            return change / size, gradient * scale / size, bend
+            return float(change / size), gradient * scale / size, bend
 
         def hessian(step: Floats) -> Any:
             bend = state(step.tobytes())[2]

@@ -157,8 +157,8 @@ class TrustRegionRule(Rule):
         # Each row goes half way to its leaf's radius and slope. One in an unseen leaf stays.
         # No region is left with under 1/e of a typical region's curvature.
         flattest = (1 - _EVENNESS) * (log_radius - log_slope).mean(1, keepdims=True) + 1
-        tables = _LeafTables(*np.zeros((3, len(scores) << _LEAF_BITS), self.dtype), flattest)
-        tables.kept[:] = 1
+        zeros = np.zeros(len(scores) << _LEAF_BITS, self.dtype)
+        tables = _LeafTables(zeros + 1, zeros, zeros.copy(), flattest)
         tables.kept[leaves] = 1 / 2
         tables.added_radius[leaves] = np.minimum(means(log_radius) + growth, longest) / 2
         tables.added_slope[leaves] = np.where(size > 0, usual, means(log_slope)) / 2
