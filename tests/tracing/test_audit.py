@@ -55,6 +55,7 @@ def test_a_fault_has_its_mildest_input_and_its_range():
     assert str(overflow.place) == "pred <= -89.5 or pred >= 89.5, with target = 0"
 
 
+@pytest.mark.slow
 def test_sixteen_bits_are_audited_on_request():
     def damped(r):
         return torch.log1p(r * r)
@@ -79,6 +80,7 @@ def test_guards_are_reported_apart_from_faults():
     assert str(found.unguarded).startswith("L(p) = -log(p)")
 
 
+@pytest.mark.slow
 def test_a_function_is_held_to_a_stated_loss():
     def focal(logits, y, gamma=2):
         margin = logits * (2 * y - 1)
@@ -93,6 +95,7 @@ def test_a_function_is_held_to_a_stated_loss():
     assert audited(F.mse_loss, against="r^2/2").faults[0].hint == "It is 2 times what it should be."
 
 
+@pytest.mark.slow
 def test_code_without_a_formula_can_still_be_held_to_one():
     def huber(f, y):
         size = (f - y).abs().sum()

@@ -73,6 +73,7 @@ def test_a_refusal_names_the_line(function, message):
         symloss.trace(function, jnp.array([0.5, -1.0, 2.0]))
 
 
+@pytest.mark.slow
 def test_an_audits_line_reproduces_the_fault():
     def root(x):
         return jnp.where(x > 1, jnp.sqrt(x), (x + 1) / 2)

@@ -89,6 +89,7 @@ STEPS = [
 
 @settings(max_examples=20)
 @given(st.lists(st.sampled_from(STEPS), min_size=1, max_size=3), st.sampled_from([np.sum, np.mean]))
+@pytest.mark.slow
 def test_any_composition_is_traced_with_its_value(steps, reduction):
     def loss(x):
         u = x
@@ -112,6 +113,7 @@ def native(preds, dtrain):
 LABELS, MARGINS = np.array([0.0, 1, 1, 0]), np.array([0.3, -1.2, 2.0, 0.8])
 
 
+@pytest.mark.slow
 def test_a_right_objective_has_no_fault():
     assert symloss.audit(logistic, LABELS, MARGINS, against="log(1 + exp(-z))").faults == ()
     assert symloss.audit(native, MARGINS, LABELS, against="-log(p)").faults == ()

@@ -177,6 +177,7 @@ def test_a_check_that_raises_becomes_a_range():
     assert str(loss.variables[1].domain) == "(0, oo)"
 
 
+@pytest.mark.slow
 def test_a_reduction_can_be_changed_only_if_it_means_the_same():
     f, y = described("real[N,K] flag[N,K]", "torch")
     squared = symloss.lambdify(symloss.trace(F.mse_loss, f, y), backend="torch")
