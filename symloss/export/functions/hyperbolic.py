@@ -25,7 +25,6 @@ from symloss.export.functions.primitive import (
     define,
     in_libraries,
     positive,
-    small,
 )
 
 _FLAT = 20  # Beyond it, exp(-2 u) is lost beside 1.
@@ -117,7 +116,7 @@ tanh: Primitive = define(
         definition=_tanh,
         cost=16,
         enclosure=arb.tanh,
-        derivative=lambda u: sech_squared(u),
+        derivative=lambda u: sech(u) ** 2,
         parity=-1,
         at_zero=ZERO,
         bounds=(-1, 1),
@@ -132,19 +131,18 @@ tanh: Primitive = define(
         small_step=unit_step,
     )
 )
-sech_squared: Primitive = define(
+sech: Primitive = define(
     Primitive(
-        name="sech_squared",
-        definition=lambda x: (1 / call("cosh", x)) * (1 / call("cosh", x)),
-        enclosure=lambda x: x.sech() ** 2,
-        derivative=lambda u: -2 * sech_squared(u) * tanh(u),
+        name="sech",
+        definition=lambda x: 1 / call("cosh", x),
+        enclosure=arb.sech,
+        derivative=lambda u: -sech(u) * tanh(u),
         parity=1,
         at_zero=ONE,
         bounds=(0, 1),
-        identities=lambda u: [Identity("complement", 1 - tanh(u) ** 2, small(u))],
         radius=0.5,
-        logarithm=lambda u: -2 * log_cosh(u),
-        in_exponentials=lambda u: 4 * exp(2 * u) / (1 + exp(2 * u)) ** 2,
+        logarithm=lambda u: -log_cosh(u),
+        in_exponentials=lambda u: 2 * exp(u) / (1 + exp(2 * u)),
     )
 )
 log_cosh: Primitive = define(
