@@ -83,11 +83,6 @@ def loss(
     return found if form is None else _validated(in_form(found, form))
 
 
-def names_torch_class(source: object) -> bool:
-    """Whether it is the text of one of PyTorch's loss modules, such as "nn.BCELoss()"."""
-    return isinstance(source, str) and bool(_TORCH_CLASS.fullmatch(source.strip()))
-
-
 def load_losses(path: str | os.PathLike[str]) -> dict[str, Loss]:
     """Every loss in a loss file, by name and in the file's order.
 
@@ -160,7 +155,7 @@ def _torch_class(name: str, options: str) -> Loss | None:
     if not set(given) <= {"", *(parameter.name for parameter in named.parameters)}:
         return None
     found = _with_settings(named, options, 0)
-    return found and refined(found, values=found.at_defaults().values)
+    return found and replace(refined(found, values=found.at_defaults().values), has_own_scale=True)
 
 
 def _from_file(path: str, wanted: str | None) -> Loss:

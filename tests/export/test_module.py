@@ -50,7 +50,26 @@ def test_a_loss_of_a_probability_takes_logits(target, weight, reduction):
 def test_it_takes_probabilities_on_request():
     ours = symloss.module("-log(p)", form="prediction")
     assert_alike(ours, nn.BCELoss(), SCORES.sigmoid(), SHARES)
-    assert_alike(symloss.module("nn.BCELoss()"), nn.BCELoss(), SCORES.sigmoid(), SHARES)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "given", "target"),
+    [
+        ("MSELoss", {"reduction": "none"}, SCORES, SHARES),
+        ("CrossEntropyLoss", {"ignore_index": 0}, SCORES[..., 0], torch.arange(6) % 4),
+        ("NLLLoss", {"ignore_index": 1, "reduction": "none"}, SCORES[..., 0], torch.arange(6) % 4),
+    ],
+)
+def test_a_pytorch_class_reduces_as_its_options_say(name, options, given, target):
+    listed = ", ".join(f"{key}={value!r}" for key, value in options.items())
+    ours = symloss.module(f"nn.{name}({listed})")
+    assert_alike(ours, getattr(nn, name)(**options), given, target)
+
+
+def test_a_pytorch_class_keeps_its_scale_once_it_is_read():
+    read = symloss.loss("nn.BCELoss()")
+    for loss in ("nn.BCELoss()", read, symloss.loss(read), 0.5 * read + 0.5 * read):
+        assert_alike(symloss.module(loss), nn.BCELoss(), SCORES.sigmoid(), SHARES)
 
 
 @on_reductions

@@ -36,7 +36,7 @@ def module(
 
     Args:
         loss: A Loss, a catalogue name or a formula.
-        reduction: "none", "sum" or "mean". The default is the mean, unless the loss is a sum.
+        reduction: "none", "sum" or "mean". The default is the loss's own, or else the mean.
         weight: One for each class if the target is a class, and else one for each entry.
         ignore_index: A target that leaves its sample out. It is -100 for classes unless given.
         learn: The parameters to train. Each starts at its value, and stays inside its range.
@@ -57,7 +57,7 @@ def module(
         raise LossError(f"There is no form {form!r}. Choose one of {', '.join(_FORMS)}.")
     if reduction not in (None, "none", "sum", "mean"):
         raise LossError(f"reduction must be 'none', 'sum' or 'mean', not {reduction!r}.")
-    loss, form = _in_form(reading.loss(loss), form, reading.names_torch_class(loss))
+    loss, form = _in_form(reading.loss(loss), form)
     ranges = learnable(loss, [learn] if isinstance(learn, str) else list(learn))
     has_classes = _has_classes(loss)
     if weight is not None and not (has_classes or loss.is_entrywise):
@@ -86,24 +86,31 @@ def module(
         function,
         convention,
         ranges,
-        reduction or ("sum" if loss.reduction == "sum" else "mean"),
+        reduction or _usual_reduction(loss),
         weight,
         ignore_index,
     )
 
 
-def _in_form(loss: Loss, form: str | None, has_own_scale: bool) -> tuple[Loss, str | None]:
+def _in_form(loss: Loss, form: str | None) -> tuple[Loss, str | None]:
     """The loss, and the form of `lambdify`, that take the input on the scale that is asked for."""
     if loss.arguments and form is None:
         return loss, None
     loss = replace(loss, arguments=())
     if not loss.is_entrywise or len(loss.variables) > 1:
         return loss, form
-    is_logit = form == "logit" or (form is None and not has_own_scale and takes_probability(loss))
+    is_logit = form == "logit" if form else takes_probability(loss) and not loss.has_own_scale
     if not loss.data:
         return loss, "logit" if is_logit else "prediction"
     loss = in_logit(loss) if is_logit and takes_probability(loss) else loss
     return loss, "prediction" if (loss.variable.name, loss.data) == ("f", ("y",)) else "variable"
+
+
+def _usual_reduction(loss: Loss) -> Reduction:
+    """The mean, unless the loss is a sum or its own `reduction` option is set to "none"."""
+    if loss.reduction == "none" and any(each.name == "reduction" for each in loss.arguments):
+        return "none"
+    return "sum" if loss.reduction == "sum" else "mean"
 
 
 def _label_of(loss: Loss) -> str | None:

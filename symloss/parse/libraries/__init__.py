@@ -88,7 +88,10 @@ def call(
 
 
 def usual_call(instance: Node) -> tuple[list[Node], dict[str, Node]]:
-    """What `nn.MSELoss()` alone is called with: a prediction f and a target y, unreduced."""
+    """What `nn.MSELoss()` alone is called with: a prediction f and a target y, unreduced.
+
+    A mean that divides by the weights of the classes is kept, since no one sample's loss holds it.
+    """
     name, options = str(instance.value), operands(instance)[1]
     if name not in LOSSES:
         raise LossError("This is no loss until it is called, as in nn.Softplus()(r).")
@@ -96,7 +99,9 @@ def usual_call(instance: Node) -> tuple[list[Node], dict[str, Node]]:
     inputs = (
         p.name for p in inspect.signature(ROWS[name]).parameters.values() if p.default is p.empty
     )
-    reduction = options.get("reduction", text("none"))
+    takes_classes = "ignore_index" in inspect.signature(ROWS[name]).parameters
+    is_weighted = takes_classes and not options.keys().isdisjoint({"weight", "ignore_index"})
+    reduction = options.get("reduction", text("mean" if is_weighted else "none"))
     return [symbol(usual.get(each, each)) for each in inputs], {"reduction": reduction}
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from symloss.errors import LossError
 from symloss.formula.constants import rational
-from symloss.formula.tree import Node, symbol
+from symloss.formula.tree import Node, operands, symbol
 from symloss.model import Argument
 from symloss.parse import libraries, limits
 from symloss.parse.calls import Calls, Parsed
@@ -72,7 +72,10 @@ class _Reader(Statements):
         if isinstance(result, Function | Instance):
             result, arguments = self._apply(self.function_of(result))
         formula = as_tree(result)
+        own_options = []
         if formula.op == "configured":
+            if operands(formula)[1].get("reduction") == text("none"):
+                own_options.append(Argument("reduction", None, text("none")))
             formula = self.calls.library(formula, *libraries.usual_call(formula))
         if not is_numeric(formula):
             raise LossError(f"A loss is one number or array, but this gives {kind_of(formula)}.")
@@ -83,7 +86,7 @@ class _Reader(Statements):
         arguments = [_if_used(argument, used) for argument in arguments]
         return replace(
             parsed,
-            signature=tuple(arguments) or parsed.signature,
+            signature=tuple(arguments) or (*parsed.signature, *own_options),
             values={name: value for name, value in self.values.items() if name in used},
             settled=frozenset(self.settled | (self.values.keys() - used)),
         )
