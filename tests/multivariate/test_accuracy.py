@@ -21,6 +21,9 @@ QUICK = [
     ("logsumexp(f) - f[y]", None, [[1, -inf, -inf], 0], 0, [0, 0, 0]),
     ("-sum(softmax(f)*log_softmax(f))", None, [[0, -inf, 0]], LOG2, [0, 0, 0]),
     ("-sum(q*log_softmax(f))", "f", [[0, -inf, 0], [1, 0, 0]], LOG2, [-0.5, 0, 0.5]),
+    ("-log(1 - max(softmax(f)))", None, [[0, 200, 0]], 200 - LOG2, [-0.5, 1, -0.5]),
+    ("-log(sum(q*softmax(f)))", "f", [[200, 0, 0], [0, 1, 1]], 200 - LOG2, [1, -0.5, -0.5]),
+    ("acos(sum(sqrt(p*q)))", "p", [[0.1, 0.7, 0.2], [0.1, 0.7, 0.2]], 0, [0, 0, 0]),
     ("acos(cosine_similarity(x, a))", ANGLE, [[1, 1, 1], [1, 1, 1]], 0, [0, 0, 0]),
     ("sqrt(sum(w*(f - y)^2)/sum(w))", None, [[1, 2], [1, 2], [1, 2]], 0, [0, 0]),
     ("sum(u^4)/sum(u^2)", "u", [[0, 0]], 0, [0, 0]),
@@ -28,6 +31,16 @@ QUICK = [
     ("sum(1/norm(X[i] - X[j]) for i < j)", "X[N, D]", [[[0], [2]]], 0.5, [[0.25], [-0.25]]),
 ]
 MORE = [
+    ("-log(1 - sum(q*softmax(f)))", "f", [[200, 0, 0], [1, 0, 0]], 200 - LOG2, [1, -0.5, -0.5]),
+    ("-log(1 - prod(1 - sigmoid(f)))", "f[5]", [[-200] * 5], 200 - math.log(5), [-0.2] * 5),
+    ("-log(1 - exp(-sum(softplus(f))))", "f[K]", [[-200, -200]], 200 - LOG2, [-0.5, -0.5]),
+    ("1 - prod(1 - sigmoid(f))", "f[2]", [[-50, -50]], 2 * math.exp(-50), [math.exp(-50)] * 2),
+    ("-log(1 - prod(1 - p))", "p[2]", [[1e-9, 1e-9]], -math.log(2e-9), [-5e8, -5e8]),
+    ("-log(1 - max(sigmoid(f)))", "f[K]", [[0, 200]], 200, [0, 1]),
+    ("-log(max(1 - sigmoid(f)))", "f[K]", [[300, 200]], 200, [0, 1]),
+    ("-log(1 - mean(sigmoid(f)))", "f[K]", [[200, 200]], 200, [0.5, 0.5]),
+    ("acos(sum(sqrt(softmax(f)*softmax(g))))", "f; g", [[1, 2, 3], [1, 2, 3]], 0, [0, 0, 0]),
+    ("acos(dot(x, a))", ANGLE, [[0.6, 0.8], [0.6, 0.8]], 0, [0, 0]),
     ("logsumexp(f) - sum(q*f)", "f", [[0, -inf, 0], [1, 0, 0]], LOG2, [-0.5, 0, 0.5]),
     (
         "sum(softmax(g)*(log_softmax(g) - log_softmax(f)))",
@@ -129,7 +142,7 @@ def test_nothing_measured_is_not_perfect():
 
 def test_a_loss_that_overflows_is_warned_of():
     with pytest.warns(AccuracyWarning, match="the value is off entirely"):
-        symloss.lambdify("-log(1 - max(softmax(f)))")
+        symloss.lambdify("-log(1 - sum(softmax(f)^2))")
 
 
 @pytest.mark.filterwarnings("error::symloss.export.AccuracyWarning")

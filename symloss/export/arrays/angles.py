@@ -6,12 +6,18 @@ Such a function's gradient is orthogonal to the vector, which gives the entry th
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.terms import HALF, ONE, PI, Atom, Term, exp, monomial
 from symloss.export.arrays.complements import with_complements
+from symloss.export.arrays.peaks import SCALED
 from symloss.functions import call
 from symloss.multivariate.building import build, over, replaced
 from symloss.multivariate.indexed import bound, entry, free, name_of
+
+_ROUNDINGS = 8  # A number is lost in rounding if this part of it leaves 1 as it is.
 
 
 def with_chords(term: Term) -> Term:
@@ -37,7 +43,7 @@ def _angle(atom: Atom) -> Term | None:
         return None
     signed = _signed(atom.arg)
     if not (chords := _squared_chords(signed)):
-        return None
+        return _between_given_units(atom) if atom.head == "acos" else None
     if signed is atom.arg:
         acute, obtuse = (2 * call("asin", chord**HALF / 2) for chord in chords)
         angle = build("piecewise", acute, build("<=", *chords), PI - obtuse)
@@ -73,19 +79,70 @@ def _complement(x: Term, side: int) -> Term | None:
 
 def _squared_chords(cosine: Term) -> tuple[Term, Term] | None:
     """|u - v|^2 and |u + v|^2, if the term is dot(a, b)/(norm(a)*norm(b))."""
-    if len(cosine.terms) != 1:
-        return None
-    for dot in (atom for atom, exponent in cosine.powers if atom.head == "sum" and exponent == 1):
-        i, mask, body = bound(dot), *dot.args[1:]
-        if len(body.terms) != 1 or [exponent for _, exponent in body.powers] != [1, 1]:
-            continue
-        a, b = (atom.term for atom in body.atoms())
-        squares = [over("sum", i, mask, x**2) for x in (a, b)]
+    for dot in _dots(cosine):
+        squares = [dot.summed(x**2) for x in (dot.a, dot.b)]
         lengths = [square**HALF for square in squares]
-        spellings = (lengths[0] * lengths[1], (squares[0] * squares[1]) ** HALF)
-        # Between all pairs of rows, the differences would take an axis more than the products.
-        if free(a) == free(b) and dot.term / cosine in spellings:
-            u, v = a / lengths[0], b / lengths[1]
-            minus, plus = (over("sum", i, mask, Atom("whole", x).term ** 2) for x in (u - v, u + v))
-            return minus, plus
+        if dot.term / cosine in (lengths[0] * lengths[1], (squares[0] * squares[1]) ** HALF):
+            u, v = dot.a / lengths[0], dot.b / lengths[1]
+            return dot.squared_norm(u - v), dot.squared_norm(u + v)
     return None
+
+
+def _between_given_units(atom: Atom) -> Term | None:
+    """acos(dot(u, v)) for vectors that come normalised, where rounding decides whether it is real.
+
+    There, its slope is that along the sphere, since the one across it is infinite.
+    """
+    for dot in _dots(atom.arg):
+        lengths = [dot.summed(x**2) ** HALF for x in (dot.a, dot.b)]
+        for first, second in ((ONE, ONE), (lengths[0], ONE), (ONE, lengths[1])):
+            if dot.term / atom.arg is first * second:
+                chord = dot.squared_norm(dot.a / first - dot.b / second)
+                gap = Atom("whole", build("abs", 1 - atom.arg) + chord).term
+                are_equal = build("==", Atom("whole", 1 + gap / _ROUNDINGS).term, ONE)
+                return build("piecewise", 2 * call("asin", chord**HALF / 2), are_equal, atom.term)
+    return None
+
+
+class _Dot(NamedTuple):
+    """The sum of a*b over an index."""
+
+    term: Term
+    index: Atom
+    mask: Term
+    a: Term
+    b: Term
+
+    def summed(self, body: Term) -> Term:
+        return over("sum", self.index, self.mask, body)
+
+    def squared_norm(self, vector: Term) -> Term:
+        """That of a vector whose entries are at most 2, and so need no peak taken out."""
+        return self.summed(Atom("whole", vector, name=SCALED).term ** 2)
+
+
+def _dots(cosine: Term) -> Iterator[_Dot]:
+    """Its factors that are products of two vectors, which may be roots of distributions."""
+    if len(cosine.terms) != 1:
+        return
+    for atom in (atom for atom, exponent in cosine.powers if exponent == 1):
+        dot = atom.arg.atom if atom.head == "exp" else atom
+        if not dot or dot.head != ("logsumexp" if atom.head == "exp" else "sum"):
+            continue
+        vectors = _factors(exp(dot.args[2]) if atom.head == "exp" else dot.args[2])
+        # Between all pairs of rows, the differences would take an axis more than the products.
+        if len(vectors) == 2 and free(vectors[0]) == free(vectors[1]):
+            yield _Dot(atom.term, bound(dot), dot.args[1], *vectors)
+
+
+def _factors(body: Term) -> list[Term]:
+    """Those of a product of entries or of their roots. The root of a product is opened."""
+    if len(body.terms) != 1 or body.coefficient != 1:
+        return []
+    factors = []
+    for atom, exponent in body.powers:
+        if exponent not in (1, HALF):
+            return []
+        inner = _factors(atom.arg) if atom.head == "group" else []
+        factors += [factor**exponent for factor in inner or [atom.term]]
+    return factors

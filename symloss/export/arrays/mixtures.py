@@ -40,9 +40,14 @@ def with_factors_in_logarithms(term: Term) -> Term:
             return None if atom.head == "exp" else rebuilt(atom, changed) ** exponent
         if atom.head == "pow":
             return exp(Atom("whole", atom.args[1] * Atom("log", atom.arg).term).term) ** exponent
-        return exp(Atom("whole", Atom("log", atom.term).term).term) ** exponent
+        return in_logarithms(atom.term) ** exponent
 
     return changed(term) if chosen else term
+
+
+def in_logarithms(positive: Term) -> Term:
+    """As exp(log(.)), which algebra does not undo."""
+    return exp(Atom("whole", Atom("log", positive).term).term)
 
 
 def _kind(atom: Atom) -> tuple[str, ...]:
@@ -52,14 +57,14 @@ def _kind(atom: Atom) -> tuple[str, ...]:
 
 def _may_underflow(atom: Atom, exponent: Exponent) -> bool:
     """Whether a power is positive and may be exponentially small, but is no exponential."""
-    if atom.head == "exp" or not atom.symbols or not _is_positive(atom):
+    if atom.head == "exp" or not atom.symbols or not is_positive(atom):
         return False
     if atom.head == "pow" or not -_HIGH_POWER < exponent < _HIGH_POWER:
         return True
     return any(inner.head in POSITIVE_HEADS and inner.symbols for inner in scalar_atoms(atom.term))
 
 
-def _is_positive(atom: Atom) -> bool:
+def is_positive(atom: Atom) -> bool:
     if atom.head not in ("group", "log"):
         return atom.head in (*POSITIVE_HEADS, "pow")
     summands = list((atom.arg - 1 if atom.head == "log" else atom.arg).summands())
@@ -69,7 +74,7 @@ def _is_positive(atom: Atom) -> bool:
 
 def _least_sign(summand: Term) -> int:
     """1 if it is positive, 0 if it is never negative, and -1 if neither is plain."""
-    others = [exponent for atom, exponent in summand.powers if not _is_positive(atom)]
+    others = [exponent for atom, exponent in summand.powers if not is_positive(atom)]
     if summand.coefficient < 0 or any(exponent % 2 == 1 for exponent in others):
         return -1
     return 0 if others else 1

@@ -133,6 +133,9 @@ def _distributed(summand: Term) -> Term:
     if exponentials is ONE:
         return summand
     are_shares = all(a.head == "log_share" for e in exponentials.atoms() for a in e.arg.atoms())
+    divisors = (atom for atom, power in sealed(rest).powers if power < 0 and atom.head == "sum")
+    if are_shares and any(_apart(atom)[0] is not ZERO for atom in divisors):
+        return summand  # A divisor's peak must cancel against theirs.
     for atom, power in sealed(rest).powers:
         if power != 1 or atom.head not in ("group", "whole") or atom.name:
             continue

@@ -10,11 +10,13 @@ from symloss.algebra.budget import OutOfBudget, allowance
 from symloss.algebra.terms import ONE, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.export.arrays.angles import ignores_length, with_chords
+from symloss.export.arrays.events import with_opposite_events
 from symloss.export.arrays.forms import shapes_of, with_fixed_axes_named
 from symloss.export.arrays.kernels import Kernels
 from symloss.export.arrays.limits import with_absent_summands, with_removable_quotients
 from symloss.export.arrays.mixtures import with_factors_in_logarithms
 from symloss.export.arrays.moments import with_squares_completed
+from symloss.export.arrays.monotone import with_extremes_inside
 from symloss.export.arrays.norms import with_scaled_norms
 from symloss.export.arrays.operations import UNIT, Array, aligned, as_array, operation
 from symloss.export.arrays.softmax import with_log_shares
@@ -37,6 +39,8 @@ Trees = dict[tuple[str, ...], Nest | Block]
 _REWRITES = (
     with_squares_completed,
     with_chords,
+    with_extremes_inside,
+    with_opposite_events,
     with_factors_in_logarithms,
     with_log_shares,
     without_false_kinks,

@@ -20,6 +20,7 @@ from symloss.multivariate.building import (
     opposite,
     over,
     renamed,
+    replaced,
     with_arguments,
 )
 from symloss.multivariate.indexed import (
@@ -32,7 +33,22 @@ from symloss.multivariate.indexed import (
 
 
 def with_log_shares(term: Term) -> Term:
-    return with_complements(_with_shares(term), _of_the_others)
+    term = _with_shares(term)
+    if sum(atom.head in ("amax", "amin") for atom in term.all_atoms()) == 1:
+        term = replaced(term, _at_the_extreme)  # The kinks of several may cancel; see `ties`.
+    return with_complements(term, _of_the_others)
+
+
+def _at_the_extreme(atom: Atom) -> Term | None:
+    """The greatest or the least probability, as that of the class with such a logit."""
+    share = atom.args[2].atom if atom.head in ("amax", "amin") else None
+    if not share or share.head != "log_share":
+        return None
+    i, k, logit = bound(atom), bound(share), share.args[2]
+    if share.args[1] is not compare("==", k.term, i.term) or i in free(logit):
+        return None
+    ranked = renamed(logit if atom.head == "amax" else -logit, {k: i.term})
+    return renamed(share.term, {i: over("argmax", i, atom.args[1], ranked)})
 
 
 def _of_the_others(x: Term, side: int) -> Term | None:
