@@ -19,6 +19,7 @@ from symloss.export.stabilise.floats import Array
 from symloss.export.stabilise.formulas import term_of, with_inner_variables, with_quotients
 from symloss.export.stabilise.inputs import DECADES, DOUBLE_DECADES, SINGLE_DECADES, Inputs
 from symloss.export.stabilise.joints import at_joints, joints_of
+from symloss.export.stabilise.kinks import Kinks
 from symloss.export.stabilise.logarithms import tidied
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.normal_forms import normal
@@ -63,10 +64,10 @@ class Compiler:
         variables = {variable.name for variable in loss.variables}
         self._reported = [partial for partial in partials if set(partial) <= variables]
         self._has_one_variable = len(variables) == 1
-        blend = conventions.between_slopes(value, set(map(symbol, variables)))
-        self._blend = None if self._joints else blend  # Joints are put right one by one.
 
         self._terms = {partial: self._derivatives(partial) for partial in partials}
+        symbols = [symbol(variable.name) for variable in loss.variables]
+        self._kinks = Kinks(self._derivatives(()), symbols, self._lower, bool(self._joints))
         distinct: dict[Term, list[Term]] = {}
         for terms in self._terms.values():
             if -terms[0] not in distinct:
@@ -173,10 +174,10 @@ class Compiler:
     def _finished(self, partial: Partial) -> Result:
         search = self._search_of(partial)
         result = self._found[search]
-        if len(partial) == 1:
-            result = conventions.at_kinks(result, search.starts, self._lower, self._blend)
         if self._terms[partial][0] not in self._searches:
             result = result.negated()
+        if len(partial) == 1:
+            result = self._kinks.mended(result, search.starts, symbol(partial[0]))
         x = named(next(iter(self.inputs)).symbol.name)
         result = at_joints(result, len(partial), x, self._joints)
         return self._domain.confined(result, self._draw(32, DECADES))
