@@ -219,7 +219,9 @@ class Loss:
         """A multiple of the loss."""
         from symloss import arithmetic
 
-        return arithmetic.scaled(self, factor) if isinstance(factor, Real) else NotImplemented
+        if not isinstance(factor, Real):
+            return NotImplemented
+        return arithmetic.scaled(self, factor)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -267,7 +269,7 @@ class Loss:
         """This loss with other names for some of its variables and parameters."""
         loss = self.substitute({old: symbol(new) for old, new in names.items()})
         arguments = (
-            replace(a, stands_for=names[a.stands_for]) if a.stands_for in names else a
+            replace(a, stands_for=names.get(a.stands_for, a.stands_for)) if a.stands_for else a
             for a in loss.arguments
         )
         return replace(

@@ -81,7 +81,7 @@ def _enclosure(order: int, u: arb_series) -> arb_series:
 
     def coefficient(k: int) -> arb:
         parts = (comb(k, j) * values[abs(order - k + 2 * j)] for j in range(k + 1))
-        return sum(parts, arb(0)) / (2**k * factorial(k))
+        return sum(parts, arb(0)) / arb(2**k * factorial(k))
 
     return composed(map(coefficient, range(u.prec)), u)
 

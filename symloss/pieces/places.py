@@ -7,8 +7,8 @@ from symloss.prove.region import Span
 
 
 def interval(lo: Term, hi: Term, closed: tuple[bool, bool] = (False, False)) -> str:
-    opening, closing = Interval(lo, hi, *closed).brackets
-    return f"{opening}{text(lo)}, {text(hi)}{closing}"
+    brackets = Interval(lo, hi, *closed).brackets
+    return f"{brackets[0]}{text(lo)}, {text(hi)}{brackets[1]}"
 
 
 def bounds(span: Span) -> str:

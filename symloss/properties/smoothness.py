@@ -75,9 +75,9 @@ def smoothness(curve: Curve) -> Finding:
     if len(breaks) > 1:
         raise Undecided(_ENDLESS)
     is_polynomial = compound("==", compound("mod", power, number(2)), number(worst.smooth_parity))
-    order = compound("piecewise", OO, is_polynomial, count_below, TRUE)
+    by_parity = compound("piecewise", OO, is_polynomial, count_below, TRUE)
     parity = ("even", "odd")[worst.smooth_parity]
-    return Finding(order, f"{reason}, unless that is {parity}")
+    return Finding(by_parity, f"{reason}, unless that is {parity}")
 
 
 def _break(curve: Curve, joint: Joint, order: int) -> Finding | None:
