@@ -144,7 +144,7 @@ def depends_on_difference(loss: Loss) -> bool:
         drifts = [derivative(p.formula, f) + derivative(p.formula, y) for p in pieces]
         drifts += [derivative(end, y) - ONE for end in ends]
         drifts += [derivative(value or ZERO, y) for value in box.answer.values]
-        bounded = not all(end.at.is_infinite for end in box.sides[y])
+        bounded = not (box.sides[y].lo.is_infinite and box.sides[y].hi.is_infinite)
         if bounded or any(factor(drift).coefficient for drift in drifts):
             return False
     return True

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
 from symloss.algebra.display import tidy, to_node
 from symloss.algebra.factoring import factor
+from symloss.algebra.interval import Interval
 from symloss.algebra.terms import Atom, Term
 from symloss.formula.tree import TRUE, Node, apply
 from symloss.prove.region import Region
@@ -21,16 +22,11 @@ T = TypeVar("T")
 Agree = Callable[[T, T, Mapping[Atom, Term]], bool]
 
 
-class End(NamedTuple):
-    at: Term
-    closed: bool
-
-
 @dataclass(frozen=True)
 class Box(Generic[T]):
     """An interval for each parameter, and the answer there."""
 
-    sides: dict[Atom, tuple[End, End]]
+    sides: dict[Atom, Interval]
     answer: T
     cells: tuple[tuple[Region, T], ...]
     holes: tuple[tuple[Atom, Term], ...] = ()
@@ -45,7 +41,7 @@ def same_term(general: Term, special: Term, values: Mapping[Atom, Term]) -> bool
         general = substitute(general, values)
         finite = not general.is_infinite and not special.is_infinite
         return general is special or (finite and not factor(general - special).coefficient)
-    except (ZeroDivisionError, Undecided):
+    except Undecided:
         return False
 
 
@@ -76,22 +72,25 @@ def describe(regions: Iterable[Region], given: list[Region]) -> Node:
     return apply("or", *conditions) if len(conditions) > 1 else conditions[0]
 
 
-def _condition(box: Box[T], given: Mapping[Atom, tuple[End, End]]) -> Node:
+def _condition(box: Box[T], given: Mapping[Atom, Interval]) -> Node:
     def relation(op: str, left: Term, right: Term) -> Node:
         return apply(op, to_node(tidy(left)), to_node(tidy(right)))
 
     parts = []
-    for p, (lo, hi) in box.sides.items():
-        known = given.get(p, ())
-        below, above = (end not in known and not end.at.is_infinite for end in (lo, hi))
-        if lo == hi:
-            parts += [relation("==", p.term, lo.at)] * (known != (lo, hi))
-        elif below and above:
-            parts.append(relation("<" + "=" * lo.closed, lo.at, p.term))
-            parts.append(relation("<" + "=" * hi.closed, p.term, hi.at))
-        elif below or above:
-            op, end = (">", lo) if below else ("<", hi)
-            parts.append(relation(op + "=" * end.closed, p.term, end.at))
+    for p, side in box.sides.items():
+        known = given.get(p, Interval())
+        below = (side.lo, side.lo_closed) != (known.lo, known.lo_closed) and not side.lo.is_infinite
+        above = (side.hi, side.hi_closed) != (known.hi, known.hi_closed) and not side.hi.is_infinite
+        if side.is_point:
+            if side != known:
+                parts.append(relation("==", p.term, side.lo))
+            continue
+        if below and above:
+            parts.append(relation("<=" if side.lo_closed else "<", side.lo, p.term))
+        elif below:
+            parts.append(relation(">=" if side.lo_closed else ">", p.term, side.lo))
+        if above:
+            parts.append(relation("<=" if side.hi_closed else "<", p.term, side.hi))
     parts += [relation("!=", p.term, value) for p, value in box.holes]
     return apply("and", *parts) if len(parts) > 1 else parts[0] if parts else TRUE
 
@@ -102,34 +101,46 @@ def _punctured(a: Box[T], b: Box[T]) -> Box[T] | None:
     if len(differing) != 1:
         return None
     (p,) = differing
-    (lo, hi), (start, stop) = a.sides[p], b.sides[p]
-    if hi != start or hi.closed or any(q is not p for q, _ in a.holes + b.holes):
+    left, right = a.sides[p], b.sides[p]
+    apart = left.hi is right.lo and not left.hi_closed and not right.lo_closed
+    if not apart or any(q is not p for q, _ in a.holes + b.holes):
         return None
-    return replace(a, sides=a.sides | {p: (lo, stop)}, holes=(*a.holes, (p, hi.at), *b.holes))
+    holes = (*a.holes, (p, left.hi), *b.holes)
+    return replace(a, sides=a.sides | {p: _spanning(left, right)}, holes=holes)
+
+
+def _spanning(left: Interval, right: Interval) -> Interval:
+    return Interval(left.lo, right.hi, left.lo_closed, right.hi_closed)
 
 
 def _box(region: Region, answer: T) -> Box[T]:
-    sides = {p: (End(lo, False), End(hi, False)) for p, (lo, hi) in region.bounds.items()}
-    sides |= {p: (End(value, True), End(value, True)) for p, value in region.fixed.items()}
+    sides = {p: Interval(lo, hi) for p, (lo, hi) in region.bounds.items()}
+    sides |= {p: Interval.point(value) for p, value in region.fixed.items()}
     return Box(dict(sorted(sides.items(), key=lambda s: s[0].name)), answer, ((region, answer),))
 
 
 def _union(a: Box[T], b: Box[T], agree: Agree[T]) -> Box[T] | None:
-    for p, (lo, hi) in a.sides.items():
-        start, stop = b.sides[p]
-        if lo == hi or (start, stop) == (lo, hi):
+    """The union, if the boxes meet along one parameter and are alike in the others."""
+    for p, mine in a.sides.items():
+        theirs = b.sides[p]
+        if mine.is_point or mine == theirs:
             continue
-        if hi.at is start.at and hi.closed != start.closed:
-            joined = lo, stop
-        elif start == stop and lo.at is stop.at and not lo.closed:
-            joined = stop, hi
+        if mine.hi is theirs.lo and mine.hi_closed != theirs.lo_closed:
+            joined = _spanning(mine, theirs)
+        elif theirs.is_point and mine.lo is theirs.hi and not mine.lo_closed:
+            joined = _spanning(theirs, mine)
         else:
             continue
-        values = {p: start.at} if start == stop else {}
-        others = (
-            pair for q in a.sides if q is not p for pair in zip(a.sides[q], b.sides[q], strict=True)
-        )
-        alike = all(e.closed == f.closed and same_term(e.at, f.at, values) for e, f in others)
+        values = {p: theirs.lo} if theirs.is_point else {}
+        alike = all(_same_interval(a.sides[q], b.sides[q], values) for q in a.sides if q is not p)
         if alike and agree(a.answer, b.answer, values):
             return Box(a.sides | {p: joined}, a.answer, a.cells + b.cells)
     return None
+
+
+def _same_interval(general: Interval, special: Interval, values: Mapping[Atom, Term]) -> bool:
+    return (
+        general.brackets == special.brackets
+        and same_term(general.lo, special.lo, values)
+        and same_term(general.hi, special.hi, values)
+    )

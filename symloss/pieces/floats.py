@@ -2,7 +2,7 @@
 
 import math
 
-from symloss.algebra.balls import enclose, precision
+from symloss.algebra.balls import Point, enclose, precision
 from symloss.algebra.terms import OO, Term
 from symloss.model import Loss
 from symloss.pieces import Curve, curve, family
@@ -14,12 +14,12 @@ def finite_curve(loss: Loss) -> Curve:
     return found if isinstance(found, Curve) else curve(loss)
 
 
-def to_float(constant: Term) -> float:
+def to_float(constant: Term, point: Point | None = None) -> float:
     """The nearest float. What 4096 bits cannot tell from zero is zero."""
     if constant.is_infinite:
         return math.inf if constant is OO else -math.inf
     for bits in (96, 512, 4096):
         with precision(bits):
-            if (ball := enclose(constant)).rel_accuracy_bits() > 60:
+            if (ball := enclose(constant, point)).rel_accuracy_bits() > 60:
                 return float(ball)
     return 0.0 if ball.is_finite() else math.nan

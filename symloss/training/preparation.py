@@ -180,8 +180,8 @@ def _reach(code: LossFunction, valley: tuple[float, float], side: int) -> float:
 def _general(label: str, analysis: Analysis, code: LossFunction, onto: Link) -> Facts:
     """`onto` maps a score onto the domain of f."""
     boxes, y = curves(analysis.loss), symbol("y")
-    lows, highs = zip(*(box.sides[y] for box in boxes), strict=True)
-    targets = min(to_float(end.at) for end in lows), max(to_float(end.at) for end in highs)
+    sides = [box.sides[y] for box in boxes]
+    targets = min(to_float(side.lo) for side in sides), max(to_float(side.hi) for side in sides)
     link = _target_link(code, targets, onto)
     facts = _common(label, analysis)._replace(
         links=(link or onto,), solved=link is None, targets=targets, negative=_negative_label(code)

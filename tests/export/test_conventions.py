@@ -5,6 +5,8 @@ import pytest
 from export.reference import BACKENDS, evaluate
 from numpy import inf, log, nan
 
+import symloss
+
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.parametrize("backend", BACKENDS)]
 
 NOTHING = (nan, nan, nan)
@@ -35,3 +37,12 @@ def test_awkward_points(loss, backend):
         np.testing.assert_allclose(together[1:], list(CASES[loss].values()), rtol=1e-6)
         alone = np.transpose(evaluate(loss, backend, np.full_like(x, 0.75)))
         np.testing.assert_allclose(together[0], alone[0], rtol=1e-6)
+
+
+def test_an_infinite_variable_gives_the_limit_beside_other_inputs(backend):
+    array = pytest.importorskip("torch").tensor if backend == "torch" else np.float32
+    pytest.importorskip({"native": "numba"}.get(backend, backend))
+    welsch = symloss.lambdify("welsch", backend, arguments=["c"])
+    np.testing.assert_allclose(welsch.evaluate(array([inf]), c=2.0), [[2], [0], [0]])
+    poisson = symloss.lambdify("poisson", backend)
+    np.testing.assert_allclose(poisson(array([0.0, 2.0]), array([-inf, -inf])), [0, inf])

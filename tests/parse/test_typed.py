@@ -81,7 +81,7 @@ REFUSED = [
     ("1 if r else 2", "condition", "r else"),
     ("r > 0", "A number is needed", "r > 0"),
     ("max()", "Wrong arguments", "max"),
-    ("r.astype(int)", "no meaning", ".astype"),
+    ("(2*r).astype(int)", "no meaning", ".astype"),
     ("r.max(0)", "maximum", ".max"),
     ("2. r^2", "number of an item", "r^2"),
     ("r^T r", "transpose", "r"),

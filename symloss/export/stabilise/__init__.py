@@ -5,7 +5,7 @@
 2. `search` measures each derivative on a `sample` against its `reference` in ball arithmetic. Where
    digits are lost it tries exact `rewrites` and `normal_forms`, and keeps the best as `branches`.
 3. `tiers` finds the cheaper form for ordinary data, and the `wide` one for extreme data.
-4. `conventions` and `joints` settle kinks, ends and NaN.
+4. `conventions`, `joints` and `ends` settle kinks, limits and NaN.
 """
 
 from functools import lru_cache

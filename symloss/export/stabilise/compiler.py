@@ -14,6 +14,7 @@ from symloss.export.expr import Expr, named, ordered
 from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall
 from symloss.export.stabilise import conventions
 from symloss.export.stabilise.atoms import derivative, without
+from symloss.export.stabilise.ends import at_ends, limits_of
 from symloss.export.stabilise.exponentials import in_logarithms
 from symloss.export.stabilise.floats import Array
 from symloss.export.stabilise.formulas import term_of, with_inner_variables, with_quotients
@@ -54,7 +55,7 @@ def _starts(typed: Term, signs: Signs) -> list[Term]:
 class Compiler:
     def __init__(self, loss: Loss, partials: Sequence[Partial]) -> None:
         typed = term_of(loss.formula.substitute(loss.values))
-        self._joints = joints_of(loss)
+        self._loss, self._joints = loss, joints_of(loss)
         self.inputs = Inputs(loss, typed, [to_float(joint.at) for joint in self._joints])
         self._lower = Lowering(self.inputs.signs)
         self._starts = _starts(typed, self.inputs.signs)
@@ -180,6 +181,8 @@ class Compiler:
             result = self._kinks.mended(result, search.starts, symbol(partial[0]))
         x = named(next(iter(self.inputs)).symbol.name)
         result = at_joints(result, len(partial), x, self._joints)
+        if partial in self._reported:
+            result = at_ends(result, x, limits_of(self._loss, len(partial)), self._lower)
         return self._domain.confined(result, self._draw(32, DECADES))
 
     def accuracy(self) -> Accuracy:

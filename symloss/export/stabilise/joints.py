@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -46,9 +46,10 @@ def _wanted(joint: Joint, order: int) -> float | None:
     return max(limits, key=lambda limit: (math.isfinite(limit), limit))
 
 
-def _gives(expr: Expr, x: Expr, at: float, wanted: float) -> bool:
+def gives(expr: Expr, point: Mapping[Expr, float], wanted: float) -> bool:
+    """Whether it has that value there, in both float types."""
     for format in (DOUBLE, SINGLE):
-        floats = Floats({x: [at]}, format)
+        floats = Floats({x: [at] for x, at in point.items()}, format)
         with np.errstate(over="ignore"):
             rounded = format.dtype(wanted)
         if not np.isclose(floats.value(expr)[0], rounded, _TOLERANCE * format.eps, 0):
@@ -56,7 +57,7 @@ def _gives(expr: Expr, x: Expr, at: float, wanted: float) -> bool:
     return True
 
 
-def _short_of(x: Expr, end: float, side: int) -> Range:
+def short_of(x: Expr, end: float, side: int) -> Range:
     """The range that leaves out an end of the domain, where 1 is the upper."""
     edge = side * _MOST if math.isinf(end) else end - side * max(2e-6 * abs(end), _LEAST)
     return Range(x, -math.inf, edge) if side > 0 else Range(x, edge, math.inf)
@@ -74,9 +75,9 @@ def _at_joint(result: Result, x: Expr, joint: Joint, wanted: float) -> Result:
     at = to_float(joint.at)
 
     def patched(expr: Expr) -> Expr:
-        return expr if _gives(expr, x, at, wanted) else where(call("==", x, at), wanted, expr)
+        return expr if gives(expr, {x: at}, wanted) else where(call("==", x, at), wanted, expr)
 
     usual, ranges = patched(result.usual), result.ranges
     if usual is not result.usual and not (joint.left and joint.right):
-        usual, ranges = result.usual, (*ranges, _short_of(x, at, 1 if joint.left else -1))
+        usual, ranges = result.usual, (*ranges, short_of(x, at, 1 if joint.left else -1))
     return Result(patched(result.general), usual, ranges)

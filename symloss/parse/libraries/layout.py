@@ -206,8 +206,8 @@ def unmarked(formula: Node) -> tuple[Node, tuple[RankNeed, ...]]:
 
     truncated = {n for node in formula.walk() if node.op == "truncated" for n in node.symbols()}
     formula = visit(formula.args[0] if formula.op == "item" else formula)
-    if truncated.difference(labels_in(formula)):
-        raise LossError(_ROUNDING)
+    if rounded := truncated.difference(labels_in(formula)):
+        raise LossError(f"{min(rounded)} is cast to an integer. {_ROUNDING}")
     if is_selection(formula):
         raise LossError("Entries chosen by a mask can only be summed or averaged. Use where.")
     kept = (need for need in needs if not is_selection(need.array))

@@ -1,0 +1,91 @@
+"""A loss of one variable and other inputs at the ends of its domain, where it takes its limits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial, reduce
+from typing import NamedTuple
+
+from symloss.algebra.budget import allowance, optional
+from symloss.algebra.terms import Term
+from symloss.export.expr import Expr, call, constant, named, where
+from symloss.export.program import Result
+from symloss.export.stabilise.formulas import term_of
+from symloss.export.stabilise.joints import gives, short_of
+from symloss.export.stabilise.lowering import Lowering
+from symloss.model import Loss
+from symloss.pieces import Curve, family
+from symloss.pieces.floats import to_float
+from symloss.pieces.from_terms import as_formula
+from symloss.prove.region import Region
+
+_BUDGET = 150_000  # For each order at each end.
+
+
+class Limit(NamedTuple):
+    """That of a derivative at one end, for the other inputs in a region."""
+
+    side: int
+    end: Term
+    region: Region
+    value: Term
+
+
+def limits_of(loss: Loss, order: int) -> list[Limit]:
+    """Those that are proved quickly. A loss with no other input has its `joints` instead."""
+    stops_gradient = any(node.op == "stop_gradient" for node in loss.formula.walk())
+    if loss.is_multivariate or not loss.free_parameters or stops_gradient:
+        return []
+    found = []
+    for side in (-1, 1):
+        with optional(), allowance(_BUDGET):
+            answers = family(loss).explore(partial(_limit, side=side, order=order))
+            found += [answer for _, answer in answers if isinstance(answer, Limit)]
+    return found
+
+
+def _limit(curve: Curve, side: int, order: int) -> Limit | None:
+    piece, joint = (
+        (curve.pieces[-1], curve.joints[-1]) if side > 0 else (curve.pieces[0], curve.joints[0])
+    )
+    if curve.period or joint.at.symbols or (joint.value and not order):
+        return None
+    value = piece.limit(side, order)
+    return Limit(side, joint.at, curve.region, value) if value else None
+
+
+def at_ends(result: Result, x: Expr, limits: list[Limit], lower: Lowering) -> Result:
+    """The result, put right at each end where it is not at one point of the limit's region."""
+    for limit in limits:
+        with optional():
+            result = _at_end(result, x, limit, lower)
+    return result
+
+
+def _at_end(result: Result, x: Expr, limit: Limit, lower: Lowering) -> Result:
+    region, end = limit.region, to_float(limit.end)
+    others = {p: p.term for p in region.bounds} | region.fixed
+    point = {named(p.name): to_float(value, region.point) for p, value in others.items()}
+    gives_limit = partial(gives, point=point | {x: end}, wanted=to_float(limit.value, region.point))
+    general, ranges = result.general, result.ranges
+    if not gives_limit(general):
+        is_there = reduce(partial(call, "and"), _conditions(region, lower), call("==", x, end))
+        general = where(is_there, _expression(limit.value, lower), general)
+    if not gives_limit(result.usual):
+        ranges = (*ranges, short_of(x, end, limit.side))
+    return Result(general, result.usual, ranges)
+
+
+def _conditions(region: Region, lower: Lowering) -> Iterator[Expr]:
+    for p, value in region.fixed.items():
+        yield call("==", named(p.name), _expression(value, lower))
+    for p, (lo, hi) in region.bounds.items():
+        yield call(">", named(p.name), _expression(lo, lower))
+        yield call("<", named(p.name), _expression(hi, lower))
+
+
+def _expression(term: Term, lower: Lowering) -> Expr:
+    if term.is_infinite:
+        return constant(term.leading_sign * math.inf)
+    return lower(term_of(as_formula(term)))
