@@ -203,3 +203,13 @@ def test_stopped_data_change_no_verdict():
 def test_mistakes_are_named(source, var, cause):
     with pytest.raises(LossError, match=cause):
         symloss.loss(source, var=var)
+
+
+@pytest.mark.parametrize("lead", [-200, -30, 0, 30, 200])
+def test_the_fused_softmax_keeps_the_digits_of_both_shares(lead):
+    f = symloss.lambdify("-log(softmax(f)[y]) - log(1 - softmax(f)[y])/2", "torch")
+    scores, y = torch.tensor([[lead, 0.5, -1.0]], requires_grad=True), torch.tensor([0])
+    found = f(scores, y)
+    value, slope = f.value_and_gradient(scores.detach().double(), y)
+    assert_allclose(found.detach(), value, rtol=1e-5)
+    assert_allclose(torch.autograd.grad(found, scores)[0], slope, rtol=1e-5)

@@ -28,7 +28,7 @@ _OF_THE_RUNTIME = (
     "held indicator integers positions picked padded stacked anywhere cosines tie_breaker "
     "root_or_zero scale_of finite total largest sum_of_others largest_of_others scaled_others "
     "at_most positive_part in_range patched nonzero orthogonal unless_weightless "
-    "fused_margin fused_log_softmax log_softmax log_sigmoid"
+    "fused_surprise fused_log_softmax log_softmax log_sigmoid"
 )
 _FUNCTIONS = {
     **{name: f"xp.{name}" for name in (*COMMON_FUNCTIONS.values(), *_OF_THE_LIBRARY, "pow")},

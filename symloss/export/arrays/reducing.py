@@ -171,8 +171,8 @@ def _log_share(writer: Writer, atom: Atom, guard: Term) -> Array:
         logits = writer.operand(logit, guard)
         axes = logits.without(i)
         labels = aligned(writer.entries.picking(at, logits, i), axes)
-        margin = operation("fused_margin", aligned(logits, (*axes, i)), labels)
-    else:
-        rest = over("logsumexp", i, compare("!=", i.term, at), logit)
-        margin, axes = writer.operand(renamed(logit, {i: at}) - rest, guard)
+        scores, of_others = aligned(logits, (*axes, i)), mask.head == "!="
+        return Array(-operation("fused_surprise", scores, labels, options=[of_others]), axes)
+    rest = over("logsumexp", i, compare("!=", i.term, at), logit)
+    margin, axes = writer.operand(renamed(logit, {i: at}) - rest, guard)
     return Array(operation("log_sigmoid", margin if mask.head == "==" else -margin), axes)
