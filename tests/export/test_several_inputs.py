@@ -80,3 +80,12 @@ def test_c_fills_arrays(tmp_path):
     same(results, (VALUE, GRADIENT.T, HESSIAN.T))
     code.loss_gradient(*map(ctypes.c_double, (MU[1], S[1], Y[1])), (gradient := np.empty(2)).ctypes)
     same(gradient, GRADIENT[:, 1])
+
+
+@on_all
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_label_cancels_the_pole_of_a_saturated_probability(backend, dtype):
+    library(backend)
+    f = symloss.lambdify("-y*log(f) - (1 - y)*log(1 - f)", backend)
+    found = f.evaluate(np.array([0, 1, 1], dtype), np.array([0, 1, 0], dtype))
+    np.testing.assert_array_equal(found, [[0, 0, np.inf], [1, -1, -np.inf], [1, 1, np.inf]])

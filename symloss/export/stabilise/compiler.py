@@ -14,6 +14,7 @@ from symloss.export.expr import Expr, named, ordered
 from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall
 from symloss.export.stabilise import conventions
 from symloss.export.stabilise.atoms import derivative, without
+from symloss.export.stabilise.corners import Corners
 from symloss.export.stabilise.ends import at_ends, limits_of
 from symloss.export.stabilise.exponentials import in_logarithms
 from symloss.export.stabilise.floats import Array
@@ -67,8 +68,8 @@ class Compiler:
         self._has_one_variable = len(variables) == 1
 
         self._terms = {partial: self._derivatives(partial) for partial in partials}
-        symbols = [symbol(variable.name) for variable in loss.variables]
-        self._kinks = Kinks(self._derivatives(()), symbols, self._lower, bool(self._joints))
+        self._variables = [symbol(variable.name) for variable in loss.variables]
+        self._kinks = Kinks(self._derivatives(()), self._variables, self._lower, bool(self._joints))
         distinct: dict[Term, list[Term]] = {}
         for terms in self._terms.values():
             if -terms[0] not in distinct:
@@ -170,6 +171,7 @@ class Compiler:
             self._screen(SINGLE_DECADES if self._has_one_variable else DECADES),
         )
         self._found = {search: tiers.result(search) for search in self._searches.values()}
+        self._corners = Corners(self.inputs, self._variables, self._domain, self._draw(8, 1))
         return {partial: self._finished(partial) for partial in self._terms}
 
     def _finished(self, partial: Partial) -> Result:
@@ -181,9 +183,11 @@ class Compiler:
             result = self._kinks.mended(result, search.starts, symbol(partial[0]))
         x = named(next(iter(self.inputs)).symbol.name)
         result = at_joints(result, len(partial), x, self._joints)
-        if partial in self._reported:
-            result = at_ends(result, x, limits_of(self._loss, len(partial)), self._lower)
-        return self._domain.confined(result, self._draw(32, DECADES))
+        points = self._draw(32, DECADES)
+        if partial not in self._reported:
+            return self._domain.confined(result, points)
+        result = at_ends(result, x, limits_of(self._loss, len(partial)), self._lower)
+        return self._corners.mended(self._domain.confined(result, points), self._terms[partial])
 
     def accuracy(self) -> Accuracy:
         """That of the `results`, apart from the points where conventions or chaos decide."""
