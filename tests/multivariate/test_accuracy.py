@@ -31,6 +31,12 @@ QUICK = [
     ("sum(1/norm(X[i] - X[j]) for i < j)", "X[N, D]", [[[0], [2]]], 0.5, [[0.25], [-0.25]]),
 ]
 MORE = [
+    ("-log(1 - softmax(f)[0] - softmax(f)[1])", "f[K]", [[99, 99, 0]], 99 + LOG2, [0.5, 0.5, -1]),
+    ("-log(1 - sum(softmax(f)[:2]))", "f[3]", [[99, 99, 0]], 99 + LOG2, [0.5, 0.5, -1]),
+    (
+        "sum(p*log(2*p/(p + q))) where p = softmax(f), q = softmax(g)",
+        *("f[K]; g[K]", [[0, -inf, -inf], [0, 0, -inf]], math.log(4 / 3), [0, 0, 0]),
+    ),
     ("-log(1 - sum(q*softmax(f)))", "f", [[200, 0, 0], [1, 0, 0]], 200 - LOG2, [1, -0.5, -0.5]),
     ("-log(1 - prod(1 - sigmoid(f)))", "f[5]", [[-200] * 5], 200 - math.log(5), [-0.2] * 5),
     ("-log(1 - exp(-sum(softplus(f))))", "f[K]", [[-200, -200]], 200 - LOG2, [-0.5, -0.5]),

@@ -5,12 +5,13 @@ The event's own chance is a product of probabilities, as in a noisy or, or a mea
 
 from __future__ import annotations
 
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, log, total
+from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, log, product, total
 from symloss.export.arrays.complements import with_complements
 from symloss.export.arrays.mixtures import in_logarithms, is_positive, with_factors_in_logarithms
 from symloss.export.arrays.monotone import is_probability
 from symloss.multivariate.building import build, over, replaced
-from symloss.multivariate.indexed import bound, split
+from symloss.multivariate.indexed import bound, compare, leaves, split
+from symloss.multivariate.notation import softmaxes
 
 
 def with_opposite_events(term: Term) -> Term:
@@ -22,13 +23,13 @@ def _logarithm(atom: Atom) -> Term | None:
         return None
     if surprises := _surprises(atom.arg):
         return -total(surprises)
-    if len((chance := 1 - atom.arg).terms) != 1:
+    if atom.arg.constant_part != 1:
         return None
-    if surprises := _surprises(chance):
+    if surprises := _surprises(chance := 1 - atom.arg):
         # Their sum underflows long before its logarithm is large, so that is the operand.
         summed = total(map(in_logarithms, surprises)) if surprises[1:] else surprises[0]
         return log(1 - exp(-exp(Atom("whole", with_factors_in_logarithms(log(summed))).term)))
-    if rest := _mean_of_complements(chance) or _at_least_one(chance):
+    if rest := _opposite(chance):
         return build("piecewise", build("log", rest), build(">", chance, ONE / 2), atom.term)
     return None
 
@@ -56,6 +57,38 @@ def _is_positive_sum(term: Term) -> bool:
         return False
     body = term.atom.args[2]
     return len(body.terms) == 1 and body.coefficient > 0 and all(map(is_positive, body.atoms()))
+
+
+def _opposite(chance: Term) -> Term | None:
+    """1 less a chance, in a form that keeps its digits when it is small."""
+    if rest := _other_classes(chance) or _other_summands(chance):
+        return rest
+    if len(chance.terms) != 1:
+        return None
+    return _mean_of_complements(chance) or _at_least_one(chance)
+
+
+def _other_classes(chance: Term) -> Term | None:
+    """For the probability of several given classes under a softmax, that of the rest."""
+    classes = [(lse, *place) for lse, place in softmaxes(chance) if place[1].rational is not None]
+    if len(classes) < 2 or len({lse for lse, _, _ in classes}) > 1:
+        return None
+    normaliser = classes[0][0]
+    if total(exp(logit - normaliser.term) for _, logit, _ in classes) is not chance:
+        return None
+    i = bound(normaliser)
+    others = product(compare("!=", i.term, at) for _, _, at in classes)
+    return exp(over("logsumexp", i, others, normaliser.args[2]) - normaliser.term)
+
+
+def _other_summands(chance: Term) -> Term | None:
+    """The same for a softmax that is written out, as (a + b)/(a + b + c)."""
+    for whole in (atom for atom in chance.atoms() if atom.head == "group" and is_positive(atom)):
+        parts = {part / whole.term: part for part in whole.arg.summands()}
+        chosen = set(chance.summands())
+        if len(leaves(whole.term)) > 2 and chosen < parts.keys():
+            return total(part for share, part in parts.items() if share not in chosen) / whole.term
+    return None
 
 
 def _at_least_one(none: Term) -> Term | None:

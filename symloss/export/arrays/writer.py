@@ -151,20 +151,23 @@ class Writer:
 
     def _may_be_ruled_out(self, atom: Atom) -> bool:
         """Whether a logit of -inf, which rules a class out, makes it infinite."""
-        if atom.head in ("group", "whole"):
-            return any(map(self._may_be_ruled_out, atom.arg.atoms()))
+        if atom.head in ("group", "whole", "kernel"):
+            return any(self._may_be_ruled_out(a) for arg in atom.args for a in arg.atoms())
         return atom.head == "log_share" or (atom.head == "entry" and name_of(atom) in self._logits)
 
     def _power(
         self, atom: Atom, exponent: Exponent, guard: Term, weights: Sequence[Array] = ()
     ) -> Factor:
-        """Where one of the `weights` is 0, an infinite base is taken as 0."""
-        if (is_leaf(atom) or atom.head == "group") and guard is not ONE:
+        """Where one of the `weights` is 0, an infinite base or kernel's operand is taken as 0."""
+        if atom.head == "kernel" and weights:
+            operands = [_unless_weightless(self.operand(arg, guard), weights) for arg in atom.args]
+            values, axes = together(operands)
+            base, weights = self._function(atom, values), ()
+        elif (is_leaf(atom) or atom.head == "group") and guard is not ONE:
             base, axes = self.operand(atom.term, guard)
         else:
             base, axes = self.atom(atom, guard)
-        if own := [aligned(weight, axes) for weight in weights if set(weight.axes) <= set(axes)]:
-            base = operation("unless_weightless", base, *own)
+        base = _unless_weightless(Array(base, axes), weights).value
         if (exponent < 0 or exponent % 1) and atom.name == SIZE:
             return Factor(Array(operation("root_or_zero", base, float(exponent)), axes))
         size = float(max(exponent, -exponent))
@@ -238,6 +241,12 @@ class Writer:
                 best = reduce(lambda a, b: _better(atom.head, a, b), ranked)
                 return operation("finite", best) if atom.name == PEAK else best
         return operation(COMMON_FUNCTIONS[atom.head], u)
+
+
+def _unless_weightless(array: Array, weights: Sequence[Array]) -> Array:
+    value, axes = array
+    own = [aligned(weight, axes) for weight in weights if set(weight.axes) <= set(axes)]
+    return Array(operation("unless_weightless", value, *own), axes) if own else array
 
 
 def _others(extreme: Atom, operand: Term) -> Term:
