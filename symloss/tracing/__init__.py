@@ -19,7 +19,7 @@ from symloss import reading
 from symloss.errors import LossError
 from symloss.formula.tree import Node
 from symloss.model import DEFAULT_DOMAINS, Loss
-from symloss.tracing.checking import check, with_wider_calls
+from symloss.tracing.checking import check, check_detours, with_wider_calls
 from symloss.tracing.guessing import described, guessed
 from symloss.tracing.recording import Trace, record
 from symloss.tracing.refusals import Untraceable
@@ -90,6 +90,7 @@ def traced(subject: Subject, any_lengths: bool = True, gradients: bool = True) -
         found = record(subject, names, any_lengths)
         loss = assembled(found, subject, names)
         check(loss, subject, found.shapes, gradients)
+        check_detours(loss, subject, found.detours, gradients)
     except RecursionError:
         raise Untraceable("its formula is nested too deeply") from None
     return Traced(with_wider_calls(loss, subject, found.shapes), found, subject)

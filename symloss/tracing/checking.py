@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
@@ -36,6 +36,16 @@ def check(loss: Loss, subject: Subject, shapes: Shapes, gradients: bool = True) 
         raise Untraceable(
             "it gives no finite result to check a formula by, on inputs like the examples"
         )
+
+
+def check_detours(loss: Loss, subject: Subject, detours: Sequence[Inputs], gradients: bool) -> None:
+    """Other steps on long inputs may give the same loss, as they do in code that works in chunks."""
+    for inputs in detours:
+        if isinstance(compared(Reference(loss), subject, inputs, gradients), str):
+            longest = max(length for x in inputs.values() for length in x.shape)
+            raise Untraceable(
+                f"it is one loss on short axes, and another on an axis of {longest:,}"
+            )
 
 
 def _small_lengths(subject: Subject, shapes: Shapes) -> list[Lengths]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from flint import fmpz
 
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number
@@ -30,11 +33,21 @@ from symloss.tracing.symbolic import arithmetic
 from symloss.tracing.symbolic.arrays import Array, given
 from symloss.tracing.symbolic.axes import fresh_index
 from symloss.tracing.tidying import tidy
-from symloss.tracing.trees import DATA, VARIABLE, WHOLE_NUMBERS, is_constant, parts, written_size
+from symloss.tracing.trees import (
+    DATA,
+    VARIABLE,
+    WHOLE_NUMBERS,
+    is_constant,
+    parts,
+    size_of,
+    written_size,
+)
 
 _MOST_NODES = 40 * limits.MAX_SIZE  # Before tidying, which removes most of a library's guards.
 _MOST_READS = 64
 _LONG_AXIS = 50
+_FAR_LENGTH = 4_099  # Beyond the sizes at which code usually changes course.
+_MOST_TERMS = 200_000  # In a run at such a length.
 
 
 class Trace(NamedTuple):
@@ -43,6 +56,7 @@ class Trace(NamedTuple):
     shapes: Shapes
     required: list[Node]  # The conditions without which the function raises an error.
     holds_parameters: bool
+    detours: list[Inputs]  # Long inputs, on which the function takes other steps.
 
 
 def record(subject: Subject, names: Mapping[int, str], any_lengths: bool = True) -> Trace:
@@ -76,6 +90,16 @@ def _for_all_lengths(trees: Sequence[Node], lengths: Sequence[Lengths]) -> Node:
             if node.op == "written_out" and len(node.args[0].args) in lengths[0].values():
                 raise LossError(node.value) from None
         raise
+
+
+def _longest_affordable(tree: Node, lengths: Lengths, name: str) -> int:
+    """An axis that is paired with itself, as a batch is in a contrastive loss, costs its square."""
+    size = number(lengths[name])
+    depth = len(
+        {node.value for node in parts(tree) if node.op == "bound" and size_of(node) == size}
+    )
+    others = math.prod(length for other, length in lengths.items() if other != name)
+    return min(_FAR_LENGTH, int((_MOST_TERMS / others) ** (1 / max(depth, 1))))
 
 
 class _Recorder:
@@ -112,7 +136,30 @@ class _Recorder:
         except Raised as error:
             raise Untraceable(f"it accepts some lengths and not others. {error}") from None
         entry, *indices = _for_all_lengths(trees, sets).args
-        return Trace(entry, tuple(indices), shapes, required, recording.holds_parameters)
+        detours = list(self._detours(shapes, trees, sets))
+        return Trace(entry, tuple(indices), shapes, required, recording.holds_parameters, detours)
+
+    def _detours(
+        self, shapes: Shapes, trees: Sequence[Node], sets: Sequence[Lengths]
+    ) -> Iterator[Inputs]:
+        """Each axis in turn is made long, to pass a Python branch on its length."""
+        if len(set(map(written_size, trees))) > 1:
+            return  # A Python loop over a long axis would take minutes.
+        for name, own in lengths_in(self._subject.examples, shapes).items():
+            affordable = _longest_affordable(trees[0], sets[0], name)
+            length = next(n for n in count(max(own, affordable)) if fmpz(n).is_prime())
+            lengths = {**sets[0], name: length}
+            if length <= max(sets[0].values()):
+                continue
+            inputs = self.draw(shapes, lengths)
+            try:
+                generalised([_tree(self.run(inputs)[0]), *trees], [lengths, *sets])
+            except Raised:
+                continue
+            except Untraceable:
+                if own > affordable:
+                    raise Untraceable(f"it takes other steps on an axis of {length:,}") from None
+                yield inputs
 
     def _accepts(self, shapes: Shapes) -> bool:
         try:

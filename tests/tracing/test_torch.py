@@ -195,6 +195,28 @@ def test_padding_in_the_examples_is_kept():
     assert code(x[:4], y[:4]).item() == pytest.approx(F.cross_entropy(x[:4], y[:4]).item())
 
 
+def test_padding_that_the_examples_lack_is_rejected():
+    code = symloss.lambdify(traced(F.cross_entropy, SCORES), backend="torch")
+    with pytest.raises(ValueError, match="0 <= target < 3"):
+        code(torch.zeros(2, 3), torch.tensor([1, -100]))
+
+
+@pytest.mark.parametrize(("limit", "length"), [(128, 4), (2048, 4), (10_000, 20_000)])
+def test_a_branch_on_a_great_length_is_refused(limit, length):
+    def loss(r):
+        return (r * r).mean() * (2 if len(r) > limit else 1)
+
+    with pytest.raises(symloss.LossError, match="an axis of"):
+        symloss.trace(loss, torch.linspace(-1, 2, length))
+
+
+def test_other_steps_to_the_same_loss_on_long_inputs_are_accepted():
+    def loss(r):
+        return r.square().sum() / len(r) if len(r) < 1000 else torch.dot(r, r / len(r))
+
+    assert str(traced(loss, "real[N]")) == "L(r) = r^2"
+
+
 def test_lengths_that_are_equal_by_chance_are_told_apart():
     loss = symloss.trace(F.cross_entropy, torch.randn(3, 3), torch.tensor([0, 2, 1]))
     assert loss.variables[0].shape == ("K",)
