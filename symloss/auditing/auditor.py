@@ -82,10 +82,10 @@ class Auditor:
 
     def faults(self) -> Iterator[Fault]:
         """Rounding does not err at ordinary inputs or at single points: that is another formula."""
-        for sighting in sightings(self.surveys, self._errors):
+        for sighting in sightings(self.surveys, self._errors, self.judge.is_remote):
             is_isolated = all(lower == upper for lower, upper in sighting.ranges)
             is_different = sighting.seen.kind == "digits" and (sighting.is_ordinary or is_isolated)
-            yield self._fault(sighting, is_different)
+            yield self._fault(sighting, is_different and not sighting.is_remote)
 
     def differences(self, own: Judge) -> Iterator[Fault]:
         """The errors that are not also errors in computing the function's own formula."""
@@ -113,7 +113,16 @@ class Auditor:
         argument = None if quantity.argument is None else subject.names[quantity.argument]
         place = _place(sighting)
         return Fault(
-            kind, quantity.order, argument, tuple(inputs), got, expected, place, reproduction, hint
+            kind,
+            quantity.order,
+            argument,
+            tuple(inputs),
+            got,
+            expected,
+            place,
+            reproduction,
+            hint,
+            sighting.is_remote,
         )
 
     def guard(self, text: str, unguarded: Loss) -> Guard:

@@ -13,6 +13,7 @@ class FloatType(NamedTuple):
     name: str
     bits: int  # Of the significand.
     most_exponent: int
+    reach: float  # Beyond this size, or its reciprocal, a mere fourth power leaves the range.
 
     @property
     def eps(self) -> float:
@@ -44,10 +45,10 @@ class FloatType(NamedTuple):
 
 
 _TYPES = [
-    FloatType("float64", 53, 1023),
-    FloatType("float32", 24, 127),
-    FloatType("float16", 11, 15),
-    FloatType("bfloat16", 8, 127),
+    FloatType("float64", 53, 1023, 1e76),
+    FloatType("float32", 24, 127, 1e9),
+    FloatType("float16", 11, 15, np.inf),  # Everyday numbers span all of its range.
+    FloatType("bfloat16", 8, 127, 1e9),
 ]
 
 

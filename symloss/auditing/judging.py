@@ -104,6 +104,13 @@ class Judge:
                 return f"The {step} in it overflows."
         return None
 
+    def is_remote(self, inputs: Inputs) -> bool:
+        """Whether an input, or the loss itself, has a size that only a diverged model gives."""
+        sizes = np.abs(np.concatenate([np.ravel(x) for x in inputs.values()]))
+        sizes, reach = sizes[sizes > 0], self.floats.reach
+        has_diverged = (np.abs(self.exact(inputs)[VALUE]) > reach).any()
+        return bool(has_diverged or (sizes > reach).any() or (sizes < 1 / reach).any())
+
     def computed(self, inputs: Inputs) -> Results:
         """Nothing, if the function refuses the inputs."""
         try:

@@ -65,6 +65,11 @@ class Fault:
     place: Place
     reproduction: str  # A line of Python that gives `got`.
     hint: str | None = None
+    is_remote: bool = False  # It takes an input or a loss of a size that no sane model gives.
+
+    @property
+    def is_minor(self) -> bool:
+        return self.kind == "tail" or self.is_remote
 
     @property
     def summary(self) -> str:
@@ -90,6 +95,7 @@ class Fault:
             "place": self.place.to_dict(),
             "reproduction": self.reproduction,
             "hint": self.hint,
+            "is_remote": self.is_remote,
         }
 
 
@@ -133,7 +139,7 @@ class Audit:
     dtype: str
     loss: Loss  # What the function was held to: the stated loss, or else its own formula.
     faults: tuple[Fault, ...]
-    minor: tuple[Fault, ...]  # Digits lost only from a result that is nearly 0, far out in a tail.
+    minor: tuple[Fault, ...]  # Errors only in a vanishing tail, or only at remote inputs.
     guards: tuple[Guard, ...]
     unguarded: Loss | None  # The formula without its guards.
     inputs_tried: int
@@ -167,7 +173,7 @@ class Audit:
         titled: dict[str, Sequence[Fault | Guard]] = {
             "Faults": self.faults,
             "Guards": self.guards,
-            "Too small to count as faults": self.minor,
+            "Too small or too remote to count as faults": self.minor,
         }
         return ((title, items) for title, items in titled.items() if items)
 

@@ -32,6 +32,7 @@ class Sighting(NamedTuple, Generic[Seen]):
     t: float
     ranges: list[Interval]
     is_ordinary: bool  # It shows on much of the line's ordinary stretch, so rounding is no cause.
+    is_remote: bool  # It shows only at remote inputs.
 
 
 class Survey:
@@ -100,10 +101,12 @@ class Survey:
 
 
 def sightings(
-    surveys: Sequence[Survey], look: Callable[[Inputs], Mapping[Hashable, Seen]]
+    surveys: Sequence[Survey],
+    look: Callable[[Inputs], Mapping[Hashable, Seen]],
+    is_remote: Callable[[Inputs], bool] = lambda _: False,
 ) -> Iterator[Sighting[Seen]]:
-    """The mildest of each kind of thing that `look` reports."""
-    best: dict[Hashable, tuple[float, Survey, list[float]]] = {}
+    """The mildest of each kind of thing that `look` reports. A remote input comes last."""
+    best: dict[Hashable, tuple[tuple[bool, float], Survey, list[float]]] = {}
     for rank, survey in enumerate(surveys):
         showing: dict[Hashable, list[float]] = {}
         for t in survey.probes:
@@ -111,11 +114,14 @@ def sightings(
                 showing.setdefault(kind, []).append(t)
         for kind, probes in showing.items():
             # The earlier lines are the plainer ones, so a later one has to be clearly milder.
-            severity = min(map(survey.severity, probes)) + (0.5 if rank else 0)
+            remote, decades = min(
+                (is_remote(survey.line.at(t)), survey.severity(t)) for t in probes
+            )
+            severity = remote, decades + (0.5 if rank else 0)
             if kind not in best or severity < best[kind][0]:
                 best[kind] = severity, survey, probes
     for kind, (_, survey, probes) in best.items():
-        yield _sighting(kind, survey, probes, look)
+        yield _sighting(kind, survey, probes, look, is_remote)
 
 
 def _sighting(
@@ -123,6 +129,7 @@ def _sighting(
     survey: Survey,
     probes: list[float],
     look: Callable[[Inputs], Mapping[Hashable, Seen]],
+    is_remote: Callable[[Inputs], bool],
 ) -> Sighting[Seen]:
     line = survey.line
 
@@ -131,10 +138,10 @@ def _sighting(
 
     ranges = survey.ranges(probes, shows)
     edges = (t for pair in ranges for t in pair if t not in (line.lower, line.upper))
-    t = min([*probes, *edges], key=survey.severity)
+    t = min([*probes, *edges], key=lambda t: (is_remote(line.at(t)), survey.severity(t)))
     ordinary = [probe for probe in survey.probes if probe in _ordinary(line)]
     is_ordinary = 3 * len(set(ordinary) & set(probes)) >= max(len(ordinary), 1)
-    return Sighting(look(line.at(t))[kind], line, t, ranges, is_ordinary)
+    return Sighting(look(line.at(t))[kind], line, t, ranges, is_ordinary, is_remote(line.at(t)))
 
 
 def _ordinary(line: Line) -> set[float]:

@@ -73,7 +73,7 @@ FAULTY = {
         0,
     ),
     "wrong backward": (CubeWithWrongSlope.apply, ONE, "difference", 1),
-    "infinity over infinity": (lambda r: r * r / (1 + r * r), ONE, "nan", 0),
+    "infinity over infinity": (lambda r: r.exp() / (1 + r.exp()), ONE, "nan", 0),
     "gamma overflows": (lambda x: torch.lgamma(x).exp().log(), "positive[N]", "infinity", 0),
     "normal tail": (
         lambda z: -torch.log((1 + torch.erf(z / math.sqrt(2))) / 2),
@@ -114,6 +114,8 @@ SOUND = {
     "poisson": (F.poisson_nll_loss, "real[N] count[N]"),
     "hypotenuse": (lambda r: torch.hypot(r, torch.ones_like(r)), ONE),
     "log1p": (lambda r: torch.log1p(r.abs()), ONE),
+    "cauchy": (lambda f, y: torch.log1p((f - y) ** 2), PAIR),
+    "charbonnier": (lambda r: torch.sqrt(r * r + 1e-6), ONE),
     "clamped logarithm": (lambda p: -p.clamp(1e-7, 1 - 1e-7).log(), "unit[N]"),
     "smoothed dice": (
         lambda p, y: 1 - (2 * (p * y).sum() + 1) / (p.sum() + y.sum() + 1),

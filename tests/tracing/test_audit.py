@@ -71,6 +71,23 @@ def test_digits_lost_only_in_a_tail_are_no_fault():
     assert {fault.order for fault in found.minor} == {0, 1}
 
 
+def test_an_error_only_at_remote_inputs_is_no_fault():
+    def normal(scale, y):
+        return -torch.distributions.Normal(0.0, scale).log_prob(y)
+
+    found = audited(normal, "positive[N] real[N]")
+    assert found.faults == ()
+    assert {"nan", "infinity"} <= {fault.kind for fault in found.minor if fault.is_remote}
+
+
+def test_a_remote_error_does_not_hide_a_fault_of_its_kind():
+    def loss(v):  # Its second term overflows from -44.4 down, where the loss is 1e19.
+        return v.cosh().log() + (-2 * v).exp().sqrt()
+
+    values = [fault for fault in audited(loss, "real[N]").faults if fault.order == 0]
+    assert [(fault.kind, fault.inputs[0].item()) for fault in values] == [("infinity", 89.5)]
+
+
 def test_guards_are_reported_apart_from_faults():
     found = audited(lambda p: -p.clamp(min=1e-4).log(), "unit[N]")
     (guard,) = found.guards

@@ -30,7 +30,6 @@ _SCORES, _SOFT = "real[N,K] label[N]", "real[N,K] simplex[N,K]"
 _VECTORS, _BOXES = "real[N,K] real[N,K]", "box[N,4] box[N,4]"
 _LOGARITHMS = "log_simplex[N,K] simplex[N,K]"
 _DIGITS = 400
-_FAR_OUT = 1e15  # Inputs beyond this matter only to a run that has already diverged.
 _OWN_BACKWARD = (
     "Its value clamps the logarithm at -100, and its backward pass has a floor of its own. So at "
     "the very ends the gradient is not that of the value, and stays finite."
@@ -56,16 +55,12 @@ class Finding(NamedTuple):
         return [guard for guard in self.audit.guards if guard.changes or guard.kills_gradient]
 
     @property
-    def near(self) -> list[Fault]:
-        return [fault for fault in self.audit.faults if not _is_far_out(fault)]
+    def tails(self) -> list[Fault]:
+        return [fault for fault in self.audit.minor if fault.kind == "tail"]
 
     @property
-    def far(self) -> list[Fault]:
-        return [fault for fault in self.audit.faults if _is_far_out(fault)]
-
-
-def _is_far_out(fault: Fault) -> bool:
-    return any(np.abs(np.asarray(x)).max() > _FAR_OUT for x in fault.inputs)
+    def remote(self) -> list[Fault]:
+        return [fault for fault in self.audit.minor if fault.kind != "tail"]
 
 
 def _torch_cases() -> Iterator[Case]:
@@ -138,10 +133,11 @@ def cases() -> list[Case]:
 
 def examined(case: Case) -> Finding:
     found = audit(case.function, *described(case.inputs, case.library), wrt=0, name=case.name)
-    for fault in found.faults:
+    finding = Finding(case, found)
+    for fault in (*found.faults, *finding.remote):
         if not is_confirmed(case, fault):
             raise LossError(f"mpmath does not confirm this of {case.name}: {fault.summary}")
-    return Finding(case, found)
+    return finding
 
 
 def is_confirmed(case: Case, fault: Fault) -> bool:
