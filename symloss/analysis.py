@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from symloss.algebra.budget import Undecided, allowance, forget
 from symloss.errors import LossError
 from symloss.formula.expression import Expression
 from symloss.formula.printing import to_text
@@ -26,6 +25,7 @@ from symloss.properties.derivatives import Derivatives, derivatives, piecewise
 from symloss.properties.efficiency import efficient_scale, scale_parameter
 from symloss.properties.finding import Finding
 from symloss.reading import loss as read_loss
+from symloss.terms.budget import Undecided, allowance, forget
 from symloss.theory import THEORY, estimates_in_words
 from symloss.verdict import Verdict
 

@@ -7,11 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from symloss import catalog
-from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import tidy, to_node
-from symloss.algebra.terms import Term
-from symloss.algebra.terms import symbol as atom
 from symloss.errors import LossError
 from symloss.formula.expression import tree_of
 from symloss.formula.tree import Node, symbol
@@ -24,6 +21,9 @@ from symloss.properties import comparison
 from symloss.properties.cases import verdict
 from symloss.properties.finding import Finding
 from symloss.reading import loss as read_loss
+from symloss.terms import Term
+from symloss.terms import symbol as atom
+from symloss.terms.budget import Undecided, allowance
 from symloss.verdict import Verdict
 
 _BUDGET = 150_000  # For each candidate. A true match takes far less.

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from symloss import catalog
-from symloss.algebra.budget import forget
 from symloss.errors import LossError
 from symloss.model import Loss
 from symloss.parse import limits, parse_formula, parse_settings
@@ -18,6 +17,7 @@ from symloss.parse.messages import quoted, within
 from symloss.parse.roles import assumed_names, could_be_variable, given_names, new_loss, refined
 from symloss.parse.stop_gradient import without_stop_gradient
 from symloss.parse.tokens import ascii_name
+from symloss.terms.budget import forget
 
 _FILE = re.compile(r"(?P<path>.*\.toml)(?::(?P<name>.*))?", re.IGNORECASE)
 _TORCH_CLASS = re.compile(

@@ -10,9 +10,9 @@ from typing import cast
 
 from flint import arb, arb_series, ctx, fmpq
 
-from symloss.algebra.budget import LOCK, Undecided, remembered, spend
 from symloss.algebra.calculus import substitute
-from symloss.algebra.terms import (
+from symloss.functions import FUNCTIONS
+from symloss.terms import (
     BOUND,
     MINUS_OO,
     OO,
@@ -25,7 +25,7 @@ from symloss.algebra.terms import (
     exp,
     has_root,
 )
-from symloss.functions import FUNCTIONS
+from symloss.terms.budget import LOCK, Undecided, remembered, spend
 
 Point = Mapping[Atom, fmpq] | Mapping[Atom, arb]
 PRECISIONS = (64, 256, 1024, 4096, 16384)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from symloss.algebra.budget import Undecided, remembered
-from symloss.algebra.terms import (
+from symloss.functions import FUNCTIONS, REALS, call
+from symloss.terms import (
     ONE,
     ZERO,
     Atom,
@@ -14,7 +14,7 @@ from symloss.algebra.terms import (
     product,
     total,
 )
-from symloss.functions import FUNCTIONS, REALS, call
+from symloss.terms.budget import Undecided, remembered
 
 
 @remembered

@@ -6,11 +6,14 @@ from fractions import Fraction
 from flint import fmpq
 
 from symloss.algebra.balls import accurate
-from symloss.algebra.budget import Undecided, optional, remembered
+from symloss.algebra.decaying_form import in_decaying_form
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import Sign, canonical
-from symloss.algebra.orient import orient
-from symloss.algebra.terms import (
+from symloss.formula import tree
+from symloss.formula.printing import to_text
+from symloss.formula.tree import Node, apply, number
+from symloss.functions import FUNCTIONS, QUOTIENTS
+from symloss.terms import (
     HALF,
     ONE,
     ZERO,
@@ -24,10 +27,7 @@ from symloss.algebra.terms import (
     monomial,
     total,
 )
-from symloss.formula import tree
-from symloss.formula.printing import to_text
-from symloss.formula.tree import Node, apply, number
-from symloss.functions import FUNCTIONS, QUOTIENTS
+from symloss.terms.budget import Undecided, optional, remembered
 
 DIGITS = 15
 _NAMELESS = "(a number with no closed form)"
@@ -256,5 +256,5 @@ def simplest(term: Term, sign: Sign) -> Term:
         with optional():
             forms.append(tidy(canonical(term, sign)))
             if not term.symbols:
-                forms.append(tidy(orient(term, {})))
+                forms.append(tidy(in_decaying_form(term, {})))
     return min(forms, key=lambda form: (_is_implicit(form), form.size))

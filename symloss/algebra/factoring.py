@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from symloss.algebra.budget import Undecided, remembered, spend
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import (
+from symloss.functions import call
+from symloss.terms import (
     ZERO,
     Atom,
     Exponent,
@@ -26,7 +26,7 @@ from symloss.algebra.terms import (
     monomial,
     total,
 )
-from symloss.functions import call
+from symloss.terms.budget import Undecided, remembered, spend
 
 _MAX_DEGREE = 96
 _MAX_TERMS = 4000

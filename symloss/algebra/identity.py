@@ -8,7 +8,8 @@ from flint import fmpq
 
 from symloss.algebra.calculus import rebuild, rewrite, substitute
 from symloss.algebra.factoring import common_step, factor, fraction, remainder
-from symloss.algebra.terms import (
+from symloss.functions import FUNCTIONS, call, offset_reflection
+from symloss.terms import (
     BOUND,
     HALF,
     ONE,
@@ -27,7 +28,6 @@ from symloss.algebra.terms import (
     product,
     total,
 )
-from symloss.functions import FUNCTIONS, call, offset_reflection
 
 # The sign of a term that is known not to vanish on the set in question.
 Sign = Callable[[Term], int]

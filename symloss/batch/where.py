@@ -7,7 +7,6 @@ import re
 from contextlib import suppress
 from fractions import Fraction
 
-from symloss.algebra.budget import allowance, optional
 from symloss.analysis import Analysis
 from symloss.batch import properties
 from symloss.errors import LossError
@@ -18,6 +17,7 @@ from symloss.parse import parse_value
 from symloss.parse.messages import quoted, within
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
+from symloss.terms.budget import allowance, optional
 from symloss.verdict import Value
 
 _LONGEST = 1000

@@ -9,7 +9,6 @@ from itertools import combinations_with_replacement
 
 from symloss.algebra.calculus import derivative
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ONE, ZERO, symbol
 from symloss.errors import LossError
 from symloss.export import expr, labels
 from symloss.export.expr import Expr, call, named, where
@@ -22,6 +21,7 @@ from symloss.formula.constants import truth
 from symloss.formula.tree import Node, apply, number
 from symloss.model import Domain, Loss, Variable
 from symloss.parse.messages import quoted
+from symloss.terms import ONE, ZERO, symbol
 
 FORMS = ("variable", "prediction", "logit")
 TARGET, PREDICTION = named("target"), named("prediction")

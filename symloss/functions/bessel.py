@@ -11,8 +11,6 @@ from operator import add
 
 from flint import arb, arb_series, ctx
 
-from symloss.algebra.budget import Undecided, spend
-from symloss.algebra.terms import HALF, MINUS_OO, ONE, OO, PI, ZERO, Term, exp, total
 from symloss.functions.definition import (
     EVEN,
     ODD,
@@ -28,6 +26,8 @@ from symloss.functions.definition import (
     in_libraries,
     whole_bits,
 )
+from symloss.terms import HALF, MINUS_OO, ONE, OO, PI, ZERO, Term, exp, total
+from symloss.terms.budget import Undecided, spend
 
 _HIGHEST_ORDER = 24
 _FARTHEST = 2**64

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from flint import arb, arb_series
 
-from symloss.algebra.budget import Singular, Undecided, remembered
-from symloss.algebra.terms import (
+from symloss.terms import (
     MINUS_OO,
     ONE,
     OO,
@@ -19,6 +18,7 @@ from symloss.algebra.terms import (
     Term,
     distribute,
 )
+from symloss.terms.budget import Singular, Undecided, remembered
 
 Rule = Callable[[Term], Term]
 

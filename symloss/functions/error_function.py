@@ -2,8 +2,6 @@
 
 from flint import arb, arb_series, ctx
 
-from symloss.algebra.budget import spend
-from symloss.algebra.terms import HALF, ONE, OO, PI, ZERO, Term, distribute, exp, total
 from symloss.functions.definition import (
     ODD,
     REALS,
@@ -18,6 +16,8 @@ from symloss.functions.definition import (
     in_libraries,
     whole_bits,
 )
+from symloss.terms import HALF, ONE, OO, PI, ZERO, Term, distribute, exp, total
+from symloss.terms.budget import spend
 
 _FARTHEST = 2**64
 _LIBRARIES = "math scipy.special torch torch.special jax.scipy.special jax.lax"

@@ -2,9 +2,9 @@
 
 from flint import arb_series
 
-from symloss.algebra import terms
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO
+from symloss import terms
 from symloss.functions.definition import POSITIVES, REALS, Function, Monotone, define
+from symloss.terms import MINUS_OO, ONE, OO, ZERO
 
 exp = define(
     Function(

@@ -9,20 +9,6 @@ from math import factorial, perm
 
 from flint import arb, arb_series, ctx, fmpq
 
-from symloss.algebra.budget import Undecided, spend
-from symloss.algebra.terms import (
-    HALF,
-    MINUS_OO,
-    ONE,
-    OO,
-    PI,
-    ZERO,
-    Term,
-    as_term,
-    distribute,
-    log,
-    total,
-)
 from symloss.functions.definition import (
     POSITIVES,
     REALS,
@@ -35,6 +21,20 @@ from symloss.functions.definition import (
     define,
     in_libraries,
 )
+from symloss.terms import (
+    HALF,
+    MINUS_OO,
+    ONE,
+    OO,
+    PI,
+    ZERO,
+    Term,
+    as_term,
+    distribute,
+    log,
+    total,
+)
+from symloss.terms.budget import Undecided, spend
 
 _HIGHEST_ORDER = 24
 _LARGEST_EXPANDED = 32  # Beyond it, loggamma(100) reads better than the logarithm of 99 factorial.

@@ -1,6 +1,5 @@
 """The hyperbolic functions, which the prover sees as exponentials, and the inverse sine."""
 
-from symloss.algebra.terms import HALF, MINUS_OO, ONE, OO, ZERO, exp, log
 from symloss.functions.definition import (
     EVEN,
     ODD,
@@ -11,6 +10,7 @@ from symloss.functions.definition import (
     Monotone,
     define,
 )
+from symloss.terms import HALF, MINUS_OO, ONE, OO, ZERO, exp, log
 
 sinh: Function = define(
     Function(

@@ -5,7 +5,6 @@ from functools import partial
 
 from flint import arb_series
 
-from symloss.algebra.terms import HALF, ONE, OO, PI, ZERO, Term, as_exponent
 from symloss.functions.definition import (
     EVEN,
     ODD,
@@ -15,6 +14,7 @@ from symloss.functions.definition import (
     Monotone,
     define,
 )
+from symloss.terms import HALF, ONE, OO, PI, ZERO, Term, as_exponent
 
 _JUST_OVER_ONE = ONE + ONE / 2**20  # Bounds are open, and 1 itself is reached.
 

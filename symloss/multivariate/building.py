@@ -8,23 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import in_kernels, rewrite
 from symloss.algebra.identity import expand_angles
-from symloss.algebra.terms import (
-    ONE,
-    ZERO,
-    Atom,
-    Exponent,
-    Term,
-    distribute,
-    exp,
-    log,
-    monomial,
-    power,
-    product,
-    total,
-)
 from symloss.formula.tree import RELATIONS
 from symloss.functions import FUNCTIONS, call
 from symloss.multivariate.indexed import (
@@ -46,6 +31,21 @@ from symloss.multivariate.indexed import (
 from symloss.pieces.evaluate import Evaluator
 from symloss.pieces.from_terms import as_formula
 from symloss.prove.region import Region
+from symloss.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    distribute,
+    exp,
+    log,
+    monomial,
+    power,
+    product,
+    total,
+)
+from symloss.terms.budget import remembered
 
 Rule = Callable[[Atom], Term | None]
 

@@ -5,20 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial, reduce
 
-from symloss.algebra.budget import remembered
-from symloss.algebra.terms import (
-    ONE,
-    ZERO,
-    Atom,
-    Term,
-    as_fmpq,
-    as_term,
-    exp,
-    monomial,
-    product,
-    symbol,
-    total,
-)
 from symloss.functions import FUNCTIONS
 from symloss.multivariate.building import build, opened, opposite, over
 from symloss.multivariate.indexed import (
@@ -32,6 +18,20 @@ from symloss.multivariate.indexed import (
     kernel_of,
     name_of,
 )
+from symloss.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Term,
+    as_fmpq,
+    as_term,
+    exp,
+    monomial,
+    product,
+    symbol,
+    total,
+)
+from symloss.terms.budget import remembered
 
 
 @remembered

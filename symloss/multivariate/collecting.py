@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from symloss.algebra.terms import ZERO, Atom, Term, total
 from symloss.multivariate.building import over
 from symloss.multivariate.indexed import bound, free, leaves, split
+from symloss.terms import ZERO, Atom, Term, total
 
 _MOST_BRACKETS = 3  # In one summand, since each may double the work.
 

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, allowance, spend
-from symloss.algebra.terms import Atom, Term, as_term
 from symloss.formula.tree import Node, apply, symbol
 from symloss.model import Loss
 from symloss.multivariate.calculus import gradient
@@ -15,6 +13,8 @@ from symloss.multivariate.indexed import index
 from symloss.multivariate.notation import Abbreviations, array_node
 from symloss.multivariate.problem import Problem, problem
 from symloss.parse.stop_gradient import held_apart, stops_a_variable
+from symloss.terms import Atom, Term, as_term
+from symloss.terms.budget import Undecided, allowance, spend
 
 Place = tuple[str, tuple[Term, ...]]  # An array's name, and subscripts.
 

@@ -12,13 +12,13 @@ from functools import reduce
 from flint import arb, arb_series
 
 from symloss.algebra.balls import SeriesEvaluator, enclose, precision
-from symloss.algebra.budget import remembered, spend
 from symloss.algebra.calculus import substitute
-from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_term, symbol
 from symloss.formula.tree import RELATIONS
 from symloss.functions import FUNCTIONS
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.prove.region import Region
+from symloss.terms import ZERO, Atom, Exponent, Term, as_term, symbol
+from symloss.terms.budget import remembered, spend
 
 Values = Mapping[Atom, Term]
 BITS = 192

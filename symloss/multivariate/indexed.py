@@ -30,8 +30,8 @@ from itertools import count
 
 from flint import fmpq
 
-from symloss.algebra.budget import remembered
-from symloss.algebra.terms import (
+from symloss.formula.tree import RELATIONS
+from symloss.terms import (
     ONE,
     ZERO,
     Atom,
@@ -43,7 +43,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.formula.tree import RELATIONS
+from symloss.terms.budget import remembered
 
 REDUCTIONS = ("sum", "amax", "amin", "logsumexp", "argmax", "log_share")
 KINKED = ("abs", "sign", "max", "min", "piecewise", "pow")  # pow has a symbol in its exponent.

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import count, pairwise
 
-from symloss.algebra.budget import remembered
 from symloss.algebra.factoring import linear_in
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, symbol, total
 from symloss.lazy import lazy
 from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import compare, entry, name_of
 from symloss.multivariate.samples import Instance, Point, is_within
 from symloss.prove.region import Region
+from symloss.terms import ONE, ZERO, Atom, Term, as_term, symbol, total
+from symloss.terms.budget import remembered
+from symloss.terms.interval import Interval
 
 __all__ = ["Line", "Point", "T", "line_through", "lines_of"]
 

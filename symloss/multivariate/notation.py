@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, count
 
 from symloss.algebra import display
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, symbol, total
 from symloss.formula.constants import rational
 from symloss.formula.printing import to_text
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, number
@@ -30,6 +29,7 @@ from symloss.multivariate.indexed import (
     tidied,
 )
 from symloss.parse.functions import joined, logical
+from symloss.terms import ONE, ZERO, Atom, Term, exp, symbol, total
 
 _LONGEST = 60  # Characters of a term that a reason quotes.
 _LONGEST_PLAIN = 150  # The size of a derivative that is printed without definitions.

@@ -6,23 +6,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
-from symloss.algebra.budget import LOCK, Undecided
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import (
-    HALF,
-    MINUS_OO,
-    ONE,
-    OO,
-    ZERO,
-    Atom,
-    Term,
-    as_term,
-    exp,
-    log,
-    product,
-    symbol,
-    total,
-)
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
@@ -47,6 +30,23 @@ from symloss.parse.sizes import scalarised
 from symloss.parse.stop_gradient import stops_a_variable
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region
+from symloss.terms import (
+    HALF,
+    MINUS_OO,
+    ONE,
+    OO,
+    ZERO,
+    Atom,
+    Term,
+    as_term,
+    exp,
+    log,
+    product,
+    symbol,
+    total,
+)
+from symloss.terms.budget import LOCK, Undecided
+from symloss.terms.interval import Interval
 
 
 @dataclass(frozen=True, eq=False)

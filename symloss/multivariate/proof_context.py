@@ -10,9 +10,6 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from flint import arb
 
-from symloss.algebra.budget import OutOfBudget, Undecided, allowance
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, has_root, symbol
 from symloss.errors import LossError
 from symloss.lazy import lazy
 from symloss.multivariate.building import replaced
@@ -25,6 +22,9 @@ from symloss.pieces import Curve
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.pieces.from_terms import as_formula, curve_of
 from symloss.prove.region import Region, Split
+from symloss.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, has_root, symbol
+from symloss.terms.budget import OutOfBudget, Undecided, allowance
+from symloss.terms.interval import Interval
 
 R = TypeVar("R")
 P = ParamSpec("P")

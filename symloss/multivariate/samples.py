@@ -10,9 +10,6 @@ from functools import cache, lru_cache
 from itertools import product, tee
 from math import prod
 
-from symloss.algebra.budget import remembered
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, Atom, Term, as_term, exp, log, symbol, total
 from symloss.lazy import lazy
 from symloss.multivariate.building import build, renamed, replaced
 from symloss.multivariate.evaluation import Values, holds
@@ -20,6 +17,9 @@ from symloss.multivariate.indexed import REDUCTIONS, bound, entry, name_of, size
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import Problem
 from symloss.prove.region import Region
+from symloss.terms import ONE, Atom, Term, as_term, exp, log, symbol, total
+from symloss.terms.budget import remembered
+from symloss.terms.interval import Interval
 
 Point = Mapping[Atom, Term]  # A value for each entry of each array.
 

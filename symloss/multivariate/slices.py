@@ -8,8 +8,6 @@ from itertools import count
 from numbers import Integral
 
 from symloss import reading
-from symloss.algebra.budget import LOCK, optional
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply, number
 from symloss.formula.tree import symbol as named
@@ -23,6 +21,8 @@ from symloss.multivariate.samples import MOST_ENTRIES, Instance, Point, instance
 from symloss.parse import parse_value
 from symloss.parse.messages import quoted, within
 from symloss.pieces.family import parameter_regions
+from symloss.terms import ONE, ZERO, Atom, Term, symbol
+from symloss.terms.budget import LOCK, optional
 
 
 class SliceNote(str):

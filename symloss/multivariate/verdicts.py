@@ -6,9 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from symloss.algebra.budget import Undecided, allowance, optional
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import symbol
 from symloss.errors import LossError
 from symloss.formula.tree import Node, number
 from symloss.model import Loss
@@ -27,6 +24,9 @@ from symloss.pieces.family import parameter_regions
 from symloss.properties.cases import settled, writable
 from symloss.properties.finding import Finding
 from symloss.prove.region import Region, explore
+from symloss.terms import symbol
+from symloss.terms.budget import Undecided, allowance, optional
+from symloss.terms.interval import Interval
 from symloss.verdict import Verdict
 
 _BUDGET = 1_500_000  # For one property.

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from symloss.algebra.budget import LOCK, Undecided
 from symloss.algebra.display import text, tidy, to_node
-from symloss.algebra.terms import Term, has_root
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.model import Domain, Loss
@@ -13,6 +11,8 @@ from symloss.pieces.curve import Curve, Joint, Piece
 from symloss.pieces.evaluate import Evaluator
 from symloss.pieces.family import Family, family
 from symloss.pieces.places import interval
+from symloss.terms import Term, has_root
+from symloss.terms.budget import LOCK, Undecided
 
 __all__ = ["Curve", "Family", "Joint", "Piece", "curve", "family", "validate"]
 

@@ -8,14 +8,14 @@ from functools import partial
 from itertools import permutations
 from typing import Generic, TypeVar
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
 from symloss.algebra.display import tidy, to_node
 from symloss.algebra.factoring import factor
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import Atom, Term
 from symloss.formula.tree import TRUE, Node, apply
 from symloss.prove.region import Region
+from symloss.terms import Atom, Term
+from symloss.terms.budget import Undecided
+from symloss.terms.interval import Interval
 
 T = TypeVar("T")
 # Whether the first answer, with values put into it, is the second.

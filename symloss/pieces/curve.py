@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.terms import ZERO, Atom, Term
 from symloss.lazy import lazy
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import escapes, limit
 from symloss.prove.region import Region, Span
+from symloss.terms import ZERO, Atom, Term
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,16 @@
 from fractions import Fraction
 from functools import reduce
 
-from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import factor, linear_in
 from symloss.algebra.identity import positive_factors, root
-from symloss.algebra.terms import (
+from symloss.formula.tree import RELATIONS, Node
+from symloss.functions import FUNCTIONS, Function, call
+from symloss.pieces.places import interval
+from symloss.prove.chart import chart
+from symloss.prove.region import Region, Span
+from symloss.prove.zeros import zeros
+from symloss.terms import (
     HALF,
     ONE,
     OO,
@@ -23,12 +28,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.formula.tree import RELATIONS, Node
-from symloss.functions import FUNCTIONS, Function, call
-from symloss.pieces.places import interval
-from symloss.prove.chart import chart
-from symloss.prove.region import Region, Span
-from symloss.prove.zeros import zeros
+from symloss.terms.budget import Undecided, spend
 
 # By identity, the nodes that are one term on some larger span, and so here too.
 Known = dict[int, tuple[Node, Term]]

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVar
 
-from symloss.algebra.budget import OutOfBudget, Undecided, allowance, is_spent
-from symloss.algebra.terms import MINUS_OO, OO, symbol
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
 from symloss.lazy import lazy
 from symloss.model import Domain, Loss, Variable
-from symloss.pieces.build import build
 from symloss.pieces.curve import Curve
+from symloss.pieces.cutting import cut_into_pieces
 from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.prove.region import Region, explore
+from symloss.terms import MINUS_OO, OO, symbol
+from symloss.terms.budget import OutOfBudget, Undecided, allowance, is_spent
 
 T = TypeVar("T")
 MOST_FREE = 24
@@ -34,11 +34,11 @@ class Family:
         def attempt() -> Curve | LossError:
             try:
                 with allowance(self._cutting):
-                    return build(self.formula, self.variable, region)
+                    return cut_into_pieces(self.formula, self.variable, region)
             except LossError as error:
                 return error
 
-        found = region.remember((build, self.formula, self.variable), attempt)
+        found = region.remember((cut_into_pieces, self.formula, self.variable), attempt)
         return found.within(region) if isinstance(found, Curve) else found
 
     @lazy

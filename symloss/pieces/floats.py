@@ -3,9 +3,9 @@
 import math
 
 from symloss.algebra.balls import Point, enclose, precision
-from symloss.algebra.terms import OO, Term
 from symloss.model import Loss
 from symloss.pieces import Curve, curve, family
+from symloss.terms import OO, Term
 
 
 def finite_curve(loss: Loss) -> Curve:

@@ -4,14 +4,14 @@ Besides smooth atoms the term may hold abs, sign, max, min, pow, `piecewise(valu
 and conditions, each of which is 1 where it holds and 0 elsewhere.
 """
 
-from symloss.algebra.budget import Undecided, remembered
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, Atom, Exponent, Monomial, Term, as_exponent
 from symloss.formula.tree import RELATIONS, TRUE, Node, apply, number, symbol
 from symloss.model import Domain, Variable
-from symloss.pieces.build import build
 from symloss.pieces.curve import Curve
+from symloss.pieces.cutting import cut_into_pieces
 from symloss.prove.region import Region
+from symloss.terms import ONE, Atom, Exponent, Monomial, Term, as_exponent
+from symloss.terms.budget import Undecided, remembered
+from symloss.terms.interval import Interval
 
 _CONNECTIVES = ("and", "or", "not")
 
@@ -21,7 +21,7 @@ def curve_of(term: Term, x: Atom, interval: Interval, region: Region) -> Curve:
     domain = Domain(as_formula(interval.lo), as_formula(interval.hi), *interval[2:])
     curve = region.remember(
         (curve_of, term, x, interval),
-        lambda: build(as_formula(term), Variable(x.name, domain), region),
+        lambda: cut_into_pieces(as_formula(term), Variable(x.name, domain), region),
     )
     return curve.within(region)
 

@@ -1,9 +1,9 @@
 """Intervals, in words."""
 
 from symloss.algebra.display import text
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import Term
 from symloss.prove.region import Span
+from symloss.terms import Term
+from symloss.terms.interval import Interval
 
 
 def interval(lo: Term, hi: Term, closed: tuple[bool, bool] = (False, False)) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
 from symloss.pieces import Curve
 from symloss.properties import (
     bounds,
@@ -18,6 +17,7 @@ from symloss.properties import (
     symmetry,
 )
 from symloss.properties.finding import ENDLESS, Finding
+from symloss.terms.budget import Undecided
 
 
 class Property(NamedTuple):

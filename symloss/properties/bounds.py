@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.display import text
-from symloss.algebra.terms import OO, ZERO, Atom, Term
 from symloss.pieces import Curve, Piece
 from symloss.pieces.places import place
 from symloss.properties.constancy import constant_value
@@ -14,6 +12,8 @@ from symloss.properties.finding import Finding, at, break_at, named, towards
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.periods import period
 from symloss.prove.region import first_found
+from symloss.terms import OO, ZERO, Atom, Term
+from symloss.terms.budget import Undecided, optional
 
 
 class Peak(NamedTuple):

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Mapping
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.display import has_closed_form, simplest, to_node
-from symloss.algebra.terms import ZERO, Atom, Term, has_root
 from symloss.formula.expression import Expression
 from symloss.formula.tree import Node
 from symloss.pieces import Curve, Family
 from symloss.pieces.conditions import describe, merge, same_term
 from symloss.properties.finding import Finding, Part, Template
 from symloss.prove.region import Region
+from symloss.terms import ZERO, Atom, Term, has_root
+from symloss.terms.budget import Undecided
 from symloss.verdict import Case, Reasons, Value, Verdict
 
 

@@ -4,11 +4,9 @@ from contextlib import suppress
 from itertools import combinations
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import simplest, text
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ONE, ZERO, Term, as_term
 from symloss.pieces import Curve, Piece
 from symloss.properties.constancy import constant_value, nonzero
 from symloss.properties.finding import ENDLESS, Finding, listed
@@ -16,6 +14,8 @@ from symloss.properties.witness import Points, inside, point_with_sign, sought
 from symloss.prove.limits import limit, side_sign
 from symloss.prove.region import Span, first_found
 from symloss.prove.series import Shallow
+from symloss.terms import ONE, ZERO, Term, as_term
+from symloss.terms.budget import Undecided
 
 
 def equivalent(first: Curve, second: Curve, called: str = "M") -> Finding:

@@ -2,9 +2,7 @@
 
 from functools import partial
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import Term
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.properties.finding import Finding, at
@@ -12,6 +10,8 @@ from symloss.properties.witness import point_with_sign, sought
 from symloss.prove.chart import is_zero
 from symloss.prove.limits import side_sign
 from symloss.prove.region import first_found
+from symloss.terms import Term
+from symloss.terms.budget import Undecided
 
 
 def nonzero(curve: Curve) -> Finding | None:

@@ -6,17 +6,17 @@ from functools import partial
 from flint import fmpq
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import text
-from symloss.algebra.terms import Term, as_term
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.properties.finding import Finding, at, break_at, over, spelled, towards
 from symloss.properties.witness import above_chord, inside, point_with_sign, sought
-from symloss.prove.evident import evident_sign
+from symloss.prove.inspection import sign_by_inspection
 from symloss.prove.limits import side_sign
 from symloss.prove.region import Span, first_found
+from symloss.terms import Term, as_term
+from symloss.terms.budget import Undecided, optional
 
 _LONG = 60
 _PROBE_SIZES = (fmpq(1), fmpq(2), fmpq(1, 2), fmpq(4), fmpq(1, 5), fmpq(10))
@@ -124,5 +124,5 @@ def _why_convex(curve: Curve) -> str:
     if flat:
         return "L is linear"
     bounds = curve.region.bounds | {curve.x: (first.span.lo, first.span.hi)}
-    strict = evident_sign(in_kernels(first.term(2)), bounds)
+    strict = sign_by_inspection(in_kernels(first.term(2)), bounds)
     return f"{spelled(first, 2)} {'>' if strict else '>='} 0 {place(first.span)}"

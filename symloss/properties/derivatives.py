@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.display import has_closed_form, simplest, tidy, to_node
-from symloss.algebra.terms import Atom, Term
 from symloss.formula.tree import TRUE, Node, apply, symbol
 from symloss.pieces import Curve, Family
 from symloss.pieces.conditions import describe, merge, same_term
 from symloss.properties.finding import break_at
+from symloss.terms import Atom, Term
+from symloss.terms.budget import Undecided
 
 
 @dataclass(frozen=True)

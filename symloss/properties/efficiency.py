@@ -11,8 +11,6 @@ from flint import arb
 
 from symloss import pieces
 from symloss.algebra.balls import precision, taylor
-from symloss.algebra.budget import Undecided, allowance
-from symloss.algebra.terms import ZERO
 from symloss.errors import LossError
 from symloss.formula.expression import Expression
 from symloss.formula.tree import Node, number
@@ -21,6 +19,8 @@ from symloss.pieces import Curve, Piece
 from symloss.pieces.floats import to_float
 from symloss.properties.finding import Finding, break_at
 from symloss.properties.symmetry import symmetric
+from symloss.terms import ZERO
+from symloss.terms.budget import Undecided, allowance
 from symloss.verdict import Verdict
 
 _REACH = 38.0  # The Gaussian density underflows beyond this many standard deviations.

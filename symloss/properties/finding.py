@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from symloss.algebra.display import text
-from symloss.algebra.terms import Term
 from symloss.formula.tree import Node, symbol
 from symloss.pieces import Curve, Joint, Piece
 from symloss.pieces.places import place
 from symloss.prove.chart import Stretch
+from symloss.terms import Term
 
 ENDLESS = "L has endlessly many pieces"
 _LONGEST_FORMULA = 48

@@ -1,9 +1,7 @@
 """What a loss looks like at the ends of its domain and at its minimum."""
 
-from symloss.algebra.budget import optional
 from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import coefficients_in, factor
-from symloss.algebra.terms import ZERO, Atom, Term, exp, total
 from symloss.formula.tree import TRUE
 from symloss.pieces import Curve, Joint, Piece
 from symloss.properties.bounds import greatest, highest, located
@@ -13,6 +11,8 @@ from symloss.properties.landmarks import EMPTY, lowest_points
 from symloss.properties.symmetry import symmetric
 from symloss.prove.limits import expansion, limit
 from symloss.prove.scales import S, growth
+from symloss.terms import ZERO, Atom, Term, exp, total
+from symloss.terms.budget import optional
 
 _MOST_TERMS = 6
 

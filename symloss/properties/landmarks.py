@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.interval import Interval
 from symloss.pieces import Curve, Joint
 from symloss.properties.bounds import highest, peaks, unbounded
 from symloss.properties.convexity import fault_at
 from symloss.properties.finding import Finding, Template, break_at, compound, named
+from symloss.terms.budget import Undecided
+from symloss.terms.interval import Interval
 
 EMPTY = "none"
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from symloss.algebra.display import text
-from symloss.algebra.terms import ONE, ZERO
 from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.properties.constancy import constant_value
 from symloss.properties.finding import Finding
+from symloss.terms import ONE, ZERO
 
 
 def bounds_zero_one(curve: Curve) -> Finding:

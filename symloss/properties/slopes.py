@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.display import text
-from symloss.algebra.terms import Term, as_term
 from symloss.pieces import Curve
 from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding, at, over
 from symloss.properties.witness import Points, around, inside, peak, sought
 from symloss.prove.chart import Stretch, samples
-from symloss.prove.region import settled
+from symloss.prove.region import first_conclusive
 from symloss.prove.series import Oscillating
+from symloss.terms import Term, as_term
+from symloss.terms.budget import Undecided
 
 
 class Trend(NamedTuple):
@@ -28,7 +28,7 @@ class Trend(NamedTuple):
         return over(curve.pieces[self.piece], self.stretch)
 
 
-def moves(curve: Curve) -> list[Trend]:
+def rises_and_falls(curve: Curve) -> list[Trend]:
     """From left to right. The sign is the direction."""
 
     def jump(point: Term, start: Term | None, stop: Term | None) -> list[Trend]:
@@ -62,7 +62,7 @@ def quasiconvex(curve: Curve) -> Finding:
         return Finding(True, "L is convex") if convex(curve).value else None
 
     def from_trends() -> Finding:
-        found = moves(curve)
+        found = rises_and_falls(curve)
         for among in ([trend for trend in found if trend.stretch.sign], found):
             rise = None
             for trend, sign in ((m, sign) for m in among for sign in m.stretch.seen):
@@ -73,7 +73,7 @@ def quasiconvex(curve: Curve) -> Finding:
                     return Finding(False, reason, _peak_between(curve, rise, trend))
         return Finding(True, _valley(curve, known(found)))
 
-    return settled([from_trends, from_convexity])
+    return first_conclusive([from_trends, from_convexity])
 
 
 def _valley(curve: Curve, found: list[Trend]) -> str:

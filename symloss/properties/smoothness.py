@@ -5,11 +5,19 @@ from functools import partial
 from typing import NamedTuple
 
 from symloss.algebra.balls import accurate, exact
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import (
+from symloss.formula.tree import TRUE, number
+from symloss.functions import FUNCTIONS, call
+from symloss.pieces import Curve, Joint, Piece
+from symloss.pieces.places import place
+from symloss.properties.finding import Finding, at, break_at, compound, named
+from symloss.prove.chart import is_zero
+from symloss.prove.limits import escapes, expansion, is_regular, limit
+from symloss.prove.region import Region, first_found
+from symloss.prove.scales import LOG_S, S, as_powers, fastest, growth
+from symloss.terms import (
     OO,
     ZERO,
     Atom,
@@ -23,15 +31,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.formula.tree import TRUE, number
-from symloss.functions import FUNCTIONS, call
-from symloss.pieces import Curve, Joint, Piece
-from symloss.pieces.places import place
-from symloss.properties.finding import Finding, at, break_at, compound, named
-from symloss.prove.chart import is_zero
-from symloss.prove.limits import escapes, expansion, is_regular, limit
-from symloss.prove.region import Region, first_found
-from symloss.prove.scales import LOG_S, S, as_powers, fastest, growth
+from symloss.terms.budget import Undecided
 
 _MOST_TERMS = 8
 _MOST_CASES = 6

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from symloss.algebra.display import text
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO
 from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.properties.constancy import nonzero
 from symloss.properties.finding import Finding, shown, towards
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import known, rises_and_falls
 from symloss.prove.limits import side_sign
-from symloss.prove.region import settled
+from symloss.prove.region import first_conclusive
+from symloss.terms import MINUS_OO, ONE, OO, ZERO
 
 
 def symmetric(curve: Curve) -> Finding:
@@ -27,7 +27,9 @@ def symmetric(curve: Curve) -> Finding:
         return Finding(True, f"L(-{name}) = L({name}) identically")
 
     searches: list[Callable[[], Finding | None]] = [decide, partial(_ends_differ, curve)]
-    return curve.region.remember((symmetric, curve, curve.region), lambda: settled(searches))
+    return curve.region.remember(
+        (symmetric, curve, curve.region), lambda: first_conclusive(searches)
+    )
 
 
 def _ends_differ(curve: Curve) -> Finding | None:
@@ -55,7 +57,7 @@ def sidedness(curve: Curve) -> Finding:
     region, name = curve.region, curve.x.name
     lower, upper = limits = curve.pieces[0].limit(-1), curve.pieces[-1].limit(1)
     if symmetric(curve).value:
-        outwards = moves(curve.beyond(ZERO))
+        outwards = rises_and_falls(curve.beyond(ZERO))
         if fall := next((trend for trend in outwards if -1 in trend.stretch.seen), None):
             return Finding("neither", f"L is symmetric, but falls {fall.where(curve)}")
         if all(trend.stretch.sign == 0 for trend in known(outwards)):

@@ -15,11 +15,11 @@ from symloss.algebra.balls import (
     precision,
     visible_sign,
 )
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import ZERO, Term, as_term, has_root
 from symloss.pieces import Curve
 from symloss.prove.chart import samples
 from symloss.prove.region import Span
+from symloss.terms import ZERO, Term, as_term, has_root
+from symloss.terms.budget import Undecided
 
 Points = tuple[Term, ...]
 

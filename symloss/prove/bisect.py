@@ -13,13 +13,13 @@ from symloss.algebra.balls import (
     visible_sign,
     with_growth_apart,
 )
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
-from symloss.algebra.orient import dominant_exponential, orient
-from symloss.algebra.terms import Atom, Term, as_term, distribute
+from symloss.algebra.decaying_form import dominant_exponential, in_decaying_form
 from symloss.prove.limits import last_zero
 from symloss.prove.region import Span
 from symloss.prove.solve import implicit
+from symloss.terms import Atom, Term, as_term, distribute
+from symloss.terms.budget import Undecided
 
 _ORDER = 10
 _MOST_BOXES = 700
@@ -77,7 +77,7 @@ def _isolate(f: Term, span: Span, a: fmpq, b: fmpq) -> list[Term]:
 
 def _normalised(f: Term, x: Atom, at: fmpq) -> Term:
     """Divided by its largest exponential, f changes slowly enough for wide boxes."""
-    oriented = orient(with_growth_apart(f, {x: at}), {x: at})
+    oriented = in_decaying_form(with_growth_apart(f, {x: at}), {x: at})
     return distribute(oriented, dominant_exponential(oriented, {x: at}) ** -1)
 
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from flint import fmpq
 
 from symloss.algebra.balls import approach, between, inner_ends, visible_sign
-from symloss.algebra.budget import Undecided, optional, unless_stuck
 from symloss.algebra.calculus import derivative, in_kernels, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import vanishes
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, as_term, symbol
-from symloss.prove.evident import evident_sign
+from symloss.prove.inspection import sign_by_inspection
 from symloss.prove.limits import escapes, side_sign
 from symloss.prove.periods import period
 from symloss.prove.region import Span, Split
 from symloss.prove.zeros import factor_zeros
+from symloss.terms import ONE, ZERO, Atom, Term, as_term, symbol
+from symloss.terms.budget import Undecided, optional, unless_stuck
 
 _WINDOW = 16
 
@@ -129,7 +129,7 @@ def _only_touches(u: Term, span: Span) -> bool:
     bounds |= dict.fromkeys(heights.values(), (-ONE, ONE))
     free = substitute(u, {sinusoid: height.term for sinusoid, height in heights.items()})
     moving = not any(is_zero(derivative(sinusoid.arg, span.x), span) for sinusoid in sinusoids)
-    return bool(sinusoids and moving and evident_sign(free, bounds))
+    return bool(sinusoids and moving and sign_by_inspection(free, bounds))
 
 
 def _sign_on(f: Term, span: Span) -> int:

@@ -9,14 +9,14 @@ from flint import fmpq
 
 from symloss.algebra.balls import accurate, approach, exact, precision
 from symloss.algebra.calculus import derivative, guards, in_kernels, substitute
+from symloss.algebra.decaying_form import in_decaying_form
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import canonical, expand_angles
-from symloss.algebra.orient import orient
-from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term, total
 from symloss.prove.periods import period
 from symloss.prove.region import Region, Span
 from symloss.prove.scales import S, fastest, growth
 from symloss.prove.series import Expander, Oscillating, Shallow, phases
+from symloss.terms import OO, ZERO, Atom, Term, as_term, total
 
 T = TypeVar("T")
 _COUNTS = (2, 4, 7, 12)
@@ -114,7 +114,9 @@ def _at_end(question: Callable[[Expander, Term], T], f: Term, span: Span, side: 
 
     def answer() -> T:
         moved = side * S.term if end.is_infinite else end - side / S.term
-        term = orient(substitute(in_kernels(f), {span.x: moved}), region.point | {S: fmpq(2**64)})
+        term = in_decaying_form(
+            substitute(in_kernels(f), {span.x: moved}), region.point | {S: fmpq(2**64)}
+        )
         for count in _COUNTS[:-1]:
             with suppress(Shallow, Oscillating):
                 return question(_expander(region, count), term)

@@ -2,8 +2,8 @@
 
 from symloss.algebra.calculus import derivative
 from symloss.algebra.factoring import common_step, factor, linear_in
-from symloss.algebra.terms import PI, Term, as_exponent
 from symloss.prove.region import Span
+from symloss.terms import PI, Term, as_exponent
 
 
 def period(f: Term, span: Span) -> Term | None:

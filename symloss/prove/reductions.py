@@ -5,7 +5,6 @@ from fractions import Fraction
 from itertools import combinations
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.calculus import derivative, guards, substitute
 from symloss.algebra.factoring import (
     coefficients_in,
@@ -14,11 +13,12 @@ from symloss.algebra.factoring import (
     linear_in,
 )
 from symloss.algebra.identity import canonical, root
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, collect
-from symloss.prove.evident import convex_parts, evident_sign
+from symloss.prove.inspection import convex_parts, sign_by_inspection
 from symloss.prove.region import Span
 from symloss.prove.rolle import difficulty
 from symloss.prove.solve import Finder, Solutions
+from symloss.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, collect
+from symloss.terms.budget import Undecided, optional
 
 
 def on_wider_span(f: Term, span: Span, zeros: Finder) -> Solutions:
@@ -28,7 +28,7 @@ def on_wider_span(f: Term, span: Span, zeros: Finder) -> Solutions:
     lo, hi = span.lo, span.hi
     while lo.symbols or hi.symbols:
         lo, hi = _loosened(lo, span, -1), _loosened(hi, span, 1)
-    defined = all(evident_sign(guard, {span.x: (lo, hi)}) for guard in guards(f, span.x))
+    defined = all(sign_by_inspection(guard, {span.x: (lo, hi)}) for guard in guards(f, span.x))
     return zeros(f, span.part(lo, hi)) if defined else None
 
 
@@ -61,7 +61,7 @@ def _split_surds(f: Term, span: Span) -> Term:
     """Take the parameters' own factors out of roots and logarithms."""
 
     def sign(u: Term) -> int:
-        if found := evident_sign(u, span.region.bounds | {span.x: (MINUS_OO, OO)}):
+        if found := sign_by_inspection(u, span.region.bounds | {span.x: (MINUS_OO, OO)}):
             return found
         raise Undecided("a factor under a root or a logarithm may change sign")
 
@@ -106,14 +106,16 @@ def by_monotonicity(f: Term, span: Span, zeros: Finder) -> Solutions:
     """
     bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
     for parameter, lo, hi in _independent_parameters(f, span):
-        if not (direction := evident_sign(derivative(f, parameter), bounds)):
+        if not (direction := sign_by_inspection(derivative(f, parameter), bounds)):
             continue
         for end, sign in ((lo, direction), (hi, -direction)):
             if end.is_infinite:
                 continue
             with optional():
                 at_end = {parameter: end}
-                if all(evident_sign(substitute(g, at_end), bounds) for g in guards(f, parameter)):
+                if all(
+                    sign_by_inspection(substitute(g, at_end), bounds) for g in guards(f, parameter)
+                ):
                     start = factor(substitute(f, at_end)).term
                     if start is ZERO or (span.sign(start) == sign and not zeros(start, span)):
                         return []

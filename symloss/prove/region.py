@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from flint import fmpq
 
 from symloss.algebra.balls import between, visible_sign
-from symloss.algebra.budget import Interruption, Undecided, is_spent
 from symloss.algebra.calculus import substitute
-from symloss.algebra.terms import MINUS_OO, OO, Atom, Term
 from symloss.lazy import lazy
+from symloss.terms import MINUS_OO, OO, Atom, Term
+from symloss.terms.budget import Interruption, Undecided, is_spent
 
 T = TypeVar("T")
 Bounds = dict[Atom, tuple[Term, Term]]
@@ -189,7 +189,7 @@ def first_found(searches: Iterable[Callable[[], T | None]]) -> T | None:
     return None
 
 
-def settled(searches: Iterable[Callable[[], T | None]]) -> T:
+def first_conclusive(searches: Iterable[Callable[[], T | None]]) -> T:
     """Like `first_found`, where finding nothing leaves the question open."""
     if (result := first_found(searches)) is None:
         raise Undecided("it meets none of the conditions that are known to settle it")

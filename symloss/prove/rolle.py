@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import coefficients_in, factor
-from symloss.algebra.terms import ONE, POSITIVE_HEADS, ZERO, Atom, Term
 from symloss.functions import FUNCTIONS
 from symloss.prove.bisect import recognised
 from symloss.prove.limits import limit
 from symloss.prove.region import Span
 from symloss.prove.solve import Finder, Solutions, implicit
+from symloss.terms import ONE, POSITIVE_HEADS, ZERO, Atom, Term
 
 _DEEPEST = 5
 _LARGEST = 2500

@@ -6,9 +6,9 @@ products multiply, and the scale of a constant is zero.
 
 from collections.abc import Iterable
 
-from symloss.algebra.budget import Undecided, remembered
-from symloss.algebra.terms import Term, collect, log, symbol, total
 from symloss.prove.region import Region
+from symloss.terms import Term, collect, log, symbol, total
+from symloss.terms.budget import Undecided, remembered
 
 S = symbol("_s")
 LOG_S = log(S.term)

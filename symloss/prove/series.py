@@ -16,9 +16,12 @@ from typing import NamedTuple
 from flint import arb, fmpq
 
 from symloss.algebra.balls import enclose, taylor
-from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.terms import (
+from symloss.functions import FUNCTIONS, Function
+from symloss.prove.inspection import sign_by_inspection
+from symloss.prove.region import Region
+from symloss.prove.scales import LOG_S, S, as_powers, fastest, growth, known_growth
+from symloss.terms import (
     ONE,
     OO,
     ZERO,
@@ -32,10 +35,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.functions import FUNCTIONS, Function
-from symloss.prove.evident import evident_sign
-from symloss.prove.region import Region
-from symloss.prove.scales import LOG_S, S, as_powers, fastest, growth, known_growth
+from symloss.terms.budget import Undecided, spend
 
 Bound = Callable[[fmpq], arb]
 _T = symbol("_t")
@@ -102,7 +102,7 @@ class Expander:
         """The sign of a coefficient that stays clear of zero."""
         if not phases(coefficient):
             return self.region.sign(coefficient)
-        if sign := evident_sign(coefficient, self.region.bounds):
+        if sign := sign_by_inspection(coefficient, self.region.bounds):
             return sign
         if coefficient.symbols <= set(phases(coefficient)) and abs(value_range(coefficient)) > 0:
             return 1 if value_range(coefficient) > 0 else -1

@@ -1,14 +1,14 @@
 """The sign of a constant, which may hold parameters."""
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.factoring import factor, linear_in
 from symloss.algebra.identity import vanishes
-from symloss.algebra.terms import BOUND, Atom, Term
-from symloss.prove.evident import evident_sign
+from symloss.prove.inspection import sign_by_inspection
 from symloss.prove.region import Region, Span, Split
 from symloss.prove.zeros import zeros
+from symloss.terms import BOUND, Atom, Term
+from symloss.terms.budget import Undecided, spend
 
 
 def decide_sign(constant: Term, region: Region) -> int:
@@ -49,7 +49,7 @@ def _beside_root(constant: Term, region: Region) -> int | None:
 
 def _rule_out_zeros(term: Term, region: Region) -> None:
     """Return if the term never vanishes in the region. Otherwise split the region."""
-    if evident_sign(term, region.bounds):
+    if sign_by_inspection(term, region.bounds):
         return
     if any(atom.head in ("root", "max") and atom.symbols for atom in term.all_atoms()):
         raise Undecided("a point with no closed form moves with the parameters")

@@ -8,7 +8,6 @@ from typing import cast
 from flint import acb, fmpq_poly
 
 from symloss.algebra.balls import enclose, exact, precision, simplest_between, visible_sign
-from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, rewrite, substitute
 from symloss.algebra.factoring import (
     coefficients_in,
@@ -19,7 +18,11 @@ from symloss.algebra.factoring import (
     resultant,
 )
 from symloss.algebra.identity import canonical, expand_angles, logarithm, root
-from symloss.algebra.terms import (
+from symloss.functions import FUNCTIONS, call
+from symloss.prove.inspection import sign_by_inspection
+from symloss.prove.limits import limit
+from symloss.prove.region import Region, Span
+from symloss.terms import (
     BOUND,
     HALF,
     ONE,
@@ -37,10 +40,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.functions import FUNCTIONS, call
-from symloss.prove.evident import evident_sign
-from symloss.prove.limits import limit
-from symloss.prove.region import Region, Span
+from symloss.terms.budget import Undecided, spend
 
 Solutions = list[Term] | None
 Finder = Callable[[Term, Span], list[Term]]  # The whole search, for tactics that lead back to it.
@@ -196,7 +196,7 @@ def _real_roots(polynomial: fmpq_poly) -> list[Term]:
 def _has_logarithm(powers: dict[Atom, Exponent], span: Span) -> bool:
     """Whether taking logarithms can leave an equation without exponentials, or without roots."""
     bounds = span.region.bounds | {span.x: (span.lo, span.hi)}
-    signed = all(a.is_positive(e) or evident_sign(a.term, bounds) for a, e in powers.items())
+    signed = all(a.is_positive(e) or sign_by_inspection(a.term, bounds) for a, e in powers.items())
     size, *other_sizes = {abs(Fraction(exponent)) for exponent in powers.values()}
     one_root = size.denominator != 1 and not other_sizes
     return signed and (one_root or any(atom.head == "exp" for atom in powers))

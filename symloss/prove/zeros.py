@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from functools import partial
 
-from symloss.algebra.budget import Undecided, allowance, spend
 from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.factoring import factor
 from symloss.algebra.identity import canonical
-from symloss.algebra.terms import ZERO, Term
 from symloss.prove.bisect import bisect
-from symloss.prove.evident import evident_sign
+from symloss.prove.inspection import sign_by_inspection
 from symloss.prove.periods import period
 from symloss.prove.reductions import by_monotonicity, coefficientwise, on_wider_span, rescaled
 from symloss.prove.region import Span, Split
 from symloss.prove.rolle import difficulty, rolle
 from symloss.prove.solve import Endless, Solutions, may_vanish, solve
+from symloss.terms import ZERO, Term
+from symloss.terms.budget import Undecided, allowance, spend
 
 _Tactic = Callable[[Term, Span], Solutions]  # None if it does not apply.
 _TACTIC_BUDGET = 1_200_000
@@ -46,7 +46,7 @@ def factor_zeros(f: Term, span: Span) -> list[Term]:
 
 def _by_tactics(f: Term, span: Span) -> list[Term]:
     spend(30 * f.size)
-    if evident_sign(f, span.region.bounds | {span.x: (span.lo, span.hi)}):
+    if sign_by_inspection(f, span.region.bounds | {span.x: (span.lo, span.hi)}):
         return []
     x, region = span.x, span.region
     if region.order(span.hi, ZERO) in (-1, 0):

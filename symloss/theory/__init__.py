@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.display import tidy, to_node
-from symloss.algebra.terms import Term
 from symloss.formula.tree import Node
 from symloss.model import Loss
 from symloss.pieces import family
 from symloss.properties.cases import settled, verdict, writable
 from symloss.properties.finding import Finding, listed
+from symloss.terms import Term
+from symloss.terms.budget import Undecided
 from symloss.theory import links, risk
 from symloss.theory.calibration import calibrated
 from symloss.theory.estimate import Kind

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.display import text
-from symloss.algebra.terms import ONE, ZERO, Term
 from symloss.pieces import Piece
 from symloss.properties.bounds import highest, lowest_sign, unbounded
 from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding
-from symloss.prove.region import Region, settled
+from symloss.prove.region import Region, first_conclusive
 from symloss.prove.zeros import zeros
+from symloss.terms import ONE, ZERO, Term
+from symloss.terms.budget import Undecided
 from symloss.theory.least_risk import least_risks
 from symloss.theory.scores import Scores
 from symloss.theory.sweep import sweep
@@ -23,7 +23,7 @@ def calibrated(scores: Scores) -> Finding:
     This is the definition of Bartlett, Jordan and McAuliffe (2006), in which the centre is wrong.
     """
     rules = (_by_convexity, _by_best_score, _by_wrong_side, _by_limits, _by_definition)
-    return settled(partial(rule, scores) for rule in rules)
+    return first_conclusive(partial(rule, scores) for rule in rules)
 
 
 def _slopes_at_centre(scores: Scores) -> list[Term | None]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from symloss.algebra.terms import ONE, Term
 from symloss.properties.finding import Part, compound
+from symloss.terms import ONE, Term
 
 Kind = Literal["mean", "quantile", "expectile", "implicit", "none"]
 Clips = dict[int, Term]  # The least (-1) and the greatest (1) value that a statistic is held to.

@@ -1,17 +1,17 @@
 """The greatest a >= 0 for which exp(-a L) is concave, which sets the regret of online learning."""
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import OO, ZERO
 from symloss.pieces import Curve, Piece
 from symloss.properties.bounds import Peak, highest
 from symloss.properties.constancy import constant_value
 from symloss.properties.convexity import convex
 from symloss.properties.finding import ENDLESS, Finding, towards
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import known, rises_and_falls
 from symloss.prove.region import Split
 from symloss.prove.solve import solve
+from symloss.terms import OO, ZERO
+from symloss.terms.budget import Undecided
 
 _RATIO = "L''/L'^2"
 
@@ -27,7 +27,7 @@ def exp_concavity(curve: Curve) -> Finding:
     if not convex(curve).value:
         return Finding(ZERO, "L is not convex")
     ratios = []
-    for stretch, index in known(moves(curve)):
+    for stretch, index in known(rises_and_falls(curve)):
         if index is not None and stretch.sign:
             piece = curve.pieces[index]
             ratio = factor(piece.term(2) / piece.term(1) ** 2).term

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels
 from symloss.algebra.display import has_closed_form
-from symloss.algebra.terms import Atom, Term
 from symloss.pieces import Curve, Piece
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import known, rises_and_falls
 from symloss.prove.limits import side_sign
 from symloss.prove.region import Region
 from symloss.prove.solve import solve
+from symloss.terms import Atom, Term
+from symloss.terms.budget import Undecided
 from symloss.theory.scores import Scores
 from symloss.theory.separation import factors_with
 from symloss.theory.targets import is_continuous
@@ -94,7 +94,7 @@ def _is_unsolvable(risk: Curve, eta: Atom) -> bool:
 
 def _valleys(curve: Curve) -> Iterator[Valley]:
     start: Term | None = curve.domain.lo
-    for stretch in (move.stretch for move in known(moves(curve))):
+    for stretch in (move.stretch for move in known(rises_and_falls(curve))):
         if stretch.sign == -1:
             start = stretch.hi
         elif stretch.sign == 1 and start:

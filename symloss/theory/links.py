@@ -7,12 +7,12 @@ from typing import NamedTuple
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import has_closed_form
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import Atom, Term
 from symloss.pieces import Curve
 from symloss.properties.landmarks import lowest_points
 from symloss.prove.chart import is_zero
 from symloss.prove.limits import limit
 from symloss.prove.region import Span
+from symloss.terms import Atom, Term
 from symloss.theory.sweep import Branch, inverse, is_analytic, merged, steady_sign
 from symloss.theory.targets import Targets
 

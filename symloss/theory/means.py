@@ -14,11 +14,11 @@ from typing import NamedTuple
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
 from symloss.algebra.factoring import factor, linear_in
-from symloss.algebra.terms import ONE, ZERO, Term, collect, symbol, total
 from symloss.pieces import Curve
 from symloss.properties.finding import Part, Template, compound
 from symloss.prove.limits import limit
 from symloss.prove.region import Span, first_found
+from symloss.terms import ONE, ZERO, Term, collect, symbol, total
 from symloss.theory.estimate import Clips, Estimate, clipped
 from symloss.theory.separation import coordinates, target_pairs
 from symloss.theory.slope_form import SlopeForm

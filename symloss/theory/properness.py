@@ -1,14 +1,14 @@
 """Whether a loss of a probability is least, in expectation, at the true probability."""
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import substitute
-from symloss.algebra.terms import Term
 from symloss.pieces import Curve, Piece
 from symloss.properties.constancy import nonzero
 from symloss.properties.finding import Finding
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import known, rises_and_falls
 from symloss.properties.witness import Points, around, inside, sought
+from symloss.terms import Term
+from symloss.terms.budget import Undecided
 from symloss.theory.scores import Scores
 from symloss.theory.targets import is_continuous
 
@@ -26,7 +26,7 @@ def proper(scores: Scores) -> Finding:
     if tilted := nonzero(Curve(tuple(slopes), (None,) * len(risk.values))):
         reason = f"{_BALANCE.format('!=')} {tilted.reason}, so the risk is not level at p = eta"
         return Finding(False, reason, sought(curve, lambda: _better_report(scores, tilted)))
-    for move in known(moves(curve)):
+    for move in known(rises_and_falls(curve)):
         if move.piece is not None and move.stretch.sign != -1:
             span = curve.domain.part(move.stretch.lo, move.stretch.hi)
             reason = f"L does not fall {move.where(curve)}, so other reports do as well as p = eta"

@@ -7,8 +7,8 @@ below. The expected slope then turns positive where k's w-weighted distribution 
 from symloss.algebra.calculus import substitute
 from symloss.algebra.display import text
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ONE, symbol
 from symloss.properties.finding import Template, compound
+from symloss.terms import ONE, symbol
 from symloss.theory.estimate import Clips, Estimate, clipped
 from symloss.theory.separation import factors_with
 from symloss.theory.slope_form import MovingJoint, SlopeForm

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby, pairwise
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.display import text
-from symloss.algebra.terms import ZERO, Atom, Term, symbol
 from symloss.pieces import Curve
 from symloss.properties.bounds import lowest_sign
 from symloss.prove.limits import side_sign
+from symloss.terms import ZERO, Atom, Term, symbol
+from symloss.terms.budget import Undecided
 from symloss.theory.estimate import Estimate
 from symloss.theory.means import as_mean_or_expectile
 from symloss.theory.quantiles import as_quantile

@@ -8,16 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, rewrite, substitute
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import MINUS_OO, ONE, ZERO, Atom, Term
 from symloss.pieces import Curve, Piece
 from symloss.properties.bounds import highest
 from symloss.properties.convexity import convex
 from symloss.properties.finding import Finding
 from symloss.prove.chart import is_zero
 from symloss.prove.region import Region, Span
+from symloss.terms import MINUS_OO, ONE, ZERO, Atom, Term
+from symloss.terms.budget import Undecided
 from symloss.theory.least_risk import best_scores, least_risks, minimiser
 from symloss.theory.scores import Scores
 from symloss.theory.sweep import (

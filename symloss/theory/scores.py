@@ -8,11 +8,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.display import text
 from symloss.algebra.identity import canonical
-from symloss.algebra.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, symbol
 from symloss.formula.tree import number
 from symloss.lazy import lazy
 from symloss.model import Domain, Loss
@@ -20,6 +18,8 @@ from symloss.pieces import Curve, Piece
 from symloss.properties.finding import ENDLESS, break_at
 from symloss.prove.chart import is_zero
 from symloss.prove.region import Region, Span
+from symloss.terms import MINUS_OO, ONE, OO, ZERO, Atom, Term, symbol
+from symloss.terms.budget import Undecided
 from symloss.theory.sweep import steady_sign, unused_symbol
 from symloss.theory.targets import target_name
 

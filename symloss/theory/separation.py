@@ -3,9 +3,9 @@
 from symloss.algebra.calculus import derivative, in_kernels
 from symloss.algebra.factoring import factor, fraction
 from symloss.algebra.identity import canonical
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, collect, monomial
 from symloss.pieces import Piece
 from symloss.prove.region import Region
+from symloss.terms import ONE, ZERO, Atom, Term, collect, monomial
 
 
 def slope(piece: Piece, y: Atom) -> Term:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from symloss.algebra.calculus import derivative
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ONE, ZERO, Term
 from symloss.prove.limits import limit
 from symloss.prove.region import Span
+from symloss.terms import ONE, ZERO, Term
 from symloss.theory.separation import is_finite, slope, without
 from symloss.theory.sweep import Branch, is_analytic, merged, steady_sign
 from symloss.theory.targets import Cell, OfTarget, Targets

@@ -10,12 +10,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from symloss.algebra.budget import Undecided, allowance, optional
 from symloss.algebra.calculus import guards, in_kernels, rewrite, substitute
 from symloss.algebra.display import has_closed_form, text, tidy
 from symloss.algebra.factoring import factor, fraction
 from symloss.algebra.identity import canonical
-from symloss.algebra.terms import (
+from symloss.formula.tree import TRUE
+from symloss.properties.finding import Part, compound
+from symloss.prove.chart import chart, is_zero
+from symloss.prove.limits import limit
+from symloss.prove.region import Region, Span, Split
+from symloss.prove.solve import solve
+from symloss.prove.zeros import zeros
+from symloss.terms import (
     Atom,
     Exponent,
     Term,
@@ -25,13 +31,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.formula.tree import TRUE
-from symloss.properties.finding import Part, compound
-from symloss.prove.chart import chart, is_zero
-from symloss.prove.limits import limit
-from symloss.prove.region import Region, Span, Split
-from symloss.prove.solve import solve
-from symloss.prove.zeros import zeros
+from symloss.terms.budget import Undecided, allowance, optional
 
 T = TypeVar("T")
 _MOST_SPLITS = 6

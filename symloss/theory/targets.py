@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import substitute
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import MINUS_OO, OO, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.formula.names import is_target, is_weight
 from symloss.model import Domain, Loss
@@ -19,6 +17,8 @@ from symloss.pieces.family import parameter_regions
 from symloss.properties.finding import ENDLESS, Part, break_at
 from symloss.prove.chart import is_zero
 from symloss.prove.region import Region, Span, explore
+from symloss.terms import MINUS_OO, OO, Atom, Term, symbol
+from symloss.terms.budget import Undecided, allowance
 from symloss.theory.sweep import Branch, merged, piecewise, steady_sign, sweep, unused_symbol
 
 T = TypeVar("T")

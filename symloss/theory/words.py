@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from symloss.algebra.budget import unless_stuck
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import text
 from symloss.algebra.factoring import linear_in
-from symloss.algebra.terms import HALF, as_term
+from symloss.terms import HALF, as_term
+from symloss.terms.budget import unless_stuck
 from symloss.theory.estimate import Estimate
 from symloss.theory.links import Link, link
 from symloss.theory.sweep import is_analytic, steady_sign

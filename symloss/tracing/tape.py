@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from flint import arb
 
 from symloss.algebra.balls import ball_sign, taylor
-from symloss.algebra.terms import as_fmpq, symbol
 from symloss.formula.tree import RELATIONS, Node, cases
 from symloss.functions import call
 from symloss.model import Shape
+from symloss.terms import as_fmpq, symbol
 
 _ARGUMENT = symbol("argument")
 _NAN, _ZERO, _ONE = arb.nan(), arb(0), arb(1)

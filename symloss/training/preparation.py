@@ -8,11 +8,9 @@ from math import inf
 
 import numpy as np
 
-from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import to_node
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import Term, symbol
 from symloss.analysis import Analysis, analyze
 from symloss.errors import LossError
 from symloss.export import LossFunction, lambdify
@@ -25,6 +23,8 @@ from symloss.pieces import Curve, curve
 from symloss.pieces.floats import to_float
 from symloss.properties.finding import break_at
 from symloss.properties.landmarks import lowest_points
+from symloss.terms import Term, symbol
+from symloss.terms.budget import Undecided, allowance
 from symloss.training.criterion import Criterion, Facts
 from symloss.training.links import LOG_LINK, LOGIT_LINK, Link, search_grid
 from symloss.training.samples import Floats

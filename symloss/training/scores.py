@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from symloss import reading
-from symloss.algebra import terms
-from symloss.algebra.budget import allowance
+from symloss import reading, terms
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import to_node
 from symloss.algebra.factoring import factor
@@ -22,6 +20,7 @@ from symloss.parse.samples import per_sample
 from symloss.pieces.evaluate import Evaluator
 from symloss.pieces.floats import to_float
 from symloss.prove.region import Region
+from symloss.terms.budget import allowance
 from symloss.training.links import IDENTITY_LINK, Link
 
 BUDGET = 5_000_000

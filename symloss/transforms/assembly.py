@@ -8,10 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from symloss import reading
-from symloss.algebra.budget import Undecided, allowance, forget, optional
 from symloss.algebra.display import tidy, to_node
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import Term, has_root
 from symloss.errors import LossError
 from symloss.formula import tree
 from symloss.formula.printing import condition_text, to_text
@@ -27,6 +24,9 @@ from symloss.pieces.evaluate import Evaluator, Undefined
 from symloss.properties.derivatives import derivatives, piecewise
 from symloss.properties.finding import ENDLESS
 from symloss.prove.region import Region
+from symloss.terms import Term, has_root
+from symloss.terms.budget import Undecided, allowance, forget, optional
+from symloss.terms.interval import Interval
 
 _BUDGET = 4_000_000
 

@@ -9,13 +9,13 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from symloss.algebra.budget import spend, unless_stuck
 from symloss.algebra.display import to_node
-from symloss.algebra.terms import ZERO, Atom, Term, has_root
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply
 from symloss.pieces.evaluate import Cut, OnSpan, Undefined
 from symloss.prove.region import Region, Span
+from symloss.terms import ZERO, Atom, Term, has_root
+from symloss.terms.budget import spend, unless_stuck
 
 # From an expression and its variable to some expressions, all of SymPy.
 Method = Callable[[Any, Any], list[Any]]

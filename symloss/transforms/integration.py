@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from symloss import reading
-from symloss.algebra.budget import Undecided, unless_stuck
 from symloss.algebra.calculus import derivative
 from symloss.algebra.display import text, to_node
 from symloss.algebra.factoring import factor, fraction
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, collect, distribute, monomial, total
 from symloss.formula.tree import Node, apply
 from symloss.functions import FUNCTIONS, Function
 from symloss.model import Loss
 from symloss.pieces import Curve, Piece
 from symloss.prove.chart import is_zero
 from symloss.prove.region import Span
+from symloss.terms import ONE, ZERO, Atom, Term, collect, distribute, monomial, total
+from symloss.terms.budget import Undecided, unless_stuck
 from symloss.transforms.assembly import Construction, assembled, domain_of, in_pieces
 from symloss.transforms.guessing import guesses, smooth_term
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from symloss.algebra.balls import visible_sign
-from symloss.algebra.budget import unless_stuck
 from symloss.algebra.calculus import substitute
-from symloss.algebra.terms import Term
 from symloss.prove.chart import chart, is_zero
 from symloss.prove.region import Span
+from symloss.terms import Term
+from symloss.terms.budget import unless_stuck
 from symloss.theory import sweep
 from symloss.transforms.guessing import guesses, smooth_term
 

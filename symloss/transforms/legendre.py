@@ -11,11 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from symloss import reading
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import in_kernels, substitute
 from symloss.algebra.display import text
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import MINUS_OO, OO, ZERO, Atom, Term, has_root, symbol
 from symloss.formula import tree
 from symloss.formula.tree import Node, apply
 from symloss.model import Loss
@@ -25,6 +22,9 @@ from symloss.properties.convexity import fault_at
 from symloss.prove.limits import limit
 from symloss.prove.region import Region, Span
 from symloss.prove.zeros import zeros
+from symloss.terms import MINUS_OO, OO, ZERO, Atom, Term, has_root, symbol
+from symloss.terms.budget import Undecided
+from symloss.terms.interval import Interval
 from symloss.theory.sweep import unused_symbol
 from symloss.transforms.assembly import Construction, assembled, in_pieces, with_size
 from symloss.transforms.inversion import inverse

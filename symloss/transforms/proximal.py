@@ -20,9 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from symloss import reading
 from symloss.algebra.balls import precision, taylor
-from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.display import text
-from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.errors import LossError
 from symloss.export import lambdify
 from symloss.model import Loss
@@ -32,6 +30,8 @@ from symloss.properties.bounds import lowest_sign
 from symloss.prove.chart import Stretch, chart
 from symloss.prove.limits import limit
 from symloss.prove.periods import period
+from symloss.terms import ZERO, Term, as_term
+from symloss.terms.budget import Undecided, allowance
 from symloss.transforms.assembly import refuse_stop_gradient
 
 Floats = NDArray[np.float64]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from symloss.algebra.budget import optional
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.display import text, tidy, to_node
 from symloss.algebra.factoring import factor, fraction, remainder
 from symloss.algebra.identity import Sign, canonical
-from symloss.algebra.terms import Atom, Exponent, Term, distribute, exp
+from symloss.terms import Atom, Exponent, Term, distribute, exp
+from symloss.terms.budget import optional
 
 
 def shortest(terms: Iterable[Term]) -> Term:

@@ -14,20 +14,20 @@ from typing import Any
 from flint import fmpq, fmpq_poly
 
 from symloss import reading
-from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import MINUS_OO, OO, ZERO, Term, total
 from symloss.errors import LossError
 from symloss.formula.tree import Node, apply
 from symloss.model import Domain, Loss, Variable
 from symloss.parse.functions import joined
 from symloss.pieces import Curve, Joint, Piece
-from symloss.pieces.build import build
+from symloss.pieces.cutting import cut_into_pieces
 from symloss.pieces.evaluate import Evaluator
 from symloss.properties.bounds import lipschitz
 from symloss.properties.convexity import convex
 from symloss.properties.finding import break_at
-from symloss.prove.region import settled
+from symloss.prove.region import first_conclusive
+from symloss.terms import MINUS_OO, OO, ZERO, Term, total
+from symloss.terms.budget import Undecided, allowance
 from symloss.transforms.assembly import (
     Construction,
     assembled,
@@ -89,7 +89,7 @@ def _smoothed(curve: Curve, width: Term, order: int) -> Node:
     def throughout() -> Node | None:
         return _convolution(curve, kernel, width) if is_on_line else None
 
-    return settled([at_joints, throughout])
+    return first_conclusive([at_joints, throughout])
 
 
 def _first_broken_order(curve: Curve, order: int) -> int | None:
@@ -177,7 +177,9 @@ def _confirm(formula: Node, curve: Curve, order: int) -> None:
     """Raises Undecided unless the formula is smooth, and as convex and Lipschitz as the curve."""
     lo, hi, *closed = domain_of(curve)
     domain = Domain(exact_tree(lo), exact_tree(hi), *closed)
-    rounded = build(formula, Variable(curve.x.name, domain, domain_given=True), curve.region)
+    rounded = cut_into_pieces(
+        formula, Variable(curve.x.name, domain, domain_given=True), curve.region
+    )
     if _first_broken_order(rounded, order) is not None:
         raise Undecided("it is not smooth at an end of its domain")
     if convex(curve).value and not convex(rounded).value:

@@ -3,9 +3,9 @@
 import pytest
 
 import symloss
-from symloss.algebra import budget
 from symloss.export.stabilise import stabilise
 from symloss.pieces.family import _family
+from symloss.terms import budget
 
 RELATED = ["-log(erfc(r/sqrt(2))/2)", "log(cosh(r)) + erf(r)^2", "log(1 + exp(r))*erfc(r)"]
 

@@ -6,13 +6,13 @@ from flint import arb, arb_series, fmpq
 
 import symloss
 from symloss.algebra.balls import enclose, precision, taylor, with_growth_apart
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import HALF, MINUS_OO, OO, PI, ZERO, as_term, exp, symbol
 from symloss.formula.printing import to_text
 from symloss.formula.symbolic import to_sympy
 from symloss.formula.tree import apply, number
 from symloss.formula.tree import symbol as name_of
 from symloss.functions import FUNCTIONS, Function
+from symloss.terms import HALF, MINUS_OO, OO, PI, ZERO, as_term, exp, symbol
+from symloss.terms.budget import Undecided
 
 U = symbol("u")
 _SIZES = [fmpq(*q) for q in ((1, 1000), (2, 7), (1, 2), (9, 10), (1, 1), (5, 2), (7, 1), (83, 2))]

@@ -4,15 +4,15 @@ import pytest
 from flint import fmpq
 
 from symloss.algebra.balls import accurate, visible_sign
-from symloss.algebra.budget import OutOfBudget, allowance
 from symloss.algebra.display import text
-from symloss.algebra.terms import MINUS_OO, OO, ZERO, symbol
 from symloss.parse import parse_formula
 from symloss.pieces.evaluate import OnSpan
 from symloss.prove.chart import chart, is_zero
 from symloss.prove.limits import last_zero, limit
 from symloss.prove.region import Region, Span, explore
 from symloss.prove.zeros import zeros
+from symloss.terms import MINUS_OO, OO, ZERO, symbol
+from symloss.terms.budget import OutOfBudget, allowance
 
 X, A = symbol("x"), symbol("a")
 

@@ -10,7 +10,6 @@ from flint import arb
 
 import symloss
 from symloss.algebra.balls import precision
-from symloss.algebra.terms import symbol
 from symloss.export import source
 from symloss.export.expr import named
 from symloss.export.functions import PRIMITIVES
@@ -19,6 +18,7 @@ from symloss.export.stabilise.floats import DOUBLE, Floats
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.signs import Signs
 from symloss.functions import FUNCTIONS
+from symloss.terms import symbol
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import HALF, ONE, PI, Atom, Term, exp, monomial
 from symloss.export.arrays.complements import with_complements
 from symloss.export.arrays.peaks import SCALED
 from symloss.functions import call
 from symloss.multivariate.building import build, over, replaced
 from symloss.multivariate.indexed import bound, entry, free, name_of
+from symloss.terms import HALF, ONE, PI, Atom, Term, exp, monomial
 
 _ROUNDINGS = 8  # A number is lost in rounding if this part of it leaves 1 as it is.
 

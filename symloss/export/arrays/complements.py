@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from symloss.algebra.terms import Term
 from symloss.multivariate.building import with_arguments
+from symloss.terms import Term
 
 # For a product x with no coefficient: an accurate form of 1 - side*x, if there is one.
 Complement = Callable[[Term, int], Term | None]

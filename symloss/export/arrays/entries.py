@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from symloss.algebra.terms import ONE, Atom, Term, symbol
 from symloss.export.arrays.operations import UNIT, Array, aligned, einsum, operation, subscript
 from symloss.export.expr import Expr, constant, named
 from symloss.multivariate.indexed import is_index, length_of, name_of, size_of
 from symloss.multivariate.problem import Problem
+from symloss.terms import ONE, Atom, Term, symbol
 
 
 class Entries:

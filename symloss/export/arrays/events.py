@@ -5,13 +5,13 @@ The event's own chance is a product of probabilities, as in a noisy or, or a mea
 
 from __future__ import annotations
 
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, log, product, total
 from symloss.export.arrays.complements import with_complements
 from symloss.export.arrays.mixtures import in_logarithms, is_positive, with_factors_in_logarithms
 from symloss.export.arrays.monotone import is_probability
 from symloss.multivariate.building import build, over, replaced
 from symloss.multivariate.indexed import bound, compare, leaves, split
 from symloss.multivariate.notation import softmaxes
+from symloss.terms import ONE, ZERO, Atom, Term, exp, log, product, total
 
 
 def with_opposite_events(term: Term) -> Term:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from symloss.algebra.terms import ONE
 from symloss.errors import LossError
 from symloss.formula.tree import TRUE, Node, apply, number, symbol
 from symloss.model import Loss, Shape
@@ -13,6 +12,7 @@ from symloss.multivariate.indexed import REDUCTIONS, bound, size_of
 from symloss.multivariate.problem import lower, problem
 from symloss.parse.messages import quoted
 from symloss.pieces.floats import to_float
+from symloss.terms import ONE
 
 
 def with_arguments_free(

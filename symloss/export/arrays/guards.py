@@ -7,9 +7,9 @@ linear is given a harmless operand, by a choice that also stops any NaN on its w
 
 from __future__ import annotations
 
-from symloss.algebra.terms import ONE, OO, Atom, Term, monomial
 from symloss.export.arrays.norms import SIZE
 from symloss.multivariate.indexed import bound, free, is_mask, powers_in
+from symloss.terms import ONE, OO, Atom, Term, monomial
 
 HARMLESS = 0.5  # It is inside the domain of every function.
 _UNBOUNDED = ("exp", "log", "pow", "kernel", "asin", "acos", "sinh", "cosh")

@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, OO, ZERO, Atom, Term, log, monomial, product, symbol, total
 from symloss.errors import LossError
 from symloss.export.arrays.mixtures import exposed_sums
 from symloss.export.arrays.operations import COMMON_FUNCTIONS
@@ -33,6 +30,9 @@ from symloss.multivariate.rules.steps import Step, clusters, of_root, power_sum,
 from symloss.pieces import validate
 from symloss.pieces.from_terms import as_formula, curve_of
 from symloss.prove.region import Region
+from symloss.terms import ONE, OO, ZERO, Atom, Term, log, monomial, product, symbol, total
+from symloss.terms.budget import Undecided
+from symloss.terms.interval import Interval
 
 _MOST_INPUTS = 4
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from symloss.algebra.terms import (
+from symloss.multivariate.building import build, with_arguments, with_leaves
+from symloss.multivariate.indexed import CONDITIONS, leaves, scalar_atoms
+from symloss.multivariate.rules.steps import Moving, depends_on
+from symloss.terms import (
     ZERO,
     Atom,
     Exponent,
@@ -14,9 +17,6 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.multivariate.building import build, with_arguments, with_leaves
-from symloss.multivariate.indexed import CONDITIONS, leaves, scalar_atoms
-from symloss.multivariate.rules.steps import Moving, depends_on
 
 
 def with_absent_summands(term: Term, moving: Moving = frozenset()) -> Term:

@@ -15,8 +15,6 @@ import numpy as np
 from flint import arb
 
 from symloss.algebra.balls import precision
-from symloss.algebra.budget import OutOfBudget, allowance, unless_stuck
-from symloss.algebra.terms import Atom, Term, as_term
 from symloss.export.arrays import samples
 from symloss.export.arrays.plan import Plan
 from symloss.export.arrays.reference import Place, Reference
@@ -24,6 +22,8 @@ from symloss.export.program import CONTRACT, Accuracy, Shortfall
 from symloss.multivariate.calculus import gradient
 from symloss.multivariate.indexed import index
 from symloss.multivariate.problem import lower
+from symloss.terms import Atom, Term, as_term
+from symloss.terms.budget import OutOfBudget, allowance, unless_stuck
 
 _TYPES = (np.float32, np.float64)
 _BITS = (256, 1400)

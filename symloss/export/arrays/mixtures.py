@@ -7,9 +7,9 @@ underflow is an exponential, `peaks` keeps the sum in range.
 from __future__ import annotations
 
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import POSITIVE_HEADS, Atom, Exponent, Term, exp
 from symloss.multivariate.building import rebuilt
 from symloss.multivariate.indexed import powers_in, scalar_atoms
+from symloss.terms import POSITIVE_HEADS, Atom, Exponent, Term, exp
 
 _HIGH_POWER = 5
 

@@ -9,8 +9,6 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
-from symloss.algebra.budget import LOCK, forget
-from symloss.algebra.terms import ONE
 from symloss.errors import LossError
 from symloss.export.arrays.forms import class_label, with_arguments_free, with_soft_label
 from symloss.export.arrays.measuring import measured
@@ -29,6 +27,8 @@ from symloss.multivariate.notation import text
 from symloss.multivariate.slices import in_cosines
 from symloss.parse.messages import quoted
 from symloss.pieces.floats import to_float
+from symloss.terms import ONE
+from symloss.terms.budget import LOCK, forget
 
 _MODULES = {"numpy": ["on_numpy"], "torch": ["on_torch", "torch_softmax"], "jax": ["on_jax"]}
 TARGETS = tuple(_MODULES)

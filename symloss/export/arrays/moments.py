@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from symloss.algebra.terms import ONE, Atom, Term
 from symloss.multivariate.building import over, with_arguments
 from symloss.multivariate.indexed import bound, free, length_of, size_of
+from symloss.terms import ONE, Atom, Term
 
 
 def with_squares_completed(term: Term) -> Term:

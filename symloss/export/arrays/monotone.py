@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, ZERO, Atom, Term
 from symloss.errors import LossError
 from symloss.functions import FUNCTIONS
 from symloss.multivariate.building import over, replaced
@@ -15,6 +12,9 @@ from symloss.multivariate.lines import T
 from symloss.multivariate.rules.steps import Step, steps
 from symloss.pieces.from_terms import curve_of
 from symloss.prove.region import Region
+from symloss.terms import ONE, ZERO, Atom, Term
+from symloss.terms.budget import Undecided
+from symloss.terms.interval import Interval
 
 
 class Monotone(NamedTuple):

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import ZERO, Atom, Exponent, Term, as_exponent, monomial, total
 from symloss.multivariate.building import build, opened, over, rebuilt, renamed, replaced
 from symloss.multivariate.indexed import free, split
 from symloss.multivariate.rules.steps import is_affine, power_sum
+from symloss.terms import ZERO, Atom, Exponent, Term, as_exponent, monomial, total
+from symloss.terms.budget import remembered
 
 SIZE = "size"  # The name of a `whole` whose powers are taken as 0 where it is 0.
 

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from string import ascii_letters
 from typing import NamedTuple
 
-from symloss.algebra.terms import Atom
 from symloss.export import expr
 from symloss.export.expr import Expr, named
 from symloss.export.targets.statements import ATOM, CHOICE, Language, Statements
+from symloss.terms import Atom
 
 UNIT = named("one")  # A 1 of the type to compute in, on the inputs' device.
 Axes = tuple[Atom, ...]

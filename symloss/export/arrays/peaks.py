@@ -7,21 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from symloss.algebra.budget import remembered
-from symloss.algebra.terms import (
-    MINUS_OO,
-    ONE,
-    ZERO,
-    Atom,
-    Exponent,
-    Term,
-    as_exponent,
-    distribute,
-    exp,
-    monomial,
-    product,
-    total,
-)
 from symloss.multivariate.building import build, renamed
 from symloss.multivariate.indexed import (
     CONDITIONS,
@@ -36,6 +21,21 @@ from symloss.multivariate.indexed import (
     split,
     weight_of,
 )
+from symloss.terms import (
+    MINUS_OO,
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    as_exponent,
+    distribute,
+    exp,
+    monomial,
+    product,
+    total,
+)
+from symloss.terms.budget import remembered
 
 # The names of atoms. A scaled one is divided by the exponential of its peak, and a weighted one
 # too, but its peak is among the operands whose weights are not 0.

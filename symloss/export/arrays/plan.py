@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import product
 
-from symloss.algebra.budget import OutOfBudget, allowance
-from symloss.algebra.terms import ONE, Atom, Term, symbol
 from symloss.errors import LossError
 from symloss.export.arrays.angles import ignores_length, with_chords
 from symloss.export.arrays.events import with_opposite_events
@@ -32,6 +30,8 @@ from symloss.multivariate.indexed import tidied
 from symloss.multivariate.notation import text
 from symloss.multivariate.problem import lower, problem
 from symloss.parse.stop_gradient import held_apart
+from symloss.terms import ONE, Atom, Term, symbol
+from symloss.terms.budget import OutOfBudget, allowance
 
 Arrays = dict[tuple[str, ...], Expr]  # By the variables whose axes each has.
 Trees = dict[tuple[str, ...], Nest | Block]

@@ -7,7 +7,6 @@ from functools import reduce
 from operator import add
 from typing import TYPE_CHECKING
 
-from symloss.algebra.terms import ONE, ZERO, Atom, Term
 from symloss.export.arrays import guards
 from symloss.export.arrays.operations import (
     Array,
@@ -33,6 +32,7 @@ from symloss.multivariate.indexed import (
     size_of,
     split,
 )
+from symloss.terms import ONE, ZERO, Atom, Term
 
 if TYPE_CHECKING:
     from symloss.export.arrays.writer import Writer

@@ -8,8 +8,6 @@ from functools import reduce
 from flint import arb
 
 from symloss.algebra.balls import enclose
-from symloss.algebra.budget import Undecided, spend
-from symloss.algebra.terms import Atom, Term
 from symloss.formula.tree import RELATIONS
 from symloss.multivariate.evaluation import applied, raised
 from symloss.multivariate.indexed import (
@@ -23,6 +21,8 @@ from symloss.multivariate.indexed import (
     name_of,
     size_of,
 )
+from symloss.terms import Atom, Term
+from symloss.terms.budget import Undecided, spend
 
 Place = tuple[str, tuple[int, ...]]  # An input's name, and subscripts.
 Indices = Mapping[Atom, int]

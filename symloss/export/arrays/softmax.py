@@ -12,7 +12,6 @@ from functools import cache
 from itertools import product
 
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import Atom, Exponent, Term, exp, monomial, total
 from symloss.export.arrays.complements import with_complements
 from symloss.multivariate.building import (
     build,
@@ -30,6 +29,7 @@ from symloss.multivariate.indexed import (
     lies_on,
     weight_of,
 )
+from symloss.terms import Atom, Exponent, Term, exp, monomial, total
 
 
 def with_log_shares(term: Term) -> Term:

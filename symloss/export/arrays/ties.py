@@ -11,7 +11,6 @@ from functools import cache, partial, reduce
 from itertools import combinations
 
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term, symbol, total
 from symloss.multivariate.building import build, over, with_arguments
 from symloss.multivariate.calculus import directional
 from symloss.multivariate.indexed import (
@@ -24,6 +23,7 @@ from symloss.multivariate.indexed import (
     powers_in,
 )
 from symloss.multivariate.rules.steps import Moving, depends_on
+from symloss.terms import ONE, ZERO, Atom, Exponent, Term, symbol, total
 
 _CHOICES = {"abs": 1, "max": 1, "amax": 1, "min": -1, "amin": -1}
 

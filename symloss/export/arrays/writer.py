@@ -8,7 +8,6 @@ from functools import cache, reduce
 from operator import add
 from typing import NamedTuple
 
-from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term, product, total
 from symloss.export import expr
 from symloss.export.arrays import guards, reducing
 from symloss.export.arrays.entries import Entries
@@ -40,6 +39,7 @@ from symloss.multivariate.indexed import (
 from symloss.multivariate.problem import Problem
 from symloss.multivariate.rules.steps import is_linear
 from symloss.pieces.floats import to_float
+from symloss.terms import ONE, ZERO, Atom, Exponent, Term, product, total
 
 
 class Factor(NamedTuple):

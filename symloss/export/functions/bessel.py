@@ -6,7 +6,6 @@ from functools import partial
 
 from flint import arb, arb_series
 
-from symloss.algebra.terms import ONE, PI, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, where
 from symloss.export.functions.exponential import exp, log
 from symloss.export.functions.fitting import Approximation, approximation, decaying, derivative_of
@@ -20,6 +19,7 @@ from symloss.export.functions.primitive import (
     define,
 )
 from symloss.functions import indexed
+from symloss.terms import ONE, PI, ZERO, Term
 
 _ORDERS = range(5)
 _AT_ZERO = (ZERO, ZERO, ONE / 2, ZERO, -3 * ONE / 8)

@@ -6,7 +6,6 @@ from functools import partial
 
 from flint import arb
 
-from symloss.algebra.terms import HALF, ONE, PI, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, where
 from symloss.export.functions.exponential import exp, log, log1p
 from symloss.export.functions.fitting import approximation, decaying, derivative_of
@@ -19,6 +18,7 @@ from symloss.export.functions.primitive import (
     define,
     positive,
 )
+from symloss.terms import HALF, ONE, PI, ZERO, Term
 
 _SLOPE = 2 / PI**HALF  # Of erf at 0.
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from flint import arb
 
-from symloss.algebra.terms import HALF, ONE, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, where
 from symloss.export.functions.fitting import approximation
 from symloss.export.functions.primitive import (
@@ -18,6 +17,7 @@ from symloss.export.functions.primitive import (
     positive,
     small,
 )
+from symloss.terms import HALF, ONE, ZERO, Term
 
 
 def unit_step(_: Term) -> Term:

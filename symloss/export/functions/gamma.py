@@ -9,8 +9,6 @@ from math import factorial
 
 from flint import arb, arb_series
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import HALF, ONE, PI, ZERO, Term
 from symloss.export.expr import Expr, call
 from symloss.export.functions.exponential import log, log1p
 from symloss.export.functions.fitting import decaying, derivative_of
@@ -24,6 +22,8 @@ from symloss.export.functions.primitive import (
     define,
     small,
 )
+from symloss.terms import HALF, ONE, PI, ZERO, Term
+from symloss.terms.budget import Undecided
 
 _ORDERS = range(-1, 7)
 _NAMES = {-1: "lgamma", 0: "digamma", 1: "trigamma"}

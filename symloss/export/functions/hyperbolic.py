@@ -5,7 +5,6 @@ import math
 from flint import arb
 
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import HALF, ONE, ZERO, Term
 from symloss.export.expr import Expr, call, magnitude, where
 from symloss.export.functions.exponential import (
     exp,
@@ -26,6 +25,7 @@ from symloss.export.functions.primitive import (
     in_libraries,
     positive,
 )
+from symloss.terms import HALF, ONE, ZERO, Term
 
 _FLAT = 20  # Beyond it, exp(-2 u) is lost beside 1.
 

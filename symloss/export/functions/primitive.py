@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import ZERO, Atom, Term
 from symloss.export.functions.fitting import Approximation, Enclosure
+from symloss.terms import ZERO, Atom, Term
+from symloss.terms.budget import Undecided
 
 Rule = Callable[[Term], Term]
 Interval = tuple[float, float]

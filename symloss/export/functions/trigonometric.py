@@ -2,7 +2,6 @@
 
 from flint import arb
 
-from symloss.algebra.terms import HALF, ONE, PI, ZERO, Term
 from symloss.export.expr import call
 from symloss.export.functions.exponential import unit_step
 from symloss.export.functions.primitive import (
@@ -13,6 +12,7 @@ from symloss.export.functions.primitive import (
     define,
     in_libraries,
 )
+from symloss.terms import HALF, ONE, PI, ZERO, Term
 
 
 def _from_end(u: Term) -> Term:

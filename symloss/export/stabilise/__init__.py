@@ -12,13 +12,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from symloss.algebra.budget import LOCK, Undecided, forget
 from symloss.errors import LossError
 from symloss.export.program import Accuracy, Partial, Result
 from symloss.export.stabilise.compiler import Compiler
 from symloss.export.stabilise.curves import curves
 from symloss.model import Loss
 from symloss.parse.messages import quoted
+from symloss.terms.budget import LOCK, Undecided, forget
 
 __all__ = ["curves", "stabilise"]
 

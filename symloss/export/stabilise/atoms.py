@@ -15,11 +15,11 @@ Beside symbols, pi and groups, their atoms are the `PRIMITIVES` and these:
 
 from collections.abc import Callable, Mapping
 
-from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import rewrite
-from symloss.algebra.terms import ONE, ZERO, Atom, Exponent, Term, as_fmpq, as_term, monomial, total
 from symloss.export.functions import PRIMITIVES
 from symloss.formula.tree import RELATIONS
+from symloss.terms import ONE, ZERO, Atom, Exponent, Term, as_fmpq, as_term, monomial, total
+from symloss.terms.budget import remembered
 
 exp, log, log1p = (PRIMITIVES[name] for name in ("exp", "log", "log1p"))
 

@@ -12,9 +12,9 @@ from flint import arb
 from numpy.typing import NDArray
 
 from symloss.algebra.balls import precision
-from symloss.algebra.budget import remembered
-from symloss.algebra.terms import OO, Atom, Exponent, Term, as_fmpq
 from symloss.export.functions import PRIMITIVES
+from symloss.terms import OO, Atom, Exponent, Term, as_fmpq
+from symloss.terms.budget import remembered
 
 Column = NDArray[np.object_]  # A ball for each point.
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from symloss.algebra.terms import Term
 from symloss.export.expr import CONDITIONS, ZERO, Expr, where
 from symloss.export.functions.primitive import Region
 from symloss.export.stabilise.floats import Array
+from symloss.terms import Term
 
 Mask = Callable[[Expr], Array]
 

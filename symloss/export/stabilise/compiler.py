@@ -8,8 +8,6 @@ from functools import reduce
 
 import numpy as np
 
-from symloss.algebra.budget import allowance, optional, remaining
-from symloss.algebra.terms import Term, symbol
 from symloss.export.expr import Expr, named, ordered
 from symloss.export.program import CONTRACT, ORDERS, Accuracy, Partial, Result, Shortfall
 from symloss.export.stabilise import conventions
@@ -33,6 +31,8 @@ from symloss.export.stabilise.steps import LIMIT
 from symloss.export.stabilise.tiers import Tiers
 from symloss.model import Loss
 from symloss.pieces.floats import to_float
+from symloss.terms import Term, symbol
+from symloss.terms.budget import allowance, optional, remaining
 
 _POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 5
 # In the units of `spend`: for all the searches, for one turn of one, and for a turn of a derivative

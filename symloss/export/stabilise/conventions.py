@@ -8,7 +8,6 @@ from functools import partial, reduce
 
 import numpy as np
 
-from symloss.algebra.terms import ONE, Term
 from symloss.export.expr import NAN, Expr, call, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import REALS
@@ -19,6 +18,7 @@ from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.reference import is_negative_somewhere
 from symloss.export.stabilise.sample import floats_at
+from symloss.terms import ONE, Term
 
 _TRIALS = 200
 

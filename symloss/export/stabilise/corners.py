@@ -13,8 +13,6 @@ from itertools import product
 
 import numpy as np
 
-from symloss.algebra.budget import optional
-from symloss.algebra.terms import Atom, Term, as_term
 from symloss.export.expr import Expr, call, magnitude, named, ordered, where
 from symloss.export.program import Range, Result
 from symloss.export.stabilise.atoms import replaced
@@ -24,6 +22,8 @@ from symloss.export.stabilise.inputs import Input, Inputs
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.normal_forms import normal
 from symloss.export.stabilise.sample import floats_at
+from symloss.terms import Atom, Term, as_term
+from symloss.terms.budget import optional
 
 _TINY, _EPS = 1e-37, 2.0**-23  # Steps that float32 can take, from 0 and from 1.
 

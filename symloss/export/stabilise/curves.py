@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import Atom, Term
 from symloss.errors import LossError
 from symloss.model import Loss
 from symloss.parse.messages import quoted
 from symloss.pieces import Curve, family
 from symloss.pieces.conditions import Box, merge, same_term
+from symloss.terms import Atom, Term
+from symloss.terms.budget import Undecided
 
 
 def _terms(curve: Curve) -> list[Term | None]:

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from typing import NamedTuple
 
-from symloss.algebra.budget import allowance, optional
-from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, call, constant, named, where
 from symloss.export.program import Result
 from symloss.export.stabilise.formulas import term_of
@@ -19,6 +17,8 @@ from symloss.pieces import Curve, family
 from symloss.pieces.floats import to_float
 from symloss.pieces.from_terms import as_formula
 from symloss.prove.region import Region
+from symloss.terms import Term
+from symloss.terms.budget import allowance, optional
 
 _BUDGET = 150_000  # For each order at each end.
 

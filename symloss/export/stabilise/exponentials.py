@@ -6,11 +6,9 @@ With d = log(a/b), a + b is a/sigmoid(d), and a - b is b expm1(d).
 from functools import reduce
 from itertools import islice, product
 
-from symloss.algebra import terms
-from symloss.algebra.budget import remembered
+from symloss import terms
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import ONE, Atom, Exponent, Term, as_exponent
 from symloss.export.functions import PRIMITIVES
 from symloss.export.stabilise.atoms import applied, exp, log, mapped, replaced
 from symloss.export.stabilise.normal_forms import (
@@ -21,6 +19,8 @@ from symloss.export.stabilise.normal_forms import (
     split,
 )
 from symloss.export.stabilise.signs import Signs
+from symloss.terms import ONE, Atom, Exponent, Term, as_exponent
+from symloss.terms.budget import remembered
 
 _MAX_CHOICES = 64
 sigmoid, expm1, over_expm1 = (PRIMITIVES[name] for name in ("sigmoid", "expm1", "over_expm1"))

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from symloss.algebra.budget import spend
 from symloss.export.expr import Coefficients, Expr, ordered
 from symloss.export.functions import PRIMITIVES
 from symloss.export.runtime.numpy_kernels import _ldexp, _octave
+from symloss.terms.budget import spend
 
 Array = NDArray[Any]
 

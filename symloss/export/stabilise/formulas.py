@@ -3,9 +3,13 @@
 from fractions import Fraction
 from functools import reduce
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.factoring import linear_in
-from symloss.algebra.terms import (
+from symloss.export.functions import PRIMITIVES, SYNONYMS
+from symloss.export.stabilise.atoms import applied, choice, exp, log, replaced
+from symloss.export.stabilise.signs import Signs
+from symloss.formula.tree import Node, cases
+from symloss.functions import FUNCTIONS, QUOTIENTS
+from symloss.terms import (
     HALF,
     OO,
     PI,
@@ -18,11 +22,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.export.functions import PRIMITIVES, SYNONYMS
-from symloss.export.stabilise.atoms import applied, choice, exp, log, replaced
-from symloss.export.stabilise.signs import Signs
-from symloss.formula.tree import Node, cases
-from symloss.functions import FUNCTIONS, QUOTIENTS
+from symloss.terms.budget import Undecided
 
 NOT_A_NUMBER = log(as_term(-1))
 _CONSTANTS = {"pi": PI, "e": exp(as_term(1)), "oo": OO}

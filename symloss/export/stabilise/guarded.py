@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from symloss.algebra import terms
-from symloss.algebra.budget import spend
-from symloss.algebra.terms import HALF, Atom, Exponent, Term, distribute, monomial, total
+from symloss import terms
 from symloss.export.expr import Expr, call, constant, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.stabilise.atoms import applied, exp
@@ -19,6 +17,8 @@ from symloss.export.stabilise.balls import to_float
 from symloss.export.stabilise.lowering import MAX_PRODUCT, Lowering, raised
 from symloss.export.stabilise.normal_forms import multiplied_out, normal
 from symloss.export.stabilise.signs import Signs
+from symloss.terms import HALF, Atom, Exponent, Term, distribute, monomial, total
+from symloss.terms.budget import spend
 
 _FAR = 2.0**100  # Beyond it the floats are too sparse to tell angles apart.
 

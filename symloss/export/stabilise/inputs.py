@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from symloss.algebra.factoring import linear_in
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, symbol
 from symloss.export.stabilise.balls import to_float
 from symloss.export.stabilise.floats import Array, shortened
 from symloss.export.stabilise.formulas import chosen
@@ -18,6 +17,7 @@ from symloss.export.stabilise.signs import Signs
 from symloss.formula.tree import Node, apply
 from symloss.formula.tree import symbol as name_of
 from symloss.model import Loss
+from symloss.terms import ONE, ZERO, Atom, Term, symbol
 
 # How many powers of ten, on each side of 1, sizes are drawn from.
 DECADES, SINGLE_DECADES, DOUBLE_DECADES = 9, 37, 306

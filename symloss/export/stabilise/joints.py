@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from symloss.algebra.budget import allowance, optional
 from symloss.export.expr import Expr, call, where
 from symloss.export.program import Range, Result
 from symloss.export.stabilise.floats import DOUBLE, SINGLE, Floats
 from symloss.model import Loss
 from symloss.pieces import Curve, Joint, family
 from symloss.pieces.floats import to_float
+from symloss.terms.budget import allowance, optional
 
 _BUDGET = 300_000
 _TOLERANCE = 16  # Units in the last place.

@@ -9,15 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from symloss.algebra.budget import optional
 from symloss.algebra.factoring import factor, linear_in
-from symloss.algebra.terms import ONE, ZERO, Atom, Term
 from symloss.export.expr import Expr, call, where
 from symloss.export.program import Result
 from symloss.export.stabilise.atoms import derivative, replaced
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.normal_forms import normal
 from symloss.export.stabilise.rewrites import on_side
+from symloss.terms import ONE, ZERO, Atom, Term
+from symloss.terms.budget import optional
 
 Blend = Callable[[Expr, Expr], Expr]
 

@@ -1,17 +1,6 @@
 """Logarithms as log1p of a factored term, which keeps its digits where they cancel."""
 
 from symloss.algebra.factoring import common_step
-from symloss.algebra.terms import (
-    ONE,
-    ZERO,
-    Atom,
-    Exponent,
-    Term,
-    as_exponent,
-    distribute,
-    product,
-    total,
-)
 from symloss.export.stabilise.atoms import log, log1p, mapped, without
 from symloss.export.stabilise.normal_forms import (
     by_functions,
@@ -23,6 +12,17 @@ from symloss.export.stabilise.normal_forms import (
     normal,
 )
 from symloss.export.stabilise.signs import Signs
+from symloss.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    as_exponent,
+    distribute,
+    product,
+    total,
+)
 
 _MAX_FACTORS = 8  # Under a combined logarithm.
 

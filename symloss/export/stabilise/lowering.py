@@ -8,9 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from symloss.algebra import terms
-from symloss.algebra.budget import spend
-from symloss.algebra.terms import HALF, Atom, Exponent, Term, monomial, symbol, total
+from symloss import terms
 from symloss.export.expr import ONE, Expr, call, constant, horner, magnitude, named, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import Region
@@ -18,6 +16,8 @@ from symloss.export.stabilise.atoms import applied
 from symloss.export.stabilise.balls import to_float
 from symloss.export.stabilise.normal_forms import factored
 from symloss.export.stabilise.signs import Signs
+from symloss.terms import HALF, Atom, Exponent, Term, monomial, symbol, total
+from symloss.terms.budget import spend
 
 Factor = tuple[Expr, Exponent]
 Powers = dict[Atom, Exponent]

@@ -5,10 +5,12 @@ from fractions import Fraction
 from functools import partial
 from math import comb
 
-from symloss.algebra.budget import remembered
 from symloss.algebra.calculus import rewrite
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import (
+from symloss.export.functions import PRIMITIVES
+from symloss.export.stabilise.atoms import applied, exp, mapped, replaced
+from symloss.export.stabilise.signs import Signs
+from symloss.terms import (
     HALF,
     ZERO,
     Atom,
@@ -21,9 +23,7 @@ from symloss.algebra.terms import (
     product,
     total,
 )
-from symloss.export.functions import PRIMITIVES
-from symloss.export.stabilise.atoms import applied, exp, mapped, replaced
-from symloss.export.stabilise.signs import Signs
+from symloss.terms.budget import remembered
 
 _MAX_POWER = 4  # Of a sum that is multiplied out.
 

@@ -10,12 +10,12 @@ import numpy as np
 from flint import arb
 
 from symloss.algebra.balls import precision
-from symloss.algebra.terms import Term
 from symloss.export.expr import Expr
 from symloss.export.program import CONTRACT
 from symloss.export.stabilise.balls import Balls, Column, each
 from symloss.export.stabilise.floats import Array, Floats
 from symloss.export.stabilise.inputs import Inputs
+from symloss.terms import Term
 
 EPS = 2.0**-52
 _FLOOR = 2.0**-970 / CONTRACT

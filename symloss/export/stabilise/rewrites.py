@@ -8,7 +8,6 @@ from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
-from symloss.algebra.terms import ONE, Atom, Term, as_term, distribute, total
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import Identity, Region, positive, small
 from symloss.export.stabilise import normal_forms as forms
@@ -27,6 +26,7 @@ from symloss.export.stabilise.exponentials import as_product, factored_in_decays
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.logarithms import with_logarithms_combined
 from symloss.export.stabilise.signs import Signs
+from symloss.terms import ONE, Atom, Term, as_term, distribute, total
 
 Moves = dict[Atom, tuple[Term, Term]]  # An argument near to the atom's own, and its own.
 Test = Callable[[Region], bool]

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, named
 from symloss.export.stabilise.floats import DOUBLE, SHORT_DOUBLE, SINGLE, Array, Floats, Format
 from symloss.export.stabilise.inputs import Inputs
 from symloss.export.stabilise.reference import EPS, Truth, truths
+from symloss.terms import Term
 
 _STEP = 2.0**-30
 _FRACTION_WEIGHT = 0.3  # Of a point at which a label or a count is not whole.

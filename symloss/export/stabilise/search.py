@@ -12,8 +12,6 @@ from itertools import islice
 
 import numpy as np
 
-from symloss.algebra.budget import OutOfBudget, spend, unless_stuck
-from symloss.algebra.terms import MINUS_OO, OO, ZERO, Term
 from symloss.export.expr import Expr, call, ordered
 from symloss.export.functions import cost
 from symloss.export.functions.primitive import Region
@@ -28,6 +26,8 @@ from symloss.export.stabilise.rewrites import Rewrite
 from symloss.export.stabilise.sample import Sample
 from symloss.export.stabilise.series import about_turning_point
 from symloss.export.stabilise.steps import LIMIT, NAN_TRUST, Contest, Step
+from symloss.terms import MINUS_OO, OO, ZERO, Term
+from symloss.terms.budget import OutOfBudget, spend, unless_stuck
 
 _WORTH_A_ROUND = 1.3 * LIMIT
 _MAX_SIZE = 1500  # Of a term that is worth lowering.

@@ -7,14 +7,14 @@ from math import factorial
 from flint import arb
 
 from symloss.algebra.balls import precision
-from symloss.algebra.budget import spend
-from symloss.algebra.terms import ZERO, Atom, Term, as_term, symbol, total
 from symloss.export.expr import Expr
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.fitting import approximation, fit
 from symloss.export.functions.primitive import Primitive, Region, define, small
 from symloss.export.stabilise.atoms import applied, derivative, replaced
 from symloss.export.stabilise.balls import Balls
+from symloss.terms import ZERO, Atom, Term, as_term, symbol, total
+from symloss.terms.budget import spend
 
 _X = symbol("_x")
 _BITS, _NEWTON_STEPS = 320, 6

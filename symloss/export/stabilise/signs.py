@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
-from symloss.algebra.terms import ZERO, Atom, Exponent, Term
 from symloss.export.functions import PRIMITIVES
 from symloss.export.functions.primitive import REALS, Interval, Region
 from symloss.export.stabilise.balls import to_float
+from symloss.terms import ZERO, Atom, Exponent, Term
 
 
 def _product(a: Interval, b: Interval) -> Interval:

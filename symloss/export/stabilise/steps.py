@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symloss.algebra.terms import Term
 from symloss.export.expr import Expr, call, magnitude, ordered
 from symloss.export.functions import cost
 from symloss.export.functions.primitive import Region, positive, small
@@ -18,6 +17,7 @@ from symloss.export.stabilise.floats import Array
 from symloss.export.stabilise.lowering import Lowering
 from symloss.export.stabilise.rewrites import Rewrite
 from symloss.export.stabilise.sample import Sample
+from symloss.terms import Term
 
 LIMIT = 28  # The error that is sought, well within the contract since other points will be worse.
 NAN_TRUST = 0.5  # In a step that waits for the old form to give NaN.

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from symloss.algebra import terms
+from symloss import terms
 from symloss.export.expr import CONDITIONS, ONE, ZERO, Expr, call, constant, ordered, where
 from symloss.export.functions import PRIMITIVES
 from symloss.export.stabilise.floats import DOUBLE, Floats

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.factoring import factor
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import Atom, Term, exp, log, total
 from symloss.formula.tree import number
 from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import KINKED, compare, entry, leaves
@@ -18,7 +15,10 @@ from symloss.multivariate.rules.images import one_period
 from symloss.multivariate.samples import Instance
 from symloss.pieces import Curve
 from symloss.properties.finding import Finding, compound
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import known, rises_and_falls
+from symloss.terms import Atom, Term, exp, log, total
+from symloss.terms.budget import Undecided, optional
+from symloss.terms.interval import Interval
 
 
 def classes(problem: Problem) -> tuple[str, str] | None:
@@ -56,7 +56,7 @@ def rises_until(context: ProofContext) -> Finding:
     function = replaced(part, {own: T.term}.get)
 
     def first_rise(curve: Curve) -> Term:
-        stretch = known(moves(curve)[:1])[0].stretch
+        stretch = known(rises_and_falls(curve)[:1])[0].stretch
         return stretch.hi if stretch.sign == 1 else stretch.lo
 
     span = one_period(context, function, span)

@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 from flint import arb
 
 from symloss.algebra.balls import precision
-from symloss.algebra.budget import Undecided, allowance, optional
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import BITS, ball, constant, outlying_values
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T
@@ -38,6 +36,8 @@ from symloss.properties import convexity, slopes
 from symloss.properties.finding import Finding, listed
 from symloss.prove.limits import is_regular
 from symloss.prove.region import Split, first_found
+from symloss.terms import Term
+from symloss.terms.budget import Undecided, allowance, optional
 
 Names = tuple[str, ...] | None  # The variables that move, by default all of them.
 

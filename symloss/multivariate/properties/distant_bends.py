@@ -15,7 +15,6 @@ from flint import fmpq
 
 from symloss.algebra.balls import exact
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.terms import ZERO, Term, as_term, symbol
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import CONDITIONS, KINKED
 from symloss.multivariate.lines import Line, T, line_through
@@ -24,6 +23,7 @@ from symloss.multivariate.properties.search import lines
 from symloss.multivariate.rules.regularity import Regularity, regularity
 from symloss.prove.limits import side_sign
 from symloss.prove.region import Span, first_found
+from symloss.terms import ZERO, Term, as_term, symbol
 
 _ACROSS = symbol("~across")
 _MOST_DIRECTIONS = 4

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from itertools import combinations, islice
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import Atom
 from symloss.formula.tree import RELATIONS
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import name_of
@@ -14,6 +12,8 @@ from symloss.multivariate.properties.search import sampled
 from symloss.multivariate.rules.curvature import Goal, curved
 from symloss.multivariate.rules.steps import depends_on
 from symloss.properties.finding import Finding
+from symloss.terms import Atom
+from symloss.terms.budget import Undecided
 
 _MOST_POINTS = 16
 

@@ -10,8 +10,6 @@ from operator import mul
 
 from flint import arb
 
-from symloss.algebra.budget import Undecided, optional, unless_stuck
-from symloss.algebra.terms import ONE, OO, ZERO, Term, total
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.lines import Line
 from symloss.multivariate.notation import text
@@ -35,6 +33,8 @@ from symloss.pieces import Curve
 from symloss.properties.bounds import unbounded
 from symloss.properties.finding import Finding, compound
 from symloss.prove.region import first_found
+from symloss.terms import ONE, OO, ZERO, Term, total
+from symloss.terms.budget import Undecided, optional, unless_stuck
 
 _NAMES = {1: ("supremum", "above"), -1: ("infimum", "below")}
 

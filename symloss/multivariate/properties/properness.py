@@ -8,10 +8,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided
 from symloss.algebra.calculus import derivative, substitute
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, ZERO, Atom, Term, exp, log, symbol, total
 from symloss.formula.tree import Node
 from symloss.multivariate.building import over, renamed, replaced, with_leaves
 from symloss.multivariate.indexed import bound, compare, entry, is_mask
@@ -29,8 +26,11 @@ from symloss.pieces import Curve, Piece
 from symloss.pieces.from_terms import curve_of
 from symloss.properties.constancy import constant_value
 from symloss.properties.finding import Finding
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import known, rises_and_falls
 from symloss.prove.region import first_found
+from symloss.terms import ONE, ZERO, Atom, Term, exp, log, symbol, total
+from symloss.terms.budget import Undecided
+from symloss.terms.interval import Interval
 from symloss.theory import properness
 from symloss.theory.scores import Scores
 from symloss.theory.separation import without
@@ -179,7 +179,7 @@ def _if_separable(context: ProofContext, loss: _OnSimplex) -> Finding | None:
         balance = Piece(a.span, T.term * a.term(1) + b.term(1))
         if constant_value(Curve((balance,), (None, None))) is None:
             return False
-        return all(move.stretch.sign == -1 for move in known(moves(curve)))
+        return all(move.stretch.sign == -1 for move in known(rises_and_falls(curve)))
 
     answer, *others = set(context.ask(of_own, _PROBABILITIES, is_proper)) or {False, True}
     if others:

@@ -9,8 +9,6 @@ from typing import TypeVar
 
 from flint import arb
 
-from symloss.algebra.budget import Undecided, allowance, optional
-from symloss.algebra.terms import Term
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.lines import Line, Point, T, lines_of
 from symloss.multivariate.proof_context import ProofContext, once_per_context, undefined_as_unknown
@@ -22,8 +20,10 @@ from symloss.pieces import Curve
 from symloss.pieces.evaluate import Evaluator
 from symloss.pieces.from_terms import as_formula
 from symloss.properties.finding import listed
-from symloss.properties.slopes import moves
+from symloss.properties.slopes import rises_and_falls
 from symloss.prove.region import first_found
+from symloss.terms import Term
+from symloss.terms.budget import Undecided, allowance, optional
 
 R = TypeVar("R")
 
@@ -142,7 +142,9 @@ def rising_step(context: ProofContext) -> Step | None:
     """The loss as a strictly increasing function of something simpler, if it is one."""
 
     def rises(curve: Curve) -> bool:
-        return all(move.stretch.sign == 1 and move.piece is not None for move in moves(curve))
+        return all(
+            move.stretch.sign == 1 and move.piece is not None for move in rises_and_falls(curve)
+        )
 
     found = steps(context.term, context.moving())
     margins = filter(None, map(in_margin, (*found, Step(T.term, context.term))))

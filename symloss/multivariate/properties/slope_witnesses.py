@@ -11,10 +11,7 @@ from itertools import islice, pairwise, product
 from flint import arb
 
 from symloss.algebra.balls import precision
-from symloss.algebra.budget import Undecided, optional
 from symloss.algebra.factoring import factor
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import HALF, ONE, OO, ZERO, Atom, Term, distribute, symbol, total
 from symloss.multivariate.building import over, replaced
 from symloss.multivariate.evaluation import BITS, constant
 from symloss.multivariate.indexed import (
@@ -50,6 +47,9 @@ from symloss.pieces import Curve
 from symloss.properties import bounds
 from symloss.prove.limits import limit
 from symloss.prove.region import Span, first_found
+from symloss.terms import HALF, ONE, OO, ZERO, Atom, Term, distribute, symbol, total
+from symloss.terms.budget import Undecided, optional
+from symloss.terms.interval import Interval
 
 _NUDGE = Fraction(1, 2**48)
 _STARTS = 4

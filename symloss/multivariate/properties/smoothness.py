@@ -6,8 +6,6 @@ from functools import partial
 from itertools import chain, islice
 from math import inf
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.terms import OO, Atom, Term
 from symloss.functions import FUNCTIONS
 from symloss.multivariate.evaluation import ball
 from symloss.multivariate.indexed import CONDITIONS, KINKED, powers_in
@@ -26,6 +24,8 @@ from symloss.pieces import Curve
 from symloss.pieces.evaluate import Undefined
 from symloss.properties.finding import Finding, break_at
 from symloss.prove.region import first_found
+from symloss.terms import OO, Atom, Term
+from symloss.terms.budget import Undecided
 
 _FIRST_LINES = 12
 _STRIDE = 3  # Of the later lines, some from each point are tried.

@@ -6,10 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
-from symloss.algebra.budget import Undecided, unless_stuck
 from symloss.algebra.factoring import linear_in
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import OO, ZERO, Term
 from symloss.multivariate.lines import T
 from symloss.multivariate.notation import text
 from symloss.multivariate.proof_context import ProofContext, once_per_context, undefined_as_unknown
@@ -30,6 +27,9 @@ from symloss.multivariate.rules.steps import Step, in_margin, steps
 from symloss.properties import bounds
 from symloss.properties.finding import Finding, listed
 from symloss.prove.region import first_found
+from symloss.terms import OO, ZERO, Term
+from symloss.terms.budget import Undecided, unless_stuck
+from symloss.terms.interval import Interval
 
 _FIRST_LINES = 6
 

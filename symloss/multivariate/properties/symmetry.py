@@ -8,20 +8,6 @@ from functools import partial
 from itertools import islice, permutations
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, allowance
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import (
-    MINUS_OO,
-    ONE,
-    OO,
-    ZERO,
-    Atom,
-    Term,
-    as_term,
-    distribute,
-    exp,
-    symbol,
-)
 from symloss.formula.tree import RELATIONS
 from symloss.multivariate.building import over, replaced
 from symloss.multivariate.evaluation import ball
@@ -38,6 +24,20 @@ from symloss.multivariate.rules.identities import are_equal
 from symloss.multivariate.samples import Instance, Point
 from symloss.properties.finding import Finding, listed
 from symloss.prove.region import Split, first_found
+from symloss.terms import (
+    MINUS_OO,
+    ONE,
+    OO,
+    ZERO,
+    Atom,
+    Term,
+    as_term,
+    distribute,
+    exp,
+    symbol,
+)
+from symloss.terms.budget import Undecided, allowance
+from symloss.terms.interval import Interval
 
 Image = Callable[[Atom], Term]  # What an entry becomes.
 

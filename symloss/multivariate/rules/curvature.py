@@ -11,11 +11,8 @@ from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, spend
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import factor
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, OO, ZERO, Atom, Term, exp, symbol, total
 from symloss.multivariate.building import build, over, replaced
 from symloss.multivariate.calculus import directional
 from symloss.multivariate.collecting import collected
@@ -40,9 +37,12 @@ from symloss.multivariate.rules.steps import (
 )
 from symloss.pieces import Curve
 from symloss.properties.convexity import convex
-from symloss.properties.slopes import known, moves
+from symloss.properties.slopes import known, rises_and_falls
 from symloss.prove.chart import chart
 from symloss.prove.region import Region, Split, first_found
+from symloss.terms import ONE, OO, ZERO, Atom, Term, exp, symbol, total
+from symloss.terms.budget import Undecided, spend
+from symloss.terms.interval import Interval
 
 Proof = tuple[str, ...]
 WORDS = {1: "convex", -1: "concave"}
@@ -173,7 +173,7 @@ def _by_step(context: ProofContext, term: Term, goal: Goal) -> Proof | None:
             if len(view.proofs) == 2:
                 return 0
             (needed,) = view.proofs
-            signs = {move.stretch.sign for move in known(moves(curve))}
+            signs = {move.stretch.sign for move in known(rises_and_falls(curve))}
             return (
                 needed if reaches_end(curve, view.span, -needed) and -needed not in signs else None
             )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from symloss.algebra.terms import ONE, Atom, Term, total
 from symloss.multivariate.building import build, over, replaced
 from symloss.multivariate.calculus import gradient
 from symloss.multivariate.derivatives import Block, blocks, differentiated
 from symloss.multivariate.indexed import free, name_of
 from symloss.multivariate.problem import Problem
 from symloss.multivariate.rules.steps import Moving
+from symloss.terms import ONE, Atom, Term, total
 
 
 def partial_derivative(term: Term, x: Atom) -> Term:

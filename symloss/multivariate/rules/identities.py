@@ -6,19 +6,7 @@ from collections.abc import Iterator
 from functools import reduce
 from itertools import chain, count, groupby, islice, permutations, product
 
-from symloss.algebra.budget import optional, spend
 from symloss.algebra.factoring import factor
-from symloss.algebra.terms import (
-    ONE,
-    ZERO,
-    Atom,
-    Exponent,
-    Term,
-    distribute,
-    monomial,
-    symbol,
-    total,
-)
 from symloss.multivariate.building import build, over, renamed
 from symloss.multivariate.indexed import (
     REDUCTIONS,
@@ -30,6 +18,18 @@ from symloss.multivariate.indexed import (
     split,
     tidied,
 )
+from symloss.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Term,
+    distribute,
+    monomial,
+    symbol,
+    total,
+)
+from symloss.terms.budget import optional, spend
 
 Flat = tuple[tuple[Atom, ...], Term]  # A monomial, and the indices that it is summed over.
 

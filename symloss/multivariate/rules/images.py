@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from symloss.algebra.balls import accurate, exact, simplest_between
-from symloss.algebra.budget import Undecided, allowance, optional, remembered
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import MINUS_OO, OO, Term, as_term
 from symloss.multivariate.building import replaced
 from symloss.multivariate.indexed import KINKED
 from symloss.multivariate.lines import T
@@ -16,6 +13,9 @@ from symloss.pieces.from_terms import curve_of
 from symloss.properties.bounds import greatest, highest
 from symloss.prove.periods import period
 from symloss.prove.region import Region, Span
+from symloss.terms import MINUS_OO, OO, Term, as_term
+from symloss.terms.budget import Undecided, allowance, optional, remembered
+from symloss.terms.interval import Interval
 
 _TREND_BUDGET = 20_000
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from symloss.algebra.budget import Undecided
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, OO, ZERO, Term, distribute
 from symloss.multivariate.proof_context import ProofContext
 from symloss.prove.region import Split
+from symloss.terms import ONE, OO, ZERO, Term, distribute
+from symloss.terms.budget import Undecided
+from symloss.terms.interval import Interval
 
 End = tuple[Term, bool]
 NONNEGATIVE = Interval(ZERO, OO, True)

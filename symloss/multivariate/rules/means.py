@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, OO, ZERO, Atom, Term, exp, log, monomial, symbol
 from symloss.multivariate.building import opened, opposite, over, renamed, with_leaves
 from symloss.multivariate.indexed import bound, free, is_mask, leaves, name_of, size_of, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.proof_context import ProofContext
 from symloss.multivariate.rules.intervals import times
 from symloss.multivariate.rules.steps import is_affine
+from symloss.terms import ONE, OO, ZERO, Atom, Term, exp, log, monomial, symbol
+from symloss.terms.interval import Interval
 
 
 def by_cases(term: Term) -> list[Term]:

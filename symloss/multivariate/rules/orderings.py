@@ -12,12 +12,12 @@ from math import factorial, prod
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from symloss.algebra.budget import Undecided, optional, spend
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import OO, ZERO, Atom, Term, as_term
 from symloss.multivariate.indexed import free, leaves, scalar_atoms
 from symloss.multivariate.proof_context import ProofContext, once_per_context
 from symloss.multivariate.rules.intervals import End, between
+from symloss.terms import OO, ZERO, Atom, Term, as_term
+from symloss.terms.budget import Undecided, optional, spend
+from symloss.terms.interval import Interval
 
 Quotient = tuple[fmpq_mpoly, fmpq_mpoly]
 Chain = tuple[Atom, ...]  # Entries, from the least to the greatest.

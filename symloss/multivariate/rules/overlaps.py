@@ -11,10 +11,12 @@ from __future__ import annotations
 from itertools import combinations
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, allowance, optional
 from symloss.algebra.calculus import derivative, substitute
 from symloss.algebra.factoring import factor, fraction
-from symloss.algebra.terms import (
+from symloss.multivariate.building import replaced, with_leaves
+from symloss.multivariate.indexed import name_of
+from symloss.multivariate.proof_context import ProofContext, once_per_context
+from symloss.terms import (
     HALF,
     ONE,
     OO,
@@ -27,9 +29,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.multivariate.building import replaced, with_leaves
-from symloss.multivariate.indexed import name_of
-from symloss.multivariate.proof_context import ProofContext, once_per_context
+from symloss.terms.budget import Undecided, allowance, optional
 
 Arrays = frozenset[str]
 _MOST_ARRAYS = 3

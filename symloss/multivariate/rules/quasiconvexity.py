@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-from symloss.algebra.interval import Interval
 from symloss.multivariate.proof_context import ProofContext
 from symloss.multivariate.rules.curvature import Goal, Proof, curved
 from symloss.multivariate.rules.intervals import has_sign
@@ -12,6 +11,7 @@ from symloss.multivariate.rules.ranges import range_of, reaches_end, with_data
 from symloss.multivariate.rules.steps import Moving, depends_on, is_affine, steps
 from symloss.pieces import Curve
 from symloss.properties import slopes
+from symloss.terms.interval import Interval
 
 
 def level_sets_are_convex(context: ProofContext) -> Proof | None:

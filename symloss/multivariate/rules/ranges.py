@@ -7,21 +7,7 @@ from functools import partial, reduce
 from itertools import combinations
 from typing import TypeVar
 
-from symloss.algebra.budget import Undecided, optional, spend
 from symloss.algebra.calculus import substitute
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import (
-    HALF,
-    ONE,
-    OO,
-    ZERO,
-    Atom,
-    Term,
-    distribute,
-    exp,
-    log,
-    symbol,
-)
 from symloss.functions import FUNCTIONS, call
 from symloss.multivariate.building import opened, over, renamed, with_leaves
 from symloss.multivariate.indexed import (
@@ -53,6 +39,20 @@ from symloss.multivariate.rules.orderings import by_orderings
 from symloss.multivariate.rules.steps import Step, clusters, of_root, steps
 from symloss.pieces import Curve
 from symloss.prove.region import Split
+from symloss.terms import (
+    HALF,
+    ONE,
+    OO,
+    ZERO,
+    Atom,
+    Term,
+    distribute,
+    exp,
+    log,
+    symbol,
+)
+from symloss.terms.budget import Undecided, optional, spend
+from symloss.terms.interval import Interval
 
 R = TypeVar("R")
 _LARGEST_HELD = 60

@@ -6,9 +6,6 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, optional
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import HALF, OO, ZERO, Atom, Exponent, Term
 from symloss.formula.tree import RELATIONS
 from symloss.functions import FUNCTIONS, Function
 from symloss.multivariate.building import replaced
@@ -22,6 +19,9 @@ from symloss.multivariate.rules.steps import Moving, Step, clusters, depends_on,
 from symloss.pieces import Curve
 from symloss.properties.smoothness import smoothness
 from symloss.prove.region import Split
+from symloss.terms import HALF, OO, ZERO, Atom, Exponent, Term
+from symloss.terms.budget import Undecided, optional
+from symloss.terms.interval import Interval
 
 
 class Regularity(NamedTuple):

@@ -8,22 +8,7 @@ from itertools import combinations
 
 from flint import fmpq
 
-from symloss.algebra.budget import optional, unless_stuck
 from symloss.algebra.factoring import factor
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import (
-    HALF,
-    ONE,
-    OO,
-    ZERO,
-    Atom,
-    Term,
-    as_exponent,
-    distribute,
-    log,
-    symbol,
-    total,
-)
 from symloss.multivariate.building import opened, over, replaced
 from symloss.multivariate.indexed import REDUCTIONS, bound, free, leaves, name_of, size_of, split
 from symloss.multivariate.lines import T
@@ -45,6 +30,21 @@ from symloss.multivariate.rules.steps import (
 )
 from symloss.pieces import Curve
 from symloss.properties.bounds import lipschitz
+from symloss.terms import (
+    HALF,
+    ONE,
+    OO,
+    ZERO,
+    Atom,
+    Term,
+    as_exponent,
+    distribute,
+    log,
+    symbol,
+    total,
+)
+from symloss.terms.budget import optional, unless_stuck
+from symloss.terms.interval import Interval
 
 _LARGEST_SUM = 60  # Each choice in a sum doubles the work.
 

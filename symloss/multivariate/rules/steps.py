@@ -6,8 +6,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, remembered, unless_stuck
-from symloss.algebra.terms import (
+from symloss.formula.tree import RELATIONS
+from symloss.multivariate.building import build, opened, over, replaced, with_leaves
+from symloss.multivariate.indexed import compare, free, is_leaf, leaves, scalar_atoms, split
+from symloss.multivariate.lines import T
+from symloss.multivariate.notation import short_text, softmaxes
+from symloss.terms import (
     ONE,
     ZERO,
     Atom,
@@ -19,11 +23,7 @@ from symloss.algebra.terms import (
     symbol,
     total,
 )
-from symloss.formula.tree import RELATIONS
-from symloss.multivariate.building import build, opened, over, replaced, with_leaves
-from symloss.multivariate.indexed import compare, free, is_leaf, leaves, scalar_atoms, split
-from symloss.multivariate.lines import T
-from symloss.multivariate.notation import short_text, softmaxes
+from symloss.terms.budget import Undecided, remembered, unless_stuck
 
 Moving = frozenset[Atom]  # The symbols of the arrays that move.
 

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from symloss.algebra.budget import optional, unless_stuck
 from symloss.algebra.calculus import derivative
-from symloss.algebra.interval import Interval
-from symloss.algebra.terms import ONE, ZERO, Atom, Term
 from symloss.multivariate.indexed import bound, name_of, split
 from symloss.multivariate.lines import T
 from symloss.multivariate.proof_context import ProofContext
@@ -18,6 +15,9 @@ from symloss.multivariate.rules.steps import Moving, depends_on, moving_leaves, 
 from symloss.pieces import Curve
 from symloss.properties import convexity
 from symloss.prove.chart import chart
+from symloss.terms import ONE, ZERO, Atom, Term
+from symloss.terms.budget import optional, unless_stuck
+from symloss.terms.interval import Interval
 
 
 def is_strict(context: ProofContext) -> bool:

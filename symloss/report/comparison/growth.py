@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from symloss.algebra.budget import Undecided, allowance
 from symloss.algebra.display import tidy, to_node
-from symloss.algebra.terms import MINUS_OO, OO, ZERO, Term
 from symloss.formula.tree import Node
 from symloss.model import Loss
 from symloss.pieces import Piece
 from symloss.pieces.floats import finite_curve
 from symloss.prove.limits import limit
 from symloss.prove.periods import period
+from symloss.terms import MINUS_OO, OO, ZERO, Term
+from symloss.terms.budget import Undecided, allowance
 
 _BUDGET = 2_000_000
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from symloss.algebra.budget import allowance, optional
 from symloss.analysis import analyze
 from symloss.formula.constants import with_exact_decimals
 from symloss.formula.expression import tree_of
@@ -20,6 +19,7 @@ from symloss.pieces.floats import to_float
 from symloss.prove.region import Region
 from symloss.report.plots.sketch import Floats, Sketch
 from symloss.report.plots.style import FAINT, dress, pen
+from symloss.terms.budget import allowance, optional
 from symloss.theory.scores import score_name
 
 # The middles of equal steps, which miss 0, 1/2 and 1, where a link may have no value.

@@ -16,8 +16,6 @@ from numpy.typing import NDArray
 
 from symloss import reading
 from symloss.algebra.balls import precision, taylor
-from symloss.algebra.budget import Undecided, allowance
-from symloss.algebra.terms import ZERO, Term, as_term
 from symloss.lazy import lazy
 from symloss.model import Loss
 from symloss.parse.stop_gradient import stops_a_variable
@@ -28,6 +26,8 @@ from symloss.properties.finding import break_at
 from symloss.prove.chart import Stretch
 from symloss.prove.limits import limit
 from symloss.report.selection import slice_place, sliced
+from symloss.terms import ZERO, Term, as_term
+from symloss.terms.budget import Undecided, allowance
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]

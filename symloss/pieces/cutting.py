@@ -4,9 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from symloss.algebra.budget import optional
 from symloss.algebra.display import text
-from symloss.algebra.terms import ZERO, Term, as_term, symbol, total
 from symloss.errors import LossError
 from symloss.formula.printing import to_text
 from symloss.formula.tree import Node
@@ -19,6 +17,8 @@ from symloss.prove.limits import is_regular
 from symloss.prove.periods import period
 from symloss.prove.region import Region, Span
 from symloss.prove.solve import Endless
+from symloss.terms import ZERO, Term, as_term, symbol, total
+from symloss.terms.budget import optional
 
 MOST_PIECES = 256
 _WINDOW = 16
@@ -39,7 +39,7 @@ class _Part(NamedTuple):
     stop: _Point
 
 
-def build(formula: Node, variable: Variable, region: Region) -> Curve:
+def cut_into_pieces(formula: Node, variable: Variable, region: Region) -> Curve:
     """Raises LossError if the formula is not real and finite on one interval."""
     domain = variable.domain
     try:

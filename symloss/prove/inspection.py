@@ -9,9 +9,10 @@ from math import prod
 from flint import fmpq_mpoly
 
 from symloss.algebra.balls import accurate, exact, simplest_between, visible_sign
-from symloss.algebra.budget import Undecided, remembered
 from symloss.algebra.factoring import Ring, factor, is_polynomial
-from symloss.algebra.terms import (
+from symloss.functions import FUNCTIONS
+from symloss.prove.region import Bounds
+from symloss.terms import (
     MINUS_OO,
     ONE,
     OO,
@@ -22,15 +23,14 @@ from symloss.algebra.terms import (
     as_term,
     collect,
 )
-from symloss.functions import FUNCTIONS
-from symloss.prove.region import Bounds
+from symloss.terms.budget import Undecided, remembered
 
 _Ends = tuple[Term, Term]
 _Known = tuple[tuple[Atom, _Ends], ...]
 _MOST_COEFFICIENTS = 4000
 
 
-def evident_sign(term: Term, bounds: Bounds) -> int:
+def sign_by_inspection(term: Term, bounds: Bounds) -> int:
     """1 or -1 if the term plainly has that sign within open bounds. 0 proves nothing."""
     return _sign(term, tuple(bounds.items()))
 

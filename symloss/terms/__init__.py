@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 
 from flint import fmpq, fmpz
 
-from symloss.algebra.budget import LOCK, Singular, Undecided, remembered, spend
+from symloss.terms.budget import LOCK, Singular, Undecided, remembered, spend
 
 Exponent = int | Fraction
 Monomial = tuple[tuple["Atom", Exponent], ...]

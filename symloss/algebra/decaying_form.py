@@ -4,11 +4,11 @@ from functools import cache
 
 from symloss.algebra.balls import Point, enclose, precision
 from symloss.algebra.calculus import rebuild, rewrite
-from symloss.algebra.terms import ONE, Atom, Exponent, Term, distribute, log, monomial
 from symloss.functions import FUNCTIONS, offset_reflection
+from symloss.terms import ONE, Atom, Exponent, Term, distribute, log, monomial
 
 
-def orient(term: Term, point: Point) -> Term:
+def in_decaying_form(term: Term, point: Point) -> Term:
     """An equal term. Far to the right, log(1 + exp(x)) becomes x + log(1 + exp(-x))."""
 
     @cache

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from symloss.algebra.terms import MINUS_OO, OO, Term
+from symloss.terms import MINUS_OO, OO, Term
 
 
 class Interval(NamedTuple):
