@@ -39,7 +39,7 @@ def check(loss: Loss, subject: Subject, shapes: Shapes, gradients: bool = True) 
 
 
 def check_detours(loss: Loss, subject: Subject, detours: Sequence[Inputs], gradients: bool) -> None:
-    """Other steps on long inputs may give the same loss, as they do in code that works in chunks."""
+    """Other steps on long inputs may give the same loss, as in code that works in chunks."""
     for inputs in detours:
         if isinstance(compared(Reference(loss), subject, inputs, gradients), str):
             longest = max(length for x in inputs.values() for length in x.shape)
