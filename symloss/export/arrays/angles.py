@@ -108,13 +108,13 @@ class _Dot(NamedTuple):
     """The sum of a*b over an index."""
 
     term: Term
-    index: Atom
+    i: Atom
     mask: Term
     a: Term
     b: Term
 
     def summed(self, body: Term) -> Term:
-        return over("sum", self.index, self.mask, body)
+        return over("sum", self.i, self.mask, body)
 
     def squared_norm(self, vector: Term) -> Term:
         """That of a vector whose entries are at most 2, and so need no peak taken out."""

@@ -72,7 +72,7 @@ def _fused_surprise(x: Tensor, labels: Tensor, of_others: bool) -> Any:
 def _fused_log_softmax(x: Tensor, axis: int) -> Any:
     """A class that is nearly certain gets its log probability from the sum of the others."""
     logs = torch.log_softmax(x, axis)
-    if not x.numel() or (_can_read(x) and logs.detach().max().item() < _NEARLY_CERTAIN):
+    if not x.numel() or (_can_read(x) and logs.detach().amax().item() < _NEARLY_CERTAIN):
         return logs
     top = logs.detach().argmax(axis, keepdim=True)
     rest = logs.exp().scatter(axis, top, 0).sum(axis, keepdim=True)
