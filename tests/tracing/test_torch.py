@@ -201,6 +201,22 @@ def test_padding_that_the_examples_lack_is_rejected():
         code(torch.zeros(2, 3), torch.tensor([1, -100]))
 
 
+def test_a_module_treats_padding_as_the_traced_code_does_or_rejects_it():
+    def over_all_samples(x, y):
+        return F.cross_entropy(x, y, reduction="none").mean()
+
+    x, y = described(SCORES, "torch", "float64")
+    padded = y.index_fill(0, torch.tensor(2), -100)
+    unaware = symloss.trace(over_all_samples, x, y)
+    with pytest.raises(ValueError, match="must hold"):
+        symloss.module(unaware)(x, padded)
+    told = symloss.module(unaware, ignore_index=-100)
+    torch.testing.assert_close(told(x, padded), F.cross_entropy(x, padded))
+    for function in (over_all_samples, F.cross_entropy):
+        aware = symloss.module(symloss.trace(function, x, padded))
+        torch.testing.assert_close(aware(x, padded), function(x, padded))
+
+
 @pytest.mark.parametrize(("limit", "length"), [(128, 4), (2048, 4), (10_000, 20_000)])
 def test_a_branch_on_a_great_length_is_refused(limit, length):
     def loss(r):

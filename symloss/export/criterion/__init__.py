@@ -38,7 +38,8 @@ def module(
         loss: A Loss, a catalogue name or a formula.
         reduction: "none", "sum" or "mean". The default is the loss's own, or else the mean.
         weight: One for each class if the target is a class, and else one for each entry.
-        ignore_index: A target that leaves its sample out. It is -100 for classes unless given.
+        ignore_index: A target that leaves its sample out. It is -100 for classes unless given,
+            but a loss that came from code treats padding as its formula does, or rejects it.
         learn: The parameters to train. Each starts at its value, and stays inside its range.
         form: "prediction" makes input the probability itself, and "variable" makes it the angles
             of a loss of angles, rather than their cosines.
@@ -78,6 +79,7 @@ def module(
         vectors=() if loss.arguments else tuple(vectors),
         dim=_usual_dim(loss) if dim is None else dim,
         has_classes=has_classes,
+        has_own_padding=bool(loss.arguments) and weight is None,
         ignores_labels=not loss.arguments and "ignore_index" in options,
         keywords={name: signature.name(name) for name in ranges},
         options=(signature.weight, signature.reduction),

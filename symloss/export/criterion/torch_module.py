@@ -26,6 +26,7 @@ class Convention(NamedTuple):
     vectors: tuple[bool, ...]  # Which of the variables and the data have one axis of their own.
     dim: int | None  # Where that axis is. With None it must be plain from the shape.
     has_classes: bool
+    has_own_padding: bool  # Whether -100 is left to the formula, as that came from code.
     ignores_labels: bool  # Whether the function takes `ignore_index` itself.
     keywords: Mapping[str, str]  # Of the learned parameters.
     options: tuple[str, str]  # The keywords of the weight and the reduction.
@@ -96,7 +97,7 @@ class LossModule(torch.nn.Module):
         ignored, kept = _PADDING if self.ignore_index is None else self.ignore_index, None
         if self._convention.ignores_labels:
             data["ignore_index"] = ignored
-        else:
+        elif self.ignore_index is not None or not self._convention.has_own_padding:
             target, kept = _without(target, ignored)
         given = self._vectors_last([*inputs, target, *more])
         return self._reduced(given, data, _product(self._weight_of(given[0], target), kept))
