@@ -81,6 +81,7 @@ class Accuracy:
     worst: float = nan  # Outside the shortfalls. It is NaN if nothing was measured.
     shortfalls: tuple[Shortfall, ...] = ()
     needs_float64: bool = False  # Narrower inputs have to be computed in float64.
+    prefers_float64: bool = False  # They are where it exists, since float32 would miss grossly.
 
     def __add__(self, other: Accuracy) -> Accuracy:
         return Accuracy(
@@ -88,6 +89,7 @@ class Accuracy:
             max((each.worst for each in (self, other) if not isnan(each.worst)), default=nan),
             tuple(dict.fromkeys(self.shortfalls + other.shortfalls)),
             self.needs_float64 or other.needs_float64,
+            self.prefers_float64 or other.prefers_float64,
         )
 
 

@@ -89,3 +89,15 @@ def test_a_label_cancels_the_pole_of_a_saturated_probability(backend, dtype):
     f = symloss.lambdify("-y*log(f) - (1 - y)*log(1 - f)", backend)
     found = f.evaluate(np.array([0, 1, 1], dtype), np.array([0, 1, 0], dtype))
     np.testing.assert_array_equal(found, [[0, 0, np.inf], [1, -1, -np.inf], [1, 1, np.inf]])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The code for")
+@pytest.mark.parametrize("backend", ["numpy", "torch"])
+def test_what_float32_would_miss_is_computed_in_float64(backend):
+    library(backend)
+    barron = "(2 + a)/a*(1 - (1 + r^2/(s^2*(2 + a)))^(-a/2))"
+    f = symloss.lambdify(symloss.loss(barron, var="r, s, a", domain="s > 0, a > 0"), backend)
+    by_shape = np.asarray(f.gradient(*np.float32([[-0.884313], [12.245543], [21.131504]]))[2])
+    assert by_shape.dtype == np.float32
+    np.testing.assert_allclose(by_shape, -1.10205e-11, rtol=1e-4)

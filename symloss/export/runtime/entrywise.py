@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from symloss.export.runtime.common import Reduction
 from symloss.export.runtime.kernels import Partial
-from symloss.export.runtime.on_numpy import _broadcast_shapes, _cast, _converted
+from symloss.export.runtime.on_numpy import _broadcast_shapes, _cast, _converted, _has_float64
 from symloss.export.runtime.reductions import _batch, _finished
 
 
@@ -15,6 +15,7 @@ class _Inputs(NamedTuple):
 
     batch: tuple[str, ...] = ()  # The names of the first few, of which one has the batch's shape.
     needs_float64: bool = False
+    prefers_float64: bool = False
     has_labels: bool = False  # Whether the first input is a label.
     keeps_entries: bool = False  # Whether a reduced derivative has an entry for each sample.
 
@@ -28,7 +29,8 @@ def _results(
     reduction: Reduction,
 ) -> Sequence[Any]:
     """Some derivatives of the weighted and reduced loss, given the target's `_partials`."""
-    arrays, dtype = _converted(given, needs_float64=inputs.needs_float64)
+    in_float64 = inputs.needs_float64 or (inputs.prefers_float64 and _has_float64(given))
+    arrays, dtype = _converted(given, needs_float64=in_float64)
     for x in arrays[1 : len(inputs.batch)]:
         if x.shape != arrays[0].shape:
             _batch(inputs.batch, [each.shape for each in arrays[: len(inputs.batch)]])

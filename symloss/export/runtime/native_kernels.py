@@ -81,7 +81,8 @@ def _are_ready(inputs: _Inputs, given: Sequence[Any]) -> bool:
     for a in given:
         if type(a) is not np.ndarray or a.dtype is not dtype or a.shape != shape:
             return False
-    return dtype is _FLOAT64 or (dtype is _FLOAT32 and not inputs.needs_float64)
+    in_float64 = inputs.needs_float64 or inputs.prefers_float64
+    return dtype is _FLOAT64 or (dtype is _FLOAT32 and not in_float64)
 
 
 def _native_call(

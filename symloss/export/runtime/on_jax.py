@@ -15,6 +15,10 @@ _broadcast_shapes = jnp.broadcast_shapes
 _held = jax.lax.stop_gradient
 
 
+def _has_float64(inputs: Sequence[Any]) -> bool:
+    return bool(jax.dtypes.canonicalize_dtype(np.float64) == np.float64)
+
+
 def _converted(
     inputs: Sequence[Any], labels: tuple[int, ...] = (), needs_float64: bool = False
 ) -> tuple[list[Any], Any]:
@@ -26,7 +30,7 @@ def _converted(
         if position in labels and not jnp.issubdtype(x.dtype, jnp.integer):
             raise TypeError(f"a label is a whole number, not {x.dtype}")
     dtype = jnp.result_type(float, *[x for x in arrays if jnp.issubdtype(x.dtype, jnp.floating)])
-    if needs_float64 and jax.dtypes.canonicalize_dtype(np.float64) != np.float64:
+    if needs_float64 and not _has_float64(inputs):
         raise TypeError('this loss needs float64: call jax.config.update("jax_enable_x64", True)')
     working = np.float64 if needs_float64 or dtype.itemsize > 4 else np.float32
     return [x if k in labels else x.astype(working) for k, x in enumerate(arrays)], dtype

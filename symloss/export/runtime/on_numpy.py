@@ -14,6 +14,11 @@ _array = np.asanyarray
 _broadcast_shapes = np.broadcast_shapes
 
 
+def _has_float64(inputs: Sequence[Any]) -> bool:
+    """Whether the library has float64 on the inputs' device."""
+    return True
+
+
 def _converted(
     inputs: Sequence[Any], labels: tuple[int, ...] = (), needs_float64: bool = False
 ) -> tuple[list[Any], Any]:

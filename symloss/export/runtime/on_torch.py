@@ -30,6 +30,10 @@ def _are_ready(inputs: Sequence[Any], labels: tuple[int, ...], needs_float64: bo
     return dtype is torch.float64 or (dtype is torch.float32 and not needs_float64)
 
 
+def _has_float64(inputs: Sequence[Any]) -> bool:
+    return all(x.is_cpu or x.is_cuda for x in inputs if isinstance(x, Tensor))
+
+
 def _converted(
     inputs: Sequence[Any], labels: tuple[int, ...] = (), needs_float64: bool = False
 ) -> tuple[list[Any], Any]:

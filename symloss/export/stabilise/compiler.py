@@ -39,6 +39,7 @@ _POINTS, _END_POINTS, _SCREENED, _SUSPECTS, _SCREENINGS = 320, 3, 8192, 40, 5
 # that is not in the variables alone.
 _BUDGET, _TURN, _MINOR_TURN = 12_000_000, 4_000_000, 100_000
 _MENDING_TURN = 400_000  # A result that is nearly right has this much, whatever is left.
+_HALF_THE_DIGITS = 2.0**11  # Of float32, in the units of the contract.
 _FAR_FETCHED = 6  # Powers of ten from 1.
 
 
@@ -51,6 +52,11 @@ def _starts(typed: Term, signs: Signs) -> list[Term]:
         with optional(), allowance(_TURN):
             found.append(tidied(in_logarithms(term, signs, weights_may_vanish, reflection), signs))
     return list(dict.fromkeys([*found, term, typed]))
+
+
+def _decades(points: Array) -> Array:
+    """How many powers of ten each input is from 1."""
+    return np.asarray(np.abs(np.log10(np.abs(np.where(points == 0, 1, points)))))
 
 
 class Compiler:
@@ -191,7 +197,7 @@ class Compiler:
 
     def accuracy(self) -> Accuracy:
         """That of the `results`, apart from the points where conventions or chaos decide."""
-        worst, shortfalls = 0.0, []
+        worst, shortfalls, prefers_float64 = 0.0, [], False
         for partial in self._reported:
             search = self._search_of(partial)
             errors = search.errors(self._found[search].general)
@@ -201,11 +207,19 @@ class Compiler:
             errors[:, self._measured :] = 0
             errors[:, self.inputs.are_at_open_ends(self.sample.points)] = 0
             worst = max(worst, float(errors[errors <= CONTRACT].max(initial=0)))
+            prefers_float64 |= self._outruns_float32(partial, errors)
             if (missed := errors > CONTRACT).any():
                 shortfalls.append(self._shortfall(partial, missed, float(errors.max())))
         sizes = (abs(to_float(joint.at)) for joint in self._joints)
         is_lost = any(0 < size < 1e-37 or 1e38 < size < math.inf for size in sizes)
-        return Accuracy(self._measured, worst, tuple(shortfalls), is_lost)
+        return Accuracy(self._measured, worst, tuple(shortfalls), is_lost, prefers_float64)
+
+    def _outruns_float32(self, partial: Partial, errors: Array) -> bool:
+        """Whether float32 misses grossly, with at most one of several inputs far-fetched."""
+        double, single = errors
+        is_gross = single > _HALF_THE_DIGITS if len(partial) < 2 else np.isinf(single)
+        is_likely = (_decades(self.sample.points) > _FAR_FETCHED).sum(axis=0) < 2
+        return len(self.inputs) > 1 and bool(np.any(is_gross & is_likely & np.isfinite(double)))
 
     def _shortfall(self, partial: Partial, missed: Array, error: float) -> Shortfall:
         """With several inputs, a miss is slight if it takes far-fetched sizes or an exact tie."""
@@ -213,7 +227,7 @@ class Compiler:
         if partial and not self._has_one_variable:
             name += f" in {', '.join(partial)}"
         points = self.sample.points[:, missed.any(axis=0)]
-        decades = np.abs(np.log10(np.abs(np.where(points == 0, 1, points))))
+        decades = _decades(points)
         plainest = zip(self.inputs, points[:, decades.sum(axis=0).argmin()], strict=True)
         example = ", ".join(f"{x.symbol.name} = {value:.6g}" for x, value in plainest)
         kind = "" if missed[0].any() else " in float32"

@@ -22,6 +22,8 @@ def _measured(accuracy: Accuracy) -> list[str]:
     )
     if accuracy.needs_float64:
         text += " Narrower floats are computed in float64, because float32 is not enough."
+    elif accuracy.prefers_float64:
+        text += " An entrywise loss avoids the misses of float32 by using float64, where it exists."
     if not accuracy.shortfalls:
         return [text]
     return [f"{text} The exceptions:", *(f"- {shortfall}." for shortfall in accuracy.shortfalls)]

@@ -93,6 +93,7 @@ def _inputs(program: Program, signature: Signature) -> str:
     facts = {
         "batch": () if signature.is_own else tuple(map(signature.name, program.inputs)),
         "needs_float64": program.accuracy.needs_float64,
+        "prefers_float64": program.accuracy.prefers_float64,
         "has_labels": program.has_labels,
         "keeps_entries": program.inputs[:2] == ("target", "prediction"),
     }
