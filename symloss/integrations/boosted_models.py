@@ -94,11 +94,12 @@ class _Boosted(MetaEstimatorMixin, LossEstimator):
         getattr(self.estimator_, "booster_", self.estimator_).save_model(path)
 
     def _fit(self, X: Any, labels: Any, weight: Any, classes: int, **options: Any) -> Self:
-        self.criterion_, weight = self._criterion(), checked_weights(weight, len(labels))
+        self._criterion()  # It refuses a loss that does not suit the task.
+        weight = checked_weights(weight, len(labels))
         check_consistent_length(X, labels)
         trainer, model = objective(self.loss, library_of(self.estimator)), clone(self.estimator)
         self.estimator_, run = trainer.fit_estimator(model, X, labels, weight, classes, options)
-        self.start_, self.explanation_ = run.start, run.explanation
+        self.criterion_, self.start_, self.explanation_ = run.criterion, run.start, run.explanation
         self._is_portable = library_link(run) is not None
         return self
 

@@ -64,7 +64,7 @@ class LinearRegressor(_Linear, ScoreRegressor):
     ) -> Self:
         """`data` has the loss's other data: a dict or a data frame, with a column for each name."""
         X, y = validate_data(self, X, y, accept_sparse="csr", y_numeric=True)
-        self.criterion_ = self._criterion()
+        self.criterion_ = self._criterion().fitted_to(y)
         self.coef_, self.intercept_, self.objective_, self.n_iter_ = fit_linear(
             X, y, sample_weight=sample_weight, data=data, **self.get_params(deep=False)
         )

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from symloss.errors import LossError
 from symloss.training.line_search import downhill_minimum
-from symloss.training.links import IDENTITY_LINK, Link, solved_targets
+from symloss.training.links import IDENTITY_LINK, Link, invertible_range, solved_targets
 from symloss.training.samples import Floats, Samples, checked_column, checked_weights
 
 _STATE_VERSION = 1
@@ -50,6 +50,7 @@ class Facts(NamedTuple):
     overshoots: bool = False  # Large targets pull it from a flat end towards unbounded curvature.
     solved: bool = False  # No link gives the target for a score, so an equation is solved for it.
     targets: tuple[float, float] = (-inf, inf)  # The least and the greatest allowed.
+    seen: tuple[float, float] = (-inf, inf)  # The least and the greatest in training, if solved.
     negative: float = -1.0  # The target that stands for the negative class.
     # Of a joint loss:
     outputs: tuple[str, ...] = ()
@@ -110,6 +111,14 @@ class Criterion:
                 )
         return samples
 
+    def fitted_to(self, target: ArrayLike) -> Criterion:
+        """The same, with the range of the targets if predictions need it."""
+        if not self.facts.solved:
+            return self
+        targets = np.asarray(target, float)
+        seen = float(targets.min()), float(targets.max())
+        return Criterion(self.code, self.facts._replace(seen=seen))
+
     def class_targets(self, is_positive: NDArray[np.bool_]) -> Floats:
         return np.where(is_positive, 1.0, self.facts.negative)
 
@@ -117,7 +126,9 @@ class Criterion:
         """Scores on the scale of the targets, or as the variables of a joint loss."""
         scores, facts = np.asarray(score, float), self.facts
         if facts.solved:
-            found = solved_targets(self.code.gradient, scores.ravel(), facts.targets)
+            found = solved_targets(
+                self.code.gradient, scores.ravel(), self._solved_range, facts.seen
+            )
             return found.reshape(scores.shape)
         if len(facts.links) == 1:
             return facts.links[0].value(scores)
@@ -164,6 +175,15 @@ class Criterion:
         classes = np.array([self.facts.negative, 1.0])
         return downhill_minimum(lambda at: self.code.gradient(classes, at).sum(), 0.0, 1.0)
 
+    @cached_property
+    def _solved_range(self) -> tuple[float, float]:
+        if found := invertible_range(self.code.gradient, self.facts.targets):
+            return found
+        raise LossError(
+            f"Under {self.facts.label}, different targets have the same best score, so a score "
+            "does not tell which to predict. Assume a range of y in which they do not."
+        )
+
     def _column(self, name: str, data: Any) -> Any:
         try:
             return data[name]
@@ -183,7 +203,9 @@ class Criterion:
             values = self.value(samples, *np.zeros(len(facts.links)))
             found[facts.assumptions or "rows at which it is defined"] = ~np.isnan(values)
         elif facts.kind == "general":
-            least, greatest = facts.targets
+            are_labels = np.isin(targets, (facts.negative, 1)).all()
+            is_solved = facts.solved and not are_labels
+            least, greatest = self._solved_range if is_solved else facts.targets
             found[f"targets of at least {least:g}"] = targets >= least
             found[f"targets of at most {greatest:g}"] = targets <= greatest
             found["targets at which it is defined"] = ~np.isnan(self.value(samples, 0.0))

@@ -7,9 +7,15 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from symloss.training.samples import Floats
+
+Slope = Callable[[Floats, Floats], Floats]  # In the score, as a function of (target, score).
+
+_LARGEST = 1e18  # It stands for an infinite end of the targets.
+_TRIAL_SCORES = np.linspace(-3, 3, 12)
 
 
 class Link(NamedTuple):
@@ -47,44 +53,81 @@ LOGIT_LINK = Link(0.0, 1.0)
 
 def search_grid(lower: float = -inf, upper: float = inf) -> Floats:
     """Points of every size, in rising order, within an interval and at its finite ends."""
-    sizes = np.geomspace(1e-12, 1e18, 1201)
+    sizes = np.geomspace(1e-12, _LARGEST, 1201)
     centres = {end for end in (0.0, lower, upper) if abs(end) < inf}
     points = np.unique(np.add.outer(list(centres), [*-sizes, 0, *sizes]))
     return points[(lower <= points) & (points <= upper)]
 
 
+def invertible_range(slope: Slope, limits: tuple[float, float]) -> tuple[float, float] | None:
+    """Targets of which no two share a best score: all, or else the positive ones, or else None."""
+    for lower in (limits[0], max(limits[0], 0.0)):
+        changes = _sign_changes(slope, search_grid(lower, limits[1]), _TRIAL_SCORES)
+        if all(np.count_nonzero(row) <= 1 for row in changes):
+            return lower, limits[1]
+    return None
+
+
 def solved_targets(
-    slope: Callable[[Floats, Floats], Floats], scores: Floats, limits: tuple[float, float]
+    slope: Slope, scores: Floats, limits: tuple[float, float], seen: tuple[float, float]
 ) -> Floats:
     """For each score, the target for which it is best: the root of slope(target, score).
 
     If a loss estimates h(Mean(g(y))), this inverts h and then g. A score that is beyond the best
-    one for every target gives the nearer of the targets' limits.
+    one for every target gives the nearer of the limits. If that is infinite, it gives the target
+    from which g is constant, or the furthest that was `seen` in training.
     """
     grid, known = search_grid(*limits), scores[~np.isnan(scores)]
     if not known.size:
         return scores
     # A redescending slope is 0 far from its root, so the roots are first bracketed on a grid.
     nodes = np.unique(np.quantile(known, np.linspace(0, 1, 129), method="nearest"))
-    signs = np.nan_to_num(np.sign(slope(*np.broadcast_arrays(grid, nodes[:, None]))))
-    direction = _direction(slope, grid)
+    directions = _directions(slope, grid, nodes)
     # The root is where the running total peaks, which a stray sign, as at y = 0, cannot move.
-    peaks = np.cumsum(direction * signs, axis=1)
+    peaks = np.cumsum(directions[:, None] * _signs(slope, grid, nodes), axis=1)
     first = peaks.argmax(1)
     last = len(grid) - 1 - peaks[:, ::-1].argmax(1)
     below, above = grid[first], grid[np.minimum(last + 1, len(grid) - 1)]
     left = np.searchsorted(nodes, scores, "right").clip(1, len(nodes)) - 1
     right = np.minimum(left + (scores > nodes[left]), len(nodes) - 1)
     lower, upper = np.minimum(below[left], below[right]), np.maximum(above[left], above[right])
+    found = _bisected(lambda y: directions[left] * slope(y, scores) > 0, lower, upper)
+    if (turns := directions[left] != directions[right]).any():
+        found[turns] = solved_targets(slope, scores[turns], limits, seen)
+    for end, inner, other in (grid[[0, 1, -1]], grid[[-1, -2, 0]]):
+        if abs(end) == _LARGEST and (is_beyond := found / inner > 1).any():
+            found[is_beyond] = _plateau_edge(slope, scores[is_beyond], end, other).clip(*seen)
+    return np.where(np.isnan(scores), np.nan, found.clip(*limits))
+
+
+def _plateau_edge(slope: Slope, scores: Floats, end: float, other: float) -> Floats:
+    """From one end of the targets towards the other, the last at which the slope is unchanged."""
+    ends, others = np.full_like(scores, end), np.full_like(scores, other)
+    final = slope(ends, scores)
+    return _bisected(lambda y: slope(y, scores) == final, ends, others)
+
+
+def _bisected(holds: Callable[[Floats], NDArray[np.bool_]], start: Floats, stop: Floats) -> Floats:
+    """The last points from `start` to `stop` at which a condition holds."""
     for _ in range(48):
-        middle = np.sinh((np.arcsinh(lower) + np.arcsinh(upper)) / 2)
-        is_low = direction * slope(middle, scores) > 0
-        lower, upper = np.where(is_low, middle, lower), np.where(is_low, upper, middle)
-    return np.where(np.isnan(scores), np.nan, lower.clip(*limits))
+        middle = np.sinh((np.arcsinh(start) + np.arcsinh(stop)) / 2)
+        has_held = holds(middle)
+        start, stop = np.where(has_held, middle, start), np.where(has_held, stop, middle)
+    return start
 
 
-def _direction(slope: Callable[[Floats, Floats], Floats], grid: Floats) -> float:
-    """1 if a greater target has a greater best score, and -1 if it has a smaller one."""
-    signs = np.nan_to_num(np.sign(slope(*np.broadcast_arrays(grid, np.c_[-3:3:13j]))))
-    changes = (np.diff(row[row != 0]).sum() for row in signs)
-    return -1.0 if sum(changes) > 0 else 1.0
+def _directions(slope: Slope, grid: Floats, scores: Floats) -> Floats:
+    """1 at a score that is best for greater targets as it grows, and -1 if for smaller ones."""
+    own = np.array([row.sum() for row in _sign_changes(slope, grid, scores)])
+    usual = sum(row.sum() for row in _sign_changes(slope, grid, _TRIAL_SCORES))
+    return np.where(np.where(own, own, usual) > 0, -1.0, 1.0)
+
+
+def _sign_changes(slope: Slope, grid: Floats, scores: Floats) -> list[Floats]:
+    """For each score, along the targets. Their ends and 0 are left out, as often special cases."""
+    inner = grid[1:-1]
+    return [np.diff(row[row != 0]) for row in _signs(slope, inner[inner != 0], scores)]
+
+
+def _signs(slope: Slope, grid: Floats, scores: Floats) -> Floats:
+    return np.asarray(np.nan_to_num(np.sign(slope(*np.broadcast_arrays(grid, scores[:, None])))))

@@ -59,6 +59,7 @@ class Run:
         # Whether the loss sees the scores of all the classes at once.
         self.couples_classes = self.facts.kind == "vector" or classes > 2 and self.facts.softmax
         self.samples = self._checked(self.labels, weight, data)
+        self.criterion = criterion.fitted_to(self.samples.target)
         self.rule = self._rule(damping)
         self.start, self.weight = self.rule.start, self.samples.weight
         self.gain = 1.0  # A factor for the gradient and the curvature alike.

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import erfcx, log_ndtr
 
 import symloss
+from symloss.training.preparation import prepared
 
 pytestmark = pytest.mark.filterwarnings("error::symloss.TrainingWarning")
 
@@ -75,6 +76,9 @@ def test_a_lopsided_loss_on_skewed_targets_beats_a_constant(library):
         "softplus(f) - y*log(softplus(f))",
         "(f - log(1 + y))^2",
         "y*exp(f) - f",
+        "(f - 1/y)^2",
+        "(f - y^2)^2",
+        "(f - y/(1 + y))^2",
         "1 - exp(-(f - sqrt(y))^2)",
         "y/f - log(y/f) - 1",
         "np.mean((y_pred - y_true)**2)",
@@ -85,6 +89,29 @@ def test_predictions_are_on_the_scale_of_the_target(loss):
     groups = np.repeat([[0.0], [1.0]], 20, axis=0)
     line = symloss.LinearRegressor(loss, alpha=0).fit(groups, np.repeat([0.5, 3], 20))
     assert line.predict(groups[[0, -1]]) == pytest.approx([0.5, 3], rel=1e-5)
+
+
+def test_a_link_that_falls_and_then_rises_is_inverted_on_both_sides():
+    scores = np.linspace(-3, 2, 1001)
+    assert prepared("(f^2 - y)^2").prediction(scores) == pytest.approx(scores**2, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("loss", "greatest"), [("(f - min(y, 2))^2", 2), ("(f - tanh(y))^2", 3), ("(f - 1/y)^2", 3)]
+)
+def test_a_score_beyond_every_target_predicts_a_target_in_range(loss, greatest):
+    pytest.importorskip("sklearn")
+    groups = np.repeat([[0.0], [1.0]], 20, axis=0)
+    line = symloss.LinearRegressor(loss, alpha=0).fit(groups, np.repeat([0.5, 3], 20))
+    assert line.predict([[5.0]]) == pytest.approx([greatest])
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"), [("(f - sin(y))^2", "same best score"), ("(f - y^2)^2", "at least 0")]
+)
+def test_targets_that_share_a_best_score_are_refused(library, loss, cause):
+    with pytest.raises(symloss.LossError, match=cause):
+        symloss.with_loss(library.regressor(), loss).fit(X, NOISE)
 
 
 def test_the_explanation_claims_nothing_that_is_unproved(library):
