@@ -77,6 +77,7 @@ def solved_targets(
     one for every target gives the nearer of the limits. If that is infinite, it gives the target
     from which g is constant, or the furthest that was `seen` in training.
     """
+    scores = scores + 1e-30  # At 0, a link such as f^2 leaves no slope at any target.
     grid, known = search_grid(*limits), scores[~np.isnan(scores)]
     if not known.size:
         return scores
