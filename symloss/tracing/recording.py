@@ -47,7 +47,8 @@ _MOST_NODES = 40 * limits.MAX_SIZE  # Before tidying, which removes most of a li
 _MOST_READS = 64
 _LONG_AXIS = 50
 _FAR_LENGTH = 4_099  # Beyond the sizes at which code usually changes course.
-_MOST_TERMS = 200_000  # In a run at such a length.
+_MOST_TERMS = 200_000  # That can be checked in ball arithmetic.
+_MOST_ENTRIES = 2_000_000  # Of an example, that a run on one long axis matches.
 
 
 class Trace(NamedTuple):
@@ -92,14 +93,15 @@ def _for_all_lengths(trees: Sequence[Node], lengths: Sequence[Lengths]) -> Node:
         raise
 
 
-def _longest_affordable(tree: Node, lengths: Lengths, name: str) -> int:
-    """An axis that is paired with itself, as a batch is in a contrastive loss, costs its square."""
+def _length_for(terms: int, tree: Node, lengths: Lengths, name: str) -> int:
+    """The length of one axis at which a formula has about so many terms.
+
+    An axis that is paired with itself, as a batch is in a contrastive loss, costs its square.
+    """
     size = number(lengths[name])
-    depth = len(
-        {node.value for node in parts(tree) if node.op == "bound" and size_of(node) == size}
-    )
+    indices = {node.value for node in parts(tree) if node.op == "bound" and size_of(node) == size}
     others = math.prod(length for other, length in lengths.items() if other != name)
-    return min(_FAR_LENGTH, int((_MOST_TERMS / others) ** (1 / max(depth, 1))))
+    return math.ceil(math.pow(terms / others, 1 / max(len(indices), 1)))
 
 
 class _Recorder:
@@ -145,9 +147,13 @@ class _Recorder:
         """Each axis in turn is made long, to pass a Python branch on its length."""
         if len(set(map(written_size, trees))) > 1:
             return  # A Python loop over a long axis would take minutes.
-        for name, own in lengths_in(self._subject.examples, shapes).items():
-            affordable = _longest_affordable(trees[0], sets[0], name)
-            length = next(n for n in count(max(own, affordable)) if fmpz(n).is_prime())
+        examples = self._subject.examples
+        entries = min(max(x.size for x in examples.values()), _MOST_ENTRIES)
+        for name, own in lengths_in(examples, shapes).items():
+            like_example = max(own, _length_for(entries, trees[0], sets[0], name))
+            affordable = _length_for(_MOST_TERMS, trees[0], sets[0], name)
+            least = max(like_example, min(affordable, _FAR_LENGTH))
+            length = next(n for n in count(least) if fmpz(n).is_prime())
             lengths = {**sets[0], name: length}
             if length <= max(sets[0].values()):
                 continue
@@ -157,8 +163,10 @@ class _Recorder:
             except Raised:
                 continue
             except Untraceable:
-                if own > affordable:
-                    raise Untraceable(f"it takes other steps on an axis of {length:,}") from None
+                if like_example > affordable:
+                    raise Untraceable(
+                        f"it takes other steps on an axis of {length:,}, too many to check"
+                    ) from None
                 yield inputs
 
     def _accepts(self, shapes: Shapes) -> bool:

@@ -217,20 +217,22 @@ def test_a_module_treats_padding_as_the_traced_code_does_or_rejects_it():
         torch.testing.assert_close(aware(x, padded), function(x, padded))
 
 
-@pytest.mark.parametrize(("limit", "length"), [(128, 4), (2048, 4), (10_000, 20_000)])
-def test_a_branch_on_a_great_length_is_refused(limit, length):
+@pytest.mark.parametrize(
+    ("limit", "shape"), [(128, (4,)), (2048, (4,)), (10_000, (20_000,)), (200_000, (500, 500))]
+)
+def test_a_branch_on_a_great_length_is_refused(limit, shape):
     def loss(r):
-        return (r * r).mean() * (2 if len(r) > limit else 1)
+        return (r * r).mean() * (2 if r.numel() > limit else 1)
 
     with pytest.raises(symloss.LossError, match="an axis of"):
-        symloss.trace(loss, torch.linspace(-1, 2, length))
+        symloss.trace(loss, torch.linspace(-1, 2, math.prod(shape)).view(shape))
 
 
 def test_other_steps_to_the_same_loss_on_long_inputs_are_accepted():
     def loss(r):
         return r.square().sum() / len(r) if len(r) < 1000 else torch.dot(r, r / len(r))
 
-    assert str(traced(loss, "real[N]")) == "L(r) = r^2"
+    assert str(symloss.trace(loss, torch.linspace(-1, 2, 5000))) == "L(r) = r^2"
 
 
 def test_lengths_that_are_equal_by_chance_are_told_apart():
