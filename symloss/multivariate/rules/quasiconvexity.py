@@ -18,7 +18,7 @@ def level_sets_are_convex(context: ProofContext) -> Proof | None:
     """For a quasiconvex function of an affine term, or a rising function of a convex one."""
 
     def never_falls(span: Interval, curve: Curve) -> bool:
-        rises = all(move.stretch.sign in (0, 1) for move in slopes.moves(curve))
+        rises = all(move.stretch.sign in (0, 1) for move in slopes.rises_and_falls(curve))
         return rises and reaches_end(curve, span, -1)
 
     def is_valley(_: Interval, curve: Curve) -> bool:
