@@ -53,7 +53,7 @@ def added(one: Loss, other: Loss) -> Loss:
         tuple(dict.fromkeys([*one.assumptions, *other.assumptions])),
         arguments=_common_arguments(one, other) if one.arguments or other.arguments else (),
         reduction=one.reduction,
-        has_own_scale=one.has_own_scale or other.has_own_scale,
+        is_torch_class=one.is_torch_class or other.is_torch_class,
         sympy_symbols=(*other.sympy_symbols, *one.sympy_symbols),
     )
     terms = (t for f in (one.formula, other.formula) for t in (f.args if f.op == "add" else [f]))

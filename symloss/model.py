@@ -136,7 +136,7 @@ class Loss:
     notes: tuple[str, ...] = ()  # What was taken for granted in reading it, as sentences.
     arguments: tuple[Argument, ...] = ()  # Generated code takes these, if it came from a function.
     reduction: Reduction = "none"  # What generated code makes of the samples, unless told.
-    has_own_scale: bool = False  # It is a library's module, whose input is never made a logit.
+    is_torch_class: bool = False  # If so, `module` keeps that class's scale and padding.
     sympy_symbols: SymPySymbols = field(default=(), compare=False)
 
     @property

@@ -79,6 +79,8 @@ def loss(
         values = {name: value for name, value in values.items() if name not in parsed.settled}
         bounded = re.findall(r"\w+", domain) if isinstance(domain, str) else []
         found, var = new_loss(parsed, var, declared, given_names(values), bounded), None
+    if isinstance(source, str) and _TORCH_CLASS.fullmatch(source):
+        found = replace(found, is_torch_class=True)
     found = _validated(refined(found, var, domain, assumptions, values))
     return found if form is None else _validated(in_form(found, form))
 
@@ -155,7 +157,7 @@ def _torch_class(name: str, options: str) -> Loss | None:
     if not set(given) <= {"", *(parameter.name for parameter in named.parameters)}:
         return None
     found = _with_settings(named, options, 0)
-    return found and replace(refined(found, values=found.at_defaults().values), has_own_scale=True)
+    return found and refined(found, values=found.at_defaults().values)
 
 
 def _from_file(path: str, wanted: str | None) -> Loss:

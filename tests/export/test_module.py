@@ -55,6 +55,7 @@ def test_it_takes_probabilities_on_request():
 @pytest.mark.parametrize(
     ("name", "options", "given", "target"),
     [
+        ("NLLLoss", {}, SCORES[..., 0], torch.tensor([0, 1, -100, 3, -100, 2])),
         ("MSELoss", {"reduction": "none"}, SCORES, SHARES),
         ("CrossEntropyLoss", {"ignore_index": 0}, SCORES[..., 0], torch.arange(6) % 4),
         ("NLLLoss", {"ignore_index": 1, "reduction": "none"}, SCORES[..., 0], torch.arange(6) % 4),

@@ -79,7 +79,7 @@ def module(
         vectors=() if loss.arguments else tuple(vectors),
         dim=_usual_dim(loss) if dim is None else dim,
         has_classes=has_classes,
-        has_own_padding=bool(loss.arguments) and weight is None,
+        has_own_padding=bool(loss.arguments) and not loss.is_torch_class and weight is None,
         ignores_labels=not loss.arguments and "ignore_index" in options,
         keywords={name: signature.name(name) for name in ranges},
         options=(signature.weight, signature.reduction),
@@ -101,7 +101,7 @@ def _in_form(loss: Loss, form: str | None) -> tuple[Loss, str | None]:
     loss = replace(loss, arguments=())
     if not loss.is_entrywise or len(loss.variables) > 1:
         return loss, form
-    is_logit = form == "logit" if form else takes_probability(loss) and not loss.has_own_scale
+    is_logit = form == "logit" if form else takes_probability(loss) and not loss.is_torch_class
     if not loss.data:
         return loss, "logit" if is_logit else "prediction"
     loss = in_logit(loss) if is_logit and takes_probability(loss) else loss

@@ -299,4 +299,4 @@ def roots_in(term: Term) -> set[Atom]:
     """The sums that stand under a fractional or a high power, at any depth."""
     sums = [term, *(arg for atom in term.all_atoms() for arg in atom.args)]
     powers = (power for u in sums for powers, _ in u.terms for power in powers)
-    return {a for a, e in powers if a.head == "group" and a.symbols and (e % 1 or abs(e) > 12)}
+    return {a for a, e in powers if a.head == "group" and a.symbols and (e % 1 or max(e, -e) > 12)}
