@@ -75,7 +75,7 @@ class LightGBMObjective(Objective):
         has_offsets = options.get("init_model") is not None or train_set.init_score is not None
         started = [train_set, *sets] if _starts(params, has_offsets) else []
         if started:
-            options["callbacks"] = [_AddStart(run), *(options.get("callbacks") or [])]
+            options["callbacks"] = _with_start(run, params, options.get("callbacks"))
         with _starting_scores(run, started), _usable_features():
             booster = lightgbm.train(settings, train_set, num_boost_round, **options)
         run.warn(lambda: booster.feature_importance().any())
@@ -107,7 +107,7 @@ class LightGBMObjective(Objective):
         if _starts(params, has_offsets):
             options["init_score"] = run.starting_scores(len(labels))
             options["eval_init_score"] = [run.starting_scores(len(each)) for _, each in sets]
-            options["callbacks"] = [_AddStart(run), *(options.get("callbacks") or [])]
+            options["callbacks"] = _with_start(run, params, options.get("callbacks"))
         if sets:
             options["eval_X"], options["eval_y"] = zip(*sets, strict=True)
         model = type(model)(**settings)
@@ -151,20 +151,31 @@ class LightGBMObjective(Objective):
 
 
 class _AddStart:
-    """Put the start into the first trees, since LightGBM leaves `init_score` out of a model."""
+    """Add to the first trees' leaves, in the first round or else in each."""
 
     order = -(10**9)  # Before any callback that saves a checkpoint.
 
-    def __init__(self, run: Run) -> None:
-        self.starts = np.ravel(run.start)
+    def __init__(self, start: Any, *, each_round: bool, before_iteration: bool = False) -> None:
+        self.starts, self.each_round = np.ravel(start), each_round
+        self.before_iteration = before_iteration
 
     def __call__(self, state: Any) -> None:
-        if state.iteration > 0:
+        is_due = self.each_round if state.iteration else not self.before_iteration
+        if not is_due:
             return
         trees, booster = state.model.dump_model(num_iteration=1)["tree_info"], state.model
         for index, (tree, start) in enumerate(zip(trees, self.starts, strict=True)):
             for leaf in range(tree["num_leaves"]):
                 booster.set_leaf_output(index, leaf, booster.get_leaf_output(index, leaf) + start)
+
+
+def _with_start(run: Run, params: Mapping[str, Any], callbacks: Any) -> list[Any]:
+    """Put the start into the first trees, since LightGBM leaves `init_score` out of a model."""
+    is_dart = str(_setting(params, "boosting")).lower() == "dart"
+    ours = [_AddStart(run.start, each_round=is_dart)]
+    if is_dart:  # It drops and rescales earlier trees, so it must find them without the start.
+        ours.append(_AddStart(-run.start, each_round=True, before_iteration=True))
+    return [*ours, *(callbacks or [])]
 
 
 def _aliases(name: str) -> list[str]:

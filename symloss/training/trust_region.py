@@ -95,8 +95,15 @@ class TrustRegionRule(Rule):
             self.previous[:, rows] = outputs[:, rows]
         if not (is_first or moves.any()):
             # LightGBM drops a tree with no split, so rows that all pull alike must be told apart.
-            gradient *= 1 + np.sign(outputs - sampled.mean(1, keepdims=True)) / 2
+            gradient *= 1 + self._halves(outputs) / 2
         return gradient.T.reshape(scores.shape), curvature.T.reshape(scores.shape)
+
+    def _halves(self, outputs: Floats) -> Floats:
+        """-1 or 1 by score or, for rows that share a score other than the start, by target."""
+        is_astray = np.abs(outputs[:, 0] - self.start) > _TIED * self.radius_unit[:, 0]
+        by_target = is_astray & (np.ptp(outputs, axis=1) == 0)
+        keys = np.where(by_target[:, None], self.samples.target, outputs)
+        return np.asarray(np.sign(keys - keys[:, self.subsample].mean(1, keepdims=True)))
 
     def _survey(self, scores: Floats) -> tuple[Floats, Floats]:
         """The subsample's slopes, and for each output how far its rows are from their best scores.

@@ -105,3 +105,19 @@ def test_the_default_penalty_of_a_linear_model_follows_the_targets(loss):
 def test_the_default_penalty_under_the_square_loss_is_ridge_s():
     expected = symloss.LinearRegressor(alpha=1).fit(X, COUNTS).coef_
     assert symloss.LinearRegressor().fit(X, COUNTS).coef_ == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["absolute", "log_cosh"])
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [
+        ({"boost_from_average": False}, {}),
+        ({}, {"init_score": np.zeros(100)}),
+        ({"boosting_type": "dart"}, {}),
+    ],
+)
+def test_lightgbm_reaches_targets_that_are_far_from_zero(loss, settings, options):
+    lightgbm = pytest.importorskip("lightgbm")
+    groups, targets = np.repeat([[0.0], [1.0]], 50, axis=0), np.repeat([20.0, 22.0], 50)
+    model = symloss.with_loss(lightgbm.LGBMRegressor(n_jobs=1, verbose=-1, **settings), loss)
+    assert model.fit(groups, targets, **options).predict(groups) == pytest.approx(targets, abs=0.3)
