@@ -169,7 +169,9 @@ def _concern(criterion: Criterion, samples: Samples, scores: Floats, found: Solu
             f"The fit under {facts.label} was still moving after {found.iterations} iterations. "
             "Raise max_iter or alpha, and check that the loss is bounded below."
         )
-    spread = 1.0 if criterion.has_link else np.ptp(samples.target)
+    if facts.solved:  # Its scores may be of any size, so the predictions are judged instead.
+        scores = criterion.prediction(scores)
+    spread = 1.0 if criterion.has_link and not facts.solved else np.ptp(samples.target)
     if np.ptp(scores, axis=1).max() <= 1e-6 * spread and np.ptp(samples.target) > 0:
         return (
             f"The model is constant, because no feature lowers {facts.label} by more than its "

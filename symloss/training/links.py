@@ -93,6 +93,10 @@ def solved_targets(
     right = np.minimum(left + (scores > nodes[left]), len(nodes) - 1)
     lower, upper = np.minimum(below[left], below[right]), np.maximum(above[left], above[right])
     found = _bisected(lambda y: directions[left] * slope(y, scores) > 0, lower, upper)
+    if (slope(found + 1e-9 * np.abs(found), scores) == 0).any():
+        # Under an insensitive loss a score is best for an interval of targets. Take its middle.
+        top = _bisected(lambda y: directions[left] * slope(y, scores) >= 0, found, upper)
+        found = np.where((grid[1] < found) & (top < grid[-2]), _middle(found, top), found)
     if (turns := directions[left] != directions[right]).any():
         found[turns] = solved_targets(slope, scores[turns], limits, seen)
     for end, inner, other in (grid[[0, 1, -1]], grid[[-1, -2, 0]]):
@@ -111,10 +115,15 @@ def _plateau_edge(slope: Slope, scores: Floats, end: float, other: float) -> Flo
 def _bisected(holds: Callable[[Floats], NDArray[np.bool_]], start: Floats, stop: Floats) -> Floats:
     """The last points from `start` to `stop` at which a condition holds."""
     for _ in range(48):
-        middle = np.sinh((np.arcsinh(start) + np.arcsinh(stop)) / 2)
+        middle = _middle(start, stop)
         has_held = holds(middle)
         start, stop = np.where(has_held, middle, start), np.where(has_held, stop, middle)
     return start
+
+
+def _middle(one: Floats, other: Floats) -> Floats:
+    """The arithmetic mean of small numbers, and the geometric mean of large ones."""
+    return np.asarray(np.sinh((np.arcsinh(one) + np.arcsinh(other)) / 2))
 
 
 def _directions(slope: Slope, grid: Floats, scores: Floats) -> Floats:

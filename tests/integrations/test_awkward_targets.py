@@ -91,6 +91,18 @@ def test_predictions_are_on_the_scale_of_the_target(loss):
     assert line.predict(groups[[0, -1]]) == pytest.approx([0.5, 3], rel=1e-5)
 
 
+def test_an_insensitive_loss_predicts_the_middle_of_its_targets():
+    targets = np.array([3.0, 50, 1e4])
+    found = prepared("max(abs(f - log(1 + y)) - 0.1, 0)").prediction(np.log1p(targets))
+    assert found == pytest.approx(targets, rel=0.01)
+
+
+def test_tiny_scores_are_not_taken_for_a_constant_model():
+    pytest.importorskip("sklearn")
+    y = 1e7 / (5 + X[:, 0])
+    assert symloss.LinearRegressor("(f - 1/y)^2").fit(X, y).score(X, y) > 0.99
+
+
 def test_a_link_that_falls_and_then_rises_is_inverted_on_both_sides():
     scores = np.linspace(-3, 2, 1001)
     assert prepared("(f^2 - y)^2").prediction(scores) == pytest.approx(scores**2, abs=1e-9)
