@@ -207,19 +207,19 @@ class Compiler:
             errors[:, self._measured :] = 0
             errors[:, self.inputs.are_at_open_ends(self.sample.points)] = 0
             worst = max(worst, float(errors[errors <= CONTRACT].max(initial=0)))
-            prefers_float64 |= self._outruns_float32(partial, errors)
+            prefers_float64 |= self._outruns_float32(errors)
             if (missed := errors > CONTRACT).any():
                 shortfalls.append(self._shortfall(partial, missed, float(errors.max())))
         sizes = (abs(to_float(joint.at)) for joint in self._joints)
         is_lost = any(0 < size < 1e-37 or 1e38 < size < math.inf for size in sizes)
         return Accuracy(self._measured, worst, tuple(shortfalls), is_lost, prefers_float64)
 
-    def _outruns_float32(self, partial: Partial, errors: Array) -> bool:
+    def _outruns_float32(self, errors: Array) -> bool:
         """Whether float32 misses grossly, with at most one of several inputs far-fetched."""
         double, single = errors
-        is_gross = single > _HALF_THE_DIGITS if len(partial) < 2 else np.isinf(single)
+        is_gross = (single > _HALF_THE_DIGITS) & np.isfinite(double)
         is_likely = (_decades(self.sample.points) > _FAR_FETCHED).sum(axis=0) < 2
-        return len(self.inputs) > 1 and bool(np.any(is_gross & is_likely & np.isfinite(double)))
+        return len(self.inputs) > 1 and bool(np.any(is_gross & is_likely))
 
     def _shortfall(self, partial: Partial, missed: Array, error: float) -> Shortfall:
         """With several inputs, a miss is slight if it takes far-fetched sizes or an exact tie."""
