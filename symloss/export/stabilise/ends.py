@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from typing import NamedTuple
 
-from symloss.export.expr import Expr, call, constant, named, where
-from symloss.export.program import Result
+from symloss.export.expr import Expr, call, constant, magnitude, named, where
+from symloss.export.program import Range, Result
 from symloss.export.stabilise.formulas import term_of
 from symloss.export.stabilise.joints import gives, short_of
 from symloss.export.stabilise.lowering import Lowering
@@ -58,12 +58,18 @@ def _limit(curve: Curve, side: int, order: int) -> Limit | None:
 def at_ends(result: Result, x: Expr, limits: list[Limit], lower: Lowering) -> Result:
     """The result, put right at each end where it is not at one point of the limit's region."""
     for limit in limits:
+        end = to_float(limit.end)
+        clear = short_of(x, end, limit.side)
+        # The other inputs may decide which side of the end the domain is on.
+        if any(other.end is limit.end and other.side != limit.side for other in limits):
+            clear = Range(magnitude(x - end), short_of(x, end, -1).lowest - end, math.inf)
         with optional():
-            result = _at_end(result, x, limit, lower)
+            result = _at_end(result, x, limit, clear, lower)
     return result
 
 
-def _at_end(result: Result, x: Expr, limit: Limit, lower: Lowering) -> Result:
+def _at_end(result: Result, x: Expr, limit: Limit, clear: Range, lower: Lowering) -> Result:
+    """`clear` is a range that leaves the end out."""
     region, end = limit.region, to_float(limit.end)
     others = {p: p.term for p in region.bounds} | region.fixed
     point = {named(p.name): to_float(value, region.point) for p, value in others.items()}
@@ -73,7 +79,7 @@ def _at_end(result: Result, x: Expr, limit: Limit, lower: Lowering) -> Result:
         is_there = reduce(partial(call, "and"), _conditions(region, lower), call("==", x, end))
         general = where(is_there, _expression(limit.value, lower), general)
     if not gives_limit(result.usual):
-        ranges = (*ranges, short_of(x, end, limit.side))
+        ranges = (*ranges, clear)
     return Result(general, result.usual, ranges)
 
 
