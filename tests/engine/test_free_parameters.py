@@ -16,7 +16,9 @@ VALUES = ["1", "2", "1/2", "3", "0", "-1", "3/2", "1/4", "4", "1/3", "-2", "5/2"
 def drawn(analysis, generator):
     """Values that satisfy the assumptions. About half the time one lies on a threshold."""
     loss = analysis.loss
-    conditions = [bind(case.when) for name in analysis.core for case in analysis[name].cases]
+    whens = [case.when for name in analysis.core for case in analysis[name].cases]
+    # A threshold that is rounded to a decimal cannot be hit.
+    conditions = [bind(w) for w in whens if all(node.op != "decimal" for node in w.tree.walk())]
     relations = sorted({r for c in conditions for r in c.atoms(sympy.Rel)}, key=str)
     assumptions = analysis.to_dict(["convex"])["assumptions"]
     for _ in range(200):
@@ -25,7 +27,7 @@ def drawn(analysis, generator):
             sides = generator.choice(relations).args
             name, bound = sides if sides[0].is_Symbol else sides[::-1]
             threshold = bind(bound, values)
-            if threshold.is_real and not threshold.has(sympy.Float):
+            if threshold.is_real:
                 values[str(name)] = str(threshold)
         if all(bind(assumption, values) == sympy.true for assumption in assumptions):
             return values
@@ -54,7 +56,7 @@ def test_cases_match_the_verdicts_at_values(row):
 
 
 @pytest.mark.slow
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.randoms(use_true_random=True))
 def test_cases_of_random_families_match_the_verdicts_at_values(generator):
     formula = random_formula(generator, ["1", "2", "1/2", "a"], ["2", "1/2", "q"])

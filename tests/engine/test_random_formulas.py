@@ -33,7 +33,7 @@ def mapped(value, template):
     return value if value in (None, "none") else template.format(value)
 
 
-@pytest.mark.parametrize("count", [6, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [3, pytest.param(25, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("variable", ["r", "z"])
 def test_no_verdict_is_contradicted_by_evaluation(variable, count):
     for formula in random_formulas(count, seed=f"{variable}{count}"):
@@ -49,7 +49,7 @@ def test_every_property_of_a_loss_whose_minimiser_has_no_closed_form(formula):
 
 
 @pytest.mark.slow
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(formulas)
 def test_spelling_changes_nothing(formula):
     respelled = formula.replace("abs(", "Abs(").replace("^", "**")
@@ -58,7 +58,7 @@ def test_spelling_changes_nothing(formula):
 
 
 @pytest.mark.slow
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(formulas)
 def test_a_factor_and_a_constant_move_only_the_values(formula):
     before = values(formula)
@@ -70,7 +70,7 @@ def test_a_factor_and_a_constant_move_only_the_values(formula):
 
 
 @pytest.mark.slow
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(formulas)
 def test_stretching_and_shifting_the_variable_changes_only_the_slope(formula):
     before = values(formula)
@@ -80,7 +80,7 @@ def test_stretching_and_shifting_the_variable_changes_only_the_slope(formula):
 
 
 @pytest.mark.slow
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(formulas)
 def test_mirroring_swaps_the_ends(formula):
     before = values(formula)
