@@ -141,11 +141,11 @@ def depends_on_difference(loss: Loss) -> bool:
     f, y = symbol("f"), symbol("y")
     for box in curves(loss):
         pieces, ends = box.answer.pieces, [j.at for j in box.answer.joints if not j.at.is_infinite]
-        drifts = [derivative(p.formula, f) + derivative(p.formula, y) for p in pieces]
-        drifts += [derivative(end, y) - ONE for end in ends]
-        drifts += [derivative(value or ZERO, y) for value in box.answer.values]
+        changes = [derivative(p.formula, f) + derivative(p.formula, y) for p in pieces]
+        changes += [derivative(end, y) - ONE for end in ends]
+        changes += [derivative(value or ZERO, y) for value in box.answer.values]
         bounded = not (box.sides[y].lo.is_infinite and box.sides[y].hi.is_infinite)
-        if bounded or any(factor(drift).coefficient for drift in drifts):
+        if bounded or any(factor(change).coefficient for change in changes):
             return False
     return True
 
@@ -175,7 +175,9 @@ class _Builder:
 
     def residual(self, loss: Loss) -> Results:
         found = _through(self.derivatives(loss), loss, PREDICTION - TARGET, expr.ONE)
-        for partial, result in list(found.items()) if self.autodiff else ():
+        if not self.autodiff:
+            return found
+        for partial, result in list(found.items()):
             for k in range(1, partial.count("prediction") + 1):
                 found[("target",) * k + partial[k:]] = (
                     combine(Expr.__neg__, result) if k == 1 else result

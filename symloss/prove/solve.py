@@ -50,7 +50,7 @@ _ELIMINATED = symbol("_eliminated")
 
 class Endless(Undecided):
     def __init__(self) -> None:
-        super().__init__("a wave changes sign too many times to list")
+        super().__init__("a sine or cosine changes sign too many times to list")
 
 
 def solve(f: Term, span: Span) -> Solutions:
@@ -112,7 +112,7 @@ def _solve_factor(f: Term, span: Span) -> Solutions:
 def _as_polynomial(f: Term, x: Atom) -> tuple[dict[Atom, Exponent], dict[int, Term]] | None:
     """A product of powers, and the coefficients by degree of f as a polynomial in it."""
     parts = collect(f, x)
-    rows = [dict(part.terms[0][0]) for part in parts]
+    rows = [dict(part.powers) for part in parts]
     if len(rows) == 1:
         return (rows[0], {1: next(iter(parts.values()))}) if len(rows[0]) == 1 else None
     base = min(rows, key=len)
@@ -245,7 +245,7 @@ def _solve_atom(atom: Atom, value: Term, span: Span) -> Solutions:
     if atom.head == "group":
         return solve(atom.arg - value, span)
     if atom.head in ("sin", "cos"):
-        return _solve_wave(atom, value, span)
+        return _solve_sinusoid(atom, value, span)
     function = FUNCTIONS.get(atom.head)
     if function is None or function.monotone is None:
         return None
@@ -257,7 +257,7 @@ def _solve_atom(atom: Atom, value: Term, span: Span) -> Solutions:
     return solve(atom.arg - function.inverse(value), span) if function.inverse else None
 
 
-def _solve_wave(atom: Atom, value: Term, span: Span) -> Solutions:
+def _solve_sinusoid(atom: Atom, value: Term, span: Span) -> Solutions:
     region, angle = span.region, atom.arg
     if region.compare(value, ONE) > 0 or region.compare(value, -ONE) < 0:
         return []
@@ -288,13 +288,13 @@ def _solve_wave(atom: Atom, value: Term, span: Span) -> Solutions:
 
 
 def _norm(f: Term, span: Span) -> Term | None:
-    """f times its conjugates, which has one root or one wave fewer."""
-    y, waves, expanded = _ELIMINATED.term, _waves(f, span), expand_angles(f)
-    if expanded is not f and len({wave.arg for wave in _waves(expanded, span)}) == 1:
+    """f times its conjugates, which has one root or one sine fewer."""
+    y, sinusoids, expanded = _ELIMINATED.term, _sinusoids(f, span), expand_angles(f)
+    if expanded is not f and len({sinusoid.arg for sinusoid in _sinusoids(expanded, span)}) == 1:
         return expanded
     surds = [atom for atom in f.atoms() if atom.head == "group"]
-    if len(waves) == 2 and waves[0].arg is waves[1].arg:
-        atom, degree = Atom("sin", waves[0].arg), 1
+    if len(sinusoids) == 2 and sinusoids[0].arg is sinusoids[1].arg:
+        atom, degree = Atom("sin", sinusoids[0].arg), 1
         equation = y**2 + call("cos", atom.arg) ** 2 - 1
     elif surds:
         atom = max(surds, key=lambda surd: surd.key)
@@ -312,5 +312,5 @@ def _norm(f: Term, span: Span) -> Term | None:
     return resultant(lifted, fraction(equation)[0], _ELIMINATED)
 
 
-def _waves(f: Term, span: Span) -> list[Atom]:
+def _sinusoids(f: Term, span: Span) -> list[Atom]:
     return [a for a in f.all_atoms() if a.head in ("sin", "cos") and span.x in a.symbols]

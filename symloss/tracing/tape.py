@@ -273,13 +273,13 @@ def _extreme(operands: Sequence[arb], direction: int) -> tuple[arb, Slopes]:
     if any(u.is_nan() for u in operands):
         return _NAN, ()
     signed = [direction * u for u in operands]
-    rivals = [k for k, u in enumerate(signed) if not any(other > u for other in signed)]
-    value = signed[rivals[0]]
-    for k in rivals[1:]:
+    candidates = [k for k, u in enumerate(signed) if not any(other > u for other in signed)]
+    value = signed[candidates[0]]
+    for k in candidates[1:]:
         value = value.max(signed[k])
-    is_decided = len(rivals) == 1 or all(signed[k].is_exact() for k in rivals)
-    weight = _ONE / len(rivals) if is_decided else _EITHER
-    return direction * value, [(k, weight) for k in rivals]
+    is_decided = len(candidates) == 1 or all(signed[k].is_exact() for k in candidates)
+    weight = _ONE / len(candidates) if is_decided else _EITHER
+    return direction * value, [(k, weight) for k in candidates]
 
 
 def _logical(op: str, conditions: Sequence[arb]) -> arb:

@@ -213,7 +213,7 @@ def _untidiness(parts: dict[Term, Term]) -> float:
     """How much is left in sums. A difference of two inputs is exact where it matters."""
     powers = (power for coefficient in parts.values() for power in factor(coefficient).powers)
     sums = [atom.arg for atom, _ in powers if atom.head == "group"]
-    exact = [u for u in sums if u.size == 4 and u.terms[0][1] == -u.terms[1][1]]
+    exact = [u for u in sums if u.size == 4 and not sum(c for _, c in u.terms)]
     curved = [e for u in sums for powers, _ in u.terms for _, e in powers if e > 1]
     return len(parts) + sum(u.size for u in sums) - 4 * len(exact) + len(curved)
 
