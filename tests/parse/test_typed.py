@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -211,7 +212,8 @@ def test_bad_options_are_refused(source, options, cause):
 
 
 def test_a_librarys_class_names_a_loss():
-    assert symloss.loss("torch.nn.HuberLoss(delta=2.0)") == symloss.loss("huber", delta=2)
+    named = replace(symloss.loss("huber", delta=2), is_torch_class=True)
+    assert symloss.loss("torch.nn.HuberLoss(delta=2.0)") == named
 
 
 def test_an_assumption_may_have_one_equals_sign():

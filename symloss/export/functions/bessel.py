@@ -17,6 +17,7 @@ from symloss.export.functions.primitive import (
     Primitive,
     Region,
     define,
+    no_derivative,
 )
 from symloss.functions import indexed
 from symloss.terms import ONE, PI, ZERO, Term
@@ -83,13 +84,17 @@ def _hankel(order: int, u: Term) -> Iterator[Identity]:
         yield Identity("large", term, Region(size, _FAR), holds_everywhere=False)
 
 
+def _slope(order: int, u: Term) -> Term:
+    return _LOG_I0[order + 1](u) if order + 1 in _ORDERS else no_derivative(u)
+
+
 def _define_derivative(order: int) -> Primitive:
     return define(
         Primitive(
             name=f"log_i0_derivative{order}" if order else "log_i0",
             definition=partial(_definition, order, _near(order)),
             enclosure=derivative_of(_log_i0, order),
-            derivative=lambda u: _LOG_I0[order + 1](u),
+            derivative=partial(_slope, order),
             parity=(-1) ** order,
             at_zero=_AT_ZERO[order],
             bounds=POSITIVES if order in (0, 2) else REALS,

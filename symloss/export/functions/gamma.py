@@ -20,10 +20,10 @@ from symloss.export.functions.primitive import (
     Primitive,
     Region,
     define,
+    no_derivative,
     small,
 )
 from symloss.terms import HALF, ONE, PI, ZERO, Term
-from symloss.terms.budget import Undecided
 
 _ORDERS = range(-1, 7)
 _NAMES = {-1: "lgamma", 0: "digamma", 1: "trigamma"}
@@ -45,13 +45,14 @@ def _binet(x: arb_series) -> arb_series:
 
 def _define_remainder(order: int) -> Primitive:
     """What Stirling's formula leaves of a polygamma, for u >= 1."""
+    has_next = order + 1 in _ORDERS
     return define(
         Primitive(
             name=f"{_name(order)}_remainder",
             definition=decaying(derivative_of(_binet, order + 1), order + 2, 1, _PIVOT),
-            derivative=lambda u: _REMAINDERS[order + 1](u),
+            derivative=lambda u: (_REMAINDERS[order + 1] if has_next else no_derivative)(u),
             bounds=POSITIVES if order % 2 else NEGATIVES,
-            small_step=_sixteenth if order + 1 in _ORDERS else None,
+            small_step=_sixteenth if has_next else None,
         )
     )
 
@@ -102,9 +103,7 @@ def _enclosure(order: int, x: arb) -> arb:
 
 
 def _slope(order: int, u: Term) -> Term:
-    if order + 1 not in _ORDERS:
-        raise Undecided("a polygamma of too high an order is needed")
-    return _POLYGAMMAS[order + 1](u)
+    return _POLYGAMMAS[order + 1](u) if order + 1 in _ORDERS else no_derivative(u)
 
 
 def _define_polygamma(order: int) -> Primitive:

@@ -45,7 +45,7 @@ class Identity(NamedTuple):
     holds_everywhere: bool = True  # If not, it can be computed only in its region.
 
 
-def _no_derivative(_: Term) -> Term:
+def no_derivative(_: Term) -> Term:
     raise Undecided("a derivative of too high an order is needed")
 
 
@@ -62,7 +62,7 @@ class Primitive:
 
     # What it is.
     enclosure: Enclosure | None = None
-    derivative: Rule = _no_derivative
+    derivative: Rule = no_derivative
     parity: int = 0  # 1 if it is even, and -1 if it is odd.
     flips_at_pi: bool = False  # f(u + pi) = -f(u).
     at_zero: Term | None = None

@@ -126,10 +126,12 @@ class Meaning:
         return joined("mul", *map(self.factors.number, factors))
 
     def _side_by_side(self, parts: Sequence[Any]) -> list[Factor]:
+        factors = []
         for before, part in zip([None, *parts], parts, strict=False):
             if len(parts) > 1 and not (before and _is_function(before)):
                 self._check_visible(part)
-        return self.factors.grouped([self._factor(*part.children) for part in parts])
+            factors.append(self._factor(*part.children))
+        return self.factors.grouped(factors)
 
     def _factor(self, base: Any, *scripts: Any) -> Factor:
         kind = str(base.type if isinstance(base, Token) else base.data)
