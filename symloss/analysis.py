@@ -68,7 +68,7 @@ class Analysis(VerdictAttributes):
             hint = suggestion(name, self.titles) or f" There are: {', '.join(self.titles)}."
             raise LossError(f"There is no property {name!r}.{hint}")
         if name not in self._verdicts:
-            decide = self._decide_if_of_values if stops_a_variable(self.loss) else self._decide
+            decide = self._decide_if_of_values if self._stops_a_variable else self._decide
             found, symbols = decide(name), self.loss.sympy_symbols
             self._verdicts[name] = found.in_symbols(symbols) if symbols else found
         return self._verdicts[name]
@@ -119,7 +119,7 @@ class Analysis(VerdictAttributes):
 
     def derivative(self, order: int) -> Node | None:
         """The gradient (1) or the Hessian (2), as a tree."""
-        if stops_a_variable(self.loss):
+        if self._stops_a_variable:
             from symloss.multivariate.derivatives import derivative_node
 
             return derivative_node(self.loss, order)
@@ -137,7 +137,7 @@ class Analysis(VerdictAttributes):
     @lazy
     def estimates_in_words(self) -> Verdict:
         """`estimates`, with a phrase such as "the 0.9 quantile" for each value that has one."""
-        if stops_a_variable(self.loss):
+        if self._stops_a_variable:
             return self._decide_if_of_values("estimates")
         return self._beside_defaults(estimates_in_words)
 
@@ -201,6 +201,10 @@ class Analysis(VerdictAttributes):
         return self._verdict(PROPERTIES[name].decide, PROPERTIES[name].variable)
 
     @lazy
+    def _stops_a_variable(self) -> bool:
+        return stops_a_variable(self.loss)
+
+    @lazy
     def _of_values(self) -> Analysis:
         return analyze(without_stop_gradient(self.loss))
 
@@ -216,7 +220,9 @@ class Analysis(VerdictAttributes):
         if kind and (variable.name != kind or variable.domain != Domain()):
             reason = f"it is a property of losses of the {_KINDS[kind]}, on the whole line"
             return Verdict(None, reason, applicable=False)
-        return self._beside_defaults(lambda loss: verdict(family(loss), decide))
+        return self._beside_defaults(
+            lambda loss: verdict(self._family if loss is self.loss else family(loss), decide)
+        )
 
     def _beside_defaults(self, decide: Callable[[Loss], Verdict]) -> Verdict:
         """The verdict and, if that is incomplete, the one at the parameters' defaults."""

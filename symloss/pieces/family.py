@@ -38,7 +38,7 @@ class Family:
             except LossError as error:
                 return error
 
-        found = region.remember((cut_into_pieces, self.formula, self.variable), attempt)
+        found = region.remember(self, attempt)
         return found.within(region) if isinstance(found, Curve) else found
 
     @lazy
