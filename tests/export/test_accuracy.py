@@ -139,3 +139,16 @@ def test_a_miss_is_reported_with_its_inputs():
     assert "The exceptions" in " ".join(function.source.split())
     x = np.linspace(0.1, 3, 20)
     assert_accurate("cos(r^2)", x, function.evaluate(x))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("formula", "at", "value"),
+    [
+        ("1 - cos(4*pi*r)", 1.2, 1.809016994),
+        ("1 - cos(pi*r/2)", 487.5, 0.292893219),
+        ("sin(10*pi*r)^2", 35.95, 1),
+    ],
+)
+def test_a_period_that_divides_round_numbers(formula, at, value):
+    assert symloss.lambdify(formula)(at) == pytest.approx(value)

@@ -202,6 +202,8 @@ class Compiler:
             search = self._search_of(partial)
             errors = search.errors(self._found[search].general)
             errors[self.sample.is_chaotic(search.starts[0]) & np.isfinite(errors)] = 0
+            in_float32 = (errors[1] > CONTRACT) & np.isfinite(errors[1])
+            errors[1, self.sample.is_unresolved(search.starts[0], in_float32)] = 0
             if partial:
                 errors[:, self.inputs.are_tied(self.sample.points)] = 0
             errors[:, self._measured :] = 0

@@ -13,6 +13,7 @@ from symloss.export.stabilise.reference import EPS, Truth, truths
 from symloss.terms import Term
 
 _STEP = 2.0**-30
+_SHARES_OF_A_ROUNDING = (1, 0.62, 0.27)  # Any one step may be a whole period.
 _FRACTION_WEIGHT = 0.3  # Of a point at which a label or a count is not whole.
 
 
@@ -59,6 +60,20 @@ class Sample:
         """Where rounding an input changes a term so much that its slope does not tell how much."""
         value, unit = self.truths[term]
         return np.array([unit * (f.format.eps / EPS) > np.abs(value) / 16 for f in self.floats])
+
+    def is_unresolved(self, term: Term, among: Array) -> Array:
+        """Of some points, those where one rounding in float32 takes a term far, whatever its slope.
+
+        At a crest of a fast oscillation the slope is 0, and so `is_chaotic` sees nothing.
+        """
+        found = np.zeros_like(among)
+        if not among.any():
+            return found
+        value, points = self.truths[term].value[among], self.points[:, among]
+        for share in _SHARES_OF_A_ROUNDING:
+            (moved,) = truths([term], self.inputs, points * (1 + share * float(SINGLE.eps)))
+            found[among] |= np.abs(moved.value - value) > np.abs(value) / 16
+        return found
 
     def errors(self, expr: Expr, term: Term) -> Array:
         errors = np.array([self.truths[term].errors(floats, expr) for floats in self.floats])
