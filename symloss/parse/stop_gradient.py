@@ -13,6 +13,10 @@ from symloss.model import Loss, Parameter, Variable
 from symloss.parse.functions import relation
 
 
+def has_stop_gradient(loss: Loss) -> bool:
+    return any(node.op == "stop_gradient" for node in loss.formula.walk())
+
+
 def stopped_names(formula: Node) -> set[str]:
     """The names that stand under a `stop_gradient` somewhere."""
     return {name for n in formula.walk() if n.op == "stop_gradient" for name in n.symbols()}

@@ -13,6 +13,7 @@ from symloss.export.stabilise.formulas import term_of
 from symloss.export.stabilise.joints import gives, short_of
 from symloss.export.stabilise.lowering import Lowering
 from symloss.model import Loss
+from symloss.parse.stop_gradient import has_stop_gradient
 from symloss.pieces import Curve, family
 from symloss.pieces.floats import to_float
 from symloss.pieces.from_terms import as_formula
@@ -34,8 +35,7 @@ class Limit(NamedTuple):
 
 def limits_of(loss: Loss, order: int) -> list[Limit]:
     """Those that are proved quickly. A loss with no other input has its `joints` instead."""
-    stops_gradient = any(node.op == "stop_gradient" for node in loss.formula.walk())
-    if loss.is_multivariate or not loss.free_parameters or stops_gradient:
+    if loss.is_multivariate or not loss.free_parameters or has_stop_gradient(loss):
         return []
     found = []
     for side in (-1, 1):

@@ -11,6 +11,7 @@ from symloss.export.expr import Expr, call, where
 from symloss.export.program import Range, Result
 from symloss.export.stabilise.floats import DOUBLE, SINGLE, Floats
 from symloss.model import Loss
+from symloss.parse.stop_gradient import has_stop_gradient
 from symloss.pieces import Curve, Joint, family
 from symloss.pieces.floats import to_float
 from symloss.terms.budget import allowance, optional
@@ -22,9 +23,7 @@ _LEAST, _MOST = 1e-37, 1e38  # Float32 tells these from zero and from infinity.
 
 def joints_of(loss: Loss) -> list[Joint]:
     """In order, the ends included. There are none unless the loss has finitely many pieces."""
-    if loss.is_multivariate or loss.free_parameters:
-        return []
-    if any(node.op == "stop_gradient" for node in loss.formula.walk()):
+    if loss.is_multivariate or loss.free_parameters or has_stop_gradient(loss):
         return []
     ((_, curve),) = family(loss).cells
     return curve.joints if isinstance(curve, Curve) and not curve.period else []
